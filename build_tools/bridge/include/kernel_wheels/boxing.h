@@ -1,0 +1,166 @@
+// Moves C++ values on and off the stack of 64-bit slots that torch's stable dispatcher passes.
+#pragma once
+
+#include <kernel_wheels/tensor.h>
+
+#include <cstring>
+
+namespace kernel_wheels {
+
+// What unboxing learnt about one call. A bad value is noted, not thrown: every slot owns its
+// handle, so all must be taken before the call can fail without a leak.
+struct Unboxing {
+  size_t position = 0;
+  size_t bad_position = 0;
+  std::string problem;
+  int cuda_device = -1;
+
+  void reject(std::string why) {
+    if (!problem.empty()) return;
+    problem = std::move(why);
+    bad_position = position;
+  }
+};
+
+// Each Box<T> has: `Held`, which owns an unboxed T; `schema()`; `take` and `give`.
+template <typename T, typename = void>
+struct Box {
+  static_assert(never<T>, "the bridge cannot pass this type to or from an operator");
+};
+
+template <typename T>
+using BoxOf = Box<std::remove_cv_t<std::remove_reference_t<T>>>;
+
+template <>
+struct Box<bool> {
+  using Held = bool;
+  static std::string schema() { return "bool"; }
+  static bool take(StableIValue slot, Unboxing&) { return static_cast<uint8_t>(slot) != 0; }
+  static StableIValue give(bool value) { return value; }
+};
+
+template <typename T>
+struct Box<T, std::enable_if_t<std::is_integral_v<T> && !std::is_same_v<T, bool>>> {
+  static_assert(!std::is_same_v<T, char>, "the bridge cannot pass a char; pybind makes it a str");
+  using Held = T;
+  static std::string schema() { return "int"; }
+  static T take(StableIValue slot, Unboxing& call) {
+    const auto value = static_cast<int64_t>(slot);
+    const auto narrowed = static_cast<T>(value);
+    if (static_cast<int64_t>(narrowed) != value || (value < 0 && !std::is_signed_v<T>)) {
+      call.reject(str("is ", value, ", outside its C++ type's range of ",
+                      +std::numeric_limits<T>::min(), " to ", +std::numeric_limits<T>::max()));
+    }
+    return narrowed;
+  }
+  static StableIValue give(T value) {
+    TORCH_CHECK(std::is_signed_v<T> || static_cast<int64_t>(value) >= 0, "the result ", +value,
+                " does not fit an operator's 64-bit signed int");
+    return static_cast<StableIValue>(static_cast<int64_t>(value));
+  }
+};
+
+template <typename T>
+struct Box<T, std::enable_if_t<std::is_floating_point_v<T>>> {
+  using Held = T;
+  static std::string schema() { return "float"; }
+  static T take(StableIValue slot, Unboxing&) {
+    double value;
+    std::memcpy(&value, &slot, sizeof value);
+    return static_cast<T>(value);
+  }
+  static StableIValue give(double value) {
+    StableIValue slot;
+    std::memcpy(&slot, &value, sizeof slot);
+    return slot;
+  }
+};
+
+// The shim's codes equal the enum values; `check_enum_codes` confirms that at load.
+template <typename Enum>
+struct EnumBox {
+  using Held = Enum;
+  static Enum take(StableIValue slot, Unboxing&) {
+    return static_cast<Enum>(static_cast<int32_t>(slot));
+  }
+  static StableIValue give(Enum value) { return static_cast<StableIValue>(value); }
+};
+
+template <>
+struct Box<c10::ScalarType> : EnumBox<c10::ScalarType> {
+  static std::string schema() { return "ScalarType"; }
+};
+template <>
+struct Box<c10::Layout> : EnumBox<c10::Layout> {
+  static std::string schema() { return "Layout"; }
+};
+template <>
+struct Box<c10::MemoryFormat> : EnumBox<c10::MemoryFormat> {
+  static std::string schema() { return "MemoryFormat"; }
+};
+
+template <>
+struct Box<c10::Device> {
+  using Held = c10::Device;
+  static std::string schema() { return "Device"; }
+  static Held take(StableIValue slot, Unboxing&);
+  static StableIValue give(c10::Device device);
+};
+
+template <>
+struct Box<at::Tensor> {
+  using Held = at::Tensor;
+  static std::string schema() { return "Tensor"; }
+  static Held take(StableIValue slot, Unboxing& call);
+  static StableIValue give(const at::Tensor& tensor);
+};
+
+template <>
+struct Box<std::string> {
+  using Held = std::string;
+  static std::string schema() { return "str"; }
+  static Held take(StableIValue slot, Unboxing&);
+  static StableIValue give(std::string_view text);
+};
+template <>
+struct Box<std::string_view> : Box<std::string> {};
+
+template <typename T>
+struct Box<std::optional<T>> {
+  using Held = std::optional<
+      std::conditional_t<std::is_const_v<T>, const typename BoxOf<T>::Held, typename BoxOf<T>::Held>>;
+  static std::string schema() { return BoxOf<T>::schema() + "?"; }
+  static Held take(StableIValue slot, Unboxing& call) {
+    if (slot == 0) return std::nullopt;
+    const std::unique_ptr<StableIValue> inner(reinterpret_cast<StableIValue*>(slot));
+    return Held(BoxOf<T>::take(*inner, call));
+  }
+  static StableIValue give(const std::optional<T>& value) {
+    return value ? reinterpret_cast<StableIValue>(new StableIValue(BoxOf<T>::give(*value))) : 0;
+  }
+};
+
+std::vector<StableIValue> take_list(StableIValue slot);
+StableIValue give_list(const std::vector<StableIValue>& items);
+
+template <typename T>
+struct Box<std::vector<T>> {
+  using Held = std::vector<typename BoxOf<T>::Held>;
+  static std::string schema() { return BoxOf<T>::schema() + "[]"; }
+  static Held take(StableIValue slot, Unboxing& call) {
+    Held values;
+    for (StableIValue item : take_list(slot)) values.push_back(BoxOf<T>::take(item, call));
+    return values;
+  }
+  template <typename Range>
+  static StableIValue give(const Range& values) {
+    std::vector<StableIValue> items;
+    items.reserve(values.size());
+    for (const auto& value : values) items.push_back(BoxOf<T>::give(value));
+    return give_list(items);
+  }
+};
+template <typename T>
+struct Box<c10::ArrayRef<T>> : Box<std::vector<T>> {};
+
+}  // namespace kernel_wheels

@@ -1,0 +1,102 @@
+// CUDA streams, guards, device properties and error checks.
+#pragma once
+
+#ifndef KERNEL_WHEELS_BACKEND_CUDA
+#error "this unit includes torch's CUDA headers, but the recipe's library.backend is not cuda"
+#endif
+
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+#include <kernel_wheels/aten.h>
+
+namespace kernel_wheels {
+void check_cuda(cudaError_t status, const char* file, int line);
+}
+
+#define C10_CUDA_CHECK(call) ::kernel_wheels::check_cuda((call), __FILE__, __LINE__)
+#define AT_CUDA_CHECK C10_CUDA_CHECK
+#define C10_CUDA_KERNEL_LAUNCH_CHECK() C10_CUDA_CHECK(cudaGetLastError())
+
+KW_BEGIN(c10::cuda)
+
+DeviceIndex current_device();
+DeviceIndex device_count();
+
+class CUDAStream {
+ public:
+  CUDAStream(cudaStream_t stream, DeviceIndex index) : stream_(stream), index_(index) {}
+
+  cudaStream_t stream() const { return stream_; }
+  operator cudaStream_t() const { return stream_; }
+  DeviceIndex device_index() const { return index_; }
+  Device device() const { return Device(kCUDA, index_); }
+  void synchronize() const;
+
+ private:
+  cudaStream_t stream_;
+  DeviceIndex index_;
+};
+
+CUDAStream getCurrentCUDAStream(DeviceIndex index = -1);
+CUDAStream getStreamFromPool(bool high_priority = false, DeviceIndex index = -1);
+void setCurrentCUDAStream(CUDAStream stream);
+
+class CUDAGuard {
+ public:
+  explicit CUDAGuard(DeviceIndex index);
+  explicit CUDAGuard(Device device);
+  CUDAGuard(const CUDAGuard&) = delete;
+  CUDAGuard& operator=(const CUDAGuard&) = delete;
+  ~CUDAGuard();
+
+  void set_index(DeviceIndex index);
+  void set_device(Device device);
+
+ private:
+  void* guard_;
+};
+
+class OptionalCUDAGuard {
+ public:
+  OptionalCUDAGuard() = default;
+  explicit OptionalCUDAGuard(std::optional<Device> device) {
+    if (device) guard_.emplace(*device);
+  }
+  explicit OptionalCUDAGuard(std::optional<DeviceIndex> index) {
+    if (index) guard_.emplace(*index);
+  }
+
+  void set_device(Device device) {
+    if (guard_) {
+      guard_->set_device(device);
+    } else {
+      guard_.emplace(device);
+    }
+  }
+  void set_index(DeviceIndex index) { set_device(Device(kCUDA, index)); }
+  void reset() { guard_.reset(); }
+
+ private:
+  std::optional<CUDAGuard> guard_;
+};
+
+class CUDAStreamGuard {
+ public:
+  explicit CUDAStreamGuard(CUDAStream stream);
+  CUDAStreamGuard(const CUDAStreamGuard&) = delete;
+  CUDAStreamGuard& operator=(const CUDAStreamGuard&) = delete;
+  ~CUDAStreamGuard();
+
+ private:
+  void* guard_;
+};
+
+KW_END
+
+KW_BEGIN(at::cuda)
+
+cudaDeviceProp* getDeviceProperties(DeviceIndex index);
+inline cudaDeviceProp* getCurrentDeviceProperties() { return getDeviceProperties(-1); }
+inline int warp_size() { return getCurrentDeviceProperties()->warpSize; }
+
+KW_END

@@ -1,0 +1,120 @@
+// c10's exceptions and the checking macros that throw them.
+#pragma once
+
+#include <kernel_wheels/config.h>
+
+#include <optional>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+KW_BEGIN(c10)
+
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+  std::string msg() const { return what(); }
+  const char* what_without_backtrace() const noexcept { return what(); }
+};
+
+KW_END
+
+namespace kernel_wheels {
+
+template <typename T>
+void append(std::ostream& out, const T& value) {
+  out << value;
+}
+
+template <typename T>
+void append(std::ostream& out, const std::vector<T>& values) {
+  for (size_t i = 0; i < values.size(); ++i) out << (i ? " " : "") << values[i];
+}
+
+template <typename T>
+void append(std::ostream& out, const std::optional<T>& value) {
+  if (value) {
+    append(out, *value);
+  } else {
+    out << "std::nullopt";
+  }
+}
+
+template <typename... Parts>
+std::string str(const Parts&... parts) {
+  std::ostringstream out;
+  (::kernel_wheels::append(out, parts), ...);
+  return out.str();
+}
+
+template <typename... Parts>
+[[noreturn]] __attribute__((noinline, cold)) void fail(const Parts&... parts) {
+  throw c10::Error(::kernel_wheels::str(parts...));
+}
+
+template <typename... Parts>
+[[noreturn]] void fail_check(const char* condition, const Parts&... parts) {
+  if constexpr (sizeof...(parts) == 0) {
+    ::kernel_wheels::fail("Expected ", condition, " to be true, but got false.");
+  } else {
+    ::kernel_wheels::fail(parts...);
+  }
+}
+
+[[noreturn]] void fail_in_torch(const char* what);
+
+inline void check_shim(AOTITorchError status, const char* what) {
+  if (C10_UNLIKELY(status != AOTI_TORCH_SUCCESS)) fail_in_torch(what);
+}
+
+// `CHECK(x) << "why"`: `&` binds looser than `<<`, so it sees the finished message.
+struct FailWithStream {
+  [[noreturn]] void operator&(const std::ostream& message) const;
+};
+
+}  // namespace kernel_wheels
+
+KW_BEGIN(c10)
+using kernel_wheels::str;
+KW_END
+
+#define TORCH_CHECK(condition, ...)                           \
+  if (!(condition)) {                                         \
+    ::kernel_wheels::fail_check(#condition, ##__VA_ARGS__);   \
+  }
+
+#define TORCH_CHECK_VALUE TORCH_CHECK
+#define TORCH_CHECK_TYPE TORCH_CHECK
+#define TORCH_CHECK_INDEX TORCH_CHECK
+#define TORCH_CHECK_NOT_IMPLEMENTED TORCH_CHECK
+
+#define TORCH_INTERNAL_ASSERT(condition, ...)                                                 \
+  if (!(condition)) {                                                                         \
+    ::kernel_wheels::fail(#condition " INTERNAL ASSERT FAILED at " __FILE__ ":", __LINE__, ". ", \
+                          ##__VA_ARGS__);                                                     \
+  }
+#define AT_ASSERT TORCH_INTERNAL_ASSERT
+#define AT_ASSERTM TORCH_INTERNAL_ASSERT
+#define AT_ERROR(...) ::kernel_wheels::fail(__VA_ARGS__)
+
+#define TORCH_WARN(...) \
+  aoti_torch_warn(__func__, __FILE__, __LINE__, ::kernel_wheels::str(__VA_ARGS__).c_str())
+#define TORCH_WARN_ONCE(...)                                                          \
+  do {                                                                                \
+    [[maybe_unused]] static const bool kw_warned = (TORCH_WARN(__VA_ARGS__), true);   \
+  } while (false)
+
+// torch's own CHECK aborts the process; this one raises.
+#define KW_CHECK_STREAMED(condition, text)      \
+  while (!(condition))                          \
+  ::kernel_wheels::FailWithStream() & std::ostringstream().flush() << "Check failed: " text " "
+#ifndef CHECK
+#define CHECK(condition) KW_CHECK_STREAMED(condition, #condition)
+#endif
+#define TORCH_CHECK_EQ(a, b) KW_CHECK_STREAMED((a) == (b), #a " == " #b)
+#define TORCH_CHECK_NE(a, b) KW_CHECK_STREAMED((a) != (b), #a " != " #b)
+#define TORCH_CHECK_LE(a, b) KW_CHECK_STREAMED((a) <= (b), #a " <= " #b)
+#define TORCH_CHECK_LT(a, b) KW_CHECK_STREAMED((a) < (b), #a " < " #b)
+#define TORCH_CHECK_GE(a, b) KW_CHECK_STREAMED((a) >= (b), #a " >= " #b)
+#define TORCH_CHECK_GT(a, b) KW_CHECK_STREAMED((a) > (b), #a " > " #b)

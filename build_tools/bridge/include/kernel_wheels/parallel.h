@@ -1,0 +1,15 @@
+// at::parallel_for on torch's own thread pool.
+#pragma once
+
+#include <kernel_wheels/config.h>
+
+#include <functional>
+
+KW_BEGIN(at)
+
+int get_num_threads();
+int get_thread_num();
+void parallel_for(int64_t begin, int64_t end, int64_t grain_size,
+                  const std::function<void(int64_t, int64_t)>& body);
+
+KW_END

@@ -1,0 +1,198 @@
+// at::Tensor as a counted reference to a handle of torch's C shim.
+#pragma once
+
+#include <kernel_wheels/array_ref.h>
+#include <kernel_wheels/options.h>
+#include <torch/headeronly/core/TensorAccessor.h>
+
+#include <memory>
+
+KW_BEGIN(at)
+
+using torch::headeronly::DefaultPtrTraits;
+#ifdef __CUDACC__
+using torch::headeronly::RestrictPtrTraits;
+#endif
+
+template <typename T, size_t N>
+using TensorAccessor = torch::headeronly::HeaderOnlyTensorAccessor<T, N>;
+template <typename T, size_t N, template <typename> class Traits = DefaultPtrTraits>
+using PackedTensorAccessor32 =
+    torch::headeronly::HeaderOnlyGenericPackedTensorAccessor<T, N, Traits, int32_t>;
+template <typename T, size_t N, template <typename> class Traits = DefaultPtrTraits>
+using PackedTensorAccessor64 =
+    torch::headeronly::HeaderOnlyGenericPackedTensorAccessor<T, N, Traits, int64_t>;
+
+// Everything that only reads a tensor's description.
+class TensorBase {
+ public:
+  TensorBase() = default;
+  // Takes ownership. A handle to an undefined tensor gives an undefined TensorBase.
+  explicit TensorBase(AtenTensorHandle owned);
+  AtenTensorHandle shim_handle() const;
+
+  bool defined() const { return handle_ != nullptr; }
+  void reset() { handle_.reset(); }
+  bool has_storage() const { return defined() && layout() == kStrided; }
+
+  int64_t dim() const;
+  int64_t ndimension() const { return dim(); }
+  int64_t numel() const;
+  IntArrayRef sizes() const;
+  IntArrayRef strides() const;
+  int64_t size(int64_t dim) const;
+  int64_t stride(int64_t dim) const;
+  int64_t storage_offset() const;
+  bool is_contiguous(MemoryFormat format = MemoryFormat::Contiguous) const;
+
+  ScalarType scalar_type() const;
+  caffe2::TypeMeta dtype() const { return caffe2::TypeMeta::fromScalarType(scalar_type()); }
+  int64_t element_size() const { return static_cast<int64_t>(itemsize()); }
+  size_t itemsize() const { return elementSize(scalar_type()); }
+  size_t nbytes() const { return static_cast<size_t>(numel()) * itemsize(); }
+  bool is_floating_point() const { return isFloatingType(scalar_type()); }
+  bool is_complex() const { return isComplexType(scalar_type()); }
+
+  Device device() const;
+  DeviceIndex get_device() const { return device().index(); }
+  bool is_cpu() const { return defined() && device().is_cpu(); }
+  bool is_cuda() const { return defined() && device().is_cuda(); }
+  bool is_meta() const { return defined() && device().is_meta(); }
+  Layout layout() const;
+  bool is_sparse() const { return layout() == kSparse; }
+  TensorOptions options() const {
+    return TensorOptions(scalar_type()).device(device()).layout(layout());
+  }
+
+  void* data_ptr() const;
+  void* mutable_data_ptr() const { return data_ptr(); }
+  const void* const_data_ptr() const;
+
+  // Forks specialise this for element types of their own.
+  template <typename T>
+  T* data_ptr() const {
+    require_dtype(CppTypeToScalarType<std::remove_const_t<T>>::value);
+    return static_cast<T*>(data_ptr());
+  }
+  template <typename T>
+  T* mutable_data_ptr() const {
+    return data_ptr<T>();
+  }
+  template <typename T>
+  const T* const_data_ptr() const {
+    require_dtype(CppTypeToScalarType<std::remove_const_t<T>>::value);
+    return static_cast<const T*>(const_data_ptr());
+  }
+
+  template <typename T, size_t N>
+  TensorAccessor<T, N> accessor() const& {
+    return make_accessor<TensorAccessor<T, N>, T, N>();
+  }
+  // An accessor borrows the sizes, so it must not outlive its tensor.
+  template <typename T, size_t N>
+  TensorAccessor<T, N> accessor() && = delete;
+
+  template <typename T, size_t N, template <typename> class Traits = DefaultPtrTraits>
+  PackedTensorAccessor32<T, N, Traits> packed_accessor32() const {
+    TORCH_CHECK(numel() <= std::numeric_limits<int32_t>::max(),
+                "numel needs to be smaller than int32_t max; otherwise, please use "
+                "packed_accessor64");
+    return make_accessor<PackedTensorAccessor32<T, N, Traits>, T, N>();
+  }
+  template <typename T, size_t N, template <typename> class Traits = DefaultPtrTraits>
+  PackedTensorAccessor64<T, N, Traits> packed_accessor64() const {
+    return make_accessor<PackedTensorAccessor64<T, N, Traits>, T, N>();
+  }
+
+ private:
+  void require_dtype(ScalarType expected) const;
+
+  template <typename Accessor, typename T, size_t N>
+  Accessor make_accessor() const {
+    TORCH_CHECK(dim() == N, "TensorAccessor expected ", N, " dims but tensor has ", dim());
+    return Accessor(data_ptr<T>(), sizes().data(), strides().data());
+  }
+
+  std::shared_ptr<AtenTensorOpaque> handle_;
+};
+
+// Views, copies and fills. Each runs the ATen operator of the same name.
+class Tensor : public TensorBase {
+ public:
+  using TensorBase::TensorBase;
+  Tensor() = default;
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) = default;
+  // As in ATen, assigning to a variable rebinds it and assigning to a temporary such as `t[0]`
+  // writes its elements.
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & = default;
+  Tensor& operator=(const Tensor& source) && { return copy_(source); }
+  Tensor& operator=(Tensor&& source) && { return copy_(source); }
+  Tensor& operator=(const Scalar& value) && { return fill_(value); }
+
+  Tensor view(IntArrayRef size) const;
+  Tensor view(ScalarType dtype) const;
+  Tensor view_as(const Tensor& other) const { return view(other.sizes()); }
+  Tensor reshape(IntArrayRef size) const;
+  Tensor flatten(int64_t start_dim = 0, int64_t end_dim = -1) const;
+  Tensor transpose(int64_t dim0, int64_t dim1) const;
+  Tensor t() const;
+  Tensor permute(IntArrayRef dims) const;
+  Tensor slice(int64_t dim = 0, std::optional<int64_t> start = std::nullopt,
+               std::optional<int64_t> end = std::nullopt, int64_t step = 1) const;
+  Tensor narrow(int64_t dim, int64_t start, int64_t length) const;
+  Tensor select(int64_t dim, int64_t index) const;
+  Tensor operator[](int64_t index) const { return select(0, index); }
+  Tensor squeeze() const;
+  Tensor squeeze(int64_t dim) const;
+  Tensor unsqueeze(int64_t dim) const;
+  Tensor expand(IntArrayRef size) const;
+  Tensor as_strided(IntArrayRef size, IntArrayRef stride,
+                    std::optional<int64_t> storage_offset = std::nullopt) const;
+  Tensor detach() const;
+
+  Tensor contiguous(MemoryFormat format = MemoryFormat::Contiguous) const;
+  Tensor clone(std::optional<MemoryFormat> format = std::nullopt) const;
+  Tensor to(const TensorOptions& options, bool non_blocking = false, bool copy = false) const;
+  Tensor to(Device device, ScalarType dtype, bool non_blocking = false, bool copy = false) const {
+    return to(TensorOptions(dtype).device(device), non_blocking, copy);
+  }
+  Tensor cpu() const { return to(kCPU); }
+  Tensor cuda() const { return to(kCUDA); }
+  Tensor sum(std::optional<ScalarType> dtype = std::nullopt) const;
+  Tensor sum(IntArrayRef dims, bool keepdim = false,
+             std::optional<ScalarType> dtype = std::nullopt) const;
+
+  Tensor& copy_(const Tensor& source, bool non_blocking = false) const;
+  Tensor& zero_() const;
+  Tensor& fill_(const Scalar& value) const;
+
+  Tensor new_empty(IntArrayRef size, const TensorOptions& options = {}) const;
+  Tensor new_zeros(IntArrayRef size, const TensorOptions& options = {}) const;
+
+  template <typename T>
+  T item() const {
+    static_assert(kernel_wheels::never<T>, "the bridge has no Tensor::item<T>() for this T");
+  }
+};
+
+#define KW_FOR_EACH_ITEM_TYPE(_)                                                        \
+  _(bool, bool) _(uint8_t, uint8) _(int8_t, int8) _(int16_t, int16) _(int32_t, int32)   \
+  _(int64_t, int64) _(Half, float16) _(BFloat16, bfloat16) _(float, float32) _(double, float64)
+#define KW_DECLARE_ITEM(T, _) \
+  template <>                 \
+  T Tensor::item<T>() const;
+KW_FOR_EACH_ITEM_TYPE(KW_DECLARE_ITEM)
+#undef KW_DECLARE_ITEM
+
+using TensorList = ArrayRef<Tensor>;
+
+inline std::optional<Device> device_of(const Tensor& tensor) {
+  return tensor.defined() ? std::optional<Device>(tensor.device()) : std::nullopt;
+}
+inline std::optional<Device> device_of(const std::optional<Tensor>& tensor) {
+  return tensor ? device_of(*tensor) : std::nullopt;
+}
+
+KW_END

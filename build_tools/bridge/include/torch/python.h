@@ -1,0 +1,3 @@
+#pragma once
+#include <kernel_wheels/aten.h>
+#include <kernel_wheels/module.h>

@@ -1,0 +1,9 @@
+// Stands in for functions whose units the plan left out, so that the library links and a call
+// that reaches one says why it is missing. The build writes the list.
+#include <stdexcept>
+
+#define KW_ABSENT(number, symbol, message)  \
+  void kw_absent_##number() __asm__(symbol); \
+  void kw_absent_##number() { throw std::runtime_error(message); }
+
+#include "absent_symbols.inc"

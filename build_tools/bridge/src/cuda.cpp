@@ -1,0 +1,105 @@
+// torch owns the current device and stream. The library's own static CUDA runtime sees the same
+// driver context, so it serves the rest.
+#ifndef USE_CUDA
+#define USE_CUDA  // opens the CUDA half of the shim
+#endif
+
+#include <kernel_wheels/cuda.h>
+
+#include "shim.h"
+
+void kernel_wheels::check_cuda(cudaError_t status, const char* file, int line) {
+  if (status == cudaSuccess) return;
+  (void)cudaGetLastError();  // or the next launch check would report this error again
+  const char* advice = status == cudaErrorNoKernelImageForDevice
+                           ? "; this wheel did not compile that kernel for the GPU in use"
+                           : "";
+  fail("CUDA error: ", cudaGetErrorString(status), " (", file, ":", line, ")", advice);
+}
+
+KW_BEGIN(c10::cuda)
+
+namespace {
+
+DeviceIndex or_current(DeviceIndex index) { return index < 0 ? current_device() : index; }
+
+DeviceIndex cuda_index(Device device) {
+  TORCH_CHECK(device.is_cuda(), "CUDAGuard needs a CUDA device, but got ", device);
+  return device.index();
+}
+
+}  // namespace
+
+DeviceIndex current_device() {
+  int32_t index;
+  KW_SHIM(aoti_torch_get_current_device_index, &index);
+  return static_cast<DeviceIndex>(index);
+}
+
+DeviceIndex device_count() {
+  int count = 0;
+  if (cudaGetDeviceCount(&count) != cudaSuccess) (void)cudaGetLastError();
+  return static_cast<DeviceIndex>(count);
+}
+
+void CUDAStream::synchronize() const { KW_SHIM(torch_cuda_stream_synchronize, stream_, index_); }
+
+CUDAStream getCurrentCUDAStream(DeviceIndex index) {
+  index = or_current(index);
+  void* stream;
+  KW_SHIM(aoti_torch_get_current_cuda_stream, index, &stream);
+  return {static_cast<cudaStream_t>(stream), index};
+}
+
+CUDAStream getStreamFromPool(bool high_priority, DeviceIndex index) {
+  index = or_current(index);
+  void* stream;
+  KW_SHIM(torch_get_cuda_stream_from_pool, high_priority, index, &stream);
+  return {static_cast<cudaStream_t>(stream), index};
+}
+
+void setCurrentCUDAStream(CUDAStream stream) {
+  KW_SHIM(torch_set_current_cuda_stream, stream.stream(), stream.device_index());
+}
+
+CUDAGuard::CUDAGuard(DeviceIndex index) {
+  CUDAGuardHandle guard;
+  KW_SHIM(aoti_torch_create_cuda_guard, index, &guard);
+  guard_ = guard;
+}
+
+CUDAGuard::CUDAGuard(Device device) : CUDAGuard(cuda_index(device)) {}
+
+CUDAGuard::~CUDAGuard() { aoti_torch_delete_cuda_guard(static_cast<CUDAGuardHandle>(guard_)); }
+
+void CUDAGuard::set_index(DeviceIndex index) {
+  KW_SHIM(aoti_torch_cuda_guard_set_index, static_cast<CUDAGuardHandle>(guard_), index);
+}
+
+void CUDAGuard::set_device(Device device) { set_index(or_current(cuda_index(device))); }
+
+CUDAStreamGuard::CUDAStreamGuard(CUDAStream stream) {
+  CUDAStreamGuardHandle guard;
+  KW_SHIM(aoti_torch_create_cuda_stream_guard, stream.stream(), stream.device_index(), &guard);
+  guard_ = guard;
+}
+
+CUDAStreamGuard::~CUDAStreamGuard() {
+  aoti_torch_delete_cuda_stream_guard(static_cast<CUDAStreamGuardHandle>(guard_));
+}
+
+KW_END
+
+cudaDeviceProp* at::cuda::getDeviceProperties(DeviceIndex index) {
+  static std::mutex mutex;
+  static std::map<DeviceIndex, cudaDeviceProp> known;
+  if (index < 0) index = current_device();
+  const std::lock_guard<std::mutex> lock(mutex);
+  auto found = known.find(index);
+  if (found == known.end()) {
+    cudaDeviceProp properties;
+    C10_CUDA_CHECK(cudaGetDeviceProperties(&properties, index));
+    found = known.emplace(index, properties).first;
+  }
+  return &found->second;
+}

@@ -1,0 +1,134 @@
+#include <kernel_wheels/factories.h>
+
+#include "shim.h"
+
+using kernel_wheels::call_aten;
+
+KW_BEGIN(at)
+
+namespace {
+
+std::vector<int64_t> contiguous_strides(IntArrayRef size) {
+  std::vector<int64_t> strides(size.size());
+  // Unsigned, so that absurd sizes wrap here and are refused by torch.
+  uint64_t step = 1;
+  for (size_t dim = size.size(); dim-- > 0;) {
+    strides[dim] = static_cast<int64_t>(step);
+    step *= static_cast<uint64_t>(std::max<int64_t>(size[dim], 1));
+  }
+  return strides;
+}
+
+std::optional<MemoryFormat> one_format(const TensorOptions& options,
+                                       std::optional<MemoryFormat> format) {
+  TORCH_CHECK(!format || !options.memory_format_opt(),
+              "memory_format is set both in TensorOptions and as an argument");
+  return format ? format : options.memory_format_opt();
+}
+
+// Gradients are switched on last, since a leaf that requires them cannot be filled in place.
+Tensor finish(Tensor tensor, const TensorOptions& options) {
+  if (options.requires_grad()) KW_SHIM(torch_set_requires_grad, tensor.shim_handle(), true);
+  return tensor;
+}
+
+template <typename... A>
+Tensor make(const char* name, const char* overload, const TensorOptions& options,
+            const A&... leading) {
+  return finish(call_aten(name, overload, leading..., options.scalar_type_opt(),
+                          options.layout_opt(), options.device_opt(), options.pinned_memory_opt()),
+                options);
+}
+
+template <typename First>
+Tensor make_formatted(const char* name, const char* overload, const First& first,
+                      const TensorOptions& options, std::optional<MemoryFormat> format) {
+  return finish(call_aten(name, overload, first, options.scalar_type_opt(), options.layout_opt(),
+                          options.device_opt(), options.pinned_memory_opt(),
+                          one_format(options, format)),
+                options);
+}
+
+}  // namespace
+
+Tensor empty(IntArrayRef size, const TensorOptions& options, std::optional<MemoryFormat> format) {
+  const bool plain = options.has_dtype() && options.layout() == kStrided && !format &&
+                     !options.memory_format_opt() && !options.pinned_memory_opt();
+  if (!plain) return make_formatted("aten::empty", "memory_format", size, options, format);
+  // Launchers allocate on every call, and this skips the dispatcher's look-up by name.
+  AtenTensorHandle handle;
+  kernel_wheels::check_shim(
+      aoti_torch_empty_strided(static_cast<int64_t>(size.size()), size.data(),
+                               contiguous_strides(size).data(),
+                               static_cast<int32_t>(*options.scalar_type_opt()),
+                               static_cast<int32_t>(options.device().type()),
+                               options.device().index(), &handle),
+      "aten::empty");
+  return finish(Tensor(handle), options);
+}
+
+Tensor empty_strided(IntArrayRef size, IntArrayRef stride, const TensorOptions& options) {
+  return make("aten::empty_strided", "", options, size, stride);
+}
+
+Tensor zeros(IntArrayRef size, const TensorOptions& options) {
+  return make("aten::zeros", "", options, size);
+}
+
+Tensor ones(IntArrayRef size, const TensorOptions& options) {
+  return make("aten::ones", "", options, size);
+}
+
+Tensor full(IntArrayRef size, const Scalar& value, const TensorOptions& options) {
+  const bool infer = !options.has_dtype() && !value.isFloatingPoint();
+  const TensorOptions typed = infer ? options.dtype(value.type()) : options;
+  return finish(empty(size, typed.requires_grad(false)).fill_(value), options);
+}
+
+Tensor empty_like(const Tensor& like, const TensorOptions& options,
+                  std::optional<MemoryFormat> format) {
+  return make_formatted("aten::empty_like", "", like, options, format);
+}
+
+Tensor zeros_like(const Tensor& like, const TensorOptions& options,
+                  std::optional<MemoryFormat> format) {
+  return make_formatted("aten::zeros_like", "", like, options, format);
+}
+
+Tensor ones_like(const Tensor& like, const TensorOptions& options,
+                 std::optional<MemoryFormat> format) {
+  return make_formatted("aten::ones_like", "", like, options, format);
+}
+
+Tensor full_like(const Tensor& like, const Scalar& value, const TensorOptions& options,
+                 std::optional<MemoryFormat> format) {
+  return finish(empty_like(like, options.requires_grad(false), format).fill_(value), options);
+}
+
+Tensor from_blob(void* data, IntArrayRef size, const TensorOptions& options) {
+  return from_blob(data, size, contiguous_strides(size), options);
+}
+
+Tensor from_blob(void* data, IntArrayRef size, IntArrayRef stride, const TensorOptions& options) {
+  TORCH_CHECK(size.size() == stride.size(), "from_blob got ", size.size(), " sizes and ",
+              stride.size(), " strides");
+  AtenTensorHandle handle;
+  KW_SHIM(aoti_torch_create_tensor_from_blob, data, static_cast<int64_t>(size.size()), size.data(),
+          stride.data(), 0, static_cast<int32_t>(options.dtype().toScalarType()),
+          static_cast<int32_t>(options.device().type()), options.device().index(), &handle);
+  return finish(Tensor(handle), options);
+}
+
+Tensor cat(TensorList tensors, int64_t dim) { return call_aten("aten::cat", "", tensors, dim); }
+
+Tensor stack(TensorList tensors, int64_t dim) { return call_aten("aten::stack", "", tensors, dim); }
+
+Tensor Tensor::new_empty(IntArrayRef size, const TensorOptions& options) const {
+  return make("aten::new_empty", "", options, *this, size);
+}
+
+Tensor Tensor::new_zeros(IntArrayRef size, const TensorOptions& options) const {
+  return make("aten::new_zeros", "", options, *this, size);
+}
+
+KW_END

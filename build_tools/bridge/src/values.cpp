@@ -1,0 +1,213 @@
+// Errors, dtypes, devices and their boxed forms.
+#include <dlfcn.h>
+#include <kernel_wheels/factories.h>
+
+#include "shim.h"
+
+namespace kernel_wheels {
+
+void fail_in_torch(const char* what) {
+  // Older torches only print the cause. Looked up at run time so that they still load us.
+  static const auto last_error = reinterpret_cast<const char* (*)()>(
+      dlsym(RTLD_DEFAULT, "torch_exception_get_what_without_backtrace"));
+  fail(what, " failed: ", last_error ? last_error() : "torch printed the cause to stderr");
+}
+
+void FailWithStream::operator&(const std::ostream& message) const {
+  fail(static_cast<const std::ostringstream&>(message).str());
+}
+
+void check_enum_codes() {
+#define KW_CODE(shim, value) \
+  TORCH_CHECK(aoti_torch_##shim() == static_cast<int32_t>(c10::value), "torch renumbered " #value)
+  KW_CODE(dtype_bool, kBool)
+  KW_CODE(dtype_uint8, kByte)
+  KW_CODE(dtype_uint16, kUInt16)
+  KW_CODE(dtype_uint32, kUInt32)
+  KW_CODE(dtype_uint64, kUInt64)
+  KW_CODE(dtype_int8, kChar)
+  KW_CODE(dtype_int16, kShort)
+  KW_CODE(dtype_int32, kInt)
+  KW_CODE(dtype_int64, kLong)
+  KW_CODE(dtype_float16, kHalf)
+  KW_CODE(dtype_bfloat16, kBFloat16)
+  KW_CODE(dtype_float32, kFloat)
+  KW_CODE(dtype_float64, kDouble)
+  KW_CODE(dtype_complex64, kComplexFloat)
+  KW_CODE(dtype_complex128, kComplexDouble)
+  KW_CODE(dtype_float8_e4m3fn, kFloat8_e4m3fn)
+  KW_CODE(dtype_float8_e5m2, kFloat8_e5m2)
+  KW_CODE(dtype_float8_e4m3fnuz, kFloat8_e4m3fnuz)
+  KW_CODE(dtype_float8_e5m2fnuz, kFloat8_e5m2fnuz)
+  KW_CODE(device_type_cpu, kCPU)
+  KW_CODE(device_type_cuda, kCUDA)
+  KW_CODE(device_type_meta, kMeta)
+  KW_CODE(device_type_privateuse1, kPrivateUse1)
+  KW_CODE(layout_strided, kStrided)
+  KW_CODE(layout_sparse_coo, kSparse)
+  KW_CODE(memory_format_contiguous_format, MemoryFormat::Contiguous)
+  KW_CODE(memory_format_preserve_format, MemoryFormat::Preserve)
+  KW_CODE(memory_format_channels_last, MemoryFormat::ChannelsLast)
+  KW_CODE(memory_format_channels_last_3d, MemoryFormat::ChannelsLast3d)
+#undef KW_CODE
+}
+
+// A boxed device has its type in the upper half of the slot and its index in the lower.
+c10::Device Box<c10::Device>::take(StableIValue slot, Unboxing&) {
+  return {static_cast<c10::DeviceType>(slot >> 32), static_cast<c10::DeviceIndex>(slot)};
+}
+
+StableIValue Box<c10::Device>::give(c10::Device device) {
+  return static_cast<StableIValue>(device.type()) << 32 | static_cast<uint32_t>(device.index());
+}
+
+at::Tensor Box<at::Tensor>::take(StableIValue slot, Unboxing& call) {
+  at::Tensor tensor(reinterpret_cast<AtenTensorHandle>(slot));
+  if (!tensor.defined()) call.reject("must be a Tensor, not None");
+#ifdef KERNEL_WHEELS_BACKEND_CUDA
+  if (call.cuda_device < 0 && tensor.is_cuda()) call.cuda_device = tensor.get_device();
+#endif
+  return tensor;
+}
+
+StableIValue Box<at::Tensor>::give(const at::Tensor& tensor) {
+  AtenTensorHandle handle;
+  if (tensor.defined()) {
+    KW_SHIM(aoti_torch_new_tensor_handle, tensor.shim_handle(), &handle);
+  } else {
+    KW_SHIM(aoti_torch_new_uninitialized_tensor, &handle);
+  }
+  return reinterpret_cast<StableIValue>(handle);
+}
+
+std::string Box<std::string>::take(StableIValue slot, Unboxing&) {
+  const auto handle = reinterpret_cast<StringHandle>(slot);
+  const char* data;
+  size_t length;
+  KW_SHIM(torch_string_c_str, handle, &data);
+  KW_SHIM(torch_string_length, handle, &length);
+  std::string text(data, length);
+  KW_SHIM(torch_delete_string, handle);
+  return text;
+}
+
+StableIValue Box<std::string>::give(std::string_view text) {
+  StringHandle handle;
+  KW_SHIM(torch_new_string_handle, text.data(), text.size(), &handle);
+  return reinterpret_cast<StableIValue>(handle);
+}
+
+std::vector<StableIValue> take_list(StableIValue slot) {
+  const auto list = reinterpret_cast<StableListHandle>(slot);
+  size_t size;
+  KW_SHIM(torch_list_size, list, &size);
+  std::vector<StableIValue> items(size);
+  for (size_t i = 0; i < size; ++i) KW_SHIM(torch_list_get_item, list, i, &items[i]);
+  KW_SHIM(torch_delete_list, list);
+  return items;
+}
+
+StableIValue give_list(const std::vector<StableIValue>& items) {
+  StableListHandle list;
+  KW_SHIM(torch_new_list_reserve_size, items.size(), &list);
+  for (StableIValue item : items) KW_SHIM(torch_list_push_back, list, item);
+  return reinterpret_cast<StableIValue>(list);
+}
+
+}  // namespace kernel_wheels
+
+KW_BEGIN(c10)
+
+size_t elementSize(ScalarType type) {
+  switch (type) {
+#define KW_SIZE_CASE(T, name) \
+  case ScalarType::name:      \
+    return sizeof(T);
+    AT_FORALL_SCALAR_TYPES_WITH_COMPLEX_AND_QINTS(KW_SIZE_CASE)
+#undef KW_SIZE_CASE
+    default:  // a dtype newer than our headers
+      return aoti_torch_dtype_element_size(static_cast<int32_t>(type));
+  }
+}
+
+bool isFloatingType(ScalarType type) {
+  for (ScalarType floating :
+       {kDouble, kFloat, kHalf, kBFloat16, kFloat8_e4m3fn, kFloat8_e5m2, kFloat8_e4m3fnuz,
+        kFloat8_e5m2fnuz, kFloat8_e8m0fnu, kFloat4_e2m1fn_x2}) {
+    if (type == floating) return true;
+  }
+  return false;
+}
+
+bool isComplexType(ScalarType type) {
+  return type == kComplexHalf || type == kComplexFloat || type == kComplexDouble;
+}
+
+bool isIntegralType(ScalarType type, bool include_bool) {
+  for (ScalarType integral : {kByte, kChar, kShort, kInt, kLong, kUInt16, kUInt32, kUInt64}) {
+    if (type == integral) return true;
+  }
+  return include_bool && type == kBool;
+}
+
+int64_t Scalar::toLong() const {
+  if (!isFloatingPoint()) return integer_;
+  TORCH_CHECK(real_ >= -0x1p63 && real_ < 0x1p63, "Scalar: ", real_, " does not fit int64");
+  return static_cast<int64_t>(real_);
+}
+
+std::ostream& operator<<(std::ostream& out, DeviceType type) {
+  switch (type) {
+    case kCPU:
+      return out << "cpu";
+    case kCUDA:
+      return out << "cuda";
+    case kMeta:
+      return out << "meta";
+    default:
+      return out << "device type " << static_cast<int>(type);
+  }
+}
+
+Device::Device(const std::string& text) {
+  uint32_t type;
+  int32_t index;
+  KW_SHIM(torch_parse_device_string, text.c_str(), &type, &index);
+  type_ = static_cast<DeviceType>(type);
+  index_ = static_cast<DeviceIndex>(index);
+}
+
+std::string Device::str() const {
+  return has_index() ? c10::str(type_, ':', +index_) : c10::str(type_);
+}
+
+caffe2::TypeMeta TensorOptions::dtype() const {
+  // The shim cannot read torch's default dtype, but a factory applies it.
+  return dtype_ ? caffe2::TypeMeta::fromScalarType(*dtype_) : at::empty({0}).dtype();
+}
+
+KW_END
+
+std::string_view caffe2::TypeMeta::name() const {
+  switch (type_) {
+    case kByte:
+      return "unsigned char";
+    case kChar:
+      return "signed char";
+    case kShort:
+      return "short int";
+    case kLong:
+      return "long int";
+    default:
+      break;
+  }
+  switch (type_) {
+#define KW_NAME_CASE(T, name) \
+  case ScalarType::name:      \
+    return #T;
+    AT_FORALL_SCALAR_TYPES_WITH_COMPLEX_AND_QINTS(KW_NAME_CASE)
+#undef KW_NAME_CASE
+    default:
+      return toString(type_);
+  }
+}
