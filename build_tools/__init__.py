@@ -1,0 +1,92 @@
+"""Turn a vendored kernel fork into one wheel for every Python and torch.
+
+The names below are the public API. Each is imported on first use, which keeps start-up quick.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from build_tools._version import __version__
+
+if TYPE_CHECKING:
+    from build_tools._errors import (
+        BuildError,
+        FetchError,
+        InputError,
+        KernelWheelsError,
+        LockDriftError,
+        PatchError,
+        ToolchainError,
+    )
+    from build_tools._patches.apply import PatchResult
+    from build_tools._plan.model import Plan, Unit
+    from build_tools._recipe.load import load_recipe, recipe_names
+    from build_tools._recipe.lock import Lock, load_lock
+    from build_tools._recipe.model import Recipe
+    from build_tools._report import Progress, Reporter
+    from build_tools._sources.tree import Tree
+    from build_tools._targets.parse import parse_targets
+    from build_tools._targets.target import Target
+    from build_tools._workflows.build import BuildResult, build
+    from build_tools._workflows.doctor import Diagnosis, doctor
+    from build_tools._workflows.options import Options
+    from build_tools._workflows.plan import apply_patches, fetch, plan
+
+__all__ = [
+    "BuildError",
+    "BuildResult",
+    "Diagnosis",
+    "FetchError",
+    "InputError",
+    "KernelWheelsError",
+    "Lock",
+    "LockDriftError",
+    "Options",
+    "PatchError",
+    "PatchResult",
+    "Plan",
+    "Progress",
+    "Recipe",
+    "Reporter",
+    "Target",
+    "ToolchainError",
+    "Tree",
+    "Unit",
+    "__version__",
+    "apply_patches",
+    "build",
+    "doctor",
+    "fetch",
+    "load_lock",
+    "load_recipe",
+    "parse_targets",
+    "plan",
+    "recipe_names",
+]
+
+# In the order of the data flow, so that finding a name imports no later stage.
+_MODULES = (
+    "_errors",
+    "_report",
+    "_workflows.options",
+    "_recipe.load",
+    "_recipe.lock",
+    "_targets.parse",
+    "_plan.model",
+    "_workflows.plan",
+    "_workflows.doctor",
+    "_workflows.build",
+)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module in _MODULES if name in __all__ else ():
+            members = vars(importlib.import_module(f"{__name__}.{module}"))
+            if name in members:
+                return members[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

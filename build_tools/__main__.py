@@ -1,0 +1,3 @@
+from build_tools._cli.main import main
+
+raise SystemExit(main())

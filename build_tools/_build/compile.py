@@ -1,0 +1,85 @@
+"""Compiles a plan into a draft wheel and reads back what the library turned out to hold."""
+
+import json
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from build_tools._build import absent, diagnostics, library
+from build_tools._build.driver import run_backend
+from build_tools._build.layout import ABSENT_LIST, RECORD_FILE, Layout, library_name, module_folder
+from build_tools._build.operators import Operator, make_operators
+from build_tools._build.patch_effect import EffectChecker, TreeWithout
+from build_tools._build.project import project_entries
+from build_tools._build.record import make_record
+from build_tools._build.seal import seal
+from build_tools._build.sync import sync
+from build_tools._errors import BuildError
+from build_tools._plan.model import Plan
+from build_tools._report import Reporter
+from build_tools._toolchains.model import Toolchain
+
+
+@dataclass(frozen=True)
+class Draft:
+    path: Path
+    plan: Plan  # with the patches' final statuses
+    operators: tuple[Operator, ...]
+    glibc: tuple[int, ...]
+    record: bytes
+
+    def seal_into(self, out: Path) -> Path:
+        record = {f"{module_folder(self.plan.recipe)}/{RECORD_FILE}": self.record}
+        return seal(self.path, self.glibc, record, out)
+
+
+def compile_draft(
+    plan: Plan,
+    toolchain: Toolchain,
+    layout: Layout,
+    jobs: int,
+    tree_without: TreeWithout,
+    reporter: Reporter,
+) -> Draft:
+    shutil.rmtree(layout.scratch, ignore_errors=True)
+    layout.scratch.mkdir(parents=True)
+    layout.log.write_bytes(b"")
+    sync(layout.project, project_entries(plan, toolchain, layout.project))
+    stubbed = _compile_and_link(plan, toolchain, layout, jobs, reporter)
+
+    linked = layout.objects / library_name(plan.recipe)
+    linkage = library.read_linkage(linked)
+    library.require_stable(linkage, layout.log)
+    description = library.describe(linked, linkage, toolchain, layout)
+    operators = make_operators(plan.recipe, description, _may_lack_operators(plan))
+
+    checker = EffectChecker(plan, toolchain, layout, linked, jobs)
+    plan = replace(plan, patches=tuple(checker.checked(p, tree_without) for p in plan.patches))
+    record = make_record(plan, toolchain, linkage, operators, description["attributes"], stubbed)
+    [path] = layout.draft.glob("*.whl")
+    return Draft(path, plan, operators, linkage.glibc, json.dumps(record, indent=1).encode())
+
+
+def _may_lack_operators(plan: Plan) -> bool:
+    """Whether a feature that is off could have taken an `m.def` with it."""
+    features = plan.recipe.features.items()
+    return any(feature.defines for name, feature in features if name not in plan.features)
+
+
+def _compile_and_link(
+    plan: Plan, toolchain: Toolchain, layout: Layout, jobs: int, reporter: Reporter
+) -> list[absent.AbsentFunction]:
+    """Only a link can tell which functions of left-out units are called, so it may take two."""
+    stubbed: list[absent.AbsentFunction] = []
+    while (output := run_backend(layout, plan.units, jobs, reporter)) is not None:
+        known = {item.function.symbol for item in stubbed}
+        symbols = [s for s in diagnostics.undefined_symbols(output) if s not in known]
+        if not symbols:
+            cause = diagnostics.shortened(layout.as_in_recipe(diagnostics.first_error(output)))
+            raise BuildError(f"compiling {plan.recipe.name} failed:\n{cause}", layout.log)
+        found = absent.attribute(symbols, plan, toolchain.compilers.cxxfilt, layout.log)
+        for item in found:
+            reporter.note(f"calls to {item.function.name} will raise: {item.unit.reason}")
+        stubbed += found
+        (layout.project / ABSENT_LIST).write_bytes(absent.stub_list(stubbed, plan))
+    return stubbed

@@ -1,0 +1,148 @@
+"""Writes dispatcher schemas from C++ signatures and what the recipe adds to them."""
+
+import json
+import keyword
+import math
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from build_tools._errors import BuildError, InputError
+from build_tools._recipe.model import OperatorSettings, Recipe
+from build_tools._text import suggest
+
+Described = Mapping[str, Any]
+
+_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Operator:
+    namespace: str
+    name: str
+    overload: str
+    schema: str
+    doc: str
+    bridged: bool  # False if the library registers it itself, with STABLE_TORCH_LIBRARY
+
+    @property
+    def qualified_schema(self) -> str:
+        return f"{self.namespace}::{self.schema}"
+
+
+def make_operators(
+    recipe: Recipe, description: Described, may_lack_operators: bool
+) -> tuple[Operator, ...]:
+    functions = description["operators"]
+    totals = Counter(function["name"] for function in functions)
+    for name in recipe.operators:
+        if name not in totals and not may_lack_operators:
+            raise InputError(
+                f"{recipe.path}: operators.{name}: the library binds no such function. "
+                + suggest(name, totals)
+            )
+    seen: Counter[str] = Counter()
+    operators = []
+    for function in functions:
+        name = function["name"]
+        overload = f"overload{seen[name]}" if seen[name] else ""
+        seen[name] += 1
+        signature = _signature(recipe, function, recipe.operators.get(name, OperatorSettings()))
+        schema = f"{name}{'.' * bool(overload)}{overload}{signature}"
+        operators.append(Operator(recipe.namespace, name, overload, schema, function["doc"], True))
+    operators += [_self_registered(schema) for schema in description["schemas"]]
+    if not operators:
+        raise BuildError(
+            "the library defines no operator. Compile the unit that has the fork's "
+            f"PYBIND11_MODULE, or write one under {recipe.folder / 'binding'}."
+        )
+    return tuple(operators)
+
+
+def _self_registered(recorded: str) -> Operator:
+    namespace, _, schema = recorded.partition("::")
+    schema = " ".join(schema.split()).removeprefix(f"{namespace}::")
+    name, _, overload = schema.partition("(")[0].strip().partition(".")
+    return Operator(namespace, name, overload, schema, "", False)
+
+
+def _signature(recipe: Recipe, function: Described, settings: OperatorSettings) -> str:
+    where = f"{recipe.path}: operators.{function['name']}"
+    arguments, results = function["arguments"], list(function["results"])
+    names = _argument_names(function, settings, where)
+    tensors = [n for n, a in zip(names, arguments, strict=True) if a["type"].startswith("Tensor")]
+    marks = {}
+    for name in dict.fromkeys((*settings.mutates, *settings.aliases.values())):
+        if name not in tensors:
+            raise InputError(f"{where}: it has no tensor argument {name!r}. {suggest(name, tensors)}")
+        index = len(marks)
+        alias_set = chr(ord("a") + index % 26) * (index // 26 + 1)
+        marks[name] = f"({alias_set}{'!' * (name in settings.mutates)})"
+    for position, name in settings.aliases.items():
+        if not "".join(results[int(position) : int(position) + 1]).startswith("Tensor"):
+            raise InputError(f"{where}.aliases: result {position} of {results} is not a tensor")
+        results[int(position)] = _marked(results[int(position)], marks[name])
+    parts = []
+    for name, argument in zip(names, arguments, strict=True):
+        if argument["keyword_only"] and "*" not in parts:
+            parts.append("*")
+        default = _default(function["name"], argument) if "default" in argument else ""
+        parts.append(f"{_marked(argument['type'], marks.get(name, ''))} {name}{default}")
+    returns = results[0] if len(results) == 1 else f"({', '.join(results)})"
+    return f"({', '.join(parts)}) -> {returns}"
+
+
+def _marked(schema_type: str, mark: str) -> str:
+    return schema_type.replace("Tensor", f"Tensor{mark}", 1)
+
+
+def _argument_names(function: Described, settings: OperatorSettings, where: str) -> Sequence[str]:
+    given = [argument["name"] for argument in function["arguments"]]
+    if settings.arguments and len(settings.arguments) != len(given):
+        raise InputError(
+            f"{where}.arguments: {len(settings.arguments)} names for {len(given)} arguments"
+        )
+    if settings.arguments and any(given) and list(settings.arguments) != given:
+        raise InputError(f"{where}.arguments: the fork's py::arg already names them {given}")
+    names = settings.arguments or [name or f"arg{index}" for index, name in enumerate(given)]
+    for name in (function["name"], *names):
+        if not _NAME.fullmatch(name) or keyword.iskeyword(name):
+            raise BuildError(f"{function['name']}: {name!r} cannot be a name in a torch schema")
+    if len(set(names)) < len(names):
+        raise InputError(f"{where}: two arguments have the same name in {list(names)}")
+    positional = ["default" in a for a in function["arguments"] if not a["keyword_only"]]
+    if positional != sorted(positional):
+        raise BuildError(
+            f"{function['name']}: an argument without a default follows one that has a default, "
+            "which a torch schema cannot express. Give it one with a patch."
+        )
+    return names
+
+
+def _default(function: str, argument: Described) -> str:
+    try:
+        return "=" + _literal(argument["default"], argument["type"])
+    except ValueError as error:
+        raise BuildError(
+            f"{function}: the default {argument['default']!r} of {argument['name']} cannot be "
+            f"written as a {argument['type']} in a torch schema. Change it with a patch."
+        ) from error
+
+
+def _literal(value: object, schema_type: str) -> str:
+    if value is None and schema_type.endswith("?"):
+        return "None"
+    base = schema_type.removesuffix("?")
+    if isinstance(value, list) and base in ("int[]", "float[]", "bool[]"):
+        return f"[{', '.join(_literal(item, base[:-2]) for item in value)}]"
+    if value == [] and base.endswith("[]"):
+        return "[]"
+    if isinstance(value, str) and base == "str" and value.isascii() and value.isprintable():
+        return json.dumps(value)
+    if isinstance(value, int) and base in ("bool", "int"):
+        return str(bool(value) if base == "bool" else int(value))
+    if isinstance(value, int | float) and base == "float" and math.isfinite(value):
+        return repr(float(value))
+    raise ValueError(value)

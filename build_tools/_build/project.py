@@ -1,0 +1,147 @@
+"""Lays a plan out as the scikit-build-core project that builds it."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from build_tools._build.layout import (
+    ABSENT_LIST,
+    BINDING,
+    FORK,
+    library_name,
+    module_folder,
+    staged_path,
+)
+from build_tools._build.sync import Entry, folder_entries, tree_entries
+from build_tools._files import fingerprint
+from build_tools._plan.flags import bridge_defines
+from build_tools._plan.model import Plan, Unit
+from build_tools._toolchains.model import Toolchain
+from build_tools._toolchains.torch_headers import shim_symbols
+
+_PACKAGE = Path(__file__).parent.parent
+_CMAKE_LANGUAGES = {"c": "C", "c++": "CXX", "device": "CUDA"}
+_BRIDGE_FLAGS = ("-std=c++17", "-O2", "-fvisibility=hidden", "-ffunction-sections")
+
+
+def project_entries(plan: Plan, toolchain: Toolchain, root: Path) -> dict[str, Entry]:
+    sources = plan.sources
+    licenses = {_license_name(path): sources.fork.read(path) for path in plan.license_files}
+    symbols = shim_symbols(toolchain.torch_include)
+    return {
+        **tree_entries(sources.fork, FORK),
+        **tree_entries(sources.binding, BINDING),
+        **licenses,
+        **folder_entries(_PACKAGE / "bridge", "bridge"),
+        **{f"wheel/{name}": sources.fork.read(path) for name, path in plan.python_files.items()},
+        **{f"wheel/{path}": sources.python.read(path) for path in sources.python.readable},
+        **folder_entries(_PACKAGE / "runtime", f"wheel/{module_folder(plan.recipe)}"),
+        **{_define_header(u): _define_lines(u) for u in plan.units if u.header_defines},
+        **{f"generated/{name}.inc": _symbol_lines(names) for name, names in symbols.items()},
+        ABSENT_LIST: b"",
+        "CMakeLists.txt": _PACKAGE / "_build/cmake/CMakeLists.txt",
+        "plan.json": json.dumps(_cmake_plan(plan, toolchain, root), indent=1).encode(),
+        "pyproject.toml": tomlkit.dumps(_pyproject(plan, toolchain, list(licenses))).encode(),
+    }
+
+
+def compile_flags(unit: Unit, toolchain: Toolchain, root: Path) -> list[str]:
+    """The unit's flags with its include folders, the bridge's first, as paths below `root`."""
+    include = ["bridge/include", *map(staged_path, unit.include)]
+    flags = [*_path_flags(include, toolchain, root, unit.language == "device"), *unit.flags]
+    if unit.header_defines:
+        flags += ["-include", str(root / _define_header(unit))]
+    return flags
+
+
+def _path_flags(include: Sequence[str], toolchain: Toolchain, root: Path, nvcc: bool) -> list[str]:
+    flags = [f"-I{root / folder}" for folder in include]
+    for folder in (toolchain.torch_include, *toolchain.compilers.include):
+        flags += ["-isystem", str(folder)]
+    if root.is_absolute():
+        # __FILE__ ends up in error messages, and must not name the build machine's folders.
+        # gcc lets the last matching prefix win.
+        prefixes = (toolchain.torch_include, root, root / FORK)
+        flags += [f"{'-Xcompiler=' if nvcc else ''}-ffile-prefix-map={p}/=" for p in prefixes]
+    return flags
+
+
+def _define_header(unit: Unit) -> str:
+    return f"generated/defines-{fingerprint(unit.header_defines)}.h"
+
+
+def _define_lines(unit: Unit) -> bytes:
+    pairs = (define.partition("=") for define in unit.header_defines)
+    return "".join(f"#define {name} {text if equals else 1}\n" for name, equals, text in pairs).encode()
+
+
+def _symbol_lines(names: Sequence[str]) -> bytes:
+    return "".join(f"KW_SYMBOL({name})\n" for name in names).encode()
+
+
+def _license_name(path: str) -> str:
+    # Metadata's licence globs allow few characters.
+    return f"{FORK}/" + re.sub(r"[^\w./-]", "_", path, flags=re.ASCII)
+
+
+def _cmake_plan(plan: Plan, toolchain: Toolchain, root: Path) -> dict[str, Any]:
+    library = plan.recipe.library
+    on_cuda = library.backend == "cuda"
+    groups: dict[tuple[str, str], list[str]] = {}
+    # Heavy units first, so that none of them is left to run alone at the end.
+    for unit in sorted(plan.units, key=lambda unit: -unit.memory_gb):
+        key = (_CMAKE_LANGUAGES[unit.language], ";".join(compile_flags(unit, toolchain, root)))
+        groups.setdefault(key, []).append(staged_path(unit.source))
+    bridge = sorted(f"bridge/src/{path.name}" for path in (_PACKAGE / "bridge/src").glob("*.cpp"))
+    lists = {
+        "languages": sorted({"CXX", *(language for language, _ in groups)}),
+        "bridge_sources": [path for path in bridge if on_cuda or not path.endswith("/cuda.cpp")],
+        "bridge_flags": [
+            *_path_flags(["bridge/include", "generated"], toolchain, root, nvcc=False),
+            *_BRIDGE_FLAGS,
+            *(f"-D{define}" for define in bridge_defines(plan.recipe)),
+        ],
+        "torch_libraries": ["torch_cpu", *(["torch_cuda"] if on_cuda else [])],
+        "link_folders": [str(folder) for folder in toolchain.compilers.library_folders],
+        "link_libraries": [f"-l{n}" for n in (*library.libraries, *(["cudart_static"] * on_cuda))],
+    }
+    return {
+        "library": library_name(plan.recipe),
+        "destination": module_folder(plan.recipe),
+        **{name: ";".join(items) for name, items in lists.items()},
+        "groups": [
+            {"language": language, "flags": flags, "sources": ";".join(sources)}
+            for (language, flags), sources in groups.items()
+        ],
+    }
+
+
+def _pyproject(plan: Plan, toolchain: Toolchain, licenses: Sequence[str]) -> dict[str, Any]:
+    wheel, compilers = plan.recipe.wheel, toolchain.compilers
+    programs = {"CMAKE_CXX_COMPILER": compilers.cxx, "CMAKE_C_COMPILER": compilers.cc}
+    if compilers.nvcc:
+        programs |= {"CMAKE_CUDA_COMPILER": compilers.nvcc, "CMAKE_CUDA_HOST_COMPILER": compilers.cxx}
+    optional = {"description": wheel.description, "license": wheel.license}
+    project = {
+        "name": wheel.name,
+        "version": wheel.version,
+        "requires-python": ">=3.10",
+        "dependencies": [f"torch>={wheel.torch}", *wheel.dependencies],
+        "license-files": licenses,
+        **{name: value for name, value in optional.items() if value},
+    }
+    settings = {
+        "build-dir": "../objects",
+        "cmake": {
+            "args": ["-GNinja", "--no-warn-unused-cli"],
+            "define": {name: str(path) for name, path in programs.items()},
+            "python-hints": False,
+        },
+        "search": {"site-packages": False},
+        "wheel": {"py-api": "py3", "packages": []},
+    }
+    return {"project": project, "tool": {"scikit-build": settings}}

@@ -1,0 +1,66 @@
+"""The record inside each wheel: what it was built from, and what its loader needs to know."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from build_tools._build.absent import AbsentFunction
+from build_tools._build.layout import library_name
+from build_tools._build.library import Linkage
+from build_tools._build.operators import Operator
+from build_tools._plan.model import Plan
+from build_tools._targets.cuda import CudaTarget
+from build_tools._toolchains.model import Toolchain
+from build_tools._version import __version__
+
+FORMAT = 1
+_FROM_PLAN = (
+    "backend",
+    "source",
+    "nested",
+    "patches",
+    "cuda",
+    "policy",
+    "features",
+    "archs",
+    "devices",
+    "units",
+    "dropped",
+)
+
+
+def make_record(
+    plan: Plan,
+    toolchain: Toolchain,
+    linkage: Linkage,
+    operators: Sequence[Operator],
+    attributes: Mapping[str, Any],
+    absent: Sequence[AbsentFunction],
+) -> dict[str, Any]:
+    recipe, planned = plan.recipe, plan.as_json()
+    return {
+        "format": FORMAT,
+        "built_by": f"kernel-wheels {__version__}",
+        "recipe": recipe.name,
+        "wheel": recipe.wheel.name,
+        "version": recipe.wheel.version,
+        "torch": recipe.wheel.torch,
+        "module": recipe.library.module,
+        "namespace": recipe.namespace,
+        "library": library_name(recipe),
+        "needed_libraries": list(linkage.needed),
+        **{key: planned[key] for key in _FROM_PLAN},
+        "runs_on": {
+            target.name: [target.number, target.newest_capability]
+            for target in plan.archs
+            if isinstance(target, CudaTarget)
+        },
+        "absent": [{"function": a.function.name, "source": a.unit.source} for a in absent],
+        "toolchain": {
+            "origin": toolchain.origin,
+            "gcc": toolchain.compilers.gcc_version,
+            "packages": dict(sorted(toolchain.packages.items())),
+        },
+        "operators": [dataclasses.asdict(operator) for operator in operators],
+        "attributes": dict(attributes),
+    }

@@ -1,0 +1,50 @@
+"""Turns scikit-build-core's draft into the wheel.
+
+The tag and the record depend on the linked library, so they can only be added afterwards.
+"""
+
+import base64
+import csv
+import hashlib
+import io
+import platform
+import re
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from build_tools._files import replacing
+
+# torch's own wheels need this much, so an older tag would promise nothing more.
+_OLDEST_GLIBC = (2, 28)
+
+
+def seal(draft: Path, glibc: tuple[int, ...], extra: Mapping[str, bytes], out: Path) -> Path:
+    major, minor = max(glibc, _OLDEST_GLIBC)
+    tag = f"py3-none-manylinux_{major}_{minor}_{platform.machine()}"
+    name = "-".join(draft.name.split("-")[:2])
+    info = f"{name}.dist-info/"
+    with zipfile.ZipFile(draft) as source:
+        members = {path: source.read(path) for path in source.namelist() if not path.endswith("/")}
+    members |= extra
+    members[info + "WHEEL"] = re.sub(rb"Tag: .*", f"Tag: {tag}".encode(), members[info + "WHEEL"])
+    del members[info + "RECORD"]
+    members = dict(sorted(members.items(), key=lambda item: (item[0].startswith(info), item[0])))
+    members[info + "RECORD"] = _record_file(members, info + "RECORD")
+    wheel = out / f"{name}-{tag}.whl"
+    with replacing(wheel) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        for path, content in members.items():
+            entry = zipfile.ZipInfo(path)
+            entry.external_attr = (0o100755 if path.endswith(".so") else 0o100644) << 16
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+    return wheel
+
+
+def _record_file(members: Mapping[str, bytes], own_path: str) -> bytes:
+    text = io.StringIO()
+    rows = csv.writer(text, lineterminator="\n")
+    for path, content in members.items():
+        digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=")
+        rows.writerow((path, f"sha256={digest.decode()}", len(content)))
+    rows.writerow((own_path, "", ""))
+    return text.getvalue().encode()

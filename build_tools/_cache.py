@@ -1,0 +1,72 @@
+"""The cache that all workspaces share, safe under concurrent and killed runs."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from build_tools._report import Reporter
+
+_COMPLETE = ".complete"
+
+
+def cache_root(chosen: str | os.PathLike[str] | None = None) -> Path:
+    import platformdirs
+
+    root = chosen or os.environ.get("KERNEL_WHEELS_CACHE")
+    return Path(root or platformdirs.user_cache_dir("kernel-wheels")).expanduser().resolve()
+
+
+@dataclass(frozen=True)
+class Cache:
+    root: Path
+    offline: bool
+    reporter: Reporter
+
+    @contextmanager
+    def locked(self, kind: str, name: str) -> Iterator[Path]:
+        """Yield the path of an entry that no other process touches meanwhile."""
+        import filelock
+
+        path = self.root / kind / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Tells backup tools, and our own scan of a local fork, to pass this folder over.
+        tag = self.root / "CACHEDIR.TAG"
+        if not tag.exists():
+            tag.write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
+        lock = filelock.FileLock(f"{path}.lock")
+        try:
+            lock.acquire(timeout=0)
+        except filelock.Timeout:
+            self.reporter.note(f"waiting for another run that is using {kind}/{name}")
+            lock.acquire()
+        try:
+            yield path
+        finally:
+            lock.release()
+
+    def has(self, kind: str, name: str) -> bool:
+        return (self.root / kind / name / _COMPLETE).exists()
+
+    def folder(self, kind: str, name: str, fill: Callable[[Path], None]) -> Path:
+        """The finished folder of that name; `fill` makes it if no run has done so yet.
+
+        It is filled in place, since a toolchain records its own path, and counts as present
+        only once it is marked complete.
+        """
+        path = self.root / kind / name
+        if self.has(kind, name):
+            return path
+        with self.locked(kind, name):
+            if not self.has(kind, name):
+                shutil.rmtree(path, ignore_errors=True)
+                path.mkdir()
+                try:
+                    fill(path)
+                except BaseException:
+                    shutil.rmtree(path, ignore_errors=True)
+                    raise
+                (path / _COMPLETE).touch()
+        return path

@@ -1,0 +1,65 @@
+"""The options that `plan` and `build` share."""
+
+import argparse
+
+import build_tools
+
+
+def add_cache_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--cache", metavar="DIR", help="the shared cache's folder")
+
+
+def add_plan_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--arch",
+        metavar="LIST",
+        action="append",
+        help="targets, such as sm_90a,sm_100a or '8.6+PTX;9.0a'",
+    )
+    parser.add_argument("--cuda", metavar="X.Y", help="the CUDA toolkit's version")
+    parser.add_argument(
+        "--policy",
+        choices=("native", "family"),
+        help="code for each GPU, or smaller code for each family of GPUs",
+    )
+    parser.add_argument(
+        "--feature",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="switch a feature on; may be repeated",
+    )
+    parser.add_argument(
+        "--no-feature",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="switch a feature off; may be repeated",
+    )
+    parser.add_argument(
+        "--toolchain",
+        choices=("provisioned", "system"),
+        default="provisioned",
+        help="pinned compilers that the tool installs (default), or this machine's",
+    )
+    parser.add_argument("--offline", action="store_true", help="use nothing but the cache")
+    add_cache_option(parser)
+
+
+def plan_options(arguments: argparse.Namespace) -> "build_tools.Options":
+    on, off = _names(arguments.feature), _names(arguments.no_feature)
+    if both := sorted(on & off):
+        raise build_tools.InputError(f"the feature {both[0]!r} is switched both on and off")
+    return build_tools.Options(
+        arch=None if arguments.arch is None else ",".join(arguments.arch),
+        cuda=arguments.cuda,
+        policy=arguments.policy,
+        features={name: name in on for name in sorted(on | off)},
+        toolchain=arguments.toolchain,
+        offline=arguments.offline,
+        cache=arguments.cache,
+    )
+
+
+def _names(given: list[str]) -> set[str]:
+    return set(" ".join(given).replace(",", " ").split())

@@ -1,0 +1,82 @@
+"""Show what a build would compile and why; needs no toolchain."""
+
+import argparse
+from collections.abc import Iterable, Iterator
+
+import build_tools
+from build_tools._cli.arguments import add_plan_options, plan_options
+from build_tools._cli.output import print_json, show
+from build_tools._cli.reporters import make_reporter
+from build_tools._text import counted, listing
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help="a folder under kernels/")
+    add_plan_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    recipe = build_tools.load_recipe(arguments.name, arguments.workspace)
+    plan = build_tools.plan(recipe, plan_options(arguments), reporter=make_reporter())
+    if arguments.json:
+        print_json(plan.as_json())
+    else:
+        show("\n".join(_lines(plan)))
+    return 0 if plan.ok else 1
+
+
+def _lines(plan: "build_tools.Plan") -> Iterator[str]:
+    recipe, fork = plan.recipe, plan.sources.fork
+    toolkit = f"CUDA {plan.cuda}, {plan.policy} policy" if plan.cuda else recipe.library.backend
+    yield f"{recipe.name}: {recipe.wheel.name} {recipe.wheel.version} ({toolkit})"
+    yield from _section(
+        "Source",
+        [f"{key} {value}" for key, value in fork.pin.items()]
+        + [f"nested {path} at {commit}" for path, commit in fork.nested.items()],
+    )
+    yield from _section("Patches", (f"{p.name}: {p.status}: {p.detail}" for p in plan.patches))
+    yield from _section(
+        "Features",
+        (
+            f"{name}: {'on' if name in plan.features else 'off'}. {feature.description}".strip()
+            for name, feature in recipe.features.items()
+        ),
+    )
+    if plan.requested:
+        asked = f"asked for by {plan.requested_by}: {listing(plan.requested, 99)}"
+        dropped = [f"not built: {item.arch}: {item.reason}" for item in plan.dropped_archs]
+        yield from _section("Archs", [asked, f"built: {listing(plan.archs, 99)}", *dropped])
+    yield from _section("Runs on", _device_lines(plan))
+    yield from _section("Compiled", _grouped((_why(unit), unit.source) for unit in plan.units))
+    yield from _section(
+        "Left out", _grouped((f": {u.reason}", u.source) for u in plan.dropped_units)
+    )
+    yield from _section("Notes", plan.notes)
+    if not plan.ok:
+        yield "\nA build would stop: remake or delete the patches that do not apply."
+
+
+def _section(title: str, lines: Iterable[str]) -> list[str]:
+    body = [f"  {line}" for line in lines]
+    return ["", title, *body] if body else []
+
+
+def _device_lines(plan: "build_tools.Plan") -> Iterator[str]:
+    total = sum(unit.language == "device" for unit in plan.units)
+    for device in plan.devices:
+        products = f" ({device.products})" if device.products else ""
+        share = f", in {device.units} of {total} device units" if device.units < total else ""
+        yield f"{device.device}{products} with {listing(device.archs)}{share}"
+
+
+def _why(unit: "build_tools.Unit") -> str:
+    return f" for {listing(unit.archs, 99)}: {unit.reason}" if unit.archs else f": {unit.reason}"
+
+
+def _grouped(pairs: Iterable[tuple[str, str]]) -> Iterator[str]:
+    groups: dict[str, list[str]] = {}
+    for heading, source in pairs:
+        groups.setdefault(heading, []).append(source)
+    for heading, sources in groups.items():
+        yield counted(len(sources), "unit") + heading
+        yield from (f"  {source}" for source in sources)

@@ -1,0 +1,83 @@
+"""Shows a run as plain lines in CI and pipes, and with a progress bar on a terminal."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from build_tools._cli.output import duration, printable, say
+from build_tools._report import Progress, Reporter
+
+
+def make_reporter() -> Reporter:
+    interactive = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+    return BarReporter() if interactive and not os.environ.get("CI") else LineReporter()
+
+
+class LineReporter(Reporter):
+    @contextmanager
+    def step(self, title: str) -> Iterator[None]:
+        folds = os.environ.get("GITHUB_ACTIONS") == "true"
+        if folds:
+            heading = printable(title).replace("%", "%25").replace("\n", "%0A")
+            print(f"::group::{heading}", file=sys.stderr, flush=True)
+        else:
+            say(title)
+        started = time.monotonic()
+        try:
+            with self._running():
+                yield
+        finally:
+            if folds:
+                print("::endgroup::", file=sys.stderr, flush=True)
+        self.note(f"done in {duration(time.monotonic() - started)}")
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        yield
+
+    def note(self, message: str) -> None:
+        say(f"  {message}")
+
+    def warn(self, message: str) -> None:
+        say(f"warning: {message}")
+
+    def progress(self, progress: Progress) -> None:
+        left = f" (about {duration(progress.seconds_left)} left)"
+        unfinished = progress.done < progress.total
+        self.note(f"[{progress.done}/{progress.total}] {progress.finished}{left * unfinished}")
+
+
+class BarReporter(LineReporter):
+    def __init__(self) -> None:
+        import rich.console
+        import rich.progress as bars
+        import rich.table
+
+        rest_of_line = rich.table.Column(no_wrap=True, ratio=1)
+        self._bar = bars.Progress(
+            bars.SpinnerColumn(),
+            bars.BarColumn(bar_width=24),
+            bars.TimeElapsedColumn(),
+            bars.TextColumn("{task.description}", markup=False, table_column=rest_of_line),
+            console=rich.console.Console(stderr=True),
+            transient=True,
+            expand=True,
+            redirect_stdout=False,
+        )
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        task = self._bar.add_task("", total=None)
+        with self._bar:
+            try:
+                yield
+            finally:
+                self._bar.remove_task(task)
+
+    def progress(self, progress: Progress) -> None:
+        name = printable(progress.finished.rpartition("/")[2])
+        text = f"{progress.done}/{progress.total}, about {duration(progress.seconds_left)} left  {name}"
+        for task in self._bar.task_ids:
+            self._bar.update(task, completed=progress.done, total=progress.total, description=text)

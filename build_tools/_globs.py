@@ -1,0 +1,65 @@
+"""Globs over the relative paths of a source tree: `*`, `?`, `[abc]` and `**`."""
+
+import functools
+import re
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+
+from build_tools._text import nearest
+
+_TOKEN = re.compile(r"\*+|\?|\[!?[\w.-]+\]|.", re.DOTALL)
+
+
+def _segment_regex(segment: str) -> str:
+    return "".join(_token_regex(token) for token in _TOKEN.findall(segment))
+
+
+def _token_regex(token: str) -> str:
+    if token.startswith("*"):
+        return "[^/]*"
+    if token == "?":
+        return "[^/]"
+    if len(token) == 1:
+        return re.escape(token)
+    members = token[1:-1].removeprefix("!")
+    expanded = re.sub(
+        r"(\w)-(\w)", lambda span: "".join(map(chr, range(ord(span[1]), ord(span[2]) + 1))), members
+    )
+    if not expanded:
+        return re.escape(token)
+    return f"[{'^/' if token[1] == '!' else ''}{re.escape(expanded)}]"
+
+
+@functools.cache
+def _compile(pattern: str, with_contents: bool) -> re.Pattern[str]:
+    *folders, last = re.sub(r"(?<![^/])(\*\*/)+", "**/", pattern).split("/")
+    regex = "".join("(?:[^/]+/)*" if f == "**" else _segment_regex(f) + "/" for f in folders)
+    regex += ".+" if last == "**" else _segment_regex(last)
+    return re.compile(regex + ("(?:/.+)?" if with_contents else ""), re.DOTALL)
+
+
+def matching(pattern: str, paths: Iterable[str]) -> list[str]:
+    return list(filter(_compile(pattern, False).fullmatch, paths))
+
+
+def covers(pattern: str, path: str) -> bool:
+    """Whether `pattern` matches `path` or one of the folders above it."""
+    return pattern == "." or _compile(pattern, True).fullmatch(path) is not None
+
+
+def may_match_below(pattern: str, folder: str) -> bool:
+    for wanted, actual in zip(pattern.split("/"), folder.split("/"), strict=False):
+        if wanted in ("**", "."):
+            return True
+        if not re.fullmatch(_segment_regex(wanted), actual):
+            return False
+    return True
+
+
+def nearest_path(pattern: str, paths: Iterable[str]) -> str:
+    """A sentence that offers the path which `pattern` most likely meant."""
+    candidates = list(paths)
+    name = PurePosixPath(pattern).name
+    same_name = matching(f"**/{name}", candidates) if name else []
+    match = nearest(pattern, same_name or candidates, cutoff=0)
+    return f"The nearest is {match!r}." if match else "The tree has no such files."

@@ -1,0 +1,1 @@
+"""From a pristine tree to a patched one, without writing to either."""

@@ -1,0 +1,98 @@
+"""Patch files and the `Apply-…` lines that they may carry above their diff."""
+
+import hashlib
+import posixpath
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from build_tools._errors import InputError
+from build_tools._recipe.values import tree_path
+from build_tools._report import Reporter
+from build_tools._sources.tree import Tree
+from build_tools._text import read_user_file, suggest
+
+_DIFF_START = re.compile(rb"^(diff -|--- .*\n\+\+\+ )", re.MULTILINE)
+_HEADER = re.compile(r"^(apply-[a-z]+)[ \t]*:(.*)$", re.MULTILINE | re.IGNORECASE)
+_CONDITION = re.compile(r"(?P<path>.+?) +(?:exists|contains +(?P<text>.+))")
+_HEADERS = ("Apply-In", "Apply-If", "Apply-Unless")
+
+
+@dataclass(frozen=True)
+class Condition:
+    path: str
+    text: str | None  # None asks only whether the file exists
+    wanted: bool
+
+    def objection(self, tree: Tree) -> str | None:
+        """Why the patch stands down on `tree`, if it does."""
+        exists = tree.resolve(self.path) in tree.file_set
+        if not exists or self.text is None:
+            holds, fact = exists, "exists" if exists else "does not exist"
+        else:
+            holds = self.text.encode() in tree.read(self.path)
+            fact = f"{'already contains' if holds else 'does not contain'} {self.text}"
+        return None if holds == self.wanted else f"{self.path} {fact}"
+
+
+@dataclass(frozen=True)
+class Patch:
+    path: Path
+    diff: bytes
+    sha256: str
+    folder: str | None
+    conditions: tuple[Condition, ...]
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+
+def read_series(folder: Path, reporter: Reporter) -> tuple[Patch, ...]:
+    paths = sorted(folder.iterdir()) if folder.is_dir() else []
+    visible = [path for path in paths if not path.name.startswith(".")]
+    for path in visible:
+        if path.suffix.lower() == ".diff" or path.name.lower().endswith(".patch.txt"):
+            reporter.warn(f"{path} is not applied: a patch's name must end in .patch")
+    return tuple(read_patch(path) for path in visible if path.suffix.lower() == ".patch")
+
+
+def read_patch(path: Path) -> Patch:
+    data = read_user_file(path, limit_mib=16)
+    start = _DIFF_START.search(data)
+    if not start:
+        raise InputError(
+            f"{path} holds no diff. Make it with `git diff`, `git format-patch` or `diff -u`."
+        )
+    diff = data[start.start() :]
+    # git writes its own lines with LF, so a CR there means that the whole file was converted.
+    if diff.partition(b"\n")[0].endswith(b"\r"):
+        diff = diff.replace(b"\r\n", b"\n")
+    try:
+        folder, conditions = _read_headers(data[: start.start()].decode(errors="replace"))
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from error
+    # Line ends stay out of the hash, so that a checkout with autocrlf matches the lock.
+    digest = hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()
+    return Patch(path, diff if diff.endswith(b"\n") else diff + b"\n", digest, folder, conditions)
+
+
+def _read_headers(message: str) -> tuple[str | None, tuple[Condition, ...]]:
+    headers = [(name.title(), value.strip()) for name, value in _HEADER.findall(message)]
+    for name, _ in headers:
+        if name not in _HEADERS:
+            raise ValueError(f"{name} is not a patch header. {suggest(name, _HEADERS)}")
+    folders = [tree_path(value) for name, value in headers if name == "Apply-In"]
+    if len(folders) > 1:
+        raise ValueError("Apply-In is given more than once")
+    folder = folders[0] if folders else None
+    conditions = (_condition(name, value, folder) for name, value in headers if name != "Apply-In")
+    return folder, tuple(conditions)
+
+
+def _condition(header: str, value: str, folder: str | None) -> Condition:
+    match = _CONDITION.fullmatch(value)
+    if not match:
+        raise ValueError(f"{header}: {value!r} must be `PATH exists` or `PATH contains TEXT`")
+    path = tree_path(posixpath.join(folder or "", match["path"]))
+    return Condition(path, match["text"], wanted=header == "Apply-If")

@@ -1,0 +1,86 @@
+"""The fork's Python files and licences that go into the wheel."""
+
+import re
+from pathlib import PurePosixPath
+
+from build_tools import _globs
+from build_tools._errors import InputError
+from build_tools._plan.model import Sources
+from build_tools._recipe.model import Recipe
+from build_tools._sources.tree import Tree
+
+_LICENSE = re.compile(
+    r"(?i)(.*/)?((licen[cs]e|copying|notice)([-_.][\w.-]*)?|licen[cs]es/[^/]+)", re.DOTALL
+)
+_CODE = (".py", ".h", ".hpp", ".cpp", ".cu", ".js", ".sh", ".cmake", ".html")
+_BINARY = re.compile(r"\.(so(\.\d+)*|pyd|pyc|o)$")
+
+
+def python_files(recipe: Recipe, sources: Sources, notes: list[str]) -> dict[str, str]:
+    """Paths in the fork, by their path in the wheel."""
+    files: dict[str, str] = {}
+    for package in recipe.wheel.packages:
+        for wheel_path, path in _package_files(recipe, sources.fork, package).items():
+            if _BINARY.search(path):
+                notes.append(f"{path} is a prebuilt binary and stays out of the wheel")
+            elif files.setdefault(wheel_path, path) != path:
+                raise InputError(f"{recipe.path}: wheel.packages: two entries ship {wheel_path}")
+    for path in sources.python.readable:
+        if path in files:
+            raise InputError(
+                f"{recipe.folder / 'python' / path} would replace the fork's {files[path]}. "
+                "Change the fork's files with a patch."
+            )
+    module = recipe.library.module.replace(".", "/")
+    for path in (*files, *sources.python.readable):
+        if path in (f"{module}.py", f"{module}/__init__.py"):
+            raise InputError(
+                f"{recipe.path}: library.module: {path} has that name already. "
+                "Name the compiled extension that the Python code imports."
+            )
+    return files
+
+
+def _package_files(recipe: Recipe, fork: Tree, package: str) -> dict[str, str]:
+    name = PurePosixPath(package).name
+    if fork.resolve(package) in fork.file_set:
+        return {name: package}
+    if name and fork.resolve(package) in fork.folders:
+        return _folder_files(fork, package, name, ())
+    if f"{package}.py" in fork.file_set:
+        return {f"{name}.py": f"{package}.py"}
+    raise InputError(
+        f"{recipe.path}: wheel.packages: the source has no package {package!r}. "
+        + _globs.nearest_path(package, fork.folders - {"."})
+    )
+
+
+def _folder_files(
+    fork: Tree, folder: str, shipped_as: str, above: tuple[str, ...]
+) -> dict[str, str]:
+    """A wheel cannot hold links, so linked folders ship as copies."""
+    real = fork.resolve(folder)
+    if real in above or real == ".":
+        raise InputError(f"the link {folder} leads to a folder above it; name it in source.exclude")
+    files = {shipped_as + p[len(real) :]: p for p in fork.readable if p.startswith(f"{real}/")}
+    for link in fork.links:
+        if link.startswith(f"{real}/") and fork.resolve(link) in fork.folders:
+            files |= _folder_files(fork, link, shipped_as + link[len(real) :], (*above, real))
+    return files
+
+
+def license_files(recipe: Recipe, fork: Tree, notes: list[str]) -> tuple[str, ...]:
+    found: set[str] = set()
+    for glob in recipe.wheel.license_files:
+        matched = _globs.matching(glob, fork.readable)
+        if not matched:
+            raise InputError(
+                f"{recipe.path}: wheel.license_files: {glob!r} matches nothing. "
+                + _globs.nearest_path(glob, fork.readable)
+            )
+        found.update(matched)
+    if not recipe.wheel.license_files:
+        found = {p for p in fork.readable if _LICENSE.fullmatch(p) and not p.endswith(_CODE)}
+    if not found:
+        notes.append("the source has no licence file, so the wheel ships none")
+    return tuple(sorted(found))

@@ -1,0 +1,31 @@
+"""Which devices a set of units runs on."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from build_tools._plan.model import Device, Unit
+from build_tools._plan.select import processor
+from build_tools._targets import ascend, cuda, rocm
+from build_tools._targets.cuda import CudaTarget
+
+
+def devices_for(units: Sequence[Unit], backend: str, toolkit: str | None) -> tuple[Device, ...]:
+    counts = Counter(unit.archs for unit in units if unit.archs)
+    devices = []
+    if toolkit:
+        for capability, products in cuda.known_devices(toolkit).items():
+            picks: Counter[CudaTarget] = Counter()
+            for archs, count in counts.items():
+                if best := cuda.best_for(
+                    capability, (t for t in archs if isinstance(t, CudaTarget))
+                ):
+                    picks[best] += count
+            if picks:
+                name = f"{capability // 10}.{capability % 10}"
+                devices.append(Device(name, products, cuda.merged(picks), picks.total()))
+    else:
+        products_of = rocm.products if backend == "rocm" else ascend.products
+        for target in dict.fromkeys(target for archs in counts for target in archs):
+            served = sum(count for archs, count in counts.items() if target in archs)
+            devices.append(Device(target.name, products_of(processor(target)), (target,), served))
+    return tuple(devices)

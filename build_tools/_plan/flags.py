@@ -1,0 +1,63 @@
+"""Compiler flags of a unit, apart from the paths that a toolchain adds."""
+
+import re
+from collections.abc import Sequence
+
+from build_tools._plan.model import Language
+from build_tools._recipe.model import Recipe, UnitSettings
+from build_tools._targets.cuda import CudaTarget
+from build_tools._targets.target import Target
+
+_PLAIN_DEFINE = re.compile(r"\w+(=[\w.+:/-]*)?", re.ASCII)
+
+# Forks are written against what setuptools and torch.utils.cpp_extension pass.
+_HOST = ("-O3", "-DNDEBUG", "-fwrapv", "-fvisibility=hidden")
+_NVCC = (
+    "-O3",
+    "--expt-relaxed-constexpr",
+    "-D__CUDA_NO_HALF_OPERATORS__",
+    "-D__CUDA_NO_HALF_CONVERSIONS__",
+    "-D__CUDA_NO_BFLOAT16_CONVERSIONS__",
+    "-D__CUDA_NO_HALF2_OPERATORS__",
+    "-Xcompiler=-fvisibility=hidden",
+)
+
+
+def bridge_defines(recipe: Recipe) -> tuple[str, ...]:
+    major, minor = map(int, recipe.wheel.torch.split("."))
+    return (
+        f"TORCH_TARGET_VERSION=0x{major << 56 | minor << 48:016x}",
+        f"KERNEL_WHEELS_BACKEND_{recipe.library.backend.upper()}",
+    )
+
+
+def unit_flags(
+    recipe: Recipe,
+    group: UnitSettings,
+    features: Sequence[str],
+    language: Language,
+    archs: Sequence[Target],
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The flags, and the defines that must go through a header instead."""
+    library = recipe.library
+    defines = [
+        *bridge_defines(recipe),
+        f"TORCH_EXTENSION_NAME={library.module.rpartition('.')[2]}",
+        *library.defines,
+        *(define for name in features for define in recipe.features[name].defines),
+        *group.defines,
+    ]
+    # The last value of a macro wins, whichever way each would have travelled.
+    defines = list({re.split(r"[(=]", define)[0]: define for define in defines}.values())
+    plain = [f"-D{define}" for define in defines if _PLAIN_DEFINE.fullmatch(define)]
+    standard = f"-std={library.std}"
+    if language == "c":
+        flags = [*_HOST, *plain]
+    elif language == "c++":
+        flags = [standard, *_HOST, *plain, *library.cxx_flags, *group.cxx_flags]
+    elif library.backend == "cuda":
+        gencode = [target.gencode for target in archs if isinstance(target, CudaTarget)]
+        flags = [standard, *_NVCC, *plain, *library.cuda_flags, *group.cuda_flags, *gencode]
+    else:
+        flags = [standard, *plain]
+    return tuple(flags), tuple(d for d in defines if not _PLAIN_DEFINE.fullmatch(d))

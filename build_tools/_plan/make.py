@@ -1,0 +1,149 @@
+"""Puts the plan together."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from packaging.version import Version
+
+from build_tools._errors import InputError
+from build_tools._patches.apply import PatchResult
+from build_tools._plan import contents
+from build_tools._plan.devices import devices_for
+from build_tools._plan.flags import unit_flags
+from build_tools._plan.model import DroppedArch, DroppedUnit, Plan, Sources, Unit
+from build_tools._plan.request import Request, recipe_targets
+from build_tools._plan.select import combined, select
+from build_tools._plan.units import Group, resolve_groups
+from build_tools._recipe.model import Recipe
+from build_tools._targets.target import Target
+from build_tools._text import listing
+
+_DEVICE_UNIT_GB = 2.0
+_HOST_UNIT_GB = 1.0
+
+Answers = Mapping[Target, tuple[Target, ...]]
+
+
+def make_plan(
+    recipe: Recipe, sources: Sources, patches: Sequence[PatchResult], request: Request
+) -> Plan:
+    units: list[Unit] = []
+    dropped: list[DroppedUnit] = []
+    served: set[Target] = set()
+    for group in resolve_groups(recipe, sources):
+        settings = group.settings
+        declared = recipe_targets(recipe, settings.archs, f"{group.key}.archs")
+        answers = select(declared, request, settings.native_only)
+        if reason := _why_dropped(group, declared, answers, request):
+            feature = None if settings.feature in request.features else settings.feature
+            dropped += [
+                DroppedUnit(file, reason, feature, group.include, settings.provides)
+                for file in group.files
+            ]
+            continue
+        units += _units(recipe, group, request, answers, _why_kept(declared, answers))
+        if "device" in group.files.values():
+            served.update(target for target, answer in answers.items() if answer)
+    _require_code(recipe, request, units, dropped, served)
+    unserved = [
+        DroppedArch(target, "no device unit is built for it")
+        for target in request.targets
+        if target not in served
+    ]
+    notes = list(request.notes)
+    python_files = contents.python_files(recipe, sources, notes)
+    license_files = contents.license_files(recipe, sources.fork, notes)
+    return Plan(
+        recipe=recipe,
+        sources=sources,
+        patches=tuple(_unless_dropped(patch, dropped) for patch in patches),
+        cuda=request.cuda,
+        policy=request.policy,
+        features=request.features,
+        requested=request.asked,
+        requested_by=request.asked_by,
+        archs=tuple(_all_archs(units)),
+        units=tuple(units),
+        dropped_units=tuple(dropped),
+        dropped_archs=(*request.dropped, *unserved),
+        devices=devices_for(units, recipe.library.backend, request.cuda),
+        notes=tuple(notes),
+        python_files=python_files,
+        license_files=license_files,
+    )
+
+
+def _all_archs(units: Sequence[Unit]) -> list[Target]:
+    # Not merged: sm_100 in one unit and sm_100f in another are both in the library.
+    found = dict.fromkeys(target for unit in units for target in unit.archs)
+    return list(dict.fromkeys([*combined(list(found)), *found]))
+
+
+def _why_dropped(
+    group: Group, declared: Sequence[Target], answers: Answers, request: Request
+) -> str | None:
+    settings = group.settings
+    if settings.feature and settings.feature not in request.features:
+        return f"the feature {settings.feature!r} is off"
+    if settings.min_cuda and request.cuda and Version(request.cuda) < Version(settings.min_cuda):
+        return f"it needs CUDA {settings.min_cuda}, and the toolkit is {request.cuda}"
+    if declared and not any(answers.values()):
+        return f"it is for {listing(declared)}, and the build is for {listing(request.targets)}"
+    return None
+
+
+def _why_kept(declared: Sequence[Target], answers: Answers) -> str:
+    if not declared:
+        return "it serves any arch"
+    substitutions = [
+        f"{listing(answer)} in place of {wanted}, which lacks instructions that it uses"
+        for wanted, answer in answers.items()
+        if answer and answer != (wanted,)
+    ]
+    return "; ".join([f"it is declared for {listing(declared)}", *substitutions])
+
+
+def _units(
+    recipe: Recipe, group: Group, request: Request, answers: Answers, why: str
+) -> list[Unit]:
+    archs = combined([target for answer in answers.values() for target in answer])
+    templates = {}
+    for language in set(group.files.values()):
+        on_device = language == "device"
+        flags, defines = unit_flags(recipe, group.settings, request.features, language, archs)
+        templates[language] = Unit(
+            source="",
+            language=language,
+            archs=archs if on_device else (),
+            reason=why if on_device or group.settings.archs else "it is host code",
+            include=group.include,
+            flags=flags,
+            header_defines=defines,
+            memory_gb=group.settings.memory_gb or (_DEVICE_UNIT_GB if on_device else _HOST_UNIT_GB),
+        )
+    return [replace(templates[language], source=file) for file, language in group.files.items()]
+
+
+def _require_code(
+    recipe: Recipe,
+    request: Request,
+    units: Sequence[Unit],
+    dropped: Sequence[DroppedUnit],
+    served: set[Target],
+) -> None:
+    reasons = "; ".join(dict.fromkeys(unit.reason for unit in dropped))
+    why = f"Units were left out because {reasons}." if reasons else "No unit is device code."
+    if recipe.library.backend != "cpu" and not served:
+        raise InputError(
+            f"{listing(request.targets)} (from {request.asked_by}) selects no device code in "
+            f"{recipe.name}. {why}"
+        )
+    if not units:
+        raise InputError(f"{recipe.name} has no unit left to compile. {why}")
+
+
+def _unless_dropped(patch: PatchResult, dropped: Sequence[DroppedUnit]) -> PatchResult:
+    if patch.status == "applied" and set(patch.files) <= {unit.source for unit in dropped}:
+        detail = f"it changes only {listing(patch.files, 4)}, compiled for no selected arch"
+        return replace(patch, status="no-effect", detail=detail)
+    return patch

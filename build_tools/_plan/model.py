@@ -1,0 +1,141 @@
+"""The plan as a value."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from build_tools._patches.apply import PatchResult
+from build_tools._recipe.model import BINDING_PREFIX, Recipe
+from build_tools._sources.tree import Tree
+from build_tools._targets.target import Target
+
+Language = Literal["c", "c++", "device"]
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The patched fork and the recipe's own folders, under the names that a recipe uses."""
+
+    fork: Tree
+    binding: Tree
+    python: Tree
+
+    @property
+    def compilable(self) -> tuple[str, ...]:
+        return (*self.fork.readable, *(BINDING_PREFIX + path for path in self.binding.readable))
+
+    def locate(self, name: str) -> tuple[Tree, str]:
+        if f"{name}/".startswith(BINDING_PREFIX):
+            return self.binding, name[len(BINDING_PREFIX) :] or "."
+        return self.fork, name
+
+    def read(self, name: str) -> bytes:
+        tree, path = self.locate(name)
+        return tree.read(path)
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One source file to compile. Only a device unit has archs."""
+
+    source: str
+    language: Language
+    archs: tuple[Target, ...]
+    reason: str
+    include: tuple[str, ...]
+    flags: tuple[str, ...]
+    header_defines: tuple[str, ...]  # macros whose text would not survive a command line
+    memory_gb: float
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "source": self.source,
+            "language": self.language,
+            "archs": [target.name for target in self.archs],
+            "reason": self.reason,
+        }
+
+
+@dataclass(frozen=True)
+class DroppedUnit:
+    source: str
+    reason: str
+    feature: str | None
+    include: tuple[str, ...]
+    provides: tuple[str, ...]
+
+    def as_json(self) -> dict[str, Any]:
+        return {"kind": "unit", "source": self.source, "reason": self.reason}
+
+
+@dataclass(frozen=True)
+class DroppedArch:
+    arch: Target
+    reason: str
+
+    def as_json(self) -> dict[str, Any]:
+        return {"kind": "arch", "arch": self.arch.name, "reason": self.reason}
+
+
+@dataclass(frozen=True)
+class Device:
+    """A kind of device that the wheel has code for."""
+
+    device: str
+    products: str
+    archs: tuple[Target, ...]  # the code that it would run
+    units: int  # how many device units have code for it
+
+    def as_json(self) -> dict[str, Any]:
+        archs = [target.name for target in self.archs]
+        return {
+            "device": self.device,
+            "products": self.products,
+            "archs": archs,
+            "units": self.units,
+        }
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe = field(repr=False)
+    sources: Sources = field(repr=False)
+    patches: tuple[PatchResult, ...]
+    cuda: str | None
+    policy: str
+    features: tuple[str, ...]
+    requested: tuple[Target, ...]
+    requested_by: str
+    archs: tuple[Target, ...]
+    units: tuple[Unit, ...]
+    dropped_units: tuple[DroppedUnit, ...]
+    dropped_archs: tuple[DroppedArch, ...]
+    devices: tuple[Device, ...]
+    notes: tuple[str, ...]
+    python_files: Mapping[str, str] = field(repr=False)  # path in the wheel -> path in the fork
+    license_files: tuple[str, ...]
+
+    @property
+    def ok(self) -> bool:
+        """False if a patch would stop the build."""
+        return not any(patch.blocks for patch in self.patches)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "name": self.recipe.name,
+            "ok": self.ok,
+            "backend": self.recipe.library.backend,
+            "source": dict(self.sources.fork.pin),
+            "nested": dict(self.sources.fork.nested),
+            "patches": [patch.as_json() for patch in self.patches],
+            "cuda": self.cuda,
+            "policy": self.policy,
+            "features": {name: name in self.features for name in self.recipe.features},
+            "requested": [target.name for target in self.requested],
+            "requested_by": self.requested_by,
+            "archs": [target.name for target in self.archs],
+            "devices": [device.as_json() for device in self.devices],
+            "units": [unit.as_json() for unit in self.units],
+            "dropped": [item.as_json() for item in (*self.dropped_archs, *self.dropped_units)],
+            "notes": list(self.notes),
+        }

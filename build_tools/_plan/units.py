@@ -1,0 +1,129 @@
+"""Resolves a recipe's globs and include folders against the sources."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import cast
+
+from build_tools import _globs
+from build_tools._errors import InputError
+from build_tools._plan.model import Language, Sources
+from build_tools._recipe.model import BINDING_PREFIX, Recipe, UnitSettings
+from build_tools._recipe.values import unpassable_character
+
+LANGUAGES: dict[str, Language] = {
+    ".c": "c",
+    ".cc": "c++",
+    ".cpp": "c++",
+    ".cxx": "c++",
+    ".cu": "device",
+    ".hip": "device",
+    ".asc": "device",
+}
+
+
+@dataclass(frozen=True)
+class Group:
+    key: str
+    settings: UnitSettings
+    files: dict[str, Language]
+    include: tuple[str, ...]
+
+
+def resolve_groups(recipe: Recipe, sources: Sources) -> list[Group]:
+    paths = sources.compilable
+    _check_include(recipe, sources, recipe.library.include, "library")
+    groups: list[Group] = []
+    owners: dict[str, str] = {}
+    for index, settings in enumerate(recipe.units):
+        key = f"units[{index}]"
+        files = _matches(recipe, settings, paths, key)
+        for file in files:
+            if owners.setdefault(file, key) != key:
+                raise InputError(
+                    f"{recipe.path}: {file} is in both {owners[file]} and {key}. "
+                    "Name it in the `exclude` of one."
+                )
+        groups.append(_group(recipe, sources, settings, files, key))
+    unclaimed = [
+        path
+        for path in paths
+        if path.startswith(BINDING_PREFIX) and is_unit(path) and path not in owners
+    ]
+    if unclaimed:
+        groups.append(_group(recipe, sources, UnitSettings(sources=()), unclaimed, "binding/"))
+    if not groups:
+        raise InputError(f"{recipe.path}: units: missing. Add [[units]] with the files to compile.")
+    return groups
+
+
+def is_unit(path: str) -> bool:
+    return PurePosixPath(path).suffix in LANGUAGES
+
+
+def _matches(recipe: Recipe, settings: UnitSettings, paths: Sequence[str], key: str) -> list[str]:
+    found: dict[str, None] = {}
+    for glob in settings.sources:
+        # `**` stays within the fork.
+        in_binding = glob.startswith(BINDING_PREFIX)
+        matched = [
+            p
+            for p in _globs.matching(glob, paths)
+            if in_binding or not p.startswith(BINDING_PREFIX)
+        ]
+        if not matched:
+            raise InputError(
+                f"{recipe.path}: {key}.sources: {glob!r} matches nothing. "
+                + _globs.nearest_path(glob, filter(is_unit, paths))
+            )
+        found.update(dict.fromkeys(matched))
+    for glob in settings.exclude:
+        if not any(_globs.covers(glob, path) for path in found):
+            raise InputError(
+                f"{recipe.path}: {key}.exclude: {glob!r} matches none of its sources. "
+                + _globs.nearest_path(glob, found)
+            )
+    kept = [p for p in found if not any(_globs.covers(glob, p) for glob in settings.exclude)]
+    if not kept:
+        raise InputError(f"{recipe.path}: {key}.exclude leaves no source")
+    return kept
+
+
+def _group(
+    recipe: Recipe, sources: Sources, settings: UnitSettings, files: Sequence[str], key: str
+) -> Group:
+    _check_include(recipe, sources, settings.include, key)
+    languages = {file: _language(recipe, settings, file, key) for file in files}
+    return Group(key, settings, languages, (*recipe.library.include, *settings.include))
+
+
+def _language(recipe: Recipe, settings: UnitSettings, file: str, key: str) -> Language:
+    _check_passable(recipe, file, key)
+    language = settings.language or LANGUAGES.get(PurePosixPath(file).suffix)
+    if language is None:
+        raise InputError(
+            f"{recipe.path}: {key}: {file} does not end in one of {' '.join(LANGUAGES)}. "
+            "Narrow the glob, or set `language`."
+        )
+    if language == "device" and recipe.library.backend == "cpu":
+        raise InputError(f"{recipe.path}: {key}: {file} is device code, but the backend is cpu")
+    return cast(Language, language)
+
+
+def _check_include(recipe: Recipe, sources: Sources, folders: Sequence[str], key: str) -> None:
+    for folder in folders:
+        _check_passable(recipe, folder, f"{key}.include")
+        tree, path = sources.locate(folder)
+        if tree.resolve(path) not in tree.folders:
+            raise InputError(
+                f"{recipe.path}: {key}.include: the source has no files under {folder!r}. "
+                + _globs.nearest_path(path, tree.folders)
+            )
+
+
+def _check_passable(recipe: Recipe, path: str, key: str) -> None:
+    if character := unpassable_character(path) or ("," if "," in path else None):
+        raise InputError(
+            f"{recipe.path}: {key}: the name {path!r} holds {character!r}, which CMake and nvcc "
+            "cannot carry. Rename it with a patch."
+        )

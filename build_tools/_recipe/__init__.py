@@ -1,0 +1,1 @@
+"""Recipes, locks and the workspace that holds them."""

@@ -1,0 +1,68 @@
+"""Finds recipes in a workspace and checks the rules that span several keys."""
+
+import os
+from pathlib import Path
+
+from build_tools._errors import InputError
+from build_tools._recipe.model import FORMAT, Recipe, SourceSettings
+from build_tools._recipe.reader import BadKeyError, read_document, read_table
+from build_tools._text import suggest
+
+_RECIPE_FILE = "kernel.toml"
+_COMPANIONS = {"git": ("commit", "submodule"), "pypi": ("version", "sha256"), "path": ()}
+
+
+def recipe_names(workspace: str | os.PathLike[str] = ".") -> list[str]:
+    """The names of the workspace's recipes."""
+    kernels = Path(workspace, "kernels")
+    if not kernels.is_dir():
+        raise InputError(
+            f"{kernels.parent.resolve()} is not a workspace: it has no kernels/ folder. "
+            "Run from a workspace, or name one with -C."
+        )
+    return sorted(path.parent.name for path in kernels.glob(f"*/{_RECIPE_FILE}"))
+
+
+def load_recipe(name: str, workspace: str | os.PathLike[str] = ".") -> Recipe:
+    """Read and validate `kernels/NAME/kernel.toml`."""
+    names = recipe_names(workspace)
+    # Shell completion gives the folder's path.
+    name = name.removeprefix("./").removeprefix("kernels/").removesuffix(_RECIPE_FILE).rstrip("/")
+    if name not in names:
+        raise InputError(f"there is no kernels/{name}/{_RECIPE_FILE}. {suggest(name, names)}")
+    path = Path(workspace).resolve() / "kernels" / name / _RECIPE_FILE
+    try:
+        recipe = read_table(Recipe, read_document(path, FORMAT, limit_mib=1), path=path)
+        _check_source(recipe.source)
+        _check_units(recipe)
+    except BadKeyError as error:
+        raise InputError(f"{path}: {error}") from error
+    return recipe
+
+
+def _check_source(source: SourceSettings) -> None:
+    kinds = [kind for kind in _COMPANIONS if getattr(source, kind)]
+    if len(kinds) != 1:
+        found = " and ".join(kinds) or "none"
+        raise BadKeyError("source", f"needs exactly one of git, pypi and path, but has {found}")
+    for kind, companions in _COMPANIONS.items():
+        for name in companions:
+            if kind != kinds[0] and getattr(source, name):
+                raise BadKeyError(f"source.{name}", f"goes with {kind}, not with {kinds[0]}")
+    if source.git and not (source.commit or source.submodule):
+        raise BadKeyError("source.commit", "missing. A git source is pinned by a full commit id.")
+    for name in _COMPANIONS["pypi"]:
+        if source.pypi and not getattr(source, name):
+            raise BadKeyError(f"source.{name}", "missing. A pypi source needs version and sha256.")
+
+
+def _check_units(recipe: Recipe) -> None:
+    for index, group in enumerate(recipe.units):
+        if not group.sources:
+            raise BadKeyError(f"units[{index}].sources", "must name at least one file")
+        if group.feature and group.feature not in recipe.features:
+            raise BadKeyError(
+                f"units[{index}].feature",
+                f"there is no [features.{group.feature}]. "
+                + suggest(group.feature, recipe.features),
+            )

@@ -1,0 +1,200 @@
+"""The recipe format. Validation and the reference page both come from these classes."""
+
+from collections.abc import Mapping
+from dataclasses import MISSING, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from build_tools._recipe import values
+
+FORMAT = 1
+BINDING_PREFIX = "@binding/"
+
+
+def key(doc: str, default: Any = MISSING, check: values.Check | None = None) -> Any:
+    """One TOML key. `check` sees a string, each string of a list, or each name in a table."""
+    metadata = {"doc": doc, "check": check}
+    if default == {}:
+        return field(default_factory=dict, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WheelSettings:
+    name: str = key("Distribution name.", check=values.project_name)
+    version: str = key("Distribution version.", check=values.version)
+    torch: str = key("Oldest torch it runs on.", values.OLDEST_TORCH, values.torch_version)
+    packages: tuple[str, ...] = key(
+        "Python packages or modules of the fork, by path. `src/demo` ships as `demo`.",
+        (),
+        values.tree_path,
+    )
+    description: str = key("One-line summary.", "", values.one_line)
+    dependencies: tuple[str, ...] = key("Requirements besides torch.", (), values.requirement)
+    license: str | None = key("SPDX licence expression.", None, values.license_expression)
+    license_files: tuple[str, ...] = key(
+        "Globs of licence files. If unset, every `LICENSE*`, `COPYING*` and `NOTICE*` in the tree.",
+        (),
+        values.tree_path,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceSettings:
+    git: str | None = key(
+        "Repository URL, or a local repository relative to the recipe.", None, values.git_url
+    )
+    commit: str | None = key("With `git`: the pin, 40 hex digits.", None, values.commit)
+    submodule: bool = key(
+        "With `git`: the pin is the gitlink `kernels/NAME/upstream`. `commit`, if set, must agree.",
+        False,
+    )
+    pypi: str | None = key("Project on the package index.", None, values.project_name)
+    version: str | None = key("With `pypi`: the release.", None, values.version)
+    sha256: str | None = key("With `pypi`: hash of its sdist or wheel.", None, values.sha256)
+    path: str | None = key("Local folder, relative to the recipe.", None)
+    only: tuple[str, ...] = key(
+        "Globs of the files and folders to take. If unset, all.", (), values.tree_path
+    )
+    exclude: tuple[str, ...] = key(
+        "Globs of files and folders to leave out. Such submodules are not fetched.",
+        (),
+        values.tree_path,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompileSettings:
+    include: tuple[str, ...] = key("Include folders.", (), values.tree_path)
+    defines: tuple[str, ...] = key(
+        "Macros, as `NAME` or `NAME=text`. The text reaches the compiler as written.",
+        (),
+        values.define,
+    )
+    cxx_flags: tuple[str, ...] = key("Flags for host units, one word an item.", (), values.flag)
+    cuda_flags: tuple[str, ...] = key("Flags for nvcc, one word an item.", (), values.cuda_flag)
+    min_cuda: str | None = key("Oldest CUDA toolkit that compiles it.", None, values.minor_version)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LibrarySettings(CompileSettings):
+    module: str = key("Extension module that the fork's Python imports.", check=values.module_name)
+    backend: str = key(
+        "`cpu` or `cuda`. `rocm` and `ascend` can be planned but not built.",
+        check=values.one_of("cpu", "cuda", "rocm", "ascend"),
+    )
+    archs: tuple[str, ...] = key("Targets built when no others are asked for.", ())
+    families: tuple[str, ...] = key(
+        "Family targets, such as `sm_100f`, that the fork's code compiles for.", ()
+    )
+    policy: str = key("`native` or `family`.", "native", values.one_of("native", "family"))
+    std: str = key("C++ standard.", "c++17", values.one_of("c++17", "c++20", "c++23"))
+    libraries: tuple[str, ...] = key(
+        "Shared libraries to link, such as `cuda`. They are not bundled.", (), values.library_name
+    )
+    namespace: str | None = key(
+        "Name under `torch.ops`. If unset, `kw_` and `module` with `__` for each dot.",
+        None,
+        values.identifier,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnitSettings(CompileSettings):
+    sources: tuple[str, ...] = key(
+        f"Globs from the fork's root, or from the recipe's `binding/` after `{BINDING_PREFIX}`.",
+        check=values.tree_path,
+    )
+    exclude: tuple[str, ...] = key("Globs taken out of `sources`.", (), values.tree_path)
+    archs: tuple[str, ...] = key("Targets that these units can serve. If unset, any.", ())
+    native_only: bool = key(
+        "Keep to `archs` even where `library.families` has their family.", False
+    )
+    feature: str | None = key("Compile only with this feature on.", None)
+    language: str | None = key(
+        "`c`, `c++` or `device`. If unset, by file ending.",
+        None,
+        values.one_of("c", "c++", "device"),
+    )
+    memory_gb: float | None = key(
+        "Peak memory to compile one unit. If unset, 2 for device units and 1 for others.", None
+    )
+    provides: tuple[str, ...] = key(
+        "Functions defined here, as globs such as `sm100::run*`. Needed only where macros hide "
+        "the definitions of a unit that may be left out.",
+        (),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureSettings:
+    description: str = key("What it adds.", "", values.one_line)
+    default: bool = key("Whether it is on unless switched off.", False)
+    defines: tuple[str, ...] = key("Macros set for all units while it is on.", (), values.define)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OperatorSettings:
+    arguments: tuple[str, ...] = key(
+        "Names of all arguments, for a function bound without `py::arg`.", (), values.identifier
+    )
+    mutates: tuple[str, ...] = key("Tensor arguments that it writes.", ())
+    aliases: Mapping[str, str] = key(
+        'Results that may be an argument or a view of one, by position: `{ 0 = "out" }`.',
+        {},
+        values.result_number,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolchainSettings:
+    cuda: str | None = key("CUDA version to provision. If unset, 13.2.", None, values.minor_version)
+    gcc: str | None = key(
+        "gcc to provision. If unset, 13, or the newest that nvcc allows if that is older.",
+        None,
+        values.major_version,
+    )
+    packages: tuple[str, ...] = key("More conda-forge packages.", (), values.conda_spec)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """A validated `kernels/NAME/kernel.toml`."""
+
+    path: Path
+    format: int = key("Version of this format.")
+    wheel: WheelSettings = key("The wheel's metadata and Python code.")
+    source: SourceSettings = key("The fork: exactly one of `git`, `pypi` and `path`.")
+    library: LibrarySettings = key("The compiled library, and settings for all its units.")
+    units: tuple[UnitSettings, ...] = key(
+        "Groups of source files. Their settings add to the library's.", ()
+    )
+    features: Mapping[str, FeatureSettings] = key("Optional parts.", {}, values.feature_name)
+    operators: Mapping[str, OperatorSettings] = key(
+        "What a C++ signature does not say about an operator.", {}
+    )
+    toolchain: ToolchainSettings = key("The provisioned toolchain.", ToolchainSettings())
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent
+
+    @property
+    def workspace(self) -> Path:
+        return self.folder.parent.parent
+
+    @property
+    def lock_path(self) -> Path:
+        return self.folder / "kernel.lock"
+
+    @property
+    def patch_folder(self) -> Path:
+        return self.workspace / "patches" / self.name
+
+    @property
+    def namespace(self) -> str:
+        return self.library.namespace or "kw_" + self.library.module.replace(".", "__")

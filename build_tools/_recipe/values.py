@@ -1,0 +1,142 @@
+"""Checks for single recipe values. Each returns the canonical form or raises `ValueError`."""
+
+import keyword
+import posixpath
+import re
+from collections.abc import Callable
+
+from packaging.version import InvalidVersion, Version
+
+from build_tools._text import suggest
+
+Check = Callable[[str], str]
+
+OLDEST_TORCH = "2.10"
+
+# nvcc hands its arguments to a shell, and CMake reads `;`, `[` and `$<` as its own syntax.
+_NOT_PASSABLE = re.compile(r"""[;$`"'\\\[\]<>|&()#*?{}\x00-\x1f]""")
+
+
+def unpassable_character(text: str) -> str | None:
+    match = _NOT_PASSABLE.search(text)
+    return match[0] if match else None
+
+
+def one_of(*choices: str) -> Check:
+    def check(value: str) -> str:
+        if value.lower() not in choices:
+            raise ValueError(f"{value!r} is not known. {suggest(value, choices)}")
+        return value.lower()
+
+    return check
+
+
+def shaped(pattern: str, wanted: str) -> Check:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value, re.ASCII):
+            raise ValueError(f"{value!r} is not {wanted}")
+        return value
+
+    return check
+
+
+project_name = shaped(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", "a valid package name")
+identifier = shaped(r"[A-Za-z_]\w*", "an identifier")
+feature_name = shaped(r"[A-Za-z0-9][\w-]*", "a feature name: use letters, digits, - and _")
+library_name = shaped(r"\w[\w.+-]*", "a library name such as 'cublas'")
+major_version = shaped(r"\d{1,2}", "a major version such as '13'")
+result_number = shaped(r"\d{1,3}", "the position of a result, counted from 0")
+conda_spec = shaped(r"\w[\w.*=<>!,| -]*", "a conda package such as 'libcublas-dev 13.*'")
+
+
+def sha256(value: str) -> str:
+    digits = value.lower().removeprefix("sha256:").removeprefix("sha256=")
+    return shaped(r"[0-9a-f]{64}", "a SHA-256 of 64 hex digits")(digits)
+
+
+def commit(value: str) -> str:
+    wanted = "a full commit id of 40 hex digits; `git rev-parse REV` prints it"
+    return shaped(r"[0-9a-fA-F]{40}", wanted)(value).lower()
+
+
+def git_url(value: str) -> str:
+    if value.startswith("-") or re.search(r"[\x00-\x1f]", value):
+        raise ValueError(f"{value!r} is not a repository's URL or path")
+    return value
+
+
+def version(value: str) -> str:
+    try:
+        return str(Version(value))
+    except InvalidVersion:
+        raise ValueError(f"{value!r} is not a version such as '1.2.0'") from None
+
+
+def minor_version(value: str) -> str:
+    shaped(r"\d{1,2}\.\d{1,2}(\.0)?", "a version of the form X.Y")(value)
+    return ".".join(str(int(part)) for part in value.split(".")[:2])
+
+
+def torch_version(value: str) -> str:
+    minor = minor_version(value.removeprefix(">="))
+    if Version(minor) < Version(OLDEST_TORCH):
+        raise ValueError(f'{value} is older than the oldest supported torch, "{OLDEST_TORCH}"')
+    return minor
+
+
+def requirement(value: str) -> str:
+    from packaging.requirements import Requirement
+
+    parsed = Requirement(value)  # its error is a ValueError
+    if parsed.url:
+        raise ValueError(f"{parsed.name}: a wheel's dependency cannot be a URL; give a version")
+    return str(parsed)
+
+
+def license_expression(value: str) -> str:
+    from packaging.licenses import canonicalize_license_expression
+
+    return canonicalize_license_expression(value)  # its error is a ValueError
+
+
+def one_line(value: str) -> str:
+    return " ".join(value.split())
+
+
+def module_name(value: str) -> str:
+    parts = value.split(".")
+    if not value.isascii() or not all(p.isidentifier() and not keyword.iskeyword(p) for p in parts):
+        raise ValueError(f"{value!r} is not a module name such as 'demo._C'")
+    return value
+
+
+def tree_path(value: str) -> str:
+    path = posixpath.normpath(value.replace("\\", "/"))
+    if path.startswith("/") or path.split("/")[0] == "..":
+        raise ValueError(f"{value!r} leaves the fork; give a path relative to the fork's root")
+    return path
+
+
+def define(value: str) -> str:
+    name, equals, text = value.removeprefix("-D").partition("=")
+    shaped(r"[A-Za-z_]\w*(\([\w, .]*\))?", "a macro name")(name)
+    if re.search(r"[\x00\n\r]|\\\s*$", text):
+        raise ValueError(f"the value of {name} must be one line and not end in a backslash")
+    return name + equals + text
+
+
+def flag(value: str) -> str:
+    if character := unpassable_character(value):
+        raise ValueError(
+            f"{value!r} holds {character!r}, which a compiler flag cannot carry unchanged. "
+            "A macro with such a value goes in `defines`."
+        )
+    if re.search(r"\s", value):
+        raise ValueError(f"{value!r} holds a space; write each word as an item: {value.split()}")
+    return value
+
+
+def cuda_flag(value: str) -> str:
+    if re.match(r"-(gencode|arch|code|-generate-code|-gpu-architecture|-gpu-code)\b", value):
+        raise ValueError(f"{value!r} chooses archs behind the plan's back; list them in `archs`")
+    return flag(value)

@@ -1,0 +1,15 @@
+"""Keeps credentials out of everything that is printed or stored."""
+
+import re
+
+_SECRETS = (
+    (re.compile(r"(?i)\b([a-z][a-z0-9+.-]{0,30}://)[^\s/]+@"), r"\1***@"),
+    (re.compile(r"(?i)(\bhttps?://[^\s?'\"]+\?)[^\s'\"]+"), r"\1***"),
+    (re.compile(r"(?i)(\bhttps?://[^\s/]+/t/)[^\s/]+"), r"\1***"),  # conda's token segment
+)
+
+
+def redact(text: str) -> str:
+    for pattern, replacement in _SECRETS:
+        text = pattern.sub(replacement, text)
+    return text

@@ -1,0 +1,136 @@
+"""A source pinned as a git commit, with its nested submodules.
+
+Files come from git's objects, not from a checkout or `git archive`, so that no filter, line-end
+setting or export attribute can change them.
+"""
+
+import io
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from build_tools._cache import Cache
+from build_tools._errors import FetchError, InputError
+from build_tools._git import git, git_environment, try_git
+from build_tools._sources.git_remote import has_commit, is_local, mirror_with, submodule_url
+from build_tools._sources.store import TreeWriter, stored_tree
+from build_tools._sources.tree import Selection, Tree
+
+GITLINK_MODE = "160000"
+_LINK_MODE = "120000"
+_EXECUTABLE_MODE = "100755"
+_LFS_POINTER = b"version https://git-lfs."
+
+
+@dataclass(frozen=True)
+class GitPin:
+    url: str
+    commit: str
+    checkout: Path | None  # read before the URL if it has the commit
+
+
+def git_tree(pin: GitPin, selection: Selection, cache: Cache) -> Tree:
+    def write(writer: TreeWriter) -> None:
+        _export(pin, "", writer, cache)
+
+    return stored_tree(cache, {"commit": pin.commit}, selection, f"commit {pin.commit}", write)
+
+
+def submodule_settings(listing: bytes) -> dict[str, str]:
+    """URLs by path, from `git config --list -z` of a `.gitmodules` file."""
+    pairs = (entry.partition("\n") for entry in os.fsdecode(listing).split("\0"))
+    settings = {name: value for name, _, value in pairs}
+    return {
+        path.rstrip("/"): settings.get(name.removesuffix("path") + "url", "")
+        for name, path in settings.items()
+        if name.startswith("submodule.") and name.endswith(".path")
+    }
+
+
+def _repository(pin: GitPin, cache: Cache) -> AbstractContextManager[Path]:
+    checkout = pin.checkout
+    # A partial clone has the commit but would fetch its files one by one, even offline.
+    if (
+        checkout
+        and (checkout / ".git").exists()
+        and not try_git(checkout, "config", "--get-regexp", r"^remote\..*\.promisor$").stdout
+        and has_commit(checkout, pin.commit)
+    ):
+        return nullcontext(checkout)
+    return mirror_with(pin.url, pin.commit, cache)
+
+
+def _export(pin: GitPin, prefix: str, writer: TreeWriter, cache: Cache) -> None:
+    gitlinks: dict[str, str] = {}
+    blobs: list[tuple[str, str, str]] = []
+    with _repository(pin, cache) as repository:
+        for entry in git(repository, "ls-tree", "-r", "-l", "-z", pin.commit).split("\0")[:-1]:
+            details, _, path = entry.partition("\t")
+            mode, _, object_id, size = details.split()
+            if mode == GITLINK_MODE:
+                gitlinks[path] = object_id
+            elif writer.takes(prefix + path):
+                writer.budget.spend(int(size) if size.isdecimal() else 0)
+                blobs.append((mode, object_id, prefix + path))
+        _write_blobs(repository, blobs, writer, cache)
+        modules = try_git(repository, "config", "--list", "-z", f"--blob={pin.commit}:.gitmodules")
+    urls = submodule_settings(modules.stdout)
+    for path, commit in gitlinks.items():
+        if writer.selection.enters(prefix + path):
+            writer.nested[prefix + path] = commit
+            _export_nested(pin, path, urls.get(path, ""), prefix, writer, cache)
+
+
+def _export_nested(
+    parent: GitPin, path: str, url: str, prefix: str, writer: TreeWriter, cache: Cache
+) -> None:
+    where = prefix + path
+    try:
+        if not url or url.startswith("-"):
+            raise InputError(".gitmodules gives no usable URL for it")
+        url = submodule_url(url, parent.url)
+        if is_local(url) and not is_local(parent.url):
+            raise InputError(f"a remote repository may not name the local path {url}")
+        checkout = parent.checkout / path if parent.checkout else None
+        _export(GitPin(url, writer.nested[where], checkout), where + "/", writer, cache)
+    except (FetchError, InputError) as error:
+        raise type(error)(
+            f"nested submodule {where}: {error}\n"
+            f'If the build does not need it, add "{where}" to source.exclude.'
+        ) from error
+
+
+def _write_blobs(
+    repository: Path, blobs: list[tuple[str, str, str]], writer: TreeWriter, cache: Cache
+) -> None:
+    contents = _read_blobs(repository, [object_id for _, object_id, _ in blobs])
+    for (mode, _, path), content in zip(blobs, contents, strict=True):
+        if mode == _LINK_MODE:
+            writer.add_link(path, os.fsdecode(content))
+            continue
+        if content.startswith(_LFS_POINTER):
+            cache.reporter.warn(f"{path} is a Git LFS pointer; its content is not fetched")
+        writer.add_file(path, io.BytesIO(content), mode == _EXECUTABLE_MODE)
+
+
+def _read_blobs(repository: Path, object_ids: list[str]) -> Iterator[bytes]:
+    with subprocess.Popen(
+        ["git", "-C", repository, "cat-file", "--batch"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=git_environment(),
+    ) as process:
+        assert process.stdin and process.stdout
+        for object_id in object_ids:
+            process.stdin.write(f"{object_id}\n".encode())
+            process.stdin.flush()
+            header = process.stdout.readline().split()
+            size = int(header[2]) if len(header) == 3 else -1
+            content = process.stdout.read(size + 1)
+            if size < 0 or len(content) != size + 1:
+                raise FetchError(f"{repository} is damaged: it cannot give object {object_id}")
+            yield content[:-1]

@@ -1,0 +1,138 @@
+"""Downloads the one file of a release that has the pinned hash."""
+
+import hashlib
+import ssl
+from pathlib import Path
+
+import httpx2
+from packaging.version import InvalidVersion, Version
+from unearth import Link, Package, PackageFinder
+from unearth.auth import MultiDomainBasicAuth
+from unearth.fetchers import PyPIClient
+
+from build_tools._errors import FetchError, InputError
+from build_tools._files import replacing
+from build_tools._sources.pip_config import IndexSettings, read_index_settings
+from build_tools._text import listing
+
+MAX_DOWNLOAD = 2 << 30
+
+
+def download(name: str, version: str, sha256: str, destination: Path) -> None:
+    settings = read_index_settings()
+    try:
+        with _client(settings) as client:
+            links = _candidates(_finder(client, settings), name, version, sha256)
+            with replacing(destination) as scratch:
+                _download_matching(client, links, sha256, scratch)
+    except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        raise FetchError(
+            f"downloading {name} {version} failed: {error}. Nothing was cached; check the "
+            "network and pip's index settings, then try again."
+        ) from error
+
+
+def _client(settings: IndexSettings) -> PyPIClient:
+    verify: ssl.SSLContext | bool = True
+    if settings.cert or settings.client_cert:
+        try:
+            verify = ssl.create_default_context(cafile=settings.cert)
+            if settings.client_cert:
+                verify.load_cert_chain(settings.client_cert)
+        except OSError as error:
+            raise InputError(f"pip's cert or client-cert cannot be loaded: {error}") from error
+    client = PyPIClient(
+        trusted_hosts=settings.trusted_hosts,
+        verify=verify,
+        timeout=settings.timeout,
+        proxy=settings.proxy,
+        follow_redirects=True,
+    )
+    client.auth = MultiDomainBasicAuth(prompting=False, index_urls=_index_urls(settings))
+    return client
+
+
+def _index_urls(settings: IndexSettings) -> list[str]:
+    if settings.no_index:
+        return []
+    return [settings.index_url or PackageFinder().sources[0]["url"], *settings.extra_index_urls]
+
+
+def _finder(client: PyPIClient, settings: IndexSettings) -> PackageFinder:
+    if settings.no_index and not settings.find_links:
+        raise FetchError(
+            "pip is set to no-index and has no find-links, so there is nowhere to look"
+        )
+    return PackageFinder(
+        client,
+        index_urls=_index_urls(settings),
+        find_links=settings.find_links,
+        ignore_compatibility=True,
+    )
+
+
+def _candidates(finder: PackageFinder, name: str, version: str, sha256: str) -> list[Link]:
+    packages = list(finder.find_all_packages(name, allow_yanked=True))
+    links = [package.link for package in packages if _is_release(package, version)]
+    if not links:
+        versions = list(dict.fromkeys(package.version for package in packages))
+        places = listing([source["url"] for source in finder.sources])
+        found = f"They have {listing(versions)}." if versions else "Check the name and the network."
+        raise FetchError(f"{name} {version} was not found at {places} . {found}")
+    if stated := [link for link in links if _stated_hash(link) == sha256]:
+        return stated[:1]
+    if unstated := [link for link in links if not _stated_hash(link)]:
+        return sorted(unstated, key=lambda link: link.is_wheel)
+    offered = listing([f"{link.filename} ({_stated_hash(link)})" for link in links], 4)
+    raise InputError(
+        f"no file of {name} {version} has the sha256 {sha256}. The index has: {offered}. "
+        "Correct source.sha256 if you trust one of them."
+    )
+
+
+def _is_release(package: Package, version: str) -> bool:
+    try:
+        return Version(package.version or "") == Version(version)
+    except InvalidVersion:
+        return False
+
+
+def _stated_hash(link: Link) -> str | None:
+    stated = (link.hash_option or {}).get("sha256")
+    return stated[0].lower() if stated else None
+
+
+def _download_matching(client: PyPIClient, links: list[Link], sha256: str, scratch: Path) -> None:
+    seen = []
+    for link in links:
+        digest = _save(client, link, scratch)
+        if digest == sha256:
+            return
+        seen.append(f"{link.filename} has {digest}")
+    raise FetchError(
+        f"the download does not have the pinned sha256 {sha256}: {listing(seen, 4)}. "
+        "Nothing was cached. Either it was damaged on the way, or source.sha256 is wrong."
+    )
+
+
+def _save(client: PyPIClient, link: Link, scratch: Path) -> str:
+    digest = hashlib.sha256()
+    # A server that labels a .tar.gz as gzip-encoded must not have it unpacked on the way.
+    headers = {"Accept-Encoding": "identity"}
+    with (
+        client.get_stream(link.normalized, headers=headers) as response,
+        scratch.open("wb") as file,
+    ):
+        response.raise_for_status()
+        announced = response.headers.get("Content-Length", "")
+        _check_size(link, int(announced) if announced.isdecimal() else 0)
+        for chunk in response.iter_raw():
+            digest.update(chunk)
+            file.write(chunk)
+            _check_size(link, file.tell())
+    return digest.hexdigest()
+
+
+def _check_size(link: Link, size: int) -> None:
+    if size > MAX_DOWNLOAD:
+        raise InputError(f"{link.filename} is larger than the limit of {MAX_DOWNLOAD >> 30} GiB")

@@ -1,0 +1,26 @@
+"""A source pinned as a hashed archive on a package index."""
+
+from build_tools._cache import Cache
+from build_tools._errors import FetchError
+from build_tools._files import file_sha256
+from build_tools._sources.archive import unpack
+from build_tools._sources.store import TreeWriter, stored_tree
+from build_tools._sources.tree import Selection, Tree
+
+
+def pypi_tree(name: str, version: str, sha256: str, selection: Selection, cache: Cache) -> Tree:
+    origin = f"{name} {version}"
+
+    def write(writer: TreeWriter) -> None:
+        with cache.locked("downloads", sha256) as archive:
+            if not archive.exists() or file_sha256(archive) != sha256:
+                if cache.offline:
+                    raise FetchError(f"{origin} is not in the cache. Run once without --offline.")
+                from build_tools._sources.index import download
+
+                cache.reporter.note(f"downloading {origin}")
+                download(name, version, sha256, archive)
+        unpack(archive, writer, origin)
+
+    pin = {"pypi": name, "version": version, "sha256": sha256}
+    return stored_tree(cache, pin, selection, origin, write)

@@ -1,0 +1,1 @@
+"""Arch spellings, and which code runs on which device."""

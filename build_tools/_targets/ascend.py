@@ -1,0 +1,25 @@
+"""Ascend targets: SoC names, reduced to the generation that shares their code."""
+
+import re
+
+from build_tools._errors import InputError
+from build_tools._targets.target import Target, table
+
+
+def parse(token: str) -> tuple[Target, ...]:
+    soc = token.lower().removeprefix("ascend")
+    generations = table("ascend")["generations"]
+    for generation, row in generations.items():
+        if soc == generation.lower() or re.fullmatch(row["pattern"], soc):
+            return (Target(generation),)
+    if soc == "910b":
+        raise InputError(
+            f"{token!r} is ambiguous: it names both a first-generation chip and the A2 series. "
+            "Write A2, or the full SoC name such as Ascend910B3."
+        )
+    known = "; ".join(f"{name} ({row['devices']})" for name, row in generations.items())
+    raise InputError(f"{token!r} is not an Ascend target. Choose from: {known}.")
+
+
+def products(generation: str) -> str:
+    return str(table("ascend")["generations"][generation]["devices"])

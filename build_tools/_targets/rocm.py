@@ -1,0 +1,28 @@
+"""AMD targets: a processor, optionally with features such as `gfx942:sramecc+:xnack-`."""
+
+import re
+
+from build_tools._errors import InputError
+from build_tools._targets.target import Target, table
+from build_tools._text import suggest
+
+
+def parse(token: str) -> tuple[Target, ...]:
+    processor, *features = token.lower().split(":")
+    processors, retired = table("rocm")["processors"], table("rocm")["retired"]
+    if processor in retired:
+        raise InputError(f"ROCm has retired {token!r}. Did you mean {retired[processor]!r}?")
+    if processor not in processors:
+        plain = re.sub(r"^(gfx)+", "", processor)
+        raise InputError(f"{token!r} is not a ROCm target. {suggest('gfx' + plain, processors)}")
+    allowed = [name + sign for name in processors[processor]["features"] for sign in "+-"]
+    for feature in features:
+        if feature not in allowed:
+            raise InputError(f"{token!r}: no feature {feature!r}. {suggest(feature, allowed)}")
+    if len({feature[:-1] for feature in features}) < len(features):
+        raise InputError(f"{token!r} sets a feature twice. Keep one setting of each.")
+    return (Target(":".join([processor, *sorted(features)])),)
+
+
+def products(processor: str) -> str:
+    return str(table("rocm")["processors"][processor]["devices"])

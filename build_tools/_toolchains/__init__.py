@@ -1,0 +1,1 @@
+"""From a backend to the compilers and headers that build it."""

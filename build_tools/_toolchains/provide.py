@@ -1,0 +1,114 @@
+"""Pins a toolchain's packages and installs them, or finds the machine's own."""
+
+import json
+import re
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from build_tools._cache import Cache
+from build_tools._errors import ToolchainError
+from build_tools._files import fingerprint, write_whole
+from build_tools._recipe.lock import LockedToolchain
+from build_tools._recipe.model import Recipe
+from build_tools._toolchains import cpu, cuda, torch_headers
+from build_tools._toolchains.model import Backend, Toolchain, conda_platform
+
+BACKENDS: dict[str, Backend] = {"cpu": cpu, "cuda": cuda}
+
+
+def backend_of(recipe: Recipe) -> Backend:
+    name = recipe.library.backend
+    if name not in BACKENDS:
+        raise ToolchainError(
+            f"kernel-wheels has no {name} toolchain, so {recipe.name} can be planned but not built"
+        )
+    return BACKENDS[name]
+
+
+def lock_name(recipe: Recipe, cuda_version: str | None) -> str:
+    return "-".join(filter(None, (recipe.library.backend, cuda_version, conda_platform())))
+
+
+def pin(
+    recipe: Recipe, cuda_version: str | None, locked: LockedToolchain | None, cache: Cache
+) -> LockedToolchain:
+    """The locked packages while they answer the same request; otherwise a fresh solution."""
+    specs = wanted_specs(recipe, cuda_version)
+    if locked and locked.specs == specs:
+        return locked
+    remembered = cache.root / "toolchains" / f"solved-{fingerprint(specs, conda_platform())}.json"
+    if not cache.offline:
+        from build_tools._toolchains import conda
+
+        packages = conda.solve(specs[:-1], specs[-1], cache.root / "toolchains")
+        write_whole(remembered, json.dumps(packages).encode())
+    elif not remembered.exists():
+        raise _not_cached()
+    return LockedToolchain(specs=specs, packages=json.loads(remembered.read_bytes()))
+
+
+def wanted_specs(recipe: Recipe, cuda_version: str | None) -> tuple[str, ...]:
+    compilers = backend_of(recipe).specs(recipe.toolchain, cuda_version)
+    return (*compilers, *recipe.toolchain.packages, torch_headers.spec(recipe.wheel.torch))
+
+
+def provisioned(recipe: Recipe, pinned: LockedToolchain, cache: Cache) -> Toolchain:
+    headers, compilers = _split(pinned.packages)
+    prefix = cache.folder(
+        "toolchains", _folder_name("compilers", compilers), lambda p: _install(compilers, p, cache)
+    )
+    include = cache.folder(
+        "toolchains", _folder_name("torch-headers", headers), lambda p: _extract(headers, p, cache)
+    )
+    return Toolchain("provisioned", backend_of(recipe).in_prefix(prefix), include, pinned.packages)
+
+
+def is_installed(pinned: LockedToolchain, cache: Cache) -> bool:
+    headers, compilers = _split(pinned.packages)
+    names = (_folder_name("torch-headers", headers), _folder_name("compilers", compilers))
+    return all(cache.has("toolchains", name) for name in names)
+
+
+def from_machine(recipe: Recipe, cache: Cache) -> Toolchain:
+    compilers = backend_of(recipe).on_machine()
+    return Toolchain("system", compilers, torch_headers.on_machine(recipe.wheel.torch, cache))
+
+
+def _split(packages: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    headers = {file: sha for file, sha in packages.items() if re.search(r"/libtorch-\d", file)}
+    return headers, {file: sha for file, sha in packages.items() if file not in headers}
+
+
+def _folder_name(kind: str, packages: Mapping[str, str]) -> str:
+    return f"{kind}-{fingerprint(packages)}"
+
+
+def _not_cached() -> ToolchainError:
+    return ToolchainError("the toolchain is not in the cache. Run once without --offline.")
+
+
+def _install(packages: Mapping[str, str], prefix: Path, cache: Cache) -> None:
+    if cache.offline:
+        raise _not_cached()
+    from build_tools._toolchains import conda
+
+    cache.reporter.note(f"installing {len(packages)} compiler packages")
+    conda.install(packages, prefix, prefix.parent)
+    # conda's gcc gives everything it links an RPATH into its own folder.
+    for specs in prefix.glob("lib/gcc/*/*/specs"):
+        write_whole(specs, re.sub(rb"%\{!static:-rpath [^}]*\}", b"", specs.read_bytes()))
+
+
+def _extract(packages: Mapping[str, str], folder: Path, cache: Cache) -> None:
+    if cache.offline:
+        raise _not_cached()
+    if len(packages) != 1:
+        raise ToolchainError("the lock must name one libtorch package; delete it and build again")
+    from build_tools._toolchains import conda
+
+    cache.reporter.note("fetching torch's stable headers")
+    [(file, sha256)] = packages.items()
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        conda.extract(file, sha256, Path(scratch))
+        torch_headers.copy_stable(Path(scratch, "include"), folder)

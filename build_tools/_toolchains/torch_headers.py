@@ -1,0 +1,81 @@
+"""torch's stable headers, and only those.
+
+With the rest of ATen out of reach, an include that the bridge lacks fails by name instead of
+quietly tying the library to one torch.
+"""
+
+import importlib.util
+import re
+import shutil
+from pathlib import Path
+
+from packaging.version import Version
+
+from build_tools._cache import Cache
+from build_tools._errors import ToolchainError
+from build_tools._files import fingerprint
+from build_tools._toolchains.model import versions
+
+_STABLE = (
+    "torch/headeronly",
+    "torch/csrc/stable",
+    "torch/csrc/inductor/aoti_torch/c",
+    "torch/csrc/inductor/aoti_torch/generated",
+)
+_SHIMS = (
+    "torch/csrc/inductor/aoti_torch/c/shim.h",
+    "torch/csrc/inductor/aoti_torch/c/shim_deprecated.h",
+    "torch/csrc/inductor/aoti_torch/generated/c_shim_aten.h",
+    "torch/csrc/stable/c/shim.h",
+)
+_DIRECTIVE_OR_EXPORT = re.compile(
+    r"^#\s*(?P<directive>if\w*|endif)\b(?P<test>.*)|^AOTI_TORCH_EXPORT\b[^;(]*?(?P<name>\w+)\(",
+    re.MULTILINE,
+)
+
+
+def spec(oldest_torch: str) -> str:
+    """Newer headers serve too: TORCH_TARGET_VERSION hides what the oldest torch lacks."""
+    served = (v for v in versions()["torch_headers"] if Version(v) >= Version(oldest_torch))
+    return f"libtorch {next(served, oldest_torch)}.* cpu_*"
+
+
+def copy_stable(include: Path, destination: Path) -> None:
+    for folder in _STABLE:
+        shutil.copytree(include / folder, destination / folder)
+
+
+def on_machine(oldest_torch: str, cache: Cache) -> Path:
+    found = importlib.util.find_spec("torch")
+    include = Path(found.origin).parent / "include" if found and found.origin else None
+    if include is None:
+        raise ToolchainError(
+            "--toolchain system takes its headers from an installed torch, and there is none. "
+            "Install torch, or use the provisioned toolchain."
+        )
+    header = include / "torch/headeronly/version.h"
+    text = header.read_text() if header.is_file() else ""
+    version = ".".join(re.findall(r"#define TORCH_VERSION_M(?:AJ|IN)OR (\d+)", text))
+    if not version or Version(version) < Version(oldest_torch):
+        raise ToolchainError(
+            f"the torch in {include.parent} is older than {oldest_torch} or has no headers. "
+            "Upgrade it, or use the provisioned toolchain."
+        )
+    name = f"torch-headers-{fingerprint(include, text)}"
+    return cache.folder("toolchains", name, lambda folder: copy_stable(include, folder))
+
+
+def shim_symbols(include: Path) -> dict[str, list[str]]:
+    """The C shim's functions, by the torch library that has them."""
+    symbols: dict[str, list[str]] = {"torch_cpu": [], "torch_cuda": []}
+    for header in _SHIMS:
+        open_tests: list[str] = []
+        for match in _DIRECTIVE_OR_EXPORT.finditer((include / header).read_text()):
+            if match["name"]:
+                in_cuda = any("USE_CUDA" in test for test in open_tests)
+                symbols["torch_cuda" if in_cuda else "torch_cpu"].append(match["name"])
+            elif match["directive"] == "endif":
+                open_tests.pop()
+            else:
+                open_tests.append(match["test"])
+    return {library: sorted(set(names)) for library, names in symbols.items()}

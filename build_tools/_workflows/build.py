@@ -1,0 +1,123 @@
+"""From a recipe to a wheel."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from build_tools._build.compile import compile_draft
+from build_tools._build.jobs import choose_jobs, requested_jobs
+from build_tools._build.layout import Layout
+from build_tools._cache import Cache
+from build_tools._errors import InputError
+from build_tools._files import file_sha256, fingerprint
+from build_tools._machine import read_resources
+from build_tools._patches.apply import require_unblocked
+from build_tools._plan.model import Plan
+from build_tools._recipe.model import Recipe
+from build_tools._recipe.values import unpassable_character
+from build_tools._report import Reporter
+from build_tools._text import counted, listing
+from build_tools._toolchains import provide
+from build_tools._workflows.locking import LockKeeper
+from build_tools._workflows.options import Options
+from build_tools._workflows.plan import prepare
+
+# Stands for the bridge's own units, so that a fork of one file still compiles in parallel.
+_BRIDGE_MEMORY_GB = [0.25] * 6
+
+
+@dataclass(frozen=True)
+class BuildResult:
+    wheel: Path
+    sha256: str
+    plan: Plan
+    operators: tuple[str, ...]  # schemas, with their namespace
+    lock_changes: tuple[str, ...]
+    log: Path
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            **self.plan.as_json(),
+            "wheel": str(self.wheel),
+            "sha256": self.sha256,
+            "operators": list(self.operators),
+            "lock_changes": list(self.lock_changes),
+            "log": str(self.log),
+        }
+
+
+def build(
+    recipe: Recipe,
+    options: Options | None = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    locked: bool = False,
+    jobs: int | None = None,
+    reporter: Reporter | None = None,
+) -> BuildResult:
+    """Build the wheel into `out`, by default the workspace's `wheels/`, and update the lock."""
+    options, reporter = options or Options(), reporter or Reporter()
+    cache = options.open_cache(reporter)
+    folder = Path(out or recipe.workspace / "wheels").resolve()
+    _check_folders(folder, cache)
+    wanted_jobs = requested_jobs(jobs, os.environ)
+    provide.backend_of(recipe)
+
+    with reporter.step(f"{recipe.name}: sources and plan"):
+        planned = prepare(recipe, options, reporter)
+        plan = planned.plan
+        require_unblocked(plan.patches)
+        keeper = LockKeeper(plan, locked, cache)
+        _report_choices(plan, reporter)
+
+    with reporter.step(f"{recipe.name}: toolchain"):
+        if options.toolchain == "system":
+            toolchain = provide.from_machine(recipe, cache)
+        else:
+            toolchain = provide.provisioned(recipe, keeper.pin_toolchain(), cache)
+
+    key = fingerprint(recipe.path, toolchain.compilers, toolchain.torch_include)
+    with cache.locked("builds", f"{recipe.wheel.name}-{key}") as root:
+        layout = Layout(root)
+        memory = [unit.memory_gb for unit in plan.units] + _BRIDGE_MEMORY_GB
+        count = choose_jobs(memory, read_resources(), wanted_jobs, reporter)
+        targets = f" for {listing(plan.archs)}" if plan.archs else ""
+        title = f"compile {counted(len(plan.units), 'unit')}{targets}, {counted(count, 'job')}"
+        with reporter.step(f"{recipe.name}: {title}"):
+            draft = compile_draft(plan, toolchain, layout, count, planned.tree_without, reporter)
+        with reporter.step(f"{recipe.name}: wheel"):
+            for patch in draft.plan.patches:
+                reporter.note(f"patch {patch.name}: {patch.status}: {patch.detail}")
+            schemas = tuple(sorted(operator.qualified_schema for operator in draft.operators))
+            keeper.set_operators(schemas)
+            wheel = draft.seal_into(folder)
+            changes = tuple(keeper.save())
+            for change in changes:
+                reporter.note(f"{recipe.lock_path.name}: {change}")
+        return BuildResult(wheel, file_sha256(wheel), draft.plan, schemas, changes, layout.log)
+
+
+def _check_folders(out: Path, cache: Cache) -> None:
+    """Now, rather than after an hour of compiling."""
+    existing = next(folder for folder in (out, *out.parents) if folder.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(f"cannot write the wheel to {out}: {existing} is not a writable folder")
+    root = str(cache.root)
+    if character := unpassable_character(root) or next((c for c in " ,:=" if c in root), None):
+        raise InputError(
+            f"the cache's path {root!r} holds {character!r}, which gcc and nvcc cannot work "
+            "under. Set KERNEL_WHEELS_CACHE to another folder."
+        )
+
+
+def _report_choices(plan: Plan, reporter: Reporter) -> None:
+    if plan.requested:
+        reporter.note(f"archs from {plan.requested_by}: {listing(plan.requested)}")
+    for note in plan.notes:
+        reporter.note(note)
+    for dropped in plan.dropped_archs:
+        reporter.warn(f"{dropped.arch} is not built: {dropped.reason}")
+    for reason in dict.fromkeys(unit.reason for unit in plan.dropped_units):
+        count = sum(unit.reason == reason for unit in plan.dropped_units)
+        reporter.note(f"{counted(count, 'unit')} left out: {reason}")

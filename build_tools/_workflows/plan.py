@@ -1,0 +1,90 @@
+"""From a recipe to a plan: fetch, patch, select."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from build_tools._errors import InputError
+from build_tools._patches.apply import PatchResult, apply_series, require_unblocked
+from build_tools._patches.patchfile import Patch, read_series
+from build_tools._plan.make import make_plan
+from build_tools._plan.model import Plan, Sources
+from build_tools._plan.request import Request, settle
+from build_tools._recipe.model import Recipe
+from build_tools._report import Reporter
+from build_tools._sources import local
+from build_tools._sources.fetch import pristine_tree
+from build_tools._sources.tree import Selection, Tree
+from build_tools._text import suggest
+from build_tools._toolchains import cuda
+from build_tools._workflows.options import Options
+
+
+@dataclass(frozen=True)
+class Planned:
+    plan: Plan
+    pristine: Tree
+    series: tuple[Patch, ...]
+
+    def tree_without(self, name: str) -> Tree | None:
+        tree, results = apply_series(self.pristine, (p for p in self.series if p.name != name))
+        return None if any(result.blocks for result in results) else tree
+
+
+def fetch(
+    recipe: Recipe, options: Options | None = None, *, reporter: Reporter | None = None
+) -> Tree:
+    """The fork as pinned, from the cache if it is there."""
+    return pristine_tree(recipe, (options or Options()).open_cache(reporter or Reporter()))
+
+
+def apply_patches(
+    recipe: Recipe, tree: Tree, *, reporter: Reporter | None = None
+) -> tuple[Tree, tuple[PatchResult, ...]]:
+    """`tree` with the recipe's patches, and what became of each. No file is changed."""
+    return apply_series(tree, read_series(recipe.patch_folder, reporter or Reporter()))
+
+
+def plan(
+    recipe: Recipe, options: Options | None = None, *, reporter: Reporter | None = None
+) -> Plan:
+    """What a build would compile, and why. It needs no toolchain and writes no lock."""
+    return prepare(recipe, options or Options(), reporter or Reporter()).plan
+
+
+def prepare(recipe: Recipe, options: Options, reporter: Reporter) -> Planned:
+    request = _request(recipe, options)  # first, so that a bad option costs no download
+    series = read_series(recipe.patch_folder, reporter)
+    pristine = fetch(recipe, options, reporter=reporter)
+    patched, results = apply_series(pristine, series)
+    sources = Sources(patched, _own(recipe.folder / "binding"), _own(recipe.folder / "python"))
+    try:
+        return Planned(make_plan(recipe, sources, results, request), pristine, series)
+    except InputError:
+        require_unblocked(results)  # a patch that failed is the likelier cause
+        raise
+
+
+def _own(folder: Path) -> Tree:
+    return local.scan(folder, Selection((), ())) if folder.is_dir() else Tree(folder, (), {}, {})
+
+
+def _request(recipe: Recipe, options: Options) -> Request:
+    origins = ("provisioned", "system")
+    if options.toolchain not in origins:
+        raise InputError(
+            f"no toolchain {options.toolchain!r}. {suggest(options.toolchain, origins)}"
+        )
+    version = options.cuda
+    if options.toolchain == "system" and recipe.library.backend == "cuda":
+        version = cuda.machine_version()
+        if options.cuda not in (None, version):
+            raise InputError(f"--cuda is {options.cuda}, but this machine's nvcc is CUDA {version}")
+    return settle(
+        recipe,
+        arch=options.arch,
+        cuda_version=version,
+        policy=options.policy,
+        features=options.features,
+        environment=os.environ,
+    )

@@ -1,0 +1,119 @@
+"""Loads the wheel's library and registers its operators. Imports only torch and the stdlib."""
+
+import ctypes
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from . import _checks
+from ._checks import Record
+
+_FOLDER = Path(__file__).parent
+_DeviceCheck = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t)
+
+
+def populate(module: dict[str, Any]) -> None:
+    record = json.loads((_FOLDER / "kernel-wheels.json").read_bytes())
+    _load_once(record)
+    module.update(record["attributes"])
+    overloads: dict[str, list[Record]] = {}
+    for operator in record["operators"]:
+        overloads.setdefault(operator["name"], []).append(operator)
+    for name, (first, *others) in overloads.items():
+        packet = getattr(getattr(torch.ops, first["namespace"]), name)
+        module[name] = packet if others else getattr(packet, first["overload"] or "default")
+        module[name].__doc__ = first["doc"] or first["schema"]
+    constants = (name for name in record["attributes"] if not name.startswith("_"))
+    module["__all__"] = [*overloads, *constants]
+    module["__kernel_wheels__"] = record
+
+
+def _load_once(record: Record) -> None:
+    # Kept on torch's side, since operators outlive a module that is purged and imported again.
+    state = vars(getattr(torch.ops, record["namespace"]))
+    loaded = state.get("_kernel_wheels")
+    if loaded is None:
+        _check_machine(record)
+        state["_kernel_wheels"] = (record, _register(record, _open_library(record)))
+    elif loaded[0] != record:
+        raise ImportError(
+            f"{record['wheel']} {record['version']} cannot be loaded, because another build, "
+            f"{loaded[0]['wheel']} {loaded[0]['version']}, holds torch.ops.{record['namespace']}."
+        )
+
+
+def _check_machine(record: Record) -> None:
+    problem = _checks.torch_problem(record, str(torch.__version__), torch.version.cuda)
+    if problem is None and record["backend"] == "cuda":
+        problem = _checks.driver_problem(record, _checks.driver_cuda_version())
+    if problem:
+        raise ImportError(problem)
+
+
+def _open_library(record: Record) -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL(str(_FOLDER / record["library"]))
+    except OSError as error:
+        raise ImportError(
+            f"{record['wheel']} {record['version']} cannot load its library beside "
+            f"torch {torch.__version__}: {error}."
+        ) from None
+
+
+def _register(record: Record, library: ctypes.CDLL) -> tuple[object, ...]:
+    """Returns what must stay alive for the operators to work."""
+    definitions = torch.library.Library(record["namespace"], "FRAGMENT")  # type: ignore[no-untyped-call]
+    names = []
+    for operator in record["operators"]:
+        if operator["bridged"]:
+            names.append(".".join(filter(None, (operator["name"], operator["overload"]))))
+            _define(definitions, names[-1], operator)
+    check = _DeviceCheck(lambda *arguments: _check_device(record, *arguments))
+    library.kernel_wheels_register.restype = ctypes.c_char_p
+    failure = library.kernel_wheels_register(
+        record["namespace"].encode(),
+        (ctypes.c_char_p * len(names))(*(name.encode() for name in names)),
+        ctypes.c_size_t(len(names)),
+        check,
+    )
+    if failure:
+        raise ImportError(f"{record['wheel']} cannot register its operators: {failure.decode()}.")
+    return library, definitions, check
+
+
+def _define(definitions: Any, name: str, operator: Record) -> None:
+    definitions.define(operator["schema"])
+    # As with a pybind function, autograd does not see the call itself.
+    definitions.impl(name, torch.library.fallthrough_kernel, "Autograd")
+    qualified = f"{operator['namespace']}::{name}"
+    torch.library.register_fake(qualified, _fake(qualified, operator["schema"]), lib=definitions)
+
+
+def _fake(qualified: str, schema: str) -> Callable[..., None]:
+    # Without one, tensors that have no memory would reach the real kernel.
+    def fake(*arguments: object, **keywords: object) -> None:
+        if not schema.endswith("-> ()"):
+            raise NotImplementedError(
+                f"{qualified} has no fake implementation, so it cannot take meta or fake tensors; "
+                "give it one with torch.library.register_fake(..., allow_override=True)."
+            )
+
+    return fake
+
+
+def _check_device(record: Record, index: int, why: int, capacity: int) -> int:
+    """Called by the library the first time that a tensor on a GPU reaches an operator."""
+    try:
+        gpu = torch.cuda.get_device_properties(index)
+        driver = _checks.driver_cuda_version()
+        problem = _checks.device_problem(record, gpu.name, (gpu.major, gpu.minor), driver)
+    except Exception as error:  # ctypes would swallow it and return garbage
+        problem = f"GPU {index} could not be checked: {error}"
+    if problem is None:
+        return 0
+    message = problem.encode()[: capacity - 1] + b"\0"
+    ctypes.memmove(why, message, len(message))
+    return 1

@@ -1,0 +1,14 @@
+# Sourced by the other scripts. `prepare [EXTRA]` makes .venv hold this checkout and its
+# dependencies, and does nothing once they are there.
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+python="$root/.venv/bin/python"
+
+prepare() {
+  local extra=${1:-}
+  local stamp="$root/.venv/.installed-${extra:-base}"
+  cmp -s "$root/pyproject.toml" "$stamp" && return
+  echo "Installing kernel-wheels${extra:+[$extra]} into .venv" >&2
+  [ -x "$root/.venv/bin/pip" ] || "${PYTHON:-python3}" -m venv "$root/.venv"
+  (cd "$root" && "$python" -m pip install --quiet --editable ".${extra:+[$extra]}" >&2)
+  cp "$root/pyproject.toml" "$stamp"
+}
