@@ -10,7 +10,7 @@ class Progress:
     done: int
     total: int
     finished: str
-    seconds_left: float
+    seconds_left: float | None  # None until a typical unit has shown the pace
 
 
 class Reporter:

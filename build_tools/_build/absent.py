@@ -1,6 +1,7 @@
 """Decides what an undefined symbol means: a unit left out on purpose, or a mistake."""
 
 import fnmatch
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,7 +34,7 @@ def attribute(symbols: Sequence[str], plan: Plan, cxxfilt: Path, log: Path) -> l
         if isinstance(owner, DroppedUnit):
             absent.append(AbsentFunction(function, owner))
         else:
-            problems.append(f"undefined symbol {signature}\n  {_advice(owner, plan, is_data)}")
+            problems.append(f"undefined symbol {signature}\n  {_advice(symbol, owner, plan, is_data)}")
     if problems:
         more = [f"and {len(problems) - _MOST_SHOWN} more"] * (len(problems) > _MOST_SHOWN)
         raise BuildError("\n".join(["linking failed:", *problems[:_MOST_SHOWN], *more]), log)
@@ -62,9 +63,11 @@ def _owner(function: Function, plan: Plan, finder: DefinitionFinder) -> DroppedU
     return dropped.get(best, best) if any(scores[best]) else None
 
 
-def _advice(owner: str | None, plan: Plan, is_data: bool) -> str:
+def _advice(symbol: str, owner: str | None, plan: Plan, is_data: bool) -> str:
     if is_data:
         return "It is data. Add the file that defines it to [[units]], for every arch and feature."
+    if owner is None and re.match(r"cu[A-Z]", symbol):
+        return 'It looks like a call to the CUDA driver. Add "cuda" to library.libraries.'
     if owner is None:
         hint = " If a left-out unit does, name it in that unit's `provides`."
         return (

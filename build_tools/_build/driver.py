@@ -68,6 +68,7 @@ class ProgressTracker:
         self._waiting = {staged_path(unit.source).replace(" ", "_"): unit for unit in units}
         self._device_units_waiting = sum(unit.language == "device" for unit in units)
         self._weight_done = 0
+        self._pace_known = False
         self._started = time.monotonic()
 
     def read(self, line: str, now: float) -> Progress | None:
@@ -88,4 +89,5 @@ class ProgressTracker:
         weight_left = jobs_left + heavy_left * (_DEVICE_WEIGHT - 1)
         seconds_left = (now - self._started) / self._weight_done * weight_left
         name = unit.source if unit else path or f"link {job.rpartition(' ')[2]}"
-        return Progress(done, total, name, seconds_left)
+        self._pace_known |= on_device or (unit is not None and not self._device_units_waiting)
+        return Progress(done, total, name, seconds_left if self._pace_known else None)

@@ -35,7 +35,7 @@ def read_linkage(library: Path) -> Linkage:
     with library.open("rb") as file:
         for section in ELFFile(file).iter_sections():
             if isinstance(section, DynamicSection):
-                needed += [tag.needed for tag in section.iter_tags("DT_NEEDED")]
+                needed += [vars(tag)["needed"] for tag in section.iter_tags("DT_NEEDED")]
             elif isinstance(section, GNUVerNeedSection):
                 versions += [aux.name for _, auxes in section.iter_versions() for aux in auxes]
             elif isinstance(section, SymbolTableSection) and section.name == ".dynsym":

@@ -2,8 +2,8 @@
 
 import json
 import keyword
-import math
 import re
+import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -73,7 +73,7 @@ def _signature(recipe: Recipe, function: Described, settings: OperatorSettings) 
     arguments, results = function["arguments"], list(function["results"])
     names = _argument_names(function, settings, where)
     tensors = [n for n, a in zip(names, arguments, strict=True) if a["type"].startswith("Tensor")]
-    marks = {}
+    marks: dict[str, str] = {}
     for name in dict.fromkeys((*settings.mutates, *settings.aliases.values())):
         if name not in tensors:
             raise InputError(f"{where}: it has no tensor argument {name!r}. {suggest(name, tensors)}")
@@ -143,6 +143,11 @@ def _literal(value: object, schema_type: str) -> str:
         return json.dumps(value)
     if isinstance(value, int) and base in ("bool", "int"):
         return str(bool(value) if base == "bool" else int(value))
-    if isinstance(value, int | float) and base == "float" and math.isfinite(value):
+    # torch's parser reads no infinity, NaN or subnormal number.
+    if isinstance(value, int | float) and base == "float" and (not value or _is_normal(value)):
         return repr(float(value))
     raise ValueError(value)
+
+
+def _is_normal(number: float) -> bool:
+    return sys.float_info.min <= abs(number) <= sys.float_info.max

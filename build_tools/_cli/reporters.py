@@ -44,9 +44,13 @@ class LineReporter(Reporter):
         say(f"warning: {message}")
 
     def progress(self, progress: Progress) -> None:
-        left = f" (about {duration(progress.seconds_left)} left)"
-        unfinished = progress.done < progress.total
-        self.note(f"[{progress.done}/{progress.total}] {progress.finished}{left * unfinished}")
+        self.note(_described(progress, progress.finished))
+
+
+def _described(progress: Progress, job: str) -> str:
+    left = progress.seconds_left
+    estimate = f", about {duration(left)} left" if left else ""
+    return f"[{progress.done}/{progress.total}{estimate}] {job}"
 
 
 class BarReporter(LineReporter):
@@ -77,7 +81,6 @@ class BarReporter(LineReporter):
                 self._bar.remove_task(task)
 
     def progress(self, progress: Progress) -> None:
-        name = printable(progress.finished.rpartition("/")[2])
-        text = f"{progress.done}/{progress.total}, about {duration(progress.seconds_left)} left  {name}"
+        text = _described(progress, printable(progress.finished.rpartition("/")[2]))
         for task in self._bar.task_ids:
             self._bar.update(task, completed=progress.done, total=progress.total, description=text)

@@ -33,7 +33,7 @@ def _git_apply(folder: Path, diff: bytes, *options: str) -> subprocess.Completed
 
 def named_paths(diff: bytes, strip: int) -> tuple[str, ...]:
     """Every path on either side of the diff. Raises `ValueError` if git cannot read it."""
-    paths = set()
+    paths: set[str] = set()
     for direction in ((), ("--reverse",)):
         result = _git_apply(Path("/"), diff, f"-p{strip}", "--numstat", "-z", *direction)
         if result.returncode != 0:

@@ -136,6 +136,7 @@ class Plan:
             "archs": [target.name for target in self.archs],
             "devices": [device.as_json() for device in self.devices],
             "units": [unit.as_json() for unit in self.units],
-            "dropped": [item.as_json() for item in (*self.dropped_archs, *self.dropped_units)],
+            "dropped": [arch.as_json() for arch in self.dropped_archs]
+            + [unit.as_json() for unit in self.dropped_units],
             "notes": list(self.notes),
         }

@@ -71,7 +71,7 @@ def is_required(field: dataclasses.Field[Any]) -> bool:
 
 def read_table(model: type[T], table: object, where: str = "", **given: object) -> T:
     table = _as_table(table, where)
-    keys = keys_of(model)
+    keys = keys_of(typing.cast(type, model))
     prefix = f"{where}." if where else ""
     for name in table:
         if name not in keys:

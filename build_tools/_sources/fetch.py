@@ -43,7 +43,8 @@ def _local_tree(recipe: Recipe, path: str, selection: Selection) -> Tree:
     root = (recipe.folder / Path(path.replace("\\", "/")).expanduser()).resolve()
     if not root.is_dir():
         raise InputError(
-            f"{recipe.path}: source.path: {root} is not a folder. The path is relative to the recipe."
+            f"{recipe.path}: source.path: {root} is not a folder. "
+            "The path is relative to the recipe."
         )
     tree = local.scan(root, selection)
     local.require_submodules(root, tree, selection)

@@ -15,7 +15,13 @@ from pathlib import Path
 from build_tools._cache import Cache
 from build_tools._errors import FetchError, InputError
 from build_tools._git import git, git_environment, try_git
-from build_tools._sources.git_remote import has_commit, is_local, mirror_with, submodule_url
+from build_tools._sources.git_remote import (
+    absolute_url,
+    has_commit,
+    is_local,
+    mirror_with,
+    submodule_url,
+)
 from build_tools._sources.store import TreeWriter, stored_tree
 from build_tools._sources.tree import Selection, Tree
 
@@ -91,7 +97,7 @@ def _export_nested(
     try:
         if not url or url.startswith("-"):
             raise InputError(".gitmodules gives no usable URL for it")
-        url = submodule_url(url, parent.url)
+        url = submodule_url(url, _origin(parent))
         if is_local(url) and not is_local(parent.url):
             raise InputError(f"a remote repository may not name the local path {url}")
         checkout = parent.checkout / path if parent.checkout else None
@@ -101,6 +107,15 @@ def _export_nested(
             f"nested submodule {where}: {error}\n"
             f'If the build does not need it, add "{where}" to source.exclude.'
         ) from error
+
+
+def _origin(pin: GitPin) -> str:
+    """What relative submodule URLs start from: as in git, a local clone's own remote."""
+    clone = Path(pin.url.removeprefix("file://"))
+    if not is_local(pin.url) or not (clone / ".git").exists():
+        return pin.url
+    origin = os.fsdecode(try_git(clone, "config", "remote.origin.url").stdout).strip()
+    return absolute_url(origin, clone) if origin else pin.url
 
 
 def _write_blobs(

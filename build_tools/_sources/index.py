@@ -3,12 +3,13 @@
 import hashlib
 import ssl
 from pathlib import Path
+from typing import cast
 
 import httpx2
 from packaging.version import InvalidVersion, Version
 from unearth import Link, Package, PackageFinder
 from unearth.auth import MultiDomainBasicAuth
-from unearth.fetchers import PyPIClient
+from unearth.fetchers import Fetcher, PyPIClient
 
 from build_tools._errors import FetchError, InputError
 from build_tools._files import replacing
@@ -64,7 +65,7 @@ def _finder(client: PyPIClient, settings: IndexSettings) -> PackageFinder:
             "pip is set to no-index and has no find-links, so there is nowhere to look"
         )
     return PackageFinder(
-        client,
+        cast(Fetcher, client),  # unearth's own client, though its types say otherwise
         index_urls=_index_urls(settings),
         find_links=settings.find_links,
         ignore_compatibility=True,

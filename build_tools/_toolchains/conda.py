@@ -38,7 +38,9 @@ def solve(specs: Sequence[str], lone_spec: str, scratch: Path) -> dict[str, str]
     # Fixed rather than detected, so that the answer suits every machine that uses the lock.
     assumed = {"__glibc": versions()["sysroot"], "__linux": "4.18", "__unix": "0"}
     virtual = [
-        rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
         for name, version in assumed.items()
     ]
     subdirs = [rattler.Subdir(conda_platform()), rattler.Subdir("noarch")]
@@ -88,5 +90,7 @@ def extract(file: str, sha256: str, folder: Path) -> None:
 def _record(file: str, sha256: str) -> rattler.RepoDataRecord:
     subdir, file_name = file.split("/")
     name, version, build = re.sub(r"\.(conda|tar\.bz2)$", "", file_name).rsplit("-", 2)
-    package = rattler.PackageRecord(name, version, rattler.BuildString(build), 0, subdir, sha256=bytes.fromhex(sha256))
+    package = rattler.PackageRecord(
+        name, version, rattler.BuildString(build), 0, subdir, sha256=bytes.fromhex(sha256)
+    )
     return rattler.RepoDataRecord(package, file_name, _url(file), _channel().base_url)

@@ -1,0 +1,29 @@
+import os
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("helpers.differential", "helpers.wheels", "helpers.workspace")
+
+REPOSITORY = Path(__file__).parent.parent.parent
+SHARED_CACHE = Path(
+    os.environ.get("KERNEL_WHEELS_CACHE")
+    or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "kernel-wheels")
+).resolve()
+
+
+def write_files(root, files):
+    """Writes text or bytes by relative path; None deletes."""
+    for name, content in files.items():
+        path = root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if content is None:
+            path.unlink()
+        else:
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return root
+
+
+def snapshot(root):
+    paths = (path for path in root.rglob("*") if path.is_file())
+    return {str(path.relative_to(root)): path.read_bytes() for path in paths}

@@ -1,0 +1,94 @@
+"""Built wheels: looking inside them and running them."""
+
+import functools
+import importlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+from helpers import REPOSITORY, SHARED_CACHE
+
+PROBES = REPOSITORY / "tests/forks"
+PREBUILT = "KERNEL_WHEELS_TEST_WHEELS"
+
+
+def output_of(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
+    return result.stdout
+
+
+class Wheel:
+    def __init__(self, path):
+        self.path = path
+        self._scratch = tempfile.TemporaryDirectory()
+        self.site = Path(self._scratch.name)
+        with zipfile.ZipFile(path) as archive:
+            self.names = archive.namelist()
+            archive.extractall(self.site)
+        [self.library] = self.site.rglob("*.so")
+        self.record = json.loads(self.library.with_name("kernel-wheels.json").read_text())
+
+    def python(self, code, *also):
+        """What `code` prints in a fresh process that has this wheel."""
+        path = os.pathsep.join(str(wheel.site) for wheel in (self, *also))
+        return output_of(sys.executable, "-c", code, env={**os.environ, "PYTHONPATH": path}).strip()
+
+    def error_of(self, statement):
+        return self.python(
+            f"try:\n {statement}\nexcept Exception as e:\n print(type(e).__name__, e)"
+        )
+
+    def module(self, name):
+        sys.path.insert(0, str(self.site))
+        try:
+            return importlib.import_module(name)
+        finally:
+            sys.path.remove(str(self.site))
+
+    @functools.cached_property
+    def imports(self):
+        return output_of("nm", "-DC", "--undefined-only", "-j", self.library).splitlines()
+
+    @property
+    def unstable_imports(self):
+        return [name for name in self.imports if re.search(r"\b(at|c10|torch)::|^_?Py", name)]
+
+    def cuobjdump(self, *options):
+        tool = next(SHARED_CACHE.glob("toolchains/compilers-*/bin/cuobjdump"))
+        return output_of(tool, *options, self.library)
+
+    @property
+    def machine_code(self):
+        """The archs that cuobjdump finds, with `a` and `f` told apart."""
+        return set(re.findall(r"Fatbin elf code:\n=+\narch = (\w+)", self.cuobjdump("-res-usage")))
+
+
+class WheelSource:
+    def __init__(self, folder):
+        self._folder = folder
+        self._wheels = {}
+
+    def __call__(self, recipe, distribution):
+        if recipe not in self._wheels:
+            if prebuilt := os.environ.get(PREBUILT):
+                [path] = Path(prebuilt).glob(f"{distribution}-*.whl")
+            else:
+                path = self._build(recipe)
+            self._wheels[recipe] = Wheel(path)
+        return self._wheels[recipe]
+
+    def _build(self, name):
+        import build_tools
+
+        if (PROBES / "kernels" / name).exists():
+            workspace = shutil.copytree(PROBES, self._folder / name)
+            return build_tools.build(build_tools.load_recipe(name, workspace)).wheel
+        recipe = build_tools.load_recipe(name, REPOSITORY)
+        return build_tools.build(recipe, out=self._folder, locked=True).wheel

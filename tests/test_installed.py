@@ -1,0 +1,55 @@
+"""The tool, installed away from this checkout, builds a wheel in another workspace."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from helpers import REPOSITORY
+from helpers.git import Repository
+from helpers.wheels import Wheel, output_of
+
+SHIPPED = ("pyproject.toml", "README.md", "LICENSE", "build_tools", "docs", ".gitignore")
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """A copy, so that edits not yet committed are tested too."""
+    folder = tmp_path_factory.mktemp("project")
+    for name in SHIPPED:
+        (shutil.copytree if (REPOSITORY / name).is_dir() else shutil.copy)(
+            REPOSITORY / name, folder / name
+        )
+    return Repository(folder, {}).path
+
+
+@pytest.fixture(scope="module")
+def environment(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("environment")
+    output_of(sys.executable, "-m", "venv", folder)
+    return folder / "bin"
+
+
+@pytest.mark.parametrize("origin", ["package", "git"])
+def test_installed_tool_needs_no_torch_and_no_compiler(
+    project, environment, workspace, origin, tmp_path
+):
+    if origin == "package":
+        output_of(sys.executable, "-m", "build", "--outdir", tmp_path, project)  # through an sdist
+        [requirement] = tmp_path.glob("*.whl")
+    else:
+        requirement = f"git+{project.as_uri()}"
+    output_of(environment / "pip", "uninstall", "--yes", "kernel-wheels")
+    output_of(environment / "pip", "install", "--no-compile", requirement)
+    assert subprocess.run(
+        [environment / "python", "-c", "import torch"], capture_output=True
+    ).returncode
+
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/uname").symlink_to(shutil.which("uname"))  # CMake runs it
+    variables = {**os.environ, "PATH": str(tmp_path / "bin"), "PYTHONPATH": ""}
+    output_of(environment / "kernel-wheels", "build", "demo", cwd=workspace.root, env=variables)
+    [wheel] = workspace.root.glob("wheels/*.whl")
+    assert Wheel(wheel).python("import demo; print(demo.answer())") == "42"
