@@ -28,8 +28,8 @@ STEERING_VARIABLES = (
 
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
-    """A cache of the run's own that borrows the user's toolchains and downloads."""
-    root = tmp_path_factory.mktemp("cache")
+    """A cache of the run's own, at an awkward path, with the user's toolchains and downloads."""
+    root = tmp_path_factory.mktemp("cä che")
     for shared in ("toolchains", "downloads"):
         (SHARED_CACHE / shared).mkdir(parents=True, exist_ok=True)
         (root / shared).symlink_to(SHARED_CACHE / shared)

@@ -75,6 +75,8 @@ def _compile_and_link(
         known = {item.function.symbol for item in stubbed}
         symbols = [s for s in diagnostics.undefined_symbols(output) if s not in known]
         if not symbols:
+            if "FAILED: " not in output:
+                _forget_configuration(layout)
             cause = diagnostics.shortened(layout.as_in_recipe(diagnostics.first_error(output)))
             raise BuildError(f"compiling {plan.recipe.name} failed:\n{cause}", layout.log)
         found = absent.attribute(symbols, plan, toolchain.compilers.cxxfilt, layout.log)
@@ -83,3 +85,9 @@ def _compile_and_link(
         stubbed += found
         (layout.project / ABSENT_LIST).write_bytes(absent.stub_list(stubbed, plan))
     return stubbed
+
+
+def _forget_configuration(layout: Layout) -> None:
+    """A configure step that failed half way must not fail the next run too. Objects stay."""
+    for name in ("CMakeCache.txt", ".skbuild-info.json"):
+        (layout.objects / name).unlink(missing_ok=True)

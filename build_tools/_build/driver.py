@@ -38,6 +38,7 @@ def run_backend(layout: Layout, units: Sequence[Unit], jobs: int, reporter: Repo
     shutil.rmtree(layout.draft, ignore_errors=True)
     tracker = ProgressTracker(units)
     lines = []
+    last: Progress | None = None
     with (
         layout.log.open("ab", buffering=0) as log,
         subprocess.Popen(
@@ -56,6 +57,9 @@ def run_backend(layout: Layout, units: Sequence[Unit], jobs: int, reporter: Repo
             lines.append(raw.decode(errors="replace"))
             if progress := tracker.read(lines[-1], time.monotonic()):
                 reporter.progress(progress)
+                last = progress
+            elif last and raw.startswith(b"FAILED: ") and raw.rstrip().endswith(b".o"):
+                reporter.warn(f"{last.finished} failed; jobs already running are left to finish")
         process.wait()
     return "".join(lines) if process.returncode else None
 

@@ -66,7 +66,8 @@ def _path_flags(include: Sequence[str], toolchain: Toolchain, root: Path, nvcc: 
         # __FILE__ ends up in error messages, and must not name the build machine's folders.
         # gcc lets the last matching prefix win.
         prefixes = (toolchain.torch_include, root, root / FORK)
-        flags += [f"{'-Xcompiler=' if nvcc else ''}-ffile-prefix-map={p}/=" for p in prefixes]
+        maps = [f"-ffile-prefix-map={prefix}/=" for prefix in prefixes]
+        flags += [f"-Xcompiler='{flag}'" for flag in maps] if nvcc else maps  # nvcc runs a shell
     return flags
 
 

@@ -8,17 +8,15 @@ from typing import Any
 from build_tools._build.compile import compile_draft
 from build_tools._build.jobs import choose_jobs, requested_jobs
 from build_tools._build.layout import Layout
-from build_tools._cache import Cache
-from build_tools._errors import InputError
 from build_tools._files import file_sha256, fingerprint
 from build_tools._machine import read_resources
 from build_tools._patches.apply import require_unblocked
 from build_tools._plan.model import Plan
 from build_tools._recipe.model import Recipe
-from build_tools._recipe.values import unpassable_character
 from build_tools._report import Reporter
 from build_tools._text import counted, listing
 from build_tools._toolchains import provide
+from build_tools._workflows.folders import require_buildable_cache, require_writable
 from build_tools._workflows.locking import LockKeeper
 from build_tools._workflows.options import Options
 from build_tools._workflows.plan import prepare
@@ -60,7 +58,8 @@ def build(
     options, reporter = options or Options(), reporter or Reporter()
     cache = options.open_cache(reporter)
     folder = Path(out or recipe.workspace / "wheels").resolve()
-    _check_folders(folder, cache)
+    require_writable(folder, "the wheel")  # now, rather than after an hour of compiling
+    require_buildable_cache(cache)
     wanted_jobs = requested_jobs(jobs, os.environ)
     provide.backend_of(recipe)
 
@@ -74,6 +73,7 @@ def build(
     with reporter.step(f"{recipe.name}: toolchain"):
         if options.toolchain == "system":
             toolchain = provide.from_machine(recipe, cache)
+            reporter.note(f"using {toolchain.compilers.cxx}, which the lock does not pin")
         else:
             toolchain = provide.provisioned(recipe, keeper.pin_toolchain(), cache)
 
@@ -96,19 +96,6 @@ def build(
             for change in changes:
                 reporter.note(f"{recipe.lock_path.name}: {change}")
         return BuildResult(wheel, file_sha256(wheel), draft.plan, schemas, changes, layout.log)
-
-
-def _check_folders(out: Path, cache: Cache) -> None:
-    """Now, rather than after an hour of compiling."""
-    existing = next(folder for folder in (out, *out.parents) if folder.exists())
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise InputError(f"cannot write the wheel to {out}: {existing} is not a writable folder")
-    root = str(cache.root)
-    if character := unpassable_character(root) or next((c for c in " ,:=" if c in root), None):
-        raise InputError(
-            f"the cache's path {root!r} holds {character!r}, which gcc and nvcc cannot work "
-            "under. Set KERNEL_WHEELS_CACHE to another folder."
-        )
 
 
 def _report_choices(plan: Plan, reporter: Reporter) -> None:

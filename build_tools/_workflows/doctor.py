@@ -22,6 +22,7 @@ from build_tools._report import Reporter
 from build_tools._text import counted
 from build_tools._toolchains import cpu, cuda, provide
 from build_tools._toolchains.model import conda_platform, versions
+from build_tools._workflows.folders import require_buildable_cache
 from build_tools._workflows.options import Options
 
 _LITTLE_DISK_GB = 5
@@ -101,10 +102,7 @@ def _resources() -> str:
 
 
 def _cache(cache: Cache) -> str:
-    existing = next(folder for folder in (cache.root, *cache.root.parents) if folder.exists())
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise ToolchainError(f"{existing} is not a writable folder. Set KERNEL_WHEELS_CACHE.")
-    free = shutil.disk_usage(existing).free / (1 << 30)
+    free = shutil.disk_usage(require_buildable_cache(cache)).free / (1 << 30)
     warning = "; a CUDA toolchain and build may not fit" if free < _LITTLE_DISK_GB else ""
     return f"{cache.root}, {free:.0f} GB free{warning}"
 

@@ -32,24 +32,32 @@ def test_default_dtype_is_followed(bridged, real):
 
 
 @pytest.mark.parametrize(
-    "name", ["size_out_of_range", "typed_pointer", "error", "foreign_exception", "dispatch_half"]
+    "name",
+    [
+        "error",
+        "foreign_exception",
+        "index_check_fails",
+        "size_out_of_range",
+        "typed_pointer",
+        "value_check_fails",
+    ],
 )
-def test_error_messages_match(bridged, real, name):
-    messages = []
+def test_errors_have_the_same_type_and_message(bridged, real, name):
+    errors = []
     for module in (bridged, real):
-        with pytest.raises((RuntimeError, IndexError)) as raised:
+        with pytest.raises((RuntimeError, IndexError, ValueError)) as raised:
             module.text_case(name, torch.ones(2, dtype=torch.int32))
-        messages.append(str(raised.value).partition("\n")[0])
-    assert messages[0] == messages[1]
+        errors.append((raised.type, str(raised.value).partition("\n")[0]))
+    assert errors[0] == errors[1]
 
 
 @pytest.mark.parametrize("header", ["tensor.h", "factories.h", "parallel.h", "cuda.h"])
 def test_every_bridged_function_has_a_case(header):
     code = re.sub(r"//[^\n]*|(?s:\n private:.*?\n};)", "", (HEADERS / header).read_text())
     declared = set(
-        re.findall(r"^ {0,2}(?:inline )?[\w:<>, ]+[*&]? ([a-z]\w*)\(", code, re.MULTILINE)
+        re.findall(r"^ {0,2}(?:\[\[\w+\]\] )?\w[\w:<>, ]*[*&]? ([a-z]\w*)\(", code, re.MULTILINE)
     )
     probes = "".join(path.read_text() for path in SOURCES.iterdir())
-    internal = {"shim_handle", "check_cuda", "cudaStream_t", "static_assert"}
+    internal = {"shim_handle", "check_cuda", "cudaStream_t"}
     assert declared
     assert [name for name in declared - internal if not re.search(rf"\b{name}[(<]", probes)] == []

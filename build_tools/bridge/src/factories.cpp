@@ -1,5 +1,7 @@
 #include <kernel_wheels/factories.h>
 
+#include <algorithm>
+
 #include "shim.h"
 
 using kernel_wheels::call_aten;
@@ -112,6 +114,8 @@ Tensor from_blob(void* data, IntArrayRef size, const TensorOptions& options) {
 Tensor from_blob(void* data, IntArrayRef size, IntArrayRef stride, const TensorOptions& options) {
   TORCH_CHECK(size.size() == stride.size(), "from_blob got ", size.size(), " sizes and ",
               stride.size(), " strides");
+  // Given null, the shim would allocate instead of borrowing.
+  TORCH_CHECK(data || std::count(size.begin(), size.end(), 0), "from_blob got a null pointer");
   AtenTensorHandle handle;
   KW_SHIM(aoti_torch_create_tensor_from_blob, data, static_cast<int64_t>(size.size()), size.data(),
           stride.data(), 0, static_cast<int32_t>(options.dtype().toScalarType()),

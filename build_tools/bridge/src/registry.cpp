@@ -44,7 +44,14 @@ Module& module() {
 // The shim hands a kernel no context, so each operator needs a function address of its own.
 __attribute__((noinline)) void call_operator(size_t index, StableIValue* stack) {
   const Operator& op = module().operators[index];
-  op.call(op, stack);
+  // torch knows our error classes only as std::exception, but it translates the standard ones.
+  try {
+    op.call(op, stack);
+  } catch (const c10::ValueError& error) {
+    throw std::invalid_argument(error.what());
+  } catch (const c10::IndexError& error) {
+    throw std::out_of_range(error.what());
+  }
 }
 
 template <size_t Index>

@@ -18,9 +18,10 @@ T get(const TensorBase& tensor, AOTITorchError (*getter)(AtenTensorHandle, T*), 
 
 int64_t along(IntArrayRef values, int64_t dim) {
   const auto rank = static_cast<int64_t>(values.size());
-  TORCH_CHECK(rank > 0, "Dimension specified as ", dim, " but tensor has no dimensions");
-  TORCH_CHECK(dim >= -rank && dim < rank, "Dimension out of range (expected to be in range of [",
-              -rank, ", ", rank - 1, "], but got ", dim, ")");
+  TORCH_CHECK_INDEX(rank > 0, "Dimension specified as ", dim, " but tensor has no dimensions");
+  TORCH_CHECK_INDEX(dim >= -rank && dim < rank,
+                    "Dimension out of range (expected to be in range of [", -rank, ", ", rank - 1,
+                    "], but got ", dim, ")");
   return values[dim < 0 ? dim + rank : dim];
 }
 

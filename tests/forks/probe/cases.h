@@ -15,7 +15,7 @@ using TextCases = std::map<std::string, std::string (*)(Tensor)>;
 template <typename... Parts>
 std::string words(const Parts&... parts) {
   std::string text;
-  ((text += c10::str(parts) + " "), ...);
+  ((text += c10::str(parts, " ")), ...);
   return text;
 }
 

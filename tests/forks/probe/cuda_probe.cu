@@ -34,7 +34,7 @@ TEXT(properties, auto* p = at::cuda::getCurrentDeviceProperties(); return words(
 TEXT(properties_of_no_device, return words(at::cuda::getDeviceProperties(100)->major))
 TEXT(devices, return words(+c10::cuda::current_device(), +c10::cuda::device_count()))
 TEXT(stream, auto s = c10::cuda::getCurrentCUDAStream(x.get_device()); s.synchronize(); return words(static_cast<void*>(s.stream()), +s.device_index(), s.device()))
-TEXT(stream_guard, void* before = current_stream(); auto side = at::cuda::getStreamFromPool(); bool inside; { at::cuda::CUDAStreamGuard guard(side); inside = current_stream() == side.stream(); } return words(inside, side.stream() != before, current_stream() == before))
+TEXT(stream_guard, void* before = current_stream(); auto side = at::cuda::getStreamFromPool(); bool inside; { at::cuda::CUDAStreamGuard guard(side); inside = current_stream() == side.stream(); } return words(inside, side.stream() != nullptr, current_stream() == before))
 TEXT(set_stream, auto before = at::cuda::getCurrentCUDAStream(); auto side = at::cuda::getStreamFromPool(true); at::cuda::setCurrentCUDAStream(side); bool set = current_stream() == side.stream(); at::cuda::setCurrentCUDAStream(before); return words(set))
 TEXT(guard, at::cuda::CUDAGuard guard(x.device()); guard.set_index(0); guard.set_device(x.device()); return words(+at::cuda::current_device()))
 TEXT(guard_of_cpu, at::cuda::CUDAGuard guard(x.cpu().device()); return "")

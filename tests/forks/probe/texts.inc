@@ -28,6 +28,7 @@ TEXT(check_passes, TORCH_CHECK(x.defined()); AT_ASSERT(true); TORCH_INTERNAL_ASS
 TEXT(check_message, try { TORCH_CHECK(false, "got ", x.sizes(), " of ", x.scalar_type(), ' ', 1.5); } catch (const c10::Error& e) { return e.msg(); })
 TEXT(check_fails, TORCH_CHECK(x.dim() == 99); return "")
 TEXT(value_check_fails, TORCH_CHECK_VALUE(false, "no"); return "")
+TEXT(index_check_fails, TORCH_CHECK_INDEX(x.dim() > 9, "dim ", x.dim()); return "")
 TEXT(assert_fails, TORCH_INTERNAL_ASSERT(x.dim() == 99, "no"); return "")
 TEXT(error, AT_ERROR("bad ", 1))
 TEXT(foreign_exception, throw std::runtime_error("mine"))

@@ -18,6 +18,14 @@ class Error : public std::runtime_error {
   const char* what_without_backtrace() const noexcept { return what(); }
 };
 
+// These two reach Python under their own names; every other error is a RuntimeError there.
+class ValueError : public Error {
+  using Error::Error;
+};
+class IndexError : public Error {
+  using Error::Error;
+};
+
 KW_END
 
 namespace kernel_wheels {
@@ -48,17 +56,17 @@ std::string str(const Parts&... parts) {
   return out.str();
 }
 
-template <typename... Parts>
+template <typename Kind = c10::Error, typename... Parts>
 [[noreturn]] __attribute__((noinline, cold)) void fail(const Parts&... parts) {
-  throw c10::Error(::kernel_wheels::str(parts...));
+  throw Kind(::kernel_wheels::str(parts...));
 }
 
-template <typename... Parts>
+template <typename Kind, typename... Parts>
 [[noreturn]] void fail_check(const char* condition, const Parts&... parts) {
   if constexpr (sizeof...(parts) == 0) {
-    ::kernel_wheels::fail("Expected ", condition, " to be true, but got false.");
+    ::kernel_wheels::fail<Kind>("Expected ", condition, " to be true, but got false.");
   } else {
-    ::kernel_wheels::fail(parts...);
+    ::kernel_wheels::fail<Kind>(parts...);
   }
 }
 
@@ -79,14 +87,14 @@ KW_BEGIN(c10)
 using kernel_wheels::str;
 KW_END
 
-#define TORCH_CHECK(condition, ...)                           \
-  if (!(condition)) {                                         \
-    ::kernel_wheels::fail_check(#condition, ##__VA_ARGS__);   \
+#define KW_CHECK(Kind, condition, text, ...)                      \
+  if (!condition) {                                               \
+    ::kernel_wheels::fail_check<::c10::Kind>(text, ##__VA_ARGS__); \
   }
-
-#define TORCH_CHECK_VALUE TORCH_CHECK
+#define TORCH_CHECK(condition, ...) KW_CHECK(Error, (condition), #condition, ##__VA_ARGS__)
+#define TORCH_CHECK_VALUE(condition, ...) KW_CHECK(ValueError, (condition), #condition, ##__VA_ARGS__)
+#define TORCH_CHECK_INDEX(condition, ...) KW_CHECK(IndexError, (condition), #condition, ##__VA_ARGS__)
 #define TORCH_CHECK_TYPE TORCH_CHECK
-#define TORCH_CHECK_INDEX TORCH_CHECK
 #define TORCH_CHECK_NOT_IMPLEMENTED TORCH_CHECK
 
 #define TORCH_INTERNAL_ASSERT(condition, ...)                                                 \

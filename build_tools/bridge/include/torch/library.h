@@ -1,10 +1,12 @@
 #pragma once
 #include <kernel_wheels/aten.h>
 
-#define KW_NO_TORCH_LIBRARY(macro)                                                            \
-  static_assert(false, "the bridge lacks " macro "; use PYBIND11_MODULE or STABLE_TORCH_LIBRARY"); \
-  template <typename Library>                                                                 \
+// Left undefined, these would give a syntax error that names no cause.
+#define KW_UNBRIDGED_LIBRARY(macro)                                                      \
+  static_assert(false,                                                                   \
+                "the bridge lacks " macro "; use PYBIND11_MODULE or STABLE_TORCH_LIBRARY"); \
+  template <typename Library>                                                            \
   void kw_unbridged_library(Library m)
-#define TORCH_LIBRARY(...) KW_NO_TORCH_LIBRARY("TORCH_LIBRARY")
-#define TORCH_LIBRARY_FRAGMENT(...) KW_NO_TORCH_LIBRARY("TORCH_LIBRARY_FRAGMENT")
-#define TORCH_LIBRARY_IMPL(...) KW_NO_TORCH_LIBRARY("TORCH_LIBRARY_IMPL")
+#define TORCH_LIBRARY(...) KW_UNBRIDGED_LIBRARY("TORCH_LIBRARY")
+#define TORCH_LIBRARY_FRAGMENT(...) KW_UNBRIDGED_LIBRARY("TORCH_LIBRARY_FRAGMENT")
+#define TORCH_LIBRARY_IMPL(...) KW_UNBRIDGED_LIBRARY("TORCH_LIBRARY_IMPL")

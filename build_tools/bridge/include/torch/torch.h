@@ -1,2 +1,3 @@
 #pragma once
 #include <kernel_wheels/aten.h>
+#include <torch/library.h>
