@@ -18,6 +18,7 @@ CUTLASS_3_8 = {
     "only": ["cutlass_library/source/include"],
 }
 PROBE = """
+#include <cute/tensor.hpp>
 #include <cute/arch/tmem_allocator_sm100.hpp>
 #if defined(__CUDA_ARCH__) && !defined(CUTE_ARCH_TCGEN05_TMEM_ENABLED)
 #error CUTLASS has no tensor memory instructions on this arch

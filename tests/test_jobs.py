@@ -3,8 +3,8 @@ import os
 import pytest
 
 from build_tools import InputError, Reporter, Unit
-from build_tools._build.driver import ProgressTracker
 from build_tools._build.jobs import choose_jobs, requested_jobs
+from build_tools._build.progress import ProgressTracker
 from build_tools._machine import Resources, read_resources
 
 from helpers import write_files

@@ -48,8 +48,9 @@ def load(workspace, text):
         CLEAN.replace('["csrc/*.cu"]', '"./csrc/*.cu"'),
         CLEAN.replace('"csrc/include"', "'csrc\\include\\'"),
         CLEAN.replace("[[units]]", "[units]"),
+        CLEAN.replace("[wheel]", '[wheel]\ndescription = ""'),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_recipe_as_people_save_it(workspace, saved):
     assert load(workspace, saved) == load(workspace, CLEAN)

@@ -77,7 +77,8 @@ def _compile_and_link(
         if not symbols:
             if "FAILED: " not in output:
                 _forget_configuration(layout)
-            cause = diagnostics.shortened(layout.as_in_recipe(diagnostics.first_error(output)))
+            error = diagnostics.first_error(output, shutil.disk_usage(layout.root).free)
+            cause = diagnostics.shortened(layout.as_in_recipe(error))
             raise BuildError(f"compiling {plan.recipe.name} failed:\n{cause}", layout.log)
         found = absent.attribute(symbols, plan, toolchain.compilers.cxxfilt, layout.log)
         for item in found:

@@ -2,10 +2,10 @@
 
 import re
 
-from build_tools._build.driver import STATUS_LINE
+from build_tools._build.progress import STATUS_LINE
 
 _ERROR = re.compile(
-    r"\b(?:fatal |catastrophic )?error(?: #[\w-]+)?\s*:|\bfatal\s*:|^CMake Error|cannot find -l"
+    r"\berror(?: #[\w-]+)?\s*:|\bfatal\s*:|^CMake Error|cannot find -l"
     r"|multiple definition of"
 )
 _UNDEFINED = re.compile(
@@ -27,7 +27,7 @@ def undefined_symbols(output: str) -> list[str]:
     return list(dict.fromkeys(_UNDEFINED.findall(output)))
 
 
-def first_error(output: str) -> str:
+def first_error(output: str, free_bytes: int) -> str:
     """The first error of the first failed job, with its context and any advice."""
     lines = output.splitlines()
     failed = next((i for i, line in enumerate(lines) if line.startswith("FAILED: ")), None)
@@ -47,11 +47,12 @@ def first_error(output: str) -> str:
                 break
             shown.append(line)
     excerpt = "\n".join(shown).rstrip()
-    return excerpt + _advice(output, excerpt)
+    return excerpt + _advice(output, excerpt, free_bytes)
 
 
-def _advice(output: str, excerpt: str) -> str:
-    if _DISK_FULL.search(output):
+def _advice(output: str, excerpt: str, free_bytes: int) -> str:
+    # CMake passes over some failed writes and complains of their consequences instead.
+    if _DISK_FULL.search(output) or free_bytes < 1 << 20:
         return "\nThe disk is full. Free some space; the next build resumes."
     if _KILLED.search(output):
         return (

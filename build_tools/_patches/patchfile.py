@@ -59,6 +59,8 @@ def read_series(folder: Path, reporter: Reporter) -> tuple[Patch, ...]:
 
 def read_patch(path: Path) -> Patch:
     data = read_user_file(path, limit_mib=16)
+    if b"\n" not in data:
+        data = data.replace(b"\r", b"\n")
     start = _DIFF_START.search(data)
     if not start:
         raise InputError(

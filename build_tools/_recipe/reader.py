@@ -14,7 +14,7 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Bool, Float, Integer
 
 from build_tools._errors import InputError
-from build_tools._recipe.values import Check
+from build_tools._recipe.values import Check, one_line
 from build_tools._text import read_user_text, suggest
 
 T = TypeVar("T")
@@ -38,7 +38,9 @@ def read_document(path: Path, newest_format: int, limit_mib: int) -> Mapping[str
             "Upgrade kernel-wheels."
         )
     if found != newest_format:
-        raise InputError(f"{path}: format: the file must begin with `format = {newest_format}`")
+        raise InputError(
+            f"{path}: format: the file must begin with `format = {newest_format}`, unquoted"
+        )
     return document
 
 
@@ -122,8 +124,10 @@ def _read_text(value: object, where: str, check: Check | None) -> str:
     if not isinstance(value, str):
         raise BadKeyError(where, "must be a string")
     text = str(value).strip()
-    if not text or "\0" in text:
-        raise BadKeyError(where, "must not be empty or hold a NUL character")
+    if "\0" in text:
+        raise BadKeyError(where, "must not hold a NUL character")
+    if not text and check is not one_line:
+        raise BadKeyError(where, "must not be empty")
     try:
         return check(text) if check else text
     except ValueError as error:

@@ -1,0 +1,43 @@
+"""Rewrites the key tables in docs/recipes.md from the recipe model."""
+
+import dataclasses
+import json
+import re
+import typing
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from build_tools._recipe.model import Recipe
+from build_tools._recipe.reader import is_required, keys_of
+
+PAGE = Path(__file__).resolve().parent.parent / "docs/recipes.md"
+_GENERATED = re.compile(r"(<!-- keys: scripts/write_reference.py -->\n).*(<!-- end -->)", re.DOTALL)
+_TYPES = {str: "string", bool: "boolean", float: "number", tuple: "list", Mapping: "table"}
+
+
+def _sections() -> Iterator[str]:
+    for name, (field, hint) in keys_of(Recipe).items():
+        model = next(filter(dataclasses.is_dataclass, (hint, *typing.get_args(hint))), None)
+        if isinstance(model, type):
+            shapes = {tuple: f"[[{name}]]", Mapping: f"[{name}.NAME]"}
+            heading = shapes.get(typing.get_origin(hint), f"[{name}]")
+            yield f"\n### `{heading}`\n\n{field.metadata['doc']}\n"
+            yield "| Key | Type | Default | Meaning |\n|---|---|---|---|"
+            yield from (_row(key, *described) for key, described in keys_of(model).items())
+
+
+def _row(key: str, field: dataclasses.Field[Any], hint: Any) -> str:
+    default = "required" if is_required(field) else ""
+    if isinstance(field.default, bool) or (isinstance(field.default, str) and field.default):
+        default = f"`{json.dumps(field.default)}`"
+    kind = _TYPES[typing.get_origin(hint) or hint]
+    return f"| `{key}` | {kind} | {default} | {field.metadata['doc']} |"
+
+
+def updated(page: str) -> str:
+    return _GENERATED.sub(lambda match: match[1] + "\n".join(_sections()) + "\n\n" + match[2], page)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(updated(PAGE.read_text()))
