@@ -168,6 +168,19 @@ def test_feature_that_is_off_raises_by_name(warm):
     assert warm.build("--feature", "slow", "--locked").python(CALL) == "42"
 
 
+def test_left_out_unit_may_hold_bindings(warm):
+    more = '#include <torch/extension.h>\nvoid more(py::module_& m) { m.def("extra", [] {}); }'
+    api = binding('m.def("answer", &answer); more(m);', "int answer(); void more(py::module_&);")
+    warm.write_fork({"csrc/api.cpp": api, "csrc/more.cpp": more})
+    units = [{"sources": ["csrc/a*.cpp"]}, {"sources": ["csrc/more.cpp"], "feature": "more"}]
+    warm.recipe(units=units, features={"more": {}}, operators={"extra": {}})
+    assert warm.build().error_of(CALL + "; demo._C.extra") == (
+        "42\nAttributeError module 'demo._C' has no attribute 'extra'. "
+        "Some bindings were left out of this wheel because the feature 'more' is off."
+    )
+    assert "warning" in warm.last.err
+
+
 def test_patch_whose_lines_do_not_compile_has_no_effect(warm):
     header = "#ifdef SM80\nconstexpr int n = 1;\n#else\nconstexpr int n = 2;\n#endif\n"
     answer = '#include "n.h"\n#include <cassert>\nint answer() { return n; }'

@@ -78,8 +78,21 @@ def test_family_policy(fork):
 def test_unit_that_cannot_compile_is_left_out_and_the_library_still_loads(fork):
     wheel = fork.build("--arch", "90a")
     assert wheel.machine_code == {"sm_90a"}
-    assert wheel.record["absent"] == [{"function": "sm100::run<64>", "source": "csrc/sm100.cu"}]
+    [absent] = wheel.record["absent"]
+    assert (absent["function"], absent["source"]) == ("sm100::run<64>", "csrc/sm100.cu")
     assert b"csrc/sm100.cu was left out because it is for sm_100a" in wheel.library.read_bytes()
+
+
+def test_lock_serves_an_arch_that_has_fewer_operators(fork):
+    registrar = '#include <torch/extension.h>\nvoid more(py::module_& m) { m.def("more", [] {}); }'
+    api = API.replace("PYBIND11", "void more(py::module_&);\nPYBIND11").replace(
+        "m.attr", "more(m); m.attr"
+    )
+    fork.write_fork({"csrc/api.cpp": api, "csrc/sm100.cu": UNIT.format(major=10) + registrar})
+    counts = [len(fork.build(*arch).record["operators"]) for arch in ([], ["--arch=90a"])]
+    assert counts == [2, 1]
+    assert '"sm_90a cuda-13.2" = [' in fork.lock_path.read_text()
+    assert len(fork.build("--locked").record["operators"]) == 2
 
 
 def test_left_out_unit_does_not_hide_a_missing_one(fork):

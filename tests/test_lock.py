@@ -34,6 +34,7 @@ def test_drift_lists_each_difference():
 def test_feature_set_is_stored_only_if_it_changes_the_operators():
     lock = Lock().with_operators("default", ("f",))
     assert lock.with_operators("+dense", ("f",)) == lock
+    assert Lock().with_operators("+dense", ("f",)) == lock
     assert lock.with_operators("+dense", ("f", "g")).operators["+dense"] == ("f", "g")
 
 

@@ -16,7 +16,7 @@ def argument(kind, name="", **default):
 def schema(workspace, arguments, results=(), /, **settings):
     workspace.recipe(operators={"f": settings})
     function = {"name": "f", "doc": "", "arguments": arguments, "results": results}
-    [operator] = make_operators(workspace.load(), {"operators": [function], "schemas": []}, False)
+    [operator] = make_operators(workspace.load(), {"operators": [function], "schemas": []})
     return torch._C.parse_schema(operator.schema)
 
 

@@ -13,12 +13,20 @@ from build_tools._plan.units import is_unit
 from build_tools._process import run
 
 _MOST_SHOWN = 10
+_MODULE_TYPE = "pybind11::kw_bridge::module_"
 
 
 @dataclass(frozen=True)
 class AbsentFunction:
     function: Function
     unit: DroppedUnit
+    adds_bindings: bool  # it takes the pybind module, so the loader calls it
+
+    @property
+    def consequence(self) -> str:
+        if self.adds_bindings:
+            return f"the module lacks what {self.function.name} binds: {self.unit.reason}"
+        return f"calls to {self.function.name} will raise: {self.unit.reason}"
 
 
 def attribute(symbols: Sequence[str], plan: Plan, cxxfilt: Path, log: Path) -> list[AbsentFunction]:
@@ -32,7 +40,7 @@ def attribute(symbols: Sequence[str], plan: Plan, cxxfilt: Path, log: Path) -> l
         is_data = symbol.startswith("_Z") and signature == name
         owner = None if is_data else _owner(function, plan, finder)
         if isinstance(owner, DroppedUnit):
-            absent.append(AbsentFunction(function, owner))
+            absent.append(AbsentFunction(function, owner, _MODULE_TYPE in signature))
         else:
             problems.append(f"undefined symbol {signature}\n  {_advice(symbol, owner, plan, is_data)}")
     if problems:
@@ -81,10 +89,13 @@ def _advice(symbol: str, owner: str | None, plan: Plan, is_data: bool) -> str:
 
 def stub_list(absent: Sequence[AbsentFunction], plan: Plan) -> bytes:
     """The rows that bridge/src/absent.cpp turns into functions that raise."""
-    rows = (
-        f"KW_ABSENT({number}, {_literal(item.function.symbol)}, {_literal(_message(item, plan))})\n"
-        for number, item in enumerate(absent)
-    )
+    rows = []
+    for number, item in enumerate(absent):
+        symbol = _literal(item.function.symbol)
+        if item.adds_bindings:
+            rows.append(f"KW_ABSENT_BINDINGS({number}, {symbol})\n")
+        else:
+            rows.append(f"KW_ABSENT({number}, {symbol}, {_literal(_message(item, plan))})\n")
     return "".join(rows).encode()
 
 

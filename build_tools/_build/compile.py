@@ -8,13 +8,13 @@ from pathlib import Path
 from build_tools._build import absent, diagnostics, library
 from build_tools._build.driver import run_backend
 from build_tools._build.layout import ABSENT_LIST, RECORD_FILE, Layout, library_name, module_folder
-from build_tools._build.operators import Operator, make_operators
+from build_tools._build.operators import Operator, make_operators, unbound_settings
 from build_tools._build.patch_effect import EffectChecker, TreeWithout
 from build_tools._build.project import project_entries
 from build_tools._build.record import make_record
 from build_tools._build.seal import seal
 from build_tools._build.sync import sync
-from build_tools._errors import BuildError
+from build_tools._errors import BuildError, InputError
 from build_tools._plan.model import Plan
 from build_tools._report import Reporter
 from build_tools._toolchains.model import Toolchain
@@ -51,7 +51,11 @@ def compile_draft(
     linkage = library.read_linkage(linked)
     library.require_stable(linkage, layout.log)
     description = library.describe(linked, linkage, toolchain, layout)
-    operators = make_operators(plan.recipe, description, _may_lack_operators(plan))
+    operators = make_operators(plan.recipe, description)
+    for problem in unbound_settings(plan.recipe, operators):
+        if not _may_lack_operators(plan, stubbed):
+            raise InputError(problem)
+        reporter.warn(problem)
 
     checker = EffectChecker(plan, toolchain, layout, linked, jobs)
     plan = replace(plan, patches=tuple(checker.checked(p, tree_without) for p in plan.patches))
@@ -60,10 +64,10 @@ def compile_draft(
     return Draft(path, plan, operators, linkage.glibc, json.dumps(record, indent=1).encode())
 
 
-def _may_lack_operators(plan: Plan) -> bool:
-    """Whether a feature that is off could have taken an `m.def` with it."""
-    features = plan.recipe.features.items()
-    return any(feature.defines for name, feature in features if name not in plan.features)
+def _may_lack_operators(plan: Plan, stubbed: list[absent.AbsentFunction]) -> bool:
+    """Whether something that was left out could have taken an `m.def` with it."""
+    off = (feature for name, feature in plan.recipe.features.items() if name not in plan.features)
+    return any(feature.defines for feature in off) or any(item.adds_bindings for item in stubbed)
 
 
 def _compile_and_link(
@@ -82,7 +86,7 @@ def _compile_and_link(
             raise BuildError(f"compiling {plan.recipe.name} failed:\n{cause}", layout.log)
         found = absent.attribute(symbols, plan, toolchain.compilers.cxxfilt, layout.log)
         for item in found:
-            reporter.note(f"calls to {item.function.name} will raise: {item.unit.reason}")
+            reporter.note(item.consequence)
         stubbed += found
         (layout.project / ABSENT_LIST).write_bytes(absent.stub_list(stubbed, plan))
     return stubbed

@@ -32,20 +32,10 @@ class Operator:
         return f"{self.namespace}::{self.schema}"
 
 
-def make_operators(
-    recipe: Recipe, description: Described, may_lack_operators: bool
-) -> tuple[Operator, ...]:
-    functions = description["operators"]
-    totals = Counter(function["name"] for function in functions)
-    for name in recipe.operators:
-        if name not in totals and not may_lack_operators:
-            raise InputError(
-                f"{recipe.path}: operators.{name}: the library binds no such function. "
-                + suggest(name, totals)
-            )
+def make_operators(recipe: Recipe, description: Described) -> tuple[Operator, ...]:
     seen: Counter[str] = Counter()
     operators = []
-    for function in functions:
+    for function in description["operators"]:
         name = function["name"]
         overload = f"overload{seen[name]}" if seen[name] else ""
         seen[name] += 1
@@ -59,6 +49,17 @@ def make_operators(
             f"PYBIND11_MODULE, or write one under {recipe.folder / 'binding'}."
         )
     return tuple(operators)
+
+
+def unbound_settings(recipe: Recipe, operators: Sequence[Operator]) -> list[str]:
+    """A complaint for each `[operators.NAME]` that names no bound function."""
+    bound = {operator.name for operator in operators if operator.bridged}
+    return [
+        f"{recipe.path}: operators.{name}: the library binds no such function. "
+        + suggest(name, sorted(bound))
+        for name in recipe.operators
+        if name not in bound
+    ]
 
 
 def _self_registered(recorded: str) -> Operator:

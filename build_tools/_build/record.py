@@ -55,7 +55,15 @@ def make_record(
             for target in plan.archs
             if isinstance(target, CudaTarget)
         },
-        "absent": [{"function": a.function.name, "source": a.unit.source} for a in absent],
+        "absent": [
+            {
+                "function": item.function.name,
+                "source": item.unit.source,
+                "reason": item.unit.reason,
+                "adds_bindings": item.adds_bindings,
+            }
+            for item in absent
+        ],
         "toolchain": {
             "origin": toolchain.origin,
             "gcc": toolchain.compilers.gcc_version,

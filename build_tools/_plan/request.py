@@ -16,6 +16,7 @@ from build_tools._targets.target import Target
 from build_tools._text import listing, suggest
 from build_tools._toolchains.model import versions
 
+BY_RECIPE = "the recipe"
 _ARCH_VARIABLES = {"cuda": ("TORCH_CUDA_ARCH_LIST", "CMAKE_CUDA_ARCHITECTURES")}
 
 
@@ -37,6 +38,10 @@ def recipe_targets(recipe: Recipe, items: Sequence[str], key: str) -> tuple[Targ
         return parse_targets(",".join(items), recipe.library.backend)
     except InputError as error:
         raise InputError(f"{recipe.path}: {key}: {error}") from error
+
+
+def default_cuda(recipe: Recipe) -> str:
+    return recipe.toolchain.cuda or str(versions()["default_cuda"])
 
 
 def settle(
@@ -61,7 +66,7 @@ def settle(
     dropped: list[DroppedArch] = []
     notes: list[str] = []
     if library.backend == "cuda":
-        chosen = cuda_version or recipe.toolchain.cuda or versions()["default_cuda"]
+        chosen = cuda_version or default_cuda(recipe)
         toolkit = _option("--cuda", chosen, _toolkit_version)
         wanted = [target for target in asked if isinstance(target, CudaTarget)]
         if policy == "family":
@@ -124,7 +129,7 @@ def _asked(
     if not overrides:
         if not default and backend != "cpu":
             raise InputError(f"{recipe.path}: library.archs: missing. List some, or give --arch.")
-        return default, "the recipe"
+        return default, BY_RECIPE
     origin, text = overrides[0]
     try:
         targets = parse_targets(text, backend)
@@ -167,7 +172,7 @@ def _gated(
         lacking = target.lacking_in(toolkit)
         if lacking is None:
             usable.append(target)
-        elif asked_by == "the recipe":
+        elif asked_by == BY_RECIPE:
             dropped.append(DroppedArch(target, lacking))
         else:
             raise InputError(f"{asked_by}: {lacking}")

@@ -14,7 +14,7 @@ from build_tools._recipe.model import Recipe, key
 from build_tools._recipe.reader import BadKeyError, read_document, read_table
 
 FORMAT = 1
-DEFAULT_FEATURES = "default"
+DEFAULT_VARIANT = "default"
 _HEADER = "# Written by `kernel-wheels build`. Commit and review it; do not edit it.\n"
 
 _package_file = values.shaped(
@@ -36,15 +36,19 @@ class Lock:
     nested: Mapping[str, str] = key("Commit of each nested submodule, by path.", {})
     patches: Mapping[str, str] = key("SHA-256 of each patch, by name.", {})
     operators: Mapping[str, tuple[str, ...]] = key(
-        "Schemas with the default features, and with each other set that changes them.", {}
+        "Schemas by default, and for each choice of features or archs that changes them.", {}
     )
     toolchains: Mapping[str, LockedToolchain] = key("Packages, by toolchain and platform.", {})
 
-    def with_operators(self, feature_set: str, schemas: tuple[str, ...]) -> "Lock":
-        operators = {**self.operators, feature_set: schemas}
-        if feature_set != DEFAULT_FEATURES and schemas == operators.get(DEFAULT_FEATURES):
-            del operators[feature_set]
-        return dataclasses.replace(self, operators=operators)
+    def with_operators(self, variant: str, schemas: tuple[str, ...]) -> "Lock":
+        """A variant keeps an entry of its own only while it differs from the default.
+
+        The first build stands for the default, since most variants have the same operators.
+        """
+        merged = {DEFAULT_VARIANT: schemas, **self.operators, variant: schemas}
+        default = merged.get(DEFAULT_VARIANT)
+        kept = {v: s for v, s in merged.items() if v == DEFAULT_VARIANT or s != default}
+        return dataclasses.replace(self, operators=kept)
 
 
 def load_lock(recipe: Recipe) -> Lock | None:

@@ -131,6 +131,8 @@ def flag(value: str) -> str:
             f"{value!r} holds {character!r}, which a compiler flag cannot carry unchanged. "
             "A macro with such a value goes in `defines`."
         )
+    if value.startswith("-I"):
+        raise ValueError(f"{value!r} names an include folder; list it in `include`")
     if re.search(r"\s", value):
         raise ValueError(f"{value!r} holds a space; write each word as an item: {value.split()}")
     return value
@@ -139,4 +141,6 @@ def flag(value: str) -> str:
 def cuda_flag(value: str) -> str:
     if re.match(r"-(gencode|arch|code|-generate-code|-gpu-architecture|-gpu-code)\b", value):
         raise ValueError(f"{value!r} chooses archs behind the plan's back; list them in `archs`")
+    if re.fullmatch(r"-dc|--device-c|(-rdc|--relocatable-device-code)(=true)?", value):
+        raise ValueError(f"{value!r}: device code is not linked across units, so it cannot be used")
     return flag(value)

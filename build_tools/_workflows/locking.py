@@ -6,8 +6,9 @@ from build_tools._cache import Cache
 from build_tools._errors import LockDriftError
 from build_tools._files import fingerprint
 from build_tools._plan.model import Plan
+from build_tools._plan.request import BY_RECIPE, default_cuda
 from build_tools._recipe.lock import (
-    DEFAULT_FEATURES,
+    DEFAULT_VARIANT,
     Lock,
     LockedToolchain,
     drift,
@@ -77,15 +78,20 @@ class LockKeeper:
         )
         if self._schemas is None:
             return lock
-        return lock.with_operators(self._feature_set(), self._schemas)
+        return lock.with_operators(self._variant(), self._schemas)
 
-    def _feature_set(self) -> str:
-        switched = (
+    def _variant(self) -> str:
+        """Names the choices that could have changed which operators there are."""
+        plan = self._plan
+        choices = [
             f"{'-' if feature.default else '+'}{name}"
-            for name, feature in sorted(self._plan.recipe.features.items())
-            if feature.default != (name in self._plan.features)
-        )
-        return " ".join(switched) or DEFAULT_FEATURES
+            for name, feature in sorted(plan.recipe.features.items())
+            if feature.default != (name in plan.features)
+        ]
+        own_choice = plan.requested_by != BY_RECIPE or plan.cuda != default_cuda(plan.recipe)
+        if own_choice and any(unit.feature is None for unit in plan.dropped_units):
+            choices += [target.name for target in plan.archs] + [f"cuda-{plan.cuda}"]
+        return " ".join(choices) or DEFAULT_VARIANT
 
     def _check(self) -> None:
         if self._frozen and self._stored:

@@ -1,6 +1,7 @@
 """Loads the wheel's library and registers its operators. Imports only torch and the stdlib."""
 
 import ctypes
+import functools
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -29,6 +30,14 @@ def populate(module: dict[str, Any]) -> None:
     constants = (name for name in record["attributes"] if not name.startswith("_"))
     module["__all__"] = [*overloads, *constants]
     module["__kernel_wheels__"] = record
+    module["__getattr__"] = functools.partial(_explain_missing, record)
+
+
+def _explain_missing(record: Record, name: str) -> None:
+    reasons = (item["reason"] for item in record["absent"] if item["adds_bindings"])
+    left_out = "; ".join(dict.fromkeys(reasons))
+    hint = f". Some bindings were left out of this wheel because {left_out}." if left_out else ""
+    raise AttributeError(f"module {record['module']!r} has no attribute {name!r}{hint}")
 
 
 def _load_once(record: Record) -> None:

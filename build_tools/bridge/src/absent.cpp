@@ -6,4 +6,9 @@
   void kw_absent_##number() __asm__(symbol); \
   void kw_absent_##number() { throw std::runtime_error(message); }
 
+// A function that only adds m.def lines does nothing instead: the module then lacks them.
+#define KW_ABSENT_BINDINGS(number, symbol)   \
+  void kw_absent_##number() __asm__(symbol); \
+  void kw_absent_##number() {}
+
 #include "absent_symbols.inc"
