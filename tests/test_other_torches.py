@@ -26,7 +26,7 @@ def environment_with(python, torch):
 
 
 @pytest.mark.parametrize(
-    ("python", "torch"), [("3.10", "2.10"), ("3.13", "2.10"), ("3.10", "2.13"), ("3.13", "2.14")]
+    ("python", "torch"), [("3.10", "2.10"), ("3.13", "2.10"), ("3.12", "2.13"), ("3.13", "2.14")]
 )
 def test_same_wheels_pass_the_same_tests(wheel_of, tmp_path, python, torch):
     for wheel in (wheel_of("example", "demo_kernels"), wheel_of("probe", "probe")):
