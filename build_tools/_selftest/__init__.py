@@ -1,0 +1,1 @@
+"""Runs a wheel's smoke cases. Copied into each wheel, so it imports only torch and the stdlib."""
