@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from build_tools._recipe.lock import Lock, load_lock
     from build_tools._recipe.model import Recipe
     from build_tools._report import Progress, Reporter
+    from build_tools._selftest.report import SmokeReport
+    from build_tools._selftest.settings import SmokeOptions
     from build_tools._sources.tree import Tree
     from build_tools._targets.parse import parse_targets
     from build_tools._targets.target import Target
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     from build_tools._workflows.doctor import Diagnosis, doctor
     from build_tools._workflows.options import Options
     from build_tools._workflows.plan import apply_patches, fetch, plan
+    from build_tools._workflows.smoke import smoke
 
 __all__ = [
     "BuildError",
@@ -48,6 +51,8 @@ __all__ = [
     "Progress",
     "Recipe",
     "Reporter",
+    "SmokeOptions",
+    "SmokeReport",
     "Target",
     "ToolchainError",
     "Tree",
@@ -62,6 +67,7 @@ __all__ = [
     "parse_targets",
     "plan",
     "recipe_names",
+    "smoke",
 ]
 
 # In the order of the data flow, so that finding a name imports no later stage.
@@ -69,6 +75,7 @@ _MODULES = (
     "_errors",
     "_report",
     "_workflows.options",
+    "_workflows.smoke",  # early, since a GPU machine may have none of the dependencies
     "_recipe.load",
     "_recipe.lock",
     "_targets.parse",

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from build_tools._errors import InputError
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -26,6 +28,20 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_whole(path: Path, data: bytes) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(data)
+
+
+def require_writable(folder: Path, purpose: str) -> Path:
+    """Returns the folder, or the nearest one above it that exists."""
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(f"cannot put {purpose} in {folder}: {existing} is not a writable folder")
+    return existing
+
+
+def require_writable_file(path: Path, purpose: str) -> None:
+    if path.is_dir():
+        raise InputError(f"cannot write {purpose}: {path} is a folder")
+    require_writable(path.absolute().parent, purpose)
 
 
 def file_sha256(path: Path) -> str:

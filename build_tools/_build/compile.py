@@ -7,16 +7,18 @@ from pathlib import Path
 
 from build_tools._build import absent, diagnostics, library
 from build_tools._build.driver import run_backend
-from build_tools._build.layout import ABSENT_LIST, RECORD_FILE, Layout, library_name, module_folder
+from build_tools._build.layout import ABSENT_LIST, Layout, library_name, module_folder
 from build_tools._build.operators import Operator, make_operators, unbound_settings
 from build_tools._build.patch_effect import EffectChecker, TreeWithout
 from build_tools._build.project import project_entries
 from build_tools._build.record import make_record
 from build_tools._build.seal import seal
+from build_tools._build.selftest import fake_warnings
 from build_tools._build.sync import sync
 from build_tools._errors import BuildError, InputError
 from build_tools._plan.model import Plan
 from build_tools._report import Reporter
+from build_tools._selftest.installed import RECORD_FILE
 from build_tools._toolchains.model import Toolchain
 
 
@@ -56,6 +58,8 @@ def compile_draft(
         if not _may_lack_operators(plan, stubbed):
             raise InputError(problem)
         reporter.warn(problem)
+    for warning in fake_warnings(plan, operators):
+        reporter.warn(warning)
 
     checker = EffectChecker(plan, toolchain, layout, linked, jobs)
     plan = replace(plan, patches=tuple(checker.checked(p, tree_without) for p in plan.patches))

@@ -8,7 +8,6 @@ from build_tools._recipe.model import BINDING_PREFIX, Recipe
 FORK = "upstream"
 BINDING = "binding"
 ABSENT_LIST = "generated/absent_symbols.inc"
-RECORD_FILE = "kernel-wheels.json"
 
 
 @dataclass(frozen=True)

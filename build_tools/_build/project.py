@@ -16,6 +16,7 @@ from build_tools._build.layout import (
     module_folder,
     staged_path,
 )
+from build_tools._build.selftest import selftest_entries
 from build_tools._build.sync import Entry, folder_entries, tree_entries
 from build_tools._files import fingerprint
 from build_tools._plan.flags import bridge_defines
@@ -40,6 +41,7 @@ def project_entries(plan: Plan, toolchain: Toolchain, root: Path) -> dict[str, E
         **{f"wheel/{name}": sources.fork.read(path) for name, path in plan.python_files.items()},
         **{f"wheel/{path}": sources.python.read(path) for path in sources.python.readable},
         **folder_entries(_PACKAGE / "runtime", f"wheel/{module_folder(plan.recipe)}"),
+        **{f"wheel/{path}": entry for path, entry in selftest_entries(plan).items()},
         **{_define_header(u): _define_lines(u) for u in plan.units if u.header_defines},
         **{f"generated/{name}.inc": _symbol_lines(names) for name, names in symbols.items()},
         ABSENT_LIST: b"",

@@ -8,6 +8,7 @@ from build_tools._build.absent import AbsentFunction
 from build_tools._build.layout import library_name
 from build_tools._build.library import Linkage
 from build_tools._build.operators import Operator
+from build_tools._build.selftest import fake_names, selftest_modules
 from build_tools._plan.model import Plan
 from build_tools._targets.cuda import CudaTarget
 from build_tools._toolchains.model import Toolchain
@@ -38,6 +39,7 @@ def make_record(
     absent: Sequence[AbsentFunction],
 ) -> dict[str, Any]:
     recipe, planned = plan.recipe, plan.as_json()
+    faked = fake_names(plan)
     return {
         "format": FORMAT,
         "built_by": f"kernel-wheels {__version__}",
@@ -69,6 +71,7 @@ def make_record(
             "gcc": toolchain.compilers.gcc_version,
             "packages": dict(sorted(toolchain.packages.items())),
         },
-        "operators": [dataclasses.asdict(operator) for operator in operators],
+        "operators": [{**dataclasses.asdict(op), "has_fake": op.name in faked} for op in operators],
+        "selftests": selftest_modules(plan),
         "attributes": dict(attributes),
     }

@@ -6,12 +6,12 @@ import os
 import sys
 from collections.abc import Sequence
 
-from build_tools._cli import build, doctor, plan
+from build_tools._cli import build, doctor, plan, smoke
 from build_tools._cli.output import print_json, say
 from build_tools._errors import KernelWheelsError
 from build_tools._version import __version__
 
-_COMMANDS = {"build": build, "plan": plan, "doctor": doctor}
+_COMMANDS = {"build": build, "plan": plan, "smoke": smoke, "doctor": doctor}
 _INTERRUPTED = 130
 
 
@@ -19,7 +19,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="kernel-wheels",
         description="Turn a vendored kernel fork into one wheel for every Python and torch.",
-        epilog="Exit codes: 0 done, 1 a build or check failed, 2 bad input, 3 a tool is missing.",
+        epilog="Exit codes: 0 done, 1 a build or check failed, 2 bad input, 3 a tool or device is missing.",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")

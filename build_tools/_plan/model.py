@@ -19,6 +19,8 @@ class Sources:
     fork: Tree
     binding: Tree
     python: Tree
+    smoke: Mapping[str, bytes] = field(default_factory=dict)
+    fakes: bytes | None = None
 
     @property
     def compilable(self) -> tuple[str, ...]:

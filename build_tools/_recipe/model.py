@@ -37,6 +37,12 @@ class WheelSettings:
         (),
         values.tree_path,
     )
+    smoke: str | None = key(
+        "Folder of smoke cases, relative to the recipe. If unset, `smoke`.", None
+    )
+    fakes: str | None = key(
+        "File of fake implementations, relative to the recipe. If unset, `fakes.py`.", None
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from typing import Any
 from build_tools._build.compile import compile_draft
 from build_tools._build.jobs import choose_jobs, requested_jobs
 from build_tools._build.layout import Layout
-from build_tools._files import file_sha256, fingerprint
+from build_tools._files import file_sha256, fingerprint, require_writable
 from build_tools._machine import read_resources
 from build_tools._patches.apply import require_unblocked
 from build_tools._plan.model import Plan
@@ -16,7 +16,7 @@ from build_tools._recipe.model import Recipe
 from build_tools._report import Reporter
 from build_tools._text import counted, listing
 from build_tools._toolchains import provide
-from build_tools._workflows.folders import require_buildable_cache, require_writable
+from build_tools._workflows.folders import require_buildable_cache
 from build_tools._workflows.locking import LockKeeper
 from build_tools._workflows.options import Options
 from build_tools._workflows.plan import prepare

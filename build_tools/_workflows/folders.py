@@ -1,19 +1,11 @@
-"""Early checks of the folders that a build will write."""
+"""An early check of the cache that a build will write."""
 
-import os
 from pathlib import Path
 
 from build_tools._cache import Cache
 from build_tools._errors import InputError
+from build_tools._files import require_writable
 from build_tools._recipe.values import unpassable_character
-
-
-def require_writable(folder: Path, purpose: str) -> Path:
-    """Returns the folder, or the nearest one above it that exists."""
-    existing = next(path for path in (folder, *folder.parents) if path.exists())
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise InputError(f"cannot put {purpose} in {folder}: {existing} is not a writable folder")
-    return existing
 
 
 def require_buildable_cache(cache: Cache) -> Path:

@@ -2,22 +2,21 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 
 from build_tools._errors import InputError
 from build_tools._patches.apply import PatchResult, apply_series, require_unblocked
 from build_tools._patches.patchfile import Patch, read_series
 from build_tools._plan.make import make_plan
-from build_tools._plan.model import Plan, Sources
+from build_tools._plan.model import Plan
 from build_tools._plan.request import Request, settle
 from build_tools._recipe.model import Recipe
 from build_tools._report import Reporter
-from build_tools._sources import local
 from build_tools._sources.fetch import pristine_tree
-from build_tools._sources.tree import Selection, Tree
+from build_tools._sources.tree import Tree
 from build_tools._text import suggest
 from build_tools._toolchains import cuda
 from build_tools._workflows.options import Options
+from build_tools._workflows.own_files import with_own_files
 
 
 @dataclass(frozen=True)
@@ -57,16 +56,12 @@ def prepare(recipe: Recipe, options: Options, reporter: Reporter) -> Planned:
     series = read_series(recipe.patch_folder, reporter)
     pristine = fetch(recipe, options, reporter=reporter)
     patched, results = apply_series(pristine, series)
-    sources = Sources(patched, _own(recipe.folder / "binding"), _own(recipe.folder / "python"))
+    sources = with_own_files(recipe, patched)
     try:
         return Planned(make_plan(recipe, sources, results, request), pristine, series)
     except InputError:
         require_unblocked(results)  # a patch that failed is the likelier cause
         raise
-
-
-def _own(folder: Path) -> Tree:
-    return local.scan(folder, Selection((), ())) if folder.is_dir() else Tree(folder, (), {}, {})
 
 
 def _request(recipe: Recipe, options: Options) -> Request:

@@ -3,13 +3,14 @@
 import ctypes
 import functools
 import json
-from collections.abc import Callable
+import runpy
+import sys
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from . import _checks
+from . import _aliasing, _checks, _fakes
 from ._checks import Record
 
 _FOLDER = Path(__file__).parent
@@ -18,6 +19,7 @@ _DeviceCheck = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_void_p, cty
 
 def populate(module: dict[str, Any]) -> None:
     record = json.loads((_FOLDER / "kernel-wheels.json").read_bytes())
+    _hand_over_to_selftest(record)
     _load_once(record)
     module.update(record["attributes"])
     overloads: dict[str, list[Record]] = {}
@@ -31,6 +33,14 @@ def populate(module: dict[str, Any]) -> None:
     module["__all__"] = [*overloads, *constants]
     module["__kernel_wheels__"] = record
     module["__getattr__"] = functools.partial(_explain_missing, record)
+
+
+def _hand_over_to_selftest(record: Record) -> None:
+    """`python -m PACKAGE.selftest` imports PACKAGE first, which must not fail or crash unreported."""
+    if sys.argv[:1] == ["-m"]:
+        started = sys.orig_argv[-len(sys.argv)].removeprefix("-m")
+        if started in record["selftests"]:
+            runpy.run_path(str(_FOLDER / "selftest/__main__.py"), run_name="__main__")
 
 
 def _explain_missing(record: Record, name: str) -> None:
@@ -90,27 +100,27 @@ def _register(record: Record, library: ctypes.CDLL) -> tuple[object, ...]:
     )
     if failure:
         raise ImportError(f"{record['wheel']} cannot register its operators: {failure.decode()}.")
-    return library, definitions, check
+    return library, definitions, check, *map(_make_traceable, record["operators"])
 
 
 def _define(definitions: Any, name: str, operator: Record) -> None:
     definitions.define(operator["schema"])
     # As with a pybind function, autograd does not see the call itself.
     definitions.impl(name, torch.library.fallthrough_kernel, "Autograd")
-    qualified = f"{operator['namespace']}::{name}"
-    torch.library.register_fake(qualified, _fake(qualified, operator["schema"]), lib=definitions)
 
 
-def _fake(qualified: str, schema: str) -> Callable[..., None]:
-    # Without one, tensors that have no memory would reach the real kernel.
-    def fake(*arguments: object, **keywords: object) -> None:
-        if not schema.endswith("-> ()"):
-            raise NotImplementedError(
-                f"{qualified} has no fake implementation, so it cannot take meta or fake tensors; "
-                "give it one with torch.library.register_fake(..., allow_override=True)."
-            )
-
-    return fake
+def _make_traceable(described: Record) -> object:
+    namespace = described["namespace"]
+    packet = getattr(getattr(torch.ops, namespace), described["name"])
+    operator = getattr(packet, described["overload"] or "default")
+    fake = _fakes.fake_for(operator, described)
+    if fake is None:
+        return None
+    definitions = torch.library.Library(namespace, "FRAGMENT")  # type: ignore[no-untyped-call]
+    torch.library.register_fake(operator, fake, lib=definitions)
+    if described["has_fake"]:
+        _aliasing.add_twin(definitions, operator, fake)
+    return definitions
 
 
 def _check_device(record: Record, index: int, why: int, capacity: int) -> int:

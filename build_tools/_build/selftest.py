@@ -1,0 +1,65 @@
+"""The self-test's files in a wheel, and the recipe's fakes."""
+
+import ast
+import posixpath
+from collections.abc import Sequence
+from pathlib import Path
+
+from build_tools._build.layout import module_folder
+from build_tools._build.operators import Operator
+from build_tools._build.sync import Entry, folder_entries
+from build_tools._plan.model import Plan
+from build_tools._selftest.installed import CASES, SELFTEST
+from build_tools._text import listing, suggest
+
+_PACKAGE = Path(__file__).parent.parent
+
+
+def selftest_entries(plan: Plan) -> dict[str, Entry]:
+    """By path in the wheel."""
+    folder, sources = module_folder(plan.recipe), plan.sources
+    entries = folder_entries(_PACKAGE / "_selftest", f"{folder}/{SELFTEST}")
+    entries |= {f"{folder}/{CASES}/{path}": content for path, content in sources.smoke.items()}
+    if sources.fakes is not None:
+        entries[f"{folder}/_recipe_fakes.py"] = sources.fakes
+    template = Path(__file__).with_name("selftest_entry.py.in").read_text()
+    for package in _packages_with_room(plan):
+        main = posixpath.relpath(f"{folder}/{SELFTEST}/__main__.py", package)
+        text = template.replace("@MAIN@", main).replace("@ENTRY@", f"{package}.{SELFTEST}")
+        entries[f"{package}/{SELFTEST}.py"] = text.encode()
+    return entries
+
+
+def selftest_modules(plan: Plan) -> list[str]:
+    """What `python -m` can be given, the handiest first."""
+    return [f"{name}.{SELFTEST}" for name in (*_packages_with_room(plan), plan.recipe.library.module)]
+
+
+def _packages_with_room(plan: Plan) -> list[str]:
+    """The wheel's own top-level packages that have no `selftest` already."""
+    files = {*plan.python_files, *plan.sources.python.readable}
+    tops = (path.partition("/")[0] for path in files if path.partition("/")[2] == "__init__.py")
+    taken = {"/".join(path.removesuffix(".py").split("/")[:2]) for path in files}
+    return sorted(top for top in tops if top.isidentifier() and f"{top}/{SELFTEST}" not in taken)
+
+
+def fake_names(plan: Plan) -> set[str]:
+    """The public names that `fakes.py` binds, read without running it."""
+    names = set()
+    for statement in ast.parse(plan.sources.fakes or b"").body:
+        if isinstance(statement, ast.FunctionDef):
+            names.add(statement.name)
+        elif isinstance(statement, ast.Assign):
+            names |= {target.id for target in statement.targets if isinstance(target, ast.Name)}
+    return names
+
+
+def fake_warnings(plan: Plan, operators: Sequence[Operator]) -> list[str]:
+    known = list(dict.fromkeys(operator.name for operator in operators))
+    faked = fake_names(plan)
+    lacking = [o.name for o in operators if o.name not in faked and not o.schema.endswith("()")]
+    if not lacking or plan.sources.fakes is None:
+        return []
+    spare = sorted(name for name in faked if name not in known and not name.startswith("_"))
+    slips = [f" It defines {name}. {suggest(name, lacking)}" for name in spare[:1]]
+    return [f"the recipe's fakes lack {listing(lacking)}, so torch.compile cannot trace it." + "".join(slips)]

@@ -1,0 +1,56 @@
+"""Imports a folder of smoke cases."""
+
+import importlib
+import importlib.machinery
+import importlib.util
+import pkgutil
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from . import case as case_module
+from .case import Case
+
+_PACKAGE = "_kernel_wheels_cases"
+
+
+def load_cases(folder: Path, record: Mapping[str, Any]) -> dict[str, Case]:
+    cases: dict[str, Case] = {}
+    for case in _declared(folder):
+        if cases.setdefault(case.name, case) is not case:
+            raise ValueError(f"two cases are named {case.name!r}")
+        _check_names(case, record)
+    return cases
+
+
+def _declared(folder: Path) -> Iterator[Case]:
+    sys.modules["build_tools.cases"] = case_module  # kernel-wheels itself need not be installed
+    spec = importlib.machinery.ModuleSpec(_PACKAGE, None, is_package=True)
+    spec.submodule_search_locations = [str(folder)]
+    sys.modules[_PACKAGE] = importlib.util.module_from_spec(spec)
+    for found in pkgutil.iter_modules([str(folder)]):
+        if not found.name.startswith("_"):
+            listed = getattr(importlib.import_module(f"{_PACKAGE}.{found.name}"), "CASES", None)
+            if not isinstance(listed, list | tuple) or not all(isinstance(c, Case) for c in listed):
+                raise ValueError(
+                    f"{found.name}.py must define CASES, a list of Case. "
+                    "A helper's name starts with an underscore."
+                )
+            yield from listed
+
+
+def _check_names(case: Case, record: Mapping[str, Any]) -> None:
+    features = record["features"]
+    if case.feature and case.feature not in features:
+        raise ValueError(f"the case {case.name!r} needs {case.feature!r}, which is no feature")
+    # A feature that is off, or a unit that was left out, may have taken an operator with it.
+    switched_off = case.feature and not features[case.feature]
+    may_be_absent = switched_off or case.capability_globs != ("*",)
+    known = [operator["name"] for operator in record["operators"]]
+    for name in case.operator_names:
+        if name not in known and not may_be_absent:
+            raise ValueError(
+                f"the case {case.name!r} names the operator {name!r}. "
+                f"The wheel has {', '.join(known)}."
+            )

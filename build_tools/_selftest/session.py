@@ -1,0 +1,106 @@
+"""What a worker does on request."""
+
+import importlib
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from .case import RESULT, Case
+from .checks import RUNNERS, check_result
+from .discovery import load_cases
+from .installed import Installed
+from .machine import describe_machine
+from .timing import Stopwatch
+from .trial import CheckFailedError, NotRunError, Trial
+
+_DETAIL_CHARACTERS = 3000
+
+
+class Session:
+    def __init__(self, wheel: Installed, cases: Path) -> None:
+        self._wheel = wheel
+        self._folder = cases
+        self._cases: dict[str, Case] = {}
+        self._trial: Trial | None = None
+        self._stopwatch: Stopwatch | None = None
+        if str(wheel.site) not in sys.path:
+            sys.path.insert(0, str(wheel.site))
+
+    def survey(self) -> dict[str, Any]:
+        survey = {"torch": str(torch.__version__), **describe_machine(self._wheel)}
+        try:
+            self._cases = load_cases(self._folder, self._wheel.record)
+        except Exception as error:
+            if survey["unfit"] or self._is_missing_dependency(error):
+                return {**survey, "problem": survey["unfit"] or _missing(error)}
+            return {**survey, "problem": f"its cases do not load: {_told(error)}", "broken": True}
+        return {**survey, "cases": [_described(case) for case in self._cases.values()]}
+
+    def answer(self, action: str, case: str, device: str, **arguments: Any) -> dict[str, Any]:
+        try:
+            trial = self._trial_of(case, torch.device(device))
+            return (self._check if action == "check" else self._time)(trial, **arguments)
+        except CheckFailedError as failure:
+            return {"status": "failed", "detail": str(failure), "returned": True}
+        except NotRunError as obstacle:
+            return {"status": "not run", "detail": str(obstacle)}
+        except Exception as error:
+            if self._is_missing_dependency(error):
+                return {"status": "not run", "detail": _missing(error)}
+            # A fault on a GPU, or a capture that broke off, spoils every later call.
+            return {"status": "failed", "detail": _told(error), "spoilt": device != "cpu"}
+
+    def _check(self, trial: Trial, check: str, exact: bool, backend: str) -> dict[str, Any]:
+        trial.exact, trial.compile_backend = exact, backend
+        if check == RESULT:
+            return {"status": "passed", "error": check_result(trial), "returned": True}
+        RUNNERS[check](trial)
+        return {"status": "passed"}
+
+    def _time(self, trial: Trial) -> dict[str, Any]:
+        self._stopwatch = self._stopwatch or Stopwatch(trial)
+        return {"status": "passed", "seconds": self._stopwatch.seconds_per_call()}
+
+    def _trial_of(self, name: str, device: torch.device) -> Trial:
+        if self._trial is None or (self._trial.case.name, self._trial.device) != (name, device):
+            self._trial = self._stopwatch = None
+            if device.type == "cuda":
+                torch.cuda.set_device(device)
+            module = importlib.import_module(self._wheel.record["module"])
+            if Path(module.__file__ or "").parent.resolve() != self._wheel.folder.resolve():
+                raise NotRunError(f"another copy of the wheel, {module.__file__}, is in the way")
+            self._trial = Trial(self._cases[name], module, device)
+        return self._trial
+
+    def _is_missing_dependency(self, error: Exception) -> bool:
+        if not isinstance(error, ModuleNotFoundError) or not error.name:
+            return False
+        top = error.name.partition(".")[0]
+        own = any((self._wheel.site / name).exists() for name in (top, f"{top}.py"))
+        return not own and top not in sys.modules
+
+
+def _described(case: Case) -> dict[str, Any]:
+    return {
+        "name": case.name,
+        "operators": case.operator_names,
+        "feature": case.feature,
+        "capabilities": case.capability_globs,
+        "waive": dict(case.waive),
+        "timed": case.timed,
+    }
+
+
+def _missing(error: Exception) -> str:
+    return f"this interpreter lacks a package that the wheel imports: {error}"
+
+
+def _told(error: Exception) -> str:
+    """The error, and the line of the case that led to it."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if Path(frame.filename).parent.name == "cases"]
+    where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+    return f"{type(error).__name__}{where}: {error}".strip()[:_DETAIL_CHARACTERS]

@@ -1,0 +1,50 @@
+"""Times a call. On a GPU it replays a CUDA graph, so that the host's noise stays out."""
+
+import time
+from collections.abc import Callable
+
+import torch
+
+from .trial import Trial
+
+_ROUND_SECONDS = 0.02
+_CALLS_IN_A_GRAPH = 10
+
+
+def _graph_of(call: Callable[[], object]) -> torch.cuda.CUDAGraph:
+    call()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(_CALLS_IN_A_GRAPH):
+            call()
+    return graph
+
+
+class Stopwatch:
+    def __init__(self, trial: Trial) -> None:
+        arguments = self._arguments = trial.arguments()  # a graph does not keep them alive
+        self._on_gpu = trial.device.type == "cuda"
+        self._step: Callable[[], object] = lambda: trial.call(**arguments)
+        self._calls = 1
+        if self._on_gpu and "graph" not in trial.case.waive:
+            self._step, self._calls = _graph_of(self._step).replay, _CALLS_IN_A_GRAPH
+        self._seconds(2)
+        self._steps = max(1, round(_ROUND_SECONDS / (self._seconds(4) / 4)))
+
+    def seconds_per_call(self) -> float:
+        self._seconds(max(1, self._steps // 4))  # the other wheel has had the caches meanwhile
+        return self._seconds(self._steps) / (self._steps * self._calls)
+
+    def _seconds(self, steps: int) -> float:
+        if not self._on_gpu:
+            started = time.perf_counter()
+            for _ in range(steps):
+                self._step()
+            return time.perf_counter() - started
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))  # type: ignore[no-untyped-call]
+        start.record()  # type: ignore[no-untyped-call]
+        for _ in range(steps):
+            self._step()
+        end.record()  # type: ignore[no-untyped-call]
+        end.synchronize()
+        return float(start.elapsed_time(end)) / 1000  # type: ignore[no-untyped-call]

@@ -1,0 +1,134 @@
+"""One case on one device: its inputs, what it should give, and what a call gave."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import tensors
+from .case import Case
+from .judge import MismatchError, relative_error
+
+_CPU = torch.device("cpu")
+Arguments = dict[str, Any]
+
+
+class CheckFailedError(Exception):
+    """The call returned, but something about it is wrong."""
+
+
+class NotRunError(Exception):
+    """This machine cannot make the check."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """On the CPU: what a call returned, and the arguments that it is meant to write."""
+
+    returned: Any
+    written: dict[str, Tensor]
+
+    def parts(self) -> dict[str, Any]:
+        return {**dict(tensors.leaves(self.returned, "result")), **self.written}
+
+
+class Trial:
+    def __init__(self, case: Case, module: ModuleType, device: torch.device) -> None:
+        self.case = case
+        self.device = device
+        self.record = module.__kernel_wheels__
+        self.call: Callable[..., Any] = case.call or getattr(module, case.operator_names[0])
+        self.exact = False
+        self.compile_backend = "inductor"
+        torch.manual_seed(0)
+        self.inputs: Arguments = dict(case.inputs())
+
+    def arguments(self) -> Arguments:
+        """A fresh copy of the inputs, on the device."""
+        arguments: Arguments = tensors.copied(self.inputs, self.device)
+        return arguments
+
+    def synchronize(self) -> None:
+        if self.device.type == "cuda":
+            torch.cuda.synchronize(self.device)
+
+    def changed(self, arguments: Arguments) -> list[str]:
+        """The names of the tensors that no longer hold the inputs."""
+        now = tensors.tensors_in(arguments)
+        return [
+            name
+            for name, before in tensors.tensors_in(self.inputs).items()
+            if not torch.equal(
+                tensors.element_bytes(before), tensors.element_bytes(now[name]).cpu()
+            )
+        ]
+
+    @functools.cached_property
+    def expected(self) -> Outcome:
+        arguments = tensors.copied(self.inputs, _CPU)
+        returned = self.case.reference(**arguments)
+        after = tensors.tensors_in(arguments)
+        expected = Outcome(returned, {name: after[name] for name in self.changed(arguments)})
+        if not any(_has_content(part) for part in expected.parts().values()):
+            raise ValueError(
+                "the reference returns nothing and writes nothing, so it proves nothing"
+            )
+        return expected
+
+    @functools.cached_property
+    def first(self) -> Outcome:
+        return self.run(self.call, self.arguments())
+
+    def run(self, call: Callable[..., Any], arguments: Arguments) -> Outcome:
+        return self.collect(call(**arguments), arguments)
+
+    def collect(self, returned: Any, arguments: Arguments) -> Outcome:
+        """Read the results in the order of the current stream, then spoil them."""
+        given = tensors.tensors_in(arguments)
+        written = {name: given[name] for name in self.expected.written}
+        outcome = Outcome(*tensors.mapped((returned, written), lambda t: t.to(_CPU, copy=True)))
+        self.synchronize()
+        tensors.poison(returned)
+        return outcome
+
+    def require_close(self, outcome: Outcome, when: str = "") -> float:
+        """Returns the largest relative error."""
+        actual, expected = outcome.parts(), self.expected.parts()
+        if actual.keys() != expected.keys():
+            raise CheckFailedError(
+                f"{when}the call gives {', '.join(actual)}, but the reference {', '.join(expected)}"
+            )
+        errors = []
+        for name, tolerance in self._tolerances().items():
+            try:
+                errors.append(relative_error(actual[name], expected[name], tolerance))
+            except MismatchError as mismatch:
+                raise CheckFailedError(f"{when}{name} {mismatch}") from None
+        return max(errors)
+
+    def require_same(self, outcome: Outcome, when: str, exact: bool) -> None:
+        self.require_close(outcome, when)
+        for name, first in self.first.parts().items() if exact else ():
+            try:
+                relative_error(outcome.parts()[name], first, 0)
+            except MismatchError as mismatch:
+                raise CheckFailedError(f"{when}against the first call, {name} {mismatch}") from None
+
+    def _tolerances(self) -> dict[str, float]:
+        given, returned = self.case.tolerance, self.expected.returned
+        if not isinstance(given, Sequence):
+            return dict.fromkeys(self.expected.parts(), given)
+        results = returned if isinstance(returned, list | tuple) else [returned]
+        if len(given) != len(results):
+            raise ValueError(f"the case has {len(given)} tolerances for {len(results)} results")
+        each = [limit for limit, r in zip(given, results, strict=True) for _ in tensors.leaves(r)]
+        each += [max(given)] * len(self.expected.written)
+        return dict(zip(self.expected.parts(), each, strict=True))
+
+
+def _has_content(part: Any) -> bool:
+    return part.numel() > 0 if isinstance(part, Tensor) else part is not None

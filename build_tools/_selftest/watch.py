@@ -1,0 +1,126 @@
+"""Sees each call of the wheel's operators, however deep in its Python the call is made."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from . import tensors
+
+# Runs one operator, and returns its results with what is wrong about them.
+Inspector = Callable[[Any, Sequence[Any], Mapping[str, Any]], tuple[Any, list[str]]]
+
+
+class Watch(TorchDispatchMode):
+    def __init__(self, record: Mapping[str, Any], inspect: Inspector | None = None) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.called: set[str] = set()
+        self.problems: list[str] = []
+        self._inspect = inspect
+        self._names = {f"{op['namespace']}::{op['name']}": op["name"] for op in record["operators"]}
+
+    def __torch_dispatch__(
+        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        name = self._names.get(func._schema.name)
+        if name:
+            self.called.add(name)
+        if not (name and self._inspect):
+            return func(*args, **(kwargs or {}))
+        results, problems = self._inspect(func, args, kwargs or {})
+        self.problems += [f"{name} {problem}" for problem in problems]
+        return results
+
+
+def against_schema(
+    operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> tuple[Any, list[str]]:
+    """Undeclared writes, and results that are an argument without saying so."""
+    declared = {argument.name: argument.alias_info for argument in operator._schema.arguments}
+    given = {**dict(zip(declared, args, strict=False)), **kwargs}
+    writable = {n: v for n, v in given.items() if declared[n] and declared[n].is_write}
+    read_only = {
+        name: (tensor, tensors.element_bytes(tensor))
+        for name, tensor in tensors.tensors_in(given).items()
+        if not any(_overlap(tensor, other) for other in tensors.tensors_in(writable).values())
+    }
+    results = operator(*args, **kwargs)
+    problems = [
+        f"writes its argument {name}, which its schema calls read-only; list it in `mutates`"
+        for name, (tensor, before) in read_only.items()
+        if not torch.equal(before, tensors.element_bytes(tensor))
+    ]
+    return results, problems + list(_undeclared_aliases(operator, given, results))
+
+
+def _undeclared_aliases(operator: Any, given: Mapping[str, Any], results: Any) -> Iterator[str]:
+    returns = operator._schema.returns
+    each = [results] if len(returns) == 1 else results or ()
+    for position, (declared, result) in enumerate(zip(returns, each, strict=True)):
+        for tensor in () if declared.alias_info else tensors.tensors_in(result).values():
+            for name, argument in tensors.tensors_in(given).items():
+                if tensors.share_storage(tensor, argument):
+                    yield f"returns its argument {name} as result {position}; list it in `aliases`"
+
+
+def _overlap(first: Tensor, second: Tensor) -> bool:
+    (low, high), (other_low, other_high) = _span(first), _span(second)
+    return low < other_high and other_low < high
+
+
+def _span(tensor: Tensor) -> tuple[int, int]:
+    last = sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True))
+    return tensor.data_ptr(), tensor.data_ptr() + (last + 1) * tensor.element_size()
+
+
+def against_fake(
+    operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> tuple[Any, list[str]]:
+    """Where the fake implementation and the kernel disagree about the results."""
+    results = operator(*args, **kwargs)
+    mode = FakeTensorMode(allow_fallback_kernels=False, shape_env=_shape_env())
+    fake_args, fake_kwargs = tensors.mapped(
+        (args, kwargs), lambda tensor: mode.from_tensor(tensor, static_shapes=True)
+    )
+    try:
+        with mode:
+            promised = dict(tensors.leaves(operator(*fake_args, **fake_kwargs), "result"))
+    except Exception as error:
+        return results, [f"fails on fake tensors: {type(error).__name__}: {error}"]
+    real = dict(tensors.leaves(results, "result"))
+    if real.keys() != promised.keys():
+        return results, [f"returns {', '.join(real)}, but its fake {', '.join(promised)}"]
+    return results, [
+        f"gives {name} as {_layout(real[name])}, but its fake as {_layout(promised[name])}"
+        for name in real
+        if not _keeps_promise(real[name], promised[name])
+    ]
+
+
+def _shape_env() -> Any:
+    """Lets a fake leave a size open, with `torch.library.get_ctx().new_dynamic_size()`."""
+    from torch.fx.experimental.symbolic_shapes import ShapeEnv
+
+    return ShapeEnv()
+
+
+def _keeps_promise(real: Any, promised: Any) -> bool:
+    if not (isinstance(real, Tensor) and isinstance(promised, Tensor)):
+        return not isinstance(real, Tensor) and not isinstance(promised, Tensor)
+    if (real.dtype, real.device, real.dim()) != (promised.dtype, promised.device, promised.dim()):
+        return False
+    pairs = list(zip(real.shape, promised.shape, strict=True))
+    strides = zip(real.shape, real.stride(), promised.stride(), strict=True)
+    pairs += [(step, other) for size, step, other in strides if size > 1 and real.numel()]
+    return all(number == other for number, other in pairs if isinstance(other, int))
+
+
+def _layout(value: Any) -> str:
+    if not isinstance(value, Tensor):
+        return repr(value)
+    return (
+        f"{value.dtype} {list(value.shape)} with strides {list(value.stride())} on {value.device}"
+    )

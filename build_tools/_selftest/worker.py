@@ -1,0 +1,46 @@
+"""The child process: reads one JSON request a line, and answers each."""
+
+import ctypes
+import faulthandler
+import importlib.util
+import json
+import os
+import platform
+import resource
+import signal
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from .installed import Installed
+
+_PR_SET_PDEATHSIG = 1
+
+
+def main() -> int:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # a hung kernel must not linger
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    faulthandler.enable(all_threads=False)
+    # What a case or a kernel prints goes to the log, and it has nothing to read.
+    requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+
+    def reply(message: Mapping[str, Any]) -> None:
+        print("\0" + json.dumps(message), file=replies, flush=True)
+
+    opening = json.loads(requests.readline())
+    python = {"python": platform.python_version()}
+    if importlib.util.find_spec("torch") is None:
+        reply({**python, "problem": "it has no torch. Name another interpreter with --python."})
+        return 0
+
+    from .session import Session
+
+    session = Session(Installed.at(Path(opening["wheel"])), Path(opening["cases"]))
+    reply({**python, **session.survey()})
+    for line in requests:
+        sys.stdout.flush()
+        reply(session.answer(**json.loads(line)))
+    return 0

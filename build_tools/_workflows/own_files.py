@@ -1,0 +1,51 @@
+"""Reads what a recipe brings besides the fork: bindings, Python, smoke cases and fakes."""
+
+import ast
+from pathlib import Path
+
+from build_tools._errors import InputError
+from build_tools._plan.model import Sources
+from build_tools._recipe.model import Recipe
+from build_tools._sources import local
+from build_tools._sources.tree import Selection, Tree
+from build_tools._text import read_user_text
+
+
+def with_own_files(recipe: Recipe, fork: Tree) -> Sources:
+    smoke = _scan(_chosen(recipe, "smoke", recipe.wheel.smoke, "smoke"))
+    fakes = _chosen(recipe, "fakes", recipe.wheel.fakes, "fakes.py")
+    return Sources(
+        fork,
+        _scan(recipe.folder / "binding"),
+        _scan(recipe.folder / "python"),
+        {
+            p: _python(smoke.root / p) if p.endswith(".py") else smoke.read(p)
+            for p in smoke.readable
+        },
+        _python(fakes) if fakes.exists() else None,
+    )
+
+
+def _chosen(recipe: Recipe, key: str, given: str | None, default: str) -> Path:
+    path = recipe.folder / (given or default).replace("\\", "/")
+    is_file = default.endswith(".py")
+    if (given or path.exists()) and not (path.is_file() if is_file else path.is_dir()):
+        raise InputError(
+            f"{recipe.path}: wheel.{key}: {path} is not a {'file' if is_file else 'folder'}. "
+            "The path is relative to the recipe."
+        )
+    return path
+
+
+def _scan(folder: Path) -> Tree:
+    return local.scan(folder, Selection((), ())) if folder.is_dir() else Tree(folder, (), {}, {})
+
+
+def _python(path: Path) -> bytes:
+    """A slip is better found now than on the GPU machine."""
+    text = read_user_text(path, limit_mib=16)
+    try:
+        ast.parse(text, feature_version=(3, 10))
+    except (SyntaxError, ValueError) as error:
+        raise InputError(f"{path} is not valid Python 3.10: {error}") from error
+    return text.encode()

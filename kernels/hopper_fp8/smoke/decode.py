@@ -1,0 +1,77 @@
+"""FP8 MLA decode. The shapes reach each family of kernels, split and unsplit."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from build_tools.cases import Case
+
+from ._decode import PAGE, VALUE_WIDTH, attention, decode_inputs
+
+_METADATA = "get_mla_decoding_metadata_dense_fp8"
+_RAGGED = [1500, 64, 65, 2900, 700, 127, 333]
+
+
+def decode(
+    q: Tensor, kcache: Tensor, block_table: Tensor, seqlens_k: Tensor, **options: Any
+) -> tuple[list[Tensor], Tensor]:
+    import hopper_fp8
+
+    meta, splits = hopper_fp8.get_mla_metadata(seqlens_k, q.shape[1] * q.shape[2], 1)
+    out, lse = hopper_fp8.flash_mla_with_kvcache(
+        q, kcache, block_table, seqlens_k, VALUE_WIDTH, meta, splits, **options
+    )
+    # Each is judged alone, since a short sequence's large values would hide a long one's errors.
+    return list(out.unbind()), lse
+
+
+def _case(name: str, lengths: Sequence[int], heads: int, **options: Any) -> Case:
+    return Case(
+        name=f"decode_{name}",
+        operators=(_METADATA, "fwd_kvcache_mla_fp8"),
+        inputs=functools.partial(decode_inputs, lengths, heads, **options),
+        reference=attention,
+        # The kernel rounds each attention weight to FP8, which alone costs up to 0.027.
+        tolerance=(0.03, 1e-3),
+        call=decode,
+    )
+
+
+def _pages_before(seqlens_k: Tensor, **_: int) -> list[Tensor]:
+    pages = ((seqlens_k + PAGE - 1) // PAGE).clamp(min=1)
+    return [seqlens_k.new_empty(0, 8), torch.cat([pages.new_zeros(1), pages.cumsum(0)])]
+
+
+CASES = [
+    _case("8_heads_one_long", [8192], 8),
+    _case("8_heads_ragged", _RAGGED, 8),
+    _case("8_heads_unsplit", [128, 70, 100], 8),
+    _case("8_heads_many_sequences", [200 + 7 * n for n in range(70)], 8),
+    _case("8_heads_causal_4_tokens", _RAGGED, 8, tokens=4),
+    _case("8_heads_causal_6_tokens", [4000, 333], 8, tokens=6),
+    _case("16_heads_no_descales", _RAGGED, 16, descales=None),
+    _case("16_heads_causal_3_tokens", [5000], 16, tokens=3),
+    _case("16_heads_unmasked_2_tokens", _RAGGED, 16, tokens=2, causal=False),
+    _case("32_heads_padded_table", _RAGGED, 32, table_width=2560),
+    _case("64_heads_unsplit", [128, 70, 100], 64),
+    _case("64_heads_causal_2_tokens", [3000, 900, 129], 64, tokens=2),
+    _case("128_heads_ragged", _RAGGED, 128),
+    _case("128_heads_unsplit", [64, 50, 33, 64, 40], 128),
+    _case("128_heads_causal_2_tokens", _RAGGED, 128, tokens=2),
+    _case("8_heads_rows_without_keys", [0, 900, 1, 0], 8, tokens=2),
+    _case("128_heads_rows_without_keys", [0, 900, 1, 0, 300], 128, tokens=2),
+    Case(
+        name="metadata",
+        operators=_METADATA,
+        inputs=lambda: {
+            "seqlens_k": torch.arange(0, 7000, 70, dtype=torch.int32),
+            "num_heads_per_head_k": 16,
+            "num_heads_k": 1,
+        },
+        reference=_pages_before,
+        tolerance=0,
+    ),
+]
