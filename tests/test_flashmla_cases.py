@@ -1,8 +1,6 @@
 """FlashMLA's smoke cases and fakes, on the CPU. No kernel runs here."""
 
 import functools
-import importlib
-import importlib.util
 import itertools
 import math
 import re
@@ -19,22 +17,16 @@ from torch.nn.attention.bias import causal_lower_right
 from torch.nn.functional import scaled_dot_product_attention as sdpa
 from torch.testing import assert_close
 
+from helpers.smoke import cases_of, smoke_module
+
 RECIPE = Path(__file__).parents[1] / "kernels" / "flashmla"
 FAKES = runpy.run_path(str(RECIPE / "fakes.py"))
 SCHEMAS = {
     name: torch._C.parse_schema(name + signature)
     for name, signature in re.findall(r'::(\w+)(\(.*)",', (RECIPE / "kernel.lock").read_text())
 }
-_spec = importlib.util.spec_from_loader("flashmla_smoke", loader=None, is_package=True)
-_spec.submodule_search_locations = [str(RECIPE / "smoke")]
-sys.modules[_spec.name] = importlib.util.module_from_spec(_spec)
-
-
-def smoke(name):
-    return importlib.import_module(f"flashmla_smoke.{name}")
-
-
-CASES = [case for path in sorted(RECIPE.glob("smoke/[!_]*.py")) for case in smoke(path.stem).CASES]
+smoke = functools.partial(smoke_module, "flashmla")
+CASES = cases_of("flashmla")
 
 
 def cases(*prefixes):

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import select
 import signal
 import subprocess
@@ -15,7 +16,12 @@ from typing import Any
 from .installed import Installed
 
 _START_SECONDS = 300  # importing torch from a cold network disk is no case's fault
-_LAST_WORDS_BYTES = 2000
+_LOG_TAIL_BYTES = 1 << 16
+_LAST_WORDS_CHARACTERS = 2000
+# The lines of a crash dump that are about the self-test and Python, not about the case.
+_DUMP_NOISE = re.compile(
+    r'(?m)^(Extension modules: |  File "(<|.*selftest/\w+\.py")|  Binary file ).*\n?'
+)
 # Compiled graphs are cached without regard to the fakes that shaped them.
 _ENVIRONMENT = {
     "TORCHINDUCTOR_AUTOGRAD_CACHE": "0",
@@ -104,10 +110,10 @@ class Child:
         return reply
 
     def _epitaph(self, ending: str) -> str:
-        self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - _LAST_WORDS_BYTES))
-        last_words = self._log.read().decode(errors="replace")
+        self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - _LOG_TAIL_BYTES))
+        last_words = _DUMP_NOISE.sub("", self._log.read().decode(errors="replace"))
         self.stop()
-        return f"{ending}\n{last_words}".strip()
+        return f"{ending}\n{last_words[-_LAST_WORDS_CHARACTERS:]}".strip()
 
 
 def _ending(status: int) -> str:

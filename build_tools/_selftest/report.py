@@ -4,6 +4,8 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from .case import RESULT
+
 Status = Literal["passed", "failed", "not run"]
 STATUSES: tuple[Status, ...] = ("passed", "failed", "not run")
 EXIT_CODES: dict[Status, int] = {"passed": 0, "failed": 1, "not run": 3}
@@ -31,6 +33,12 @@ class CaseResult:
     def is_unfinished(self) -> bool:
         """Begun on a device, but neither passed nor failed."""
         return self.status == "not run" and bool(self.checks)
+
+    @property
+    def setbacks(self) -> list[CheckResult]:
+        """The checks that gave it its status, less those that only followed from its result."""
+        found = [check for check in self.checks if check.status == self.status != "passed"]
+        return found[:1] if self.is_unfinished and found[0].name == RESULT else found
 
 
 @dataclass(frozen=True)

@@ -163,7 +163,7 @@ def _ask(
 
 def _verdict(checks: Sequence[CheckResult]) -> tuple[Status, str]:
     if failed := [check.name for check in checks if check.status == "failed"]:
-        return "failed", f"failed: {', '.join(failed)}"
+        return "failed", f"checks that failed: {', '.join(failed)}"
     if missing := [check.name for check in checks if check.status == "not run"]:
-        return "not run", f"could not check: {', '.join(missing)}"
+        return "not run", f"could not check: {RESULT if RESULT in missing else ', '.join(missing)}"
     return "passed", ""

@@ -5,10 +5,11 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from .report import STATUSES, CaseResult, Run, SmokeReport, Timing
+from .report import STATUSES, CaseResult, CheckResult, Run, SmokeReport, Timing
 
 # A crashed kernel's last words must not steer a terminal or break an XML parser.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_MOST_NAMED = 3
 
 
 def printable(text: str) -> str:
@@ -29,10 +30,9 @@ def _run_lines(report: SmokeReport, run: Run) -> Iterator[str]:
         yield ""
         yield from _columns([("case", "arch", "status", "error", ""), *map(_case_row, run.cases)])
     for case in run.cases:
-        for check in case.checks:
-            if check.status == "failed" or (check.status == "not run" and case.is_unfinished):
-                yield f"\n{case.case} on {case.arch}: {check.name} {check.status}"
-                yield _quoted(check.detail)
+        for check in case.setbacks:
+            yield f"\n{case.case} on {case.arch}: {check.name} {check.status}"
+            yield _quoted(check.detail)
     if run.timings:
         yield ""
         heading = ("timed case", "arch", "status", "old us", "new us", "new/old", "")
@@ -43,9 +43,7 @@ def _run_lines(report: SmokeReport, run: Run) -> Iterator[str]:
 
 
 def _summary(report: SmokeReport, run: Run) -> Iterator[str]:
-    checks = ((case.case, check) for case in run.cases for check in case.checks)
-    waivers = (f"{name} waives {c.name}: {c.detail}" for name, c in checks if c.status == "waived")
-    yield from dict.fromkeys(waivers)
+    yield from _waivers(run)
     if run.operators_without_case:
         yield f"operators with no case: {', '.join(run.operators_without_case)}"
     if report.compile_backend != "inductor":
@@ -55,6 +53,17 @@ def _summary(report: SmokeReport, run: Run) -> Iterator[str]:
         counts = Counter(case.status for case in cases)
         device = next((f" on {case.device}" for case in cases if case.device), "")
         yield f"{arch}{device}: " + ", ".join(f"{counts[status]} {status}" for status in STATUSES)
+
+
+def _waivers(run: Run) -> Iterator[str]:
+    excused: dict[CheckResult, dict[str, None]] = {}
+    for case in run.cases:
+        for check in case.checks:
+            if check.status == "waived":
+                excused.setdefault(check, {})[case.case] = None
+    for check, names in excused.items():
+        who = ", ".join(names) if len(names) <= _MOST_NAMED else f"{len(names)} cases"
+        yield f"{check.name} is waived for {who}: {' '.join(check.detail.split())}"
 
 
 def _case_row(case: CaseResult) -> Sequence[str]:

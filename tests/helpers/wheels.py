@@ -5,6 +5,7 @@ import importlib
 import json
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -87,6 +88,9 @@ class WheelSource:
     def _build(self, name):
         import build_tools
 
+        if name.endswith("_variant"):
+            variants = runpy.run_path(REPOSITORY / "benchmarks/fp8/variants.py")
+            return variants["build_variant"](name.removesuffix("_variant"), self._folder)
         if (PROBES / "kernels" / name).exists():
             workspace = shutil.copytree(PROBES, self._folder / name)
             return build_tools.build(build_tools.load_recipe(name, workspace)).wheel

@@ -47,6 +47,7 @@ def _pages_before(seqlens_k: Tensor, **_: int) -> list[Tensor]:
 
 CASES = [
     _case("8_heads_one_long", [8192], 8),
+    _case("8_heads_32_by_4096", [4096] * 32, 8),
     _case("8_heads_ragged", _RAGGED, 8),
     _case("8_heads_unsplit", [128, 70, 100], 8),
     _case("8_heads_many_sequences", [200 + 7 * n for n in range(70)], 8),
