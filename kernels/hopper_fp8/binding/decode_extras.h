@@ -7,6 +7,7 @@
 #include <cmath>
 
 constexpr int kPageTokens = 64;
+constexpr int kTilePages = 2;
 // The kernels see q as (batch, groups, 8, 576). Their rows are our (token, head) pairs in order.
 constexpr int kRowsPerGroup = 8;
 
@@ -33,18 +34,23 @@ struct DecodeExtras {
   // Pages in each split of a sequence. Whatever `live_pages` holds, `most_splits` of them cover
   // the sequence and none is wider than planned, so stale metadata costs time but stays right.
   __device__ int split_of(int length, int most_splits) const {
+    if (planned_split <= kTilePages) return planned_split;
     const int balanced = __float2int_rn(fminf(split_per_live_page * *live_pages, planned_split));
     const int needed = (pages_of(length) + most_splits - 1) / most_splits;
-    return min(planned_split, (max(balanced, needed) + 1) & ~1);  // a tile is two pages
+    return min(planned_split, (max(balanced, needed) + 1) & ~1);  // whole tiles
   }
 
   // Turns a block's number, given in `split`, into a sequence, a split of it and that split's
-  // width. False for a block that has no work.
+  // width. False for a block past the last sequence.
   __device__ bool locate(const int* lengths, int batch, int most_splits, int& sequence, int& split,
                          int& width) const {
     if (most_splits == 1) {
       sequence = split;
       split = 0;
+      return true;
+    }
+    if (batch == 1) {  // latency counts most here, and the kernels pass over an empty split
+      if (planned_split > kTilePages) width = split_of(lengths[0], most_splits);
       return true;
     }
     // Each lane counts the splits of one sequence, 32 sequences at a time.
