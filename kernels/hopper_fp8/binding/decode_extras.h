@@ -5,6 +5,7 @@
 #include <cuda_runtime.h>
 
 #include <cmath>
+#include <cstdint>
 
 constexpr int kPageTokens = 64;
 constexpr int kTilePages = 2;
@@ -20,6 +21,8 @@ struct DecodeExtras {
   // The launcher plans from shapes alone, so it assumes that every page it could reach is live.
   int planned_split = 0;
   float split_per_live_page = 0;
+  // Spares the kernels a division. It is exact for up to 2^22 rows.
+  uint64_t heads_reciprocal = (uint64_t{1} << 44) / heads + 1;
 
 #ifdef __CUDACC__
   // An empty sequence gets one page, fully masked, so that some block writes its result.
@@ -27,8 +30,10 @@ struct DecodeExtras {
     return max(1, (length + kPageTokens - 1) / kPageTokens);
   }
 
+  __device__ int token_of(int row) const { return row * heads_reciprocal >> 44; }
+
   __device__ int visible_keys(int length, int row) const {
-    return causal ? length - tokens + 1 + row / heads : length;
+    return causal ? length - tokens + 1 + token_of(row) : length;
   }
 
   // Pages in each split of a sequence. Whatever `live_pages` holds, `most_splits` of them cover
@@ -76,7 +81,8 @@ struct DecodeExtras {
   // no key gets +inf, as in FlashMLA.
   __device__ void write_lse(int sequence, int row, float max_log2, float sum) const {
     if (row >= tokens * heads) return;
-    lse[(size_t(sequence) * heads + row % heads) * tokens + row / heads] =
+    const int token = token_of(row);
+    lse[(size_t(sequence) * heads + row - token * heads) * tokens + token] =
         sum > 0 ? (max_log2 + __log2f(sum)) * float(M_LN2) : INFINITY;
   }
 
