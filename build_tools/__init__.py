@@ -9,6 +9,10 @@ from typing import TYPE_CHECKING
 from build_tools._version import __version__
 
 if TYPE_CHECKING:
+    from build_tools._bump.bump import abort_bump, bump, continue_bump
+    from build_tools._bump.check import PinCheck, check_pin
+    from build_tools._bump.options import BumpOptions
+    from build_tools._bump.report import BumpReport
     from build_tools._errors import (
         BuildError,
         FetchError,
@@ -32,12 +36,16 @@ if TYPE_CHECKING:
     from build_tools._workflows.build import BuildResult, build
     from build_tools._workflows.doctor import Diagnosis, doctor
     from build_tools._workflows.options import Options
+    from build_tools._workflows.patch_check import check_patches
+    from build_tools._workflows.patch_edit import PatchFileChange, edit_patches, save_patches
     from build_tools._workflows.plan import apply_patches, fetch, plan
     from build_tools._workflows.smoke import smoke
 
 __all__ = [
     "BuildError",
     "BuildResult",
+    "BumpOptions",
+    "BumpReport",
     "Diagnosis",
     "FetchError",
     "InputError",
@@ -46,7 +54,9 @@ __all__ = [
     "LockDriftError",
     "Options",
     "PatchError",
+    "PatchFileChange",
     "PatchResult",
+    "PinCheck",
     "Plan",
     "Progress",
     "Recipe",
@@ -58,15 +68,22 @@ __all__ = [
     "Tree",
     "Unit",
     "__version__",
+    "abort_bump",
     "apply_patches",
     "build",
+    "bump",
+    "check_patches",
+    "check_pin",
+    "continue_bump",
     "doctor",
+    "edit_patches",
     "fetch",
     "load_lock",
     "load_recipe",
     "parse_targets",
     "plan",
     "recipe_names",
+    "save_patches",
     "smoke",
 ]
 
@@ -83,6 +100,10 @@ _MODULES = (
     "_workflows.plan",
     "_workflows.doctor",
     "_workflows.build",
+    "_workflows.patch_edit",
+    "_workflows.patch_check",
+    "_bump.check",
+    "_bump.bump",
 )
 
 if not TYPE_CHECKING:

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from build_tools._errors import FetchError
@@ -34,9 +35,37 @@ def git_environment(**extra: str) -> dict[str, str]:
     }
 
 
+def isolated_environment(**extra: str) -> dict[str, str]:
+    """For work whose result the user's settings must not change."""
+    environment = git_environment(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1", **extra)
+    for name in ("GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS", "GIT_DEFAULT_HASH", "GIT_DIFF_OPTS"):
+        environment.pop(name, None)
+    return environment
+
+
 def git(folder: Path, *arguments: str) -> str:
     return run(["git", "-C", folder, *arguments], failure=FetchError, env=git_environment())
 
 
 def try_git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
     return attempt(["git", "-C", folder, *arguments], env=git_environment())
+
+
+def read_blobs(repository: Path, object_ids: Iterable[str]) -> Iterator[bytes]:
+    with subprocess.Popen(
+        ["git", "-C", repository, "cat-file", "--batch"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=git_environment(),
+    ) as process:
+        assert process.stdin and process.stdout
+        for object_id in object_ids:
+            process.stdin.write(f"{object_id}\n".encode())
+            process.stdin.flush()
+            header = process.stdout.readline().split()
+            size = int(header[2]) if len(header) == 3 else -1
+            content = process.stdout.read(size + 1)
+            if size < 0 or len(content) != size + 1:
+                raise FetchError(f"{repository} is damaged: it cannot give object {object_id}")
+            yield content[:-1]

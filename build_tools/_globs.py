@@ -1,12 +1,15 @@
 """Globs over the relative paths of a source tree: `*`, `?`, `[abc]` and `**`."""
 
+import bisect
 import functools
+import itertools
 import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from build_tools._text import nearest
 
+_WILD = re.compile(r"[*?[]")
 _TOKEN = re.compile(r"\*+|\?|\[!?[\w.-]+\]|.", re.DOTALL)
 
 
@@ -63,3 +66,23 @@ def nearest_path(pattern: str, paths: Iterable[str]) -> str:
     same_name = matching(f"**/{name}", candidates) if name else []
     match = nearest(pattern, same_name or candidates, cutoff=0)
     return f"The nearest is {match!r}." if match else "The tree has no such files."
+
+
+def literal_prefix(pattern: str) -> str:
+    """The leading folders, or the whole path, up to the first wildcard."""
+    return "/".join(itertools.takewhile(lambda part: not _WILD.search(part), pattern.split("/")))
+
+
+class PathIndex:
+    """Matches a glob against only the paths that start like it."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._paths = sorted(paths)
+
+    def matching(self, pattern: str, with_contents: bool) -> list[str]:
+        if pattern == ".":
+            return list(self._paths) if with_contents else []
+        prefix = literal_prefix(pattern)
+        start = bisect.bisect_left(self._paths, prefix)
+        end = bisect.bisect_left(self._paths, prefix + "0") if prefix else None  # "0" follows "/"
+        return list(filter(_compile(pattern, with_contents).fullmatch, self._paths[start:end]))

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from helpers import SHARED_CACHE, wheels
+from helpers.bump import Pinned
 from helpers.server import Server
 from helpers.workspace import Workspace
 
@@ -50,6 +51,12 @@ def empty_cache(tmp_path, monkeypatch):
 @pytest.fixture
 def workspace(tmp_path):
     return Workspace(tmp_path / "workspace")
+
+
+@pytest.fixture
+def pinned(workspace, tmp_path):
+    """The workspace, with its fork in a git repository that the recipe pins."""
+    return Pinned(workspace, tmp_path / "remote")
 
 
 @pytest.fixture

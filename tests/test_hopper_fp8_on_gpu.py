@@ -59,7 +59,11 @@ def test_scale_slices_fail_with_the_cure_taken_out(wheel_of):
 
 @pytest.mark.parametrize("wrong", SPOILERS)
 def test_a_wrong_argument_is_named(fp8, wrong):
-    metadata = {"seqlens_k": torch.ones(2).int().cuda(), "num_heads_per_head_k": 8, "num_heads_k": 1}
+    metadata = {
+        "seqlens_k": torch.ones(2).int().cuda(),
+        "num_heads_per_head_k": 8,
+        "num_heads_k": 1,
+    }
     calls = [
         (fp8._C.fwd_kvcache_mla_fp8, decode_arguments(fp8)),
         (fp8._C.get_mla_decoding_metadata_dense_fp8, metadata),

@@ -11,8 +11,8 @@ from build_tools._cli.main import make_parser
 from helpers import REPOSITORY
 
 DOCS = REPOSITORY / "docs"
-STAGES = ["_recipe", "_targets", "_sources", "_patches", "_toolchains", "_plan", "_build"]
-STAGES += ["_workflows", "_cli"]
+STAGES = ["_recipe", "_targets", "_sources", "_patches", "_toolchains", "_plan", "_drift"]
+STAGES += ["_build", "_workflows", "_bump", "_cli"]
 
 
 def test_recipe_reference_is_current():

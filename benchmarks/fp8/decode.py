@@ -135,7 +135,8 @@ def main() -> None:
         print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}\n")
         print(
             "| Batch × length, heads × tokens | Ours, µs | sgl, µs (ours/it) "  # noqa: RUF001
-            "| Vendored, µs (ours/it) | Error: ours / sgl / vendored | Ours from sgl | LSE from sgl |"
+            "| Vendored, µs (ours/it) | Error: ours / sgl / vendored "
+            "| Ours from sgl | LSE from sgl |"
         )
         print("|---" * 7 + "|")
         for shape in SHAPES:

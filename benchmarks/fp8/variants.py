@@ -60,7 +60,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path, help="folder for the wheels")
     out = parser.parse_args().out
-    print(build_tools.build(build_tools.load_recipe(RECIPE, REPOSITORY), out=out, locked=True).wheel)
+    print(
+        build_tools.build(build_tools.load_recipe(RECIPE, REPOSITORY), out=out, locked=True).wheel
+    )
     for name in VARIANTS:
         print(build_variant(name, out), flush=True)
 

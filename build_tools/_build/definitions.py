@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from build_tools._cpp import included_names
 from build_tools._plan.model import Sources
 
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
 _BODY_FOLLOWS = re.compile(r"(?:\s|const\b|noexcept\b|&)*(?:->[^;{]*)?(?:\{|:\s*\w+\s*[({])")
 _INSTANTIATION = re.compile(r"(?<!extern )\btemplate\s+[^<\s]")
 
@@ -52,7 +52,7 @@ class DefinitionFinder:
         if path not in self._files:
             text = self._sources.read(path).decode(errors="replace")
             code = _COMMENT_OR_STRING.sub(" ", re.sub(r"\\\r?\n", " ", text))
-            self._files[path] = code, _INCLUDE.findall(text)
+            self._files[path] = code, included_names(text)
         return self._files[path]
 
     def _closure(self, unit: str, include: Sequence[str]) -> list[str]:

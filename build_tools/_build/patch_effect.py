@@ -17,6 +17,8 @@ from build_tools._build.driver import build_environment
 from build_tools._build.layout import FORK, Layout, staged_path
 from build_tools._build.project import compile_flags
 from build_tools._build.sync import sync, tree_entries
+from build_tools._build.preprocess import Preprocessor
+from build_tools._cpp import HEADER_ENDINGS
 from build_tools._errors import BuildError
 from build_tools._files import file_sha256, fingerprint, write_whole
 from build_tools._patches.apply import PatchResult
@@ -29,10 +31,13 @@ from build_tools._toolchains.model import Toolchain
 # The fork with every patch but the named one; None if the others depend on it.
 TreeWithout = Callable[[str], Tree | None]
 
-_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl")
-# Line numbers and times would differ although no code does.
-_PREPROCESS = ("-E", "-w", "-D__LINE__=0", "-D__TIME__=0", "-D__TIMESTAMP__=0")
-_NOISE = re.compile(rb"^# \d+ .*$|(\"(?:\\.|[^\"\\\n])*\")|\s", re.MULTILINE)
+NO_EFFECT = "it applies, but changes no code that compiles for the selected archs"
+
+
+def is_preprocessed(patch: PatchResult, plan: Plan) -> bool:
+    """Whether all that it changes reaches the wheel through a compiler."""
+    only_code = all(is_unit(file) or file.endswith(HEADER_ENDINGS) for file in patch.files)
+    return only_code and not set(plan.python_files.values()).intersection(patch.files)
 
 
 class EffectChecker:
@@ -40,15 +45,12 @@ class EffectChecker:
         self, plan: Plan, toolchain: Toolchain, layout: Layout, library: Path, jobs: int
     ) -> None:
         self._plan = plan
-        self._toolchain = toolchain
+        self._preprocessor = Preprocessor(toolchain, layout, jobs)
         self._layout = layout
         self._library = library
-        self._jobs = jobs
 
     def checked(self, patch: PatchResult, tree_without: TreeWithout) -> PatchResult:
-        only_code = all(is_unit(file) or file.endswith(_HEADERS) for file in patch.files)
-        shipped = set(self._plan.python_files.values())
-        if patch.status != "applied" or not only_code or shipped.intersection(patch.files):
+        if patch.status != "applied" or not is_preprocessed(patch, self._plan):
             return patch
         series = [(other.name, other.sha256) for other in self._plan.patches]
         key = fingerprint(patch.name, series, file_sha256(self._library), self._plan.archs)
@@ -57,8 +59,7 @@ class EffectChecker:
             write_whole(verdict, b"yes" if self._has_effect(patch, tree_without) else b"no")
         if verdict.read_bytes() == b"yes":
             return patch
-        detail = "it applies, but changes no code that compiles for the selected archs"
-        return replace(patch, status="no-effect", detail=detail)
+        return replace(patch, status="no-effect", detail=NO_EFFECT)
 
     def _has_effect(self, patch: PatchResult, tree_without: TreeWithout) -> bool:
         if any(file not in self._plan.sources.fork.file_set for file in patch.files):
@@ -67,19 +68,7 @@ class EffectChecker:
         if not readers:
             return False
         unpatched = tree_without(patch.name)
-        if unpatched is None:
-            return True
-        other = self._layout.scratch / "unpatched"
-        shutil.rmtree(other, ignore_errors=True)
-        sync(other, tree_entries(unpatched, FORK))
-        for path in self._layout.project.iterdir():
-            if path.name != FORK:
-                (other / path.name).symlink_to(path)
-        commands = (command for unit in readers for command in self._commands(unit))
-        with ThreadPoolExecutor(self._jobs) as pool:
-            differs = any(pool.map(lambda command: self._differs(command, other), commands))
-            pool.shutdown(cancel_futures=True)
-        return differs
+        return unpatched is None or bool(self._preprocessor.first_difference(readers, unpatched))
 
     def _readers(self, files: Sequence[str]) -> list[Unit]:
         """The units that Ninja saw read any of `files`."""
@@ -100,26 +89,3 @@ class EffectChecker:
 
     def _real(self, path: str) -> str:
         return os.path.realpath(self._layout.project / path)
-
-    def _commands(self, unit: Unit) -> Iterator[list[str | Path]]:
-        compilers = self._toolchain.compilers
-        flags = compile_flags(unit, self._toolchain, Path())
-        rest = [*_PREPROCESS, staged_path(unit.source)]
-        if unit.language != "device":
-            yield [compilers.cxx, "-x", unit.language, *flags, *rest]
-            return
-        assert compilers.nvcc
-        archs = [flag for flag in flags if flag.startswith("--generate-code=")]
-        nvcc: list[str | Path] = [compilers.nvcc, "-ccbin", compilers.cxx, "-x", "cu"]
-        nvcc += [flag for flag in flags if flag not in archs]
-        yield from ([*nvcc, arch, *rest] for arch in archs)
-        yield [*nvcc, archs[0], "-Xcompiler=-U__CUDA_ARCH__", *rest]
-
-    def _differs(self, command: Sequence[str | Path], other: Path) -> bool:
-        digests = set()
-        for root in (self._layout.project, other):
-            result = attempt(command, cwd=root, env=build_environment(self._layout))
-            if result.returncode != 0:
-                return True
-            digests.add(hashlib.sha256(_NOISE.sub(rb"\1", result.stdout)).digest())
-        return len(digests) > 1

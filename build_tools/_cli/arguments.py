@@ -1,12 +1,42 @@
-"""The options that `plan` and `build` share."""
+"""The options that several commands share."""
 
 import argparse
 
 import build_tools
+from build_tools._text import listing
 
 
 def add_cache_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cache", metavar="DIR", help="the shared cache's folder")
+
+
+def add_fetch_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--offline", action="store_true", help="use nothing but the cache")
+    add_cache_option(parser)
+
+
+def add_jobs_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-j", "--jobs", type=int, metavar="N", help="compilers to run at once")
+
+
+def add_json_option(parser: argparse.ArgumentParser, default: object = False) -> None:
+    parser.add_argument(
+        "--json", action="store_true", default=default, help="print the result as JSON"
+    )
+
+
+def add_optional_name(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "name", metavar="NAME", nargs="?", help="a folder under kernels/, if there are several"
+    )
+
+
+def named_recipe(arguments: argparse.Namespace) -> "build_tools.Recipe":
+    names = [arguments.name] if arguments.name else build_tools.recipe_names(arguments.workspace)
+    if len(names) != 1:
+        has = f"has {listing(names, 20)}" if names else "has none"
+        raise build_tools.InputError(f"name a recipe: the workspace {has}")
+    return build_tools.load_recipe(names[0], arguments.workspace)
 
 
 def add_plan_options(parser: argparse.ArgumentParser) -> None:
@@ -42,8 +72,7 @@ def add_plan_options(parser: argparse.ArgumentParser) -> None:
         default="provisioned",
         help="pinned compilers that the tool installs (default), or this machine's",
     )
-    parser.add_argument("--offline", action="store_true", help="use nothing but the cache")
-    add_cache_option(parser)
+    add_fetch_options(parser)
 
 
 def plan_options(arguments: argparse.Namespace) -> "build_tools.Options":

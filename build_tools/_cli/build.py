@@ -3,7 +3,7 @@
 import argparse
 
 import build_tools
-from build_tools._cli.arguments import add_plan_options, plan_options
+from build_tools._cli.arguments import add_jobs_option, add_plan_options, plan_options
 from build_tools._cli.output import print_json, show
 from build_tools._cli.reporters import make_reporter
 
@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_plan_options(parser)
     parser.add_argument("--out", metavar="DIR", help="where wheels go (default: wheels/)")
     parser.add_argument("--locked", action="store_true", help="refuse any drift from the lock")
-    parser.add_argument("-j", "--jobs", type=int, metavar="N", help="compilers to run at once")
+    add_jobs_option(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

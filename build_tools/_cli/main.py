@@ -6,12 +6,20 @@ import os
 import sys
 from collections.abc import Sequence
 
-from build_tools._cli import build, doctor, plan, smoke
+from build_tools._cli import build, bump, doctor, patch, plan, smoke
+from build_tools._cli.arguments import add_json_option
 from build_tools._cli.output import print_json, say
 from build_tools._errors import KernelWheelsError
 from build_tools._version import __version__
 
-_COMMANDS = {"build": build, "plan": plan, "smoke": smoke, "doctor": doctor}
+_COMMANDS = {
+    "build": build,
+    "plan": plan,
+    "bump": bump,
+    "patch": patch,
+    "smoke": smoke,
+    "doctor": doctor,
+}
 _INTERRUPTED = 130
 
 
@@ -19,7 +27,8 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="kernel-wheels",
         description="Turn a vendored kernel fork into one wheel for every Python and torch.",
-        epilog="Exit codes: 0 done, 1 a build or check failed, 2 bad input, 3 a tool or device is missing.",
+        epilog="Exit codes: 0 done, 1 a build or check failed, 2 bad input, "
+        "3 a tool or device is missing.",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
@@ -32,7 +41,7 @@ def make_parser() -> argparse.ArgumentParser:
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
         )
         module.add_arguments(command)
-        command.add_argument("--json", action="store_true", help="print the result as JSON")
+        add_json_option(command)
         command.set_defaults(run=module.run)
     return parser
 

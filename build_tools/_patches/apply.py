@@ -47,7 +47,7 @@ class _Site:
 def apply_series(tree: Tree, series: Iterable[Patch]) -> tuple[Tree, tuple[PatchResult, ...]]:
     results = []
     for patch in series:
-        status, detail, changes = _apply(tree, patch)
+        status, detail, changes = apply_patch(tree, patch)
         tree = tree.edited(changes) if changes else tree
         results.append(PatchResult(patch.name, patch.sha256, status, detail, tuple(changes)))
     return tree, tuple(results)
@@ -59,12 +59,11 @@ def require_unblocked(results: Sequence[PatchResult]) -> None:
         raise PatchError("\n".join([*lines, "Remake the patch against the pin, or delete it."]))
 
 
-def _apply(tree: Tree, patch: Patch) -> tuple[Status, str, dict[str, bytes | None]]:
+def apply_patch(tree: Tree, patch: Patch) -> tuple[Status, str, dict[str, bytes | None]]:
     for condition in patch.conditions:
         if objection := condition.objection(tree):
             return "not-needed", f"it stands down, since {objection}", {}
-    site = max(_sites(tree, patch), key=lambda site: _fit(tree, site))
-    before = {name: tree.read(path) for name, path in site.paths.items() if path in tree.file_set}
+    site, before = _locate(tree, patch)
     forward = _try(before, patch.diff, site.strip, reverse=False)
     if forward.files is None or forward.shifted:
         # A look-alike passage elsewhere can take the diff although its own already has it.
@@ -81,6 +80,17 @@ def _apply(tree: Tree, patch: Patch) -> tuple[Status, str, dict[str, bytes | Non
     if not changes:
         return "no-effect", "it changes no file's content", {}
     return "applied", f"changed {listing(list(changes), 4)}", changes
+
+
+def fits(tree: Tree, patch: Patch) -> bool:
+    """Whether the diff's context is anywhere in its files."""
+    site, before = _locate(tree, patch)
+    return _try(before, patch.diff, site.strip, reverse=False).files is not None
+
+
+def _locate(tree: Tree, patch: Patch) -> tuple[_Site, dict[str, bytes]]:
+    site = max(_sites(tree, patch), key=lambda site: _fit(tree, site))
+    return site, {name: tree.read(p) for name, p in site.paths.items() if p in tree.file_set}
 
 
 def _sites(tree: Tree, patch: Patch) -> Iterator[_Site]:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from build_tools._git import git_environment
+from build_tools._git import isolated_environment
 from build_tools._process import attempt
 
 
@@ -24,9 +24,7 @@ class Outcome:
 def _git_apply(folder: Path, diff: bytes, *options: str) -> subprocess.CompletedProcess[bytes]:
     # Inside another repository, git would skip every path and still exit 0. The user's
     # apply.whitespace and core.autocrlf would change the result.
-    environment = git_environment(
-        GIT_DIR=os.devnull, GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1"
-    )
+    environment = isolated_environment(GIT_DIR=os.devnull)
     command = ["git", "apply", "--whitespace=nowarn", *options]
     return attempt(command, cwd=folder, env=environment, stdin=diff)
 

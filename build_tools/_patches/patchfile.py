@@ -12,6 +12,8 @@ from build_tools._report import Reporter
 from build_tools._sources.tree import Tree
 from build_tools._text import read_user_file, suggest
 
+RETIRED = "retired"
+_LIMIT_MIB = 16
 _DIFF_START = re.compile(rb"^(diff -|--- .*\n\+\+\+ )", re.MULTILINE)
 _HEADER = re.compile(r"^(apply-[a-z]+)[ \t]*:(.*)$", re.MULTILINE | re.IGNORECASE)
 _CONDITION = re.compile(r"(?P<path>.+?) +(?:exists|contains +(?P<text>.+))")
@@ -42,6 +44,7 @@ class Patch:
     sha256: str
     folder: str | None
     conditions: tuple[Condition, ...]
+    message: bytes = b""  # all above the diff
 
     @property
     def name(self) -> str:
@@ -58,7 +61,12 @@ def read_series(folder: Path, reporter: Reporter) -> tuple[Patch, ...]:
 
 
 def read_patch(path: Path) -> Patch:
-    data = read_user_file(path, limit_mib=16)
+    return parse_patch(path, read_user_file(path, _LIMIT_MIB))
+
+
+def parse_patch(path: Path, data: bytes) -> Patch:
+    if len(data) > _LIMIT_MIB << 20:
+        raise InputError(f"{path} would be larger than the limit of {_LIMIT_MIB} MiB")
     if b"\n" not in data:
         data = data.replace(b"\r", b"\n")
     start = _DIFF_START.search(data)
@@ -76,7 +84,8 @@ def read_patch(path: Path) -> Patch:
         raise InputError(f"{path}: {error}") from error
     # Line ends stay out of the hash, so that a checkout with autocrlf matches the lock.
     digest = hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()
-    return Patch(path, diff if diff.endswith(b"\n") else diff + b"\n", digest, folder, conditions)
+    diff, message = diff.removesuffix(b"\n") + b"\n", data[: start.start()].replace(b"\r\n", b"\n")
+    return Patch(path, diff, digest, folder, conditions, message)
 
 
 def _read_headers(message: str) -> tuple[str | None, tuple[Condition, ...]]:

@@ -69,6 +69,10 @@ def _folder_files(
     return files
 
 
+def is_license(path: str) -> bool:
+    return not path.endswith(_CODE) and _LICENSE.fullmatch(path) is not None
+
+
 def license_files(recipe: Recipe, fork: Tree, notes: list[str]) -> tuple[str, ...]:
     found: set[str] = set()
     for glob in recipe.wheel.license_files:
@@ -80,7 +84,7 @@ def license_files(recipe: Recipe, fork: Tree, notes: list[str]) -> tuple[str, ..
             )
         found.update(matched)
     if not recipe.wheel.license_files:
-        found = {p for p in fork.readable if _LICENSE.fullmatch(p) and not p.endswith(_CODE)}
+        found = {p for p in fork.readable if is_license(p)}
     if not found:
         notes.append("the source has no licence file, so the wheel ships none")
     return tuple(sorted(found))

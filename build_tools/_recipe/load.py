@@ -4,12 +4,14 @@ import os
 from pathlib import Path
 
 from build_tools._errors import InputError
+from build_tools._recipe.journal import recover
 from build_tools._recipe.model import FORMAT, Recipe, SourceSettings
-from build_tools._recipe.reader import BadKeyError, read_document, read_table
-from build_tools._text import suggest
+from build_tools._recipe.reader import BadKeyError, parse_document, read_table
+from build_tools._text import read_user_text, suggest
 
+RECIPE_LIMIT_MIB = 1
 _RECIPE_FILE = "kernel.toml"
-_COMPANIONS = {"git": ("commit", "submodule"), "pypi": ("version", "sha256"), "path": ()}
+_COMPANIONS = {"git": ("commit", "submodule", "branch"), "pypi": ("version", "sha256"), "path": ()}
 
 
 def recipe_names(workspace: str | os.PathLike[str] = ".") -> list[str]:
@@ -31,8 +33,13 @@ def load_recipe(name: str, workspace: str | os.PathLike[str] = ".") -> Recipe:
     if name not in names:
         raise InputError(f"there is no kernels/{name}/{_RECIPE_FILE}. {suggest(name, names)}")
     path = Path(workspace).resolve() / "kernels" / name / _RECIPE_FILE
+    recover(path.parent)
+    return parse_recipe(path, read_user_text(path, RECIPE_LIMIT_MIB))
+
+
+def parse_recipe(path: Path, text: str) -> Recipe:
     try:
-        recipe = read_table(Recipe, read_document(path, FORMAT, limit_mib=1), path=path)
+        recipe = read_table(Recipe, parse_document(path, text, FORMAT), path=path)
         _check_source(recipe.source)
         _check_units(recipe)
     except BadKeyError as error:

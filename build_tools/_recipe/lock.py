@@ -11,7 +11,8 @@ from build_tools._errors import InputError
 from build_tools._files import write_whole
 from build_tools._recipe import values
 from build_tools._recipe.model import Recipe, key
-from build_tools._recipe.reader import BadKeyError, read_document, read_table
+from build_tools._recipe.reader import BadKeyError, parse_document, read_table
+from build_tools._text import read_user_text
 
 FORMAT = 1
 DEFAULT_VARIANT = "default"
@@ -58,7 +59,7 @@ def load_lock(recipe: Recipe) -> Lock | None:
         return None
     advice = "Restore the lock from version control, or delete it and build again."
     try:
-        lock = read_table(Lock, read_document(path, FORMAT, limit_mib=16))
+        lock = read_table(Lock, parse_document(path, read_user_text(path, limit_mib=16), FORMAT))
         for name, toolchain in lock.toolchains.items():
             for file, digest in toolchain.packages.items():
                 _check_digest(f"toolchains.{name}.packages.{file}", digest)
@@ -77,8 +78,12 @@ def _check_digest(where: str, digest: str) -> None:
 
 
 def write_lock(recipe: Recipe, lock: Lock) -> None:
+    write_whole(recipe.lock_path, lock_content(lock))
+
+
+def lock_content(lock: Lock) -> bytes:
     entries = {name: _to_toml(value) for name, value in dataclasses.asdict(lock).items() if value}
-    write_whole(recipe.lock_path, (_HEADER + tomlkit.dumps(entries)).encode())
+    return (_HEADER + tomlkit.dumps(entries)).encode()
 
 
 def _to_toml(value: Any) -> Any:

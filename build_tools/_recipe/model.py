@@ -55,6 +55,10 @@ class SourceSettings:
         "With `git`: the pin is the gitlink `kernels/NAME/upstream`. `commit`, if set, must agree.",
         False,
     )
+    branch: str | None = key(
+        "With `git`: the branch that `bump` takes for `latest`. If unset, the remote's default.",
+        None,
+    )
     pypi: str | None = key("Project on the package index.", None, values.project_name)
     version: str | None = key("With `pypi`: the release.", None, values.version)
     sha256: str | None = key("With `pypi`: hash of its sdist or wheel.", None, values.sha256)

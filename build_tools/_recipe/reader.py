@@ -15,7 +15,7 @@ from tomlkit.items import Bool, Float, Integer
 
 from build_tools._errors import InputError
 from build_tools._recipe.values import Check, one_line
-from build_tools._text import read_user_text, suggest
+from build_tools._text import suggest
 
 T = TypeVar("T")
 
@@ -25,8 +25,7 @@ class BadKeyError(Exception):
         super().__init__(f"{where}: {cause}")
 
 
-def read_document(path: Path, newest_format: int, limit_mib: int) -> Mapping[str, Any]:
-    text = read_user_text(path, limit_mib)
+def parse_document(path: Path, text: str, newest_format: int) -> Mapping[str, Any]:
     try:
         document = tomlkit.parse(text)
     except (TOMLKitError, RecursionError) as error:

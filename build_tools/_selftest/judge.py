@@ -64,7 +64,8 @@ def _require_none(wrong: Tensor, actual: Tensor, expected: Tensor, how: str) -> 
     if count := int(wrong.sum()):
         first = int(wrong.flatten().to(torch.uint8).argmax())
         raise MismatchError(
-            f"has {count} of {wrong.numel()} elements that {how}; {_element(first, actual, expected)}"
+            f"has {count} of {wrong.numel()} elements that {how}; "
+            f"{_element(first, actual, expected)}"
         )
 
 

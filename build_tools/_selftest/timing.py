@@ -41,10 +41,10 @@ class Stopwatch:
             for _ in range(steps):
                 self._step()
             return time.perf_counter() - started
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))  # type: ignore[no-untyped-call]
-        start.record()  # type: ignore[no-untyped-call]
+        start, end = (torch.Event("cuda", enable_timing=True) for _ in range(2))
+        start.record()
         for _ in range(steps):
             self._step()
-        end.record()  # type: ignore[no-untyped-call]
+        end.record()
         end.synchronize()
-        return float(start.elapsed_time(end)) / 1000  # type: ignore[no-untyped-call]
+        return float(start.elapsed_time(end)) / 1000

@@ -6,37 +6,47 @@ from build_tools import _globs
 from build_tools._cache import Cache
 from build_tools._errors import InputError
 from build_tools._recipe.model import Recipe
+from build_tools._report import Reporter
 from build_tools._sources import local
-from build_tools._sources.git_remote import absolute_url, is_local
+from build_tools._sources.git_remote import absolute_url
 from build_tools._sources.git_tree import GitPin, git_tree
-from build_tools._sources.gitlink import gitlink_commit, upstream_checkout
+from build_tools._sources.gitlink import gitlink_commit
 from build_tools._sources.pypi import pypi_tree
 from build_tools._sources.tree import Selection, Tree
 
 
 def pristine_tree(recipe: Recipe, cache: Cache) -> Tree:
-    source = recipe.source
-    selection = Selection(source.only, source.exclude)
-    if source.git:
-        tree = git_tree(_git_pin(recipe, source.git, cache), selection, cache)
-    elif source.path:
-        tree = _local_tree(recipe, source.path, selection)
-    else:
-        assert source.pypi and source.version and source.sha256
-        tree = pypi_tree(source.pypi, source.version, source.sha256, selection, cache)
-    for glob in source.only:
-        if not any(_globs.covers(glob, path) for path in (*tree.files, *tree.links)):
-            raise InputError(f"{recipe.path}: source.only: {glob!r} matches nothing in the fork")
+    tree = selected_tree(recipe, cache)
+    require_selected(recipe, tree)
     return tree
 
 
-def _git_pin(recipe: Recipe, url: str, cache: Cache) -> GitPin:
-    url = absolute_url(url, recipe.folder)
-    if recipe.source.submodule:
-        return GitPin(url, gitlink_commit(recipe, cache.reporter), upstream_checkout(recipe))
-    assert recipe.source.commit
-    checkout = Path(url.removeprefix("file://")) if is_local(url) else None
-    return GitPin(url, recipe.source.commit, checkout)
+def selection_of(recipe: Recipe) -> Selection:
+    return Selection(recipe.source.only, recipe.source.exclude)
+
+
+def selected_tree(recipe: Recipe, cache: Cache) -> Tree:
+    source, selection = recipe.source, selection_of(recipe)
+    if source.git:
+        return git_tree(git_pin(recipe, cache.reporter), selection, cache)
+    if source.path:
+        return _local_tree(recipe, source.path, selection)
+    assert source.pypi and source.version and source.sha256
+    return pypi_tree(source.pypi, source.version, source.sha256, selection, cache)
+
+
+def require_selected(recipe: Recipe, tree: Tree) -> None:
+    for glob in recipe.source.only:
+        if not any(_globs.covers(glob, path) for path in (*tree.files, *tree.links)):
+            raise InputError(f"{recipe.path}: source.only: {glob!r} matches nothing in the fork")
+
+
+def git_pin(recipe: Recipe, reporter: Reporter) -> GitPin:
+    source = recipe.source
+    commit = gitlink_commit(recipe, reporter) if source.submodule else source.commit
+    assert source.git and commit
+    holder = recipe.folder if source.submodule else None
+    return GitPin.of(absolute_url(source.git, recipe.folder), commit, holder)
 
 
 def _local_tree(recipe: Recipe, path: str, selection: Selection) -> Tree:

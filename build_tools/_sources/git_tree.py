@@ -6,15 +6,16 @@ setting or export attribute can change them.
 
 import io
 import os
-import subprocess
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from build_tools._cache import Cache
 from build_tools._errors import FetchError, InputError
-from build_tools._git import git, git_environment, try_git
+from build_tools._git import git, read_blobs, try_git
+from build_tools._own_repository import EXECUTABLE_MODE, GITLINK_MODE, LINK_MODE
+from build_tools._recipe.submodule import UPSTREAM
 from build_tools._sources.git_remote import (
     absolute_url,
     has_commit,
@@ -25,9 +26,6 @@ from build_tools._sources.git_remote import (
 from build_tools._sources.store import TreeWriter, stored_tree
 from build_tools._sources.tree import Selection, Tree
 
-GITLINK_MODE = "160000"
-_LINK_MODE = "120000"
-_EXECUTABLE_MODE = "100755"
 _LFS_POINTER = b"version https://git-lfs."
 
 
@@ -36,6 +34,16 @@ class GitPin:
     url: str
     commit: str
     checkout: Path | None  # read before the URL if it has the commit
+
+    @classmethod
+    def of(cls, url: str, commit: str, holder: Path | None) -> "GitPin":
+        """`holder` is the recipe's folder, if it has the fork as a submodule."""
+        local = Path(url.removeprefix("file://")) if is_local(url) else None
+        return cls(url, commit, holder / UPSTREAM if holder else local)
+
+    @property
+    def is_checked_out(self) -> bool:
+        return self.checkout is not None and (self.checkout / ".git").exists()
 
 
 def git_tree(pin: GitPin, selection: Selection, cache: Cache) -> Tree:
@@ -56,12 +64,12 @@ def submodule_settings(listing: bytes) -> dict[str, str]:
     }
 
 
-def _repository(pin: GitPin, cache: Cache) -> AbstractContextManager[Path]:
+def open_repository(pin: GitPin, cache: Cache) -> AbstractContextManager[Path]:
     checkout = pin.checkout
     # A partial clone has the commit but would fetch its files one by one, even offline.
     if (
         checkout
-        and (checkout / ".git").exists()
+        and pin.is_checked_out
         and not try_git(checkout, "config", "--get-regexp", r"^remote\..*\.promisor$").stdout
         and has_commit(checkout, pin.commit)
     ):
@@ -72,7 +80,7 @@ def _repository(pin: GitPin, cache: Cache) -> AbstractContextManager[Path]:
 def _export(pin: GitPin, prefix: str, writer: TreeWriter, cache: Cache) -> None:
     gitlinks: dict[str, str] = {}
     blobs: list[tuple[str, str, str]] = []
-    with _repository(pin, cache) as repository:
+    with open_repository(pin, cache) as repository:
         for entry in git(repository, "ls-tree", "-r", "-l", "-z", pin.commit).split("\0")[:-1]:
             details, _, path = entry.partition("\t")
             mode, _, object_id, size = details.split()
@@ -82,17 +90,22 @@ def _export(pin: GitPin, prefix: str, writer: TreeWriter, cache: Cache) -> None:
                 writer.budget.spend(int(size) if size.isdecimal() else 0)
                 blobs.append((mode, object_id, prefix + path))
         _write_blobs(repository, blobs, writer, cache)
-        modules = try_git(repository, "config", "--list", "-z", f"--blob={pin.commit}:.gitmodules")
-    urls = submodule_settings(modules.stdout)
+        urls = submodule_urls(repository, pin.commit)
     for path, commit in gitlinks.items():
         if writer.selection.enters(prefix + path):
             writer.nested[prefix + path] = commit
-            _export_nested(pin, path, urls.get(path, ""), prefix, writer, cache)
+            with nested_pin(pin, path, urls.get(path, ""), commit, prefix) as nested:
+                _export(nested, f"{prefix}{path}/", writer, cache)
 
 
-def _export_nested(
-    parent: GitPin, path: str, url: str, prefix: str, writer: TreeWriter, cache: Cache
-) -> None:
+def submodule_urls(repository: Path, commit: str) -> dict[str, str]:
+    modules = try_git(repository, "config", "--list", "-z", f"--blob={commit}:.gitmodules")
+    return submodule_settings(modules.stdout)
+
+
+@contextmanager
+def nested_pin(parent: GitPin, path: str, url: str, commit: str, prefix: str) -> Iterator[GitPin]:
+    """A failure inside the block is put down to this submodule."""
     where = prefix + path
     try:
         if not url or url.startswith("-"):
@@ -100,8 +113,7 @@ def _export_nested(
         url = submodule_url(url, _origin(parent))
         if is_local(url) and not is_local(parent.url):
             raise InputError(f"a remote repository may not name the local path {url}")
-        checkout = parent.checkout / path if parent.checkout else None
-        _export(GitPin(url, writer.nested[where], checkout), where + "/", writer, cache)
+        yield GitPin(url, commit, parent.checkout / path if parent.checkout else None)
     except (FetchError, InputError) as error:
         raise type(error)(
             f"nested submodule {where}: {error}\n"
@@ -121,31 +133,11 @@ def _origin(pin: GitPin) -> str:
 def _write_blobs(
     repository: Path, blobs: list[tuple[str, str, str]], writer: TreeWriter, cache: Cache
 ) -> None:
-    contents = _read_blobs(repository, [object_id for _, object_id, _ in blobs])
+    contents = read_blobs(repository, [object_id for _, object_id, _ in blobs])
     for (mode, _, path), content in zip(blobs, contents, strict=True):
-        if mode == _LINK_MODE:
+        if mode == LINK_MODE:
             writer.add_link(path, os.fsdecode(content))
             continue
         if content.startswith(_LFS_POINTER):
             cache.reporter.warn(f"{path} is a Git LFS pointer; its content is not fetched")
-        writer.add_file(path, io.BytesIO(content), mode == _EXECUTABLE_MODE)
-
-
-def _read_blobs(repository: Path, object_ids: list[str]) -> Iterator[bytes]:
-    with subprocess.Popen(
-        ["git", "-C", repository, "cat-file", "--batch"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env=git_environment(),
-    ) as process:
-        assert process.stdin and process.stdout
-        for object_id in object_ids:
-            process.stdin.write(f"{object_id}\n".encode())
-            process.stdin.flush()
-            header = process.stdout.readline().split()
-            size = int(header[2]) if len(header) == 3 else -1
-            content = process.stdout.read(size + 1)
-            if size < 0 or len(content) != size + 1:
-                raise FetchError(f"{repository} is damaged: it cannot give object {object_id}")
-            yield content[:-1]
+        writer.add_file(path, io.BytesIO(content), mode == EXECUTABLE_MODE)

@@ -5,18 +5,15 @@ from pathlib import Path
 
 from build_tools._errors import InputError
 from build_tools._git import try_git
+from build_tools._own_repository import GITLINK_MODE
 from build_tools._recipe.model import Recipe
+from build_tools._recipe.submodule import UPSTREAM
 from build_tools._report import Reporter
-from build_tools._sources.git_tree import GITLINK_MODE
-
-
-def upstream_checkout(recipe: Recipe) -> Path:
-    return recipe.folder / "upstream"
 
 
 def gitlink_commit(recipe: Recipe, reporter: Reporter) -> str:
     """The commit in git's index, which is what a commit of the workspace would record."""
-    checkout = upstream_checkout(recipe)
+    checkout = recipe.folder / UPSTREAM
     shown = shlex.quote(str(checkout.relative_to(recipe.workspace)))
     staged = try_git(recipe.folder, "ls-files", "--stage", "--", checkout.name)
     fields = staged.stdout.decode(errors="replace").split()

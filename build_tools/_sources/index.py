@@ -1,7 +1,9 @@
-"""Downloads the one file of a release that has the pinned hash."""
+"""Lists a project's files on the package index, and downloads one."""
 
 import hashlib
 import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import cast
 
@@ -20,15 +22,47 @@ MAX_DOWNLOAD = 2 << 30
 
 
 def download(name: str, version: str, sha256: str, destination: Path) -> None:
+    with _index(f"downloading {name} {version}") as (client, finder):
+        links = _candidates(finder, name, version, sha256)
+        with replacing(destination) as scratch:
+            _download_matching(client, links, sha256, scratch)
+
+
+def download_by_name(name: str, filename: str, destination: Path) -> None:
+    with _index(f"downloading {filename}") as (client, finder):
+        links = [p.link for p in _packages(finder, name) if p.link.filename == filename]
+        if not links:
+            raise FetchError(f"the index no longer lists {filename}")
+        _save(client, links[0], destination)
+
+
+def list_files(name: str) -> list[tuple[str, str, str | None, bool]]:
+    """Each file's version, name and stated hash, and whether it is yanked."""
+    with _index(f"listing {name}") as (_, finder):
+        return [
+            (p.version, p.link.filename, _stated_hash(p.link), p.link.yank_reason is not None)
+            for p in _packages(finder, name)
+            if p.version
+        ]
+
+
+def _packages(finder: PackageFinder, name: str) -> list[Package]:
+    packages = list(finder.find_all_packages(name, allow_yanked=True))
+    if not packages:
+        places = listing([source["url"] for source in finder.sources])
+        raise FetchError(f"{name} was not found at {places} . Check the name and the network.")
+    return packages
+
+
+@contextmanager
+def _index(action: str) -> Iterator[tuple[PyPIClient, PackageFinder]]:
     settings = read_index_settings()
     try:
         with _client(settings) as client:
-            links = _candidates(_finder(client, settings), name, version, sha256)
-            with replacing(destination) as scratch:
-                _download_matching(client, links, sha256, scratch)
+            yield client, _finder(client, settings)
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise FetchError(
-            f"downloading {name} {version} failed: {error}. Nothing was cached; check the "
+            f"{action} failed: {error}. Nothing was cached; check the "
             "network and pip's index settings, then try again."
         ) from error
 

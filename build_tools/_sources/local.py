@@ -12,8 +12,10 @@ from build_tools._git import try_git
 from build_tools._sources.git_tree import submodule_settings
 from build_tools._sources.tree import Budget, Selection, Tree, check_links
 
+WORK_FOLDER = ".kernel-wheels"
+
 # What git, Python and our own builds leave behind must not move the folder's hash.
-_SKIPPED_NAMES = {".git", "__pycache__", "kernel.lock", ".DS_Store"}
+_SKIPPED_NAMES = {".git", "__pycache__", "kernel.lock", ".DS_Store", WORK_FOLDER}
 _SKIPPED_ENDINGS = (".whl", ".partial")
 _SKIPPED_FOLDER_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
 

@@ -1,5 +1,7 @@
 """A source pinned as a hashed archive on a package index."""
 
+from pathlib import Path
+
 from build_tools._cache import Cache
 from build_tools._errors import FetchError
 from build_tools._files import file_sha256
@@ -12,15 +14,21 @@ def pypi_tree(name: str, version: str, sha256: str, selection: Selection, cache:
     origin = f"{name} {version}"
 
     def write(writer: TreeWriter) -> None:
-        with cache.locked("downloads", sha256) as archive:
-            if not archive.exists() or file_sha256(archive) != sha256:
-                if cache.offline:
-                    raise FetchError(f"{origin} is not in the cache. Run once without --offline.")
-                from build_tools._sources.index import download
-
-                cache.reporter.note(f"downloading {origin}")
-                download(name, version, sha256, archive)
-        unpack(archive, writer, origin)
+        unpack(cached_archive(name, version, sha256, cache), writer, origin)
 
     pin = {"pypi": name, "version": version, "sha256": sha256}
     return stored_tree(cache, pin, selection, origin, write)
+
+
+def cached_archive(name: str, version: str, sha256: str, cache: Cache) -> Path:
+    with cache.locked("downloads", sha256) as archive:
+        if not archive.exists() or file_sha256(archive) != sha256:
+            if cache.offline:
+                raise FetchError(
+                    f"{name} {version} is not in the cache. Run once without --offline."
+                )
+            from build_tools._sources.index import download
+
+            cache.reporter.note(f"downloading {name} {version}")
+            download(name, version, sha256, archive)
+    return archive

@@ -30,7 +30,9 @@ class Tree:
 
     @functools.cached_property
     def folders(self) -> frozenset[str]:
-        parents = {PurePosixPath(file).parent for file in (*self.files, *self.links)}
+        parents = map(
+            PurePosixPath, {path.rpartition("/")[0] for path in (*self.files, *self.links)}
+        )
         return frozenset(str(folder) for parent in parents for folder in (parent, *parent.parents))
 
     @functools.cached_property
@@ -41,7 +43,7 @@ class Tree:
 
     def resolve(self, path: str) -> str:
         """`path` with its links followed."""
-        if not self.links:
+        if not self.links or path in self.file_set:
             return path
         return os.path.relpath(os.path.realpath(self.root / path), os.path.realpath(self.root))
 

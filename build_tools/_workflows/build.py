@@ -8,6 +8,7 @@ from typing import Any
 from build_tools._build.compile import compile_draft
 from build_tools._build.jobs import choose_jobs, requested_jobs
 from build_tools._build.layout import Layout
+from build_tools._cache import Cache
 from build_tools._files import file_sha256, fingerprint, require_writable
 from build_tools._machine import read_resources
 from build_tools._patches.apply import require_unblocked
@@ -16,10 +17,11 @@ from build_tools._recipe.model import Recipe
 from build_tools._report import Reporter
 from build_tools._text import counted, listing
 from build_tools._toolchains import provide
+from build_tools._toolchains.model import Toolchain
 from build_tools._workflows.folders import require_buildable_cache
 from build_tools._workflows.locking import LockKeeper
 from build_tools._workflows.options import Options
-from build_tools._workflows.plan import prepare
+from build_tools._workflows.plan import Planned, prepare
 
 # Stands for the bridge's own units, so that a fork of one file still compiles in parallel.
 _BRIDGE_MEMORY_GB = [0.25] * 6
@@ -60,23 +62,38 @@ def build(
     folder = Path(out or recipe.workspace / "wheels").resolve()
     require_writable(folder, "the wheel")  # now, rather than after an hour of compiling
     require_buildable_cache(cache)
-    wanted_jobs = requested_jobs(jobs, os.environ)
+    requested_jobs(jobs, os.environ)
     provide.backend_of(recipe)
 
     with reporter.step(f"{recipe.name}: sources and plan"):
         planned = prepare(recipe, options, reporter)
-        plan = planned.plan
-        require_unblocked(plan.patches)
-        keeper = LockKeeper(plan, locked, cache)
-        _report_choices(plan, reporter)
+        require_unblocked(planned.plan.patches)
+        keeper = LockKeeper(planned.plan, locked, cache)
+        _report_choices(planned.plan, reporter)
+    return build_planned(planned, keeper, options, folder, jobs, reporter)
 
-    with reporter.step(f"{recipe.name}: toolchain"):
-        if options.toolchain == "system":
-            toolchain = provide.from_machine(recipe, cache)
-            reporter.note(f"using {toolchain.compilers.cxx}, which the lock does not pin")
-        else:
-            toolchain = provide.provisioned(recipe, keeper.pin_toolchain(), cache)
 
+def toolchain_for(recipe: Recipe, keeper: LockKeeper, options: Options, cache: Cache) -> Toolchain:
+    require_buildable_cache(cache)
+    with cache.reporter.step(f"{recipe.name}: toolchain"):
+        if options.toolchain != "system":
+            return provide.provisioned(recipe, keeper.pin_toolchain(), cache)
+        toolchain = provide.from_machine(recipe, cache)
+        cache.reporter.note(f"using {toolchain.compilers.cxx}, which the lock does not pin")
+        return toolchain
+
+
+def build_planned(
+    planned: Planned,
+    keeper: LockKeeper,
+    options: Options,
+    folder: Path,
+    jobs: int | None,
+    reporter: Reporter,
+) -> BuildResult:
+    plan, recipe, cache = planned.plan, planned.plan.recipe, options.open_cache(reporter)
+    wanted_jobs = requested_jobs(jobs, os.environ)
+    toolchain = toolchain_for(recipe, keeper, options, cache)
     key = fingerprint(recipe.path, toolchain.compilers, toolchain.torch_include)
     with cache.locked("builds", f"{recipe.wheel.name}-{key}") as root:
         layout = Layout(root)

@@ -24,8 +24,9 @@ _MOST_SHOWN = 20
 class LockKeeper:
     """Refuses drift as early as it shows if `frozen`; otherwise saves it after a good build."""
 
-    def __init__(self, plan: Plan, frozen: bool, cache: Cache) -> None:
+    def __init__(self, plan: Plan, frozen: bool, cache: Cache, saves: bool = True) -> None:
         self._plan = plan
+        self._saves = saves and not frozen
         self._frozen = frozen
         self._cache = cache
         self._toolchains: dict[str, LockedToolchain] = {}
@@ -51,10 +52,14 @@ class LockKeeper:
         self._schemas = schemas
         self._check()
 
+    def lock(self) -> Lock:
+        """As it would be saved now."""
+        return self._updated(self._stored or Lock())
+
     def save(self) -> list[str]:
         """Returns what changed."""
         recipe = self._plan.recipe
-        if self._frozen:
+        if not self._saves:
             return []
         # Read again: a build for another toolkit may have added its entry meanwhile.
         with self._cache.locked("locks", fingerprint(recipe.lock_path)):

@@ -52,9 +52,14 @@ def plan(
 
 
 def prepare(recipe: Recipe, options: Options, reporter: Reporter) -> Planned:
-    request = _request(recipe, options)  # first, so that a bad option costs no download
+    request = request_for(recipe, options)  # first, so that a bad option costs no download
     series = read_series(recipe.patch_folder, reporter)
-    pristine = fetch(recipe, options, reporter=reporter)
+    return plan_from(recipe, request, fetch(recipe, options, reporter=reporter), series)
+
+
+def plan_from(
+    recipe: Recipe, request: Request, pristine: Tree, series: tuple[Patch, ...]
+) -> Planned:
     patched, results = apply_series(pristine, series)
     sources = with_own_files(recipe, patched)
     try:
@@ -64,7 +69,7 @@ def prepare(recipe: Recipe, options: Options, reporter: Reporter) -> Planned:
         raise
 
 
-def _request(recipe: Recipe, options: Options) -> Request:
+def request_for(recipe: Recipe, options: Options) -> Request:
     origins = ("provisioned", "system")
     if options.toolchain not in origins:
         raise InputError(

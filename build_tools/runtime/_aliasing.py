@@ -56,7 +56,7 @@ def _without_aliases(operator: Any, kernel: Kernel, positions: list[int]) -> Ker
         given = [v for v in by_name(operator, args, kwargs).values() if isinstance(v, Tensor)]
         for position in positions:
             result = results[position]
-            if isinstance(result, Tensor) and any(torch._C._is_alias_of(result, t) for t in given):
+            if isinstance(result, Tensor) and any(torch._C._is_alias_of(result, t) for t in given):  # type: ignore[attr-defined]
                 results[position] = result.new_empty(0)
         return _packed(results)
 

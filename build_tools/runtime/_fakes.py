@@ -35,7 +35,7 @@ def _call_by_keyword(operator: Any, name: str, /, *args: Any, **kwargs: Any) -> 
 def _default(operator: torch._ops.OpOverload, /, *_: object, **__: object) -> None:
     if operator._schema.returns:
         raise NotImplementedError(
-            f"{operator.name()} has no fake implementation, so it cannot take meta or fake tensors; "
-            "add one to the recipe's fakes.py, or with "
+            f"{operator._schema.name} has no fake implementation, so it cannot take meta or fake "
+            "tensors; add one to the recipe's fakes.py, or with "
             "torch.library.register_fake(..., allow_override=True)."
         )

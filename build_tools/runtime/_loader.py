@@ -36,7 +36,7 @@ def populate(module: dict[str, Any]) -> None:
 
 
 def _hand_over_to_selftest(record: Record) -> None:
-    """`python -m PACKAGE.selftest` imports PACKAGE first, which must not fail or crash unreported."""
+    """`python -m PACKAGE.selftest` imports PACKAGE first, whose failure must be reported."""
     if sys.argv[:1] == ["-m"]:
         started = sys.orig_argv[-len(sys.argv)].removeprefix("-m")
         if started in record["selftests"]:

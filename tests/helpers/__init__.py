@@ -3,7 +3,9 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("helpers.differential", "helpers.wheels", "helpers.workspace")
+pytest.register_assert_rewrite(
+    "helpers.bump", "helpers.differential", "helpers.wheels", "helpers.workspace"
+)
 
 REPOSITORY = Path(__file__).parent.parent.parent
 SHARED_CACHE = Path(

@@ -10,7 +10,10 @@ from helpers import REPOSITORY
 def verdicts(report):
     """For each case that met a device: its status and the checks that failed."""
     return {
-        case["case"]: (case["status"], [c["name"] for c in case["checks"] if c["status"] == "failed"])
+        case["case"]: (
+            case["status"],
+            [c["name"] for c in case["checks"] if c["status"] == "failed"],
+        )
         for case in report["runs"][0]["cases"]
         if case["checks"]
     }

@@ -1,0 +1,1 @@
+"""Reads device code out of compiled files. Nothing here runs them."""

@@ -1,0 +1,1 @@
+"""Moves a recipe's pin: composes the other stages, and writes all or nothing."""

@@ -1,0 +1,17 @@
+"""What a caller may choose for `bump`."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class BumpOptions:
+    """Each field is the command-line option of the same name."""
+
+    git: str | None = None
+    wheel_version: str | None = None
+    dry_run: bool = False
+    verify: bool = False
+    commit: bool = False
+    allow_downgrade: bool = False
+    allow_unrelated: bool = False
+    jobs: int | None = None

@@ -1,0 +1,158 @@
+"""What a git remote holds now: its refs, and how its commits descend from each other."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from build_tools._cache import Cache
+from build_tools._errors import FetchError, InputError
+from build_tools._files import write_whole
+from build_tools._git import git, try_git
+from build_tools._sources.git_remote import (
+    ALL_REFS,
+    FETCH,
+    bare_mirror,
+    fetching,
+    has_commit,
+    is_local,
+    unreachable,
+)
+from build_tools._text import listing, suggest
+
+LATEST = "latest"
+_COMMITS_ONLY = "tree:0"
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    date: str
+    author: str
+    subject: str
+
+
+class History:
+    """Names are looked up in what the remote advertises, never in what the cache remembers."""
+
+    def __init__(self, mirror: Path, url: str, offline: bool) -> None:
+        self._mirror = mirror
+        self._url = url
+        self._offline = offline
+        self.is_current = is_local(url) or not offline
+        self._refs: Mapping[str, str] = self._refresh() if self.is_current else self._remembered()
+
+    def resolve(self, revision: str, branch: str | None) -> str:
+        """The commit that a name, an id or `latest` stands for. `branch` is the one followed."""
+        if revision == LATEST:
+            revision = f"refs/heads/{branch}" if branch else "HEAD"
+            if revision not in self._refs:
+                lacks = f"no branch {branch!r}" if branch else "no default branch"
+                raise InputError(
+                    f"{self._url} has {lacks}. Name the one to follow in source.branch. "
+                    + suggest(branch or "main", self._names("refs/heads/"))
+                )
+        meanings = self._meanings(revision) or self._meanings(revision.removeprefix("origin/"))
+        if len(set(meanings.values())) > 1:
+            raise InputError(
+                f"{revision!r} is ambiguous in {self._url} : it may be "
+                f"{listing(list(meanings))}. Give one of those in full."
+            )
+        if not meanings:
+            raise self._unknown(revision)
+        commit = next(iter(meanings.values()))
+        if not self.obtain(commit):
+            raise InputError(f"{revision!r} in {self._url} is not a commit that can be fetched")
+        return commit
+
+    def holds(self, commit: str) -> bool:
+        """Whether a ref keeps it. A server may hand out a lost commit until it cleans up."""
+        if commit in self._refs.values():
+            return True
+        kept = ("for-each-ref", "--count=1", f"--contains={commit}", "refs/heads", "refs/tags")
+        return bool(try_git(self._mirror, *kept).stdout)
+
+    def obtain(self, commit: str, elsewhere: Sequence[str] = ()) -> bool:
+        """Whether the commit's ancestry is known, once this remote and the others are asked."""
+        for place in (self._url, *elsewhere):
+            if (is_local(place) or not self._offline) and not has_commit(self._mirror, commit):
+                self._fetch(place, f"{commit}:refs/pins/{commit}")
+        return has_commit(self._mirror, commit)
+
+    def related(self, first: str, second: str) -> bool:
+        return try_git(self._mirror, "merge-base", first, second).returncode == 0
+
+    def commits(self, of: str, but_not: str) -> tuple[Commit, ...]:
+        """Newest first."""
+        options = ("--no-commit-header", "--encoding=UTF-8", "--format=%H%x00%cs%x00%an%x00%s")
+        log = try_git(self._mirror, "rev-list", *options, of, f"^{but_not}").stdout
+        rows = (line.split("\0", 3) for line in log.decode(errors="replace").split("\n")[:-1])
+        return tuple(Commit(*row) for row in rows)
+
+    def _meanings(self, revision: str) -> dict[str, str]:
+        names = (revision, f"refs/{revision}", f"refs/tags/{revision}", f"refs/heads/{revision}")
+        found = {name: self._refs[name] for name in names if name in self._refs}
+        if re.fullmatch(r"[0-9a-fA-F]{4,40}", revision):
+            prefix = revision.lower()
+            objects = git(self._mirror, "rev-parse", f"--disambiguate={prefix}").split()
+            tips = [commit for commit in self._refs.values() if commit.startswith(prefix)]
+            for name in (*objects, *tips):
+                peeled = try_git(self._mirror, "rev-parse", "-q", "--verify", f"{name}^{{commit}}")
+                commit = peeled.stdout.decode().strip() or (name if name in tips else "")
+                if commit and self.holds(commit):
+                    found[name] = commit
+        return found
+
+    def _unknown(self, revision: str) -> InputError:
+        if re.fullmatch(r"[0-9a-fA-F]{7,40}", revision):
+            return InputError(
+                f"no branch or tag of {self._url} holds the commit {revision}. If it is yours, "
+                "push it; if it is a pull request's, give its ref, such as refs/pull/12/head."
+            )
+        names = [*self._names("refs/heads/"), *self._names("refs/tags/"), LATEST]
+        return InputError(
+            f"{self._url} has no branch, tag or commit {revision!r}. {suggest(revision, names)}"
+        )
+
+    def _names(self, prefix: str) -> list[str]:
+        return [ref.removeprefix(prefix) for ref in self._refs if ref.startswith(prefix)]
+
+    def _refresh(self) -> dict[str, str]:
+        listed = try_git(self._mirror, "ls-remote", "--", self._url)
+        if listed.returncode != 0:
+            raise unreachable(self._url, listed.stderr.decode(errors="replace").strip())
+        rows = (row.split("\t") for row in listed.stdout.decode(errors="replace").split("\n")[:-1])
+        # A tag's commit follows the tag, and so replaces it.
+        refs = {name.removesuffix("^{}"): commit for commit, name in rows}
+        if refs and (failure := self._fetch(self._url, "--prune", *ALL_REFS)):
+            raise unreachable(self._url, failure)
+        write_whole(self._mirror / "advertised.json", json.dumps(refs).encode())
+        return refs
+
+    def _remembered(self) -> dict[str, str]:
+        path = self._mirror / "advertised.json"
+        if not path.exists():
+            raise FetchError(
+                f"the history of {self._url} is not in the cache. Run once without --offline."
+            )
+        return dict(json.loads(path.read_bytes()))
+
+    def _fetch(self, url: str, *arguments: str) -> str | None:
+        # A filter needs a named remote. Naming it here keeps the URL out of the mirror's config.
+        remote = {"url": url, "promisor": "true", "partialclonefilter": _COMMITS_ONLY}
+        settings = [part for k, v in remote.items() for part in ("-c", f"remote.pinned.{k}={v}")]
+        options = (f"--filter={_COMMITS_ONLY}", "--update-shallow", "pinned", *arguments)
+        with fetching(self._mirror):
+            result = try_git(self._mirror, *settings, *FETCH, *options)
+        return result.stderr.decode(errors="replace").strip() if result.returncode else None
+
+
+@contextmanager
+def open_history(url: str, cache: Cache) -> Iterator[History]:
+    with bare_mirror("history", url, cache) as mirror:
+        history = History(mirror, url, cache.offline)
+        if not history.is_current:
+            cache.reporter.warn("offline: branches and tags are as they were last fetched")
+        yield history

@@ -1,0 +1,3 @@
+#include "sm100/tiles.inl"
+
+template long tiles<128>(long);

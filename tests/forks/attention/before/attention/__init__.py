@@ -1,0 +1,1 @@
+from attention._C import *  # noqa: F403
