@@ -121,7 +121,7 @@ def _pair(removed: Pairs, added: Pairs, blobs: OwnRepository) -> dict[str, str]:
     by_stem = defaultdict(list)
     for path in sorted(filter(_is_code, free)):
         by_stem[_stem(path)].append(path)
-    for path in filter(_is_code, removed):
+    for path in sorted(filter(_is_code, removed.keys() - moved.keys())):
         take(path, (c for place in (*_by_folder(path, votes), path) for c in by_stem[_stem(place)]))
     return dict(sorted(moved.items()))
 

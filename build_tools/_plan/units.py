@@ -20,6 +20,7 @@ LANGUAGES: dict[str, Language] = {
     ".hip": "device",
     ".asc": "device",
 }
+_UNIT_ENDINGS = tuple(LANGUAGES)
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def resolve_groups(recipe: Recipe, sources: Sources) -> list[Group]:
 
 
 def is_unit(path: str) -> bool:
-    return PurePosixPath(path).suffix in LANGUAGES
+    return path.endswith(_UNIT_ENDINGS)
 
 
 def _matches(recipe: Recipe, settings: UnitSettings, paths: Sequence[str], key: str) -> list[str]:

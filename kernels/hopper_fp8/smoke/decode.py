@@ -34,7 +34,7 @@ def _case(name: str, lengths: Sequence[int], heads: int, **options: Any) -> Case
         operators=(_METADATA, "fwd_kvcache_mla_fp8"),
         inputs=functools.partial(decode_inputs, lengths, heads, **options),
         reference=attention,
-        # The kernel rounds each attention weight to FP8, which alone costs up to 0.027.
+        # The kernel rounds each attention weight to FP8, which is most of the error.
         tolerance=(0.03, 1e-3),
         call=decode,
     )
