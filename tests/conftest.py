@@ -21,7 +21,12 @@ settings.load_profile("seeded")
 
 STEERING_VARIABLES = (
     "CMAKE_CUDA_ARCHITECTURES",
+    "ASCEND_HOME_PATH",
+    "ASCEND_OPP_PATH",
     "GITHUB_ACTIONS",
+    "GPU_ARCHS",
+    "PYTORCH_ROCM_ARCH",
+    "SOC_VERSION",
     "MAX_JOBS",
     "TORCH_CUDA_ARCH_LIST",
 )

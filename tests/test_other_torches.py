@@ -8,6 +8,7 @@ import pytest
 
 from helpers import REPOSITORY, SHARED_CACHE
 from helpers.wheels import PREBUILT, output_of
+from helpers.workspace import run_cli
 
 pytestmark = pytest.mark.full
 
@@ -47,3 +48,24 @@ def test_same_wheels_pass_the_same_tests(wheel_of, tmp_path, python, torch):
     )
     assert " passed" in report
     assert "skipped" not in report
+
+
+@pytest.mark.parametrize(("python", "torch"), [("3.10", "2.10"), ("3.13", "2.14")])
+def test_aiter_loads_and_checks_its_arguments(wheel_of, python, torch):
+    code = """import torch, aiter_mla
+x = torch.zeros(1)
+try:
+    aiter_mla._C.mla_prefill_asm_fwd(x, x, x, x, x, x, 1, 1.0, x, x)
+except ValueError as error:
+    print(torch.__version__[:4], error)"""
+    site = {"PYTHONPATH": str(wheel_of("aiter_mla", "kw_aiter_mla").site)}
+    said = output_of(environment_with(python, torch) / "bin/python", "-c", code, env=site)
+    assert said.strip() == f"{torch} Q must have dtype BFloat16, not Float"
+
+
+@pytest.mark.parametrize(("python", "torch"), [("3.10", "2.10"), ("3.13", "2.14")])
+def test_smoke_and_aliasing_under_other_torches(wheel_of, python, torch):
+    options = ["--python", environment_with(python, torch), "--compile-backend", "aot_eager"]
+    options += ["--case", "good", "--case", "reuses*", "--case", "into_[dt]*"]
+    run = run_cli("smoke", wheel_of("faults", "faults").path, *options)
+    assert run.code == 0, run.out

@@ -8,6 +8,7 @@ from pathlib import Path
 from build_tools._build import absent, diagnostics, library
 from build_tools._build.driver import run_backend
 from build_tools._build.layout import ABSENT_LIST, Layout, library_name, module_folder
+from build_tools._build.op_package import BuiltPackage
 from build_tools._build.operators import Operator, make_operators, unbound_settings
 from build_tools._build.patch_effect import EffectChecker, TreeWithout
 from build_tools._build.project import project_entries
@@ -30,9 +31,10 @@ class Draft:
     glibc: tuple[int, ...]
     record: bytes
 
-    def seal_into(self, out: Path) -> Path:
+    def seal_into(self, out: Path, package: BuiltPackage | None) -> Path:
+        files, glibc = (package.files, package.glibc) if package else ({}, ())
         record = {f"{module_folder(self.plan.recipe)}/{RECORD_FILE}": self.record}
-        return seal(self.path, self.glibc, record, out)
+        return seal(self.path, max(self.glibc, glibc), record | files, out)
 
 
 def compile_draft(
@@ -52,6 +54,7 @@ def compile_draft(
     linked = layout.objects / library_name(plan.recipe)
     linkage = library.read_linkage(linked)
     library.require_stable(linkage, layout.log)
+    library.require_no_hip_runtime(linkage, layout.log)
     description = library.describe(linked, linkage, toolchain, layout)
     operators = make_operators(plan.recipe, description)
     for problem in unbound_settings(plan.recipe, operators):

@@ -7,6 +7,7 @@ from build_tools._recipe.model import BINDING_PREFIX, Recipe
 
 FORK = "upstream"
 BINDING = "binding"
+OP_PACKAGE = "op_package"
 ABSENT_LIST = "generated/absent_symbols.inc"
 
 

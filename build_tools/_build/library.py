@@ -55,6 +55,15 @@ def require_stable(linkage: Linkage, log: Path) -> None:
         )
 
 
+def require_no_hip_runtime(linkage: Linkage, log: Path) -> None:
+    if named := [name for name in linkage.needed if name.startswith("libamdhip64")]:
+        raise BuildError(
+            f"the library needs {named[0]}, which could load a second HIP runtime beside torch's. "
+            "Take amdhip64 out of library.libraries.",
+            log,
+        )
+
+
 def describe(library: Path, linkage: Linkage, toolchain: Toolchain, layout: Layout) -> dict[str, Any]:
     """Load the library against the link-time stand-ins, which also proves that it loads."""
     stubs = layout.objects / "stubs"

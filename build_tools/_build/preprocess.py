@@ -69,6 +69,13 @@ class Preprocessor:
         if unit.language != "device":
             yield unit.source, [compilers.cxx, "-x", unit.language, *flags, *rest]
             return
+        if compilers.hip_clang:
+            common: list[str | Path] = [compilers.hip_clang, *(f for f in flags if not f.startswith("--offload-arch="))]
+            for target in unit.archs:
+                only = ["--offload-device-only", f"--offload-arch={target}"]
+                yield f"{unit.source} for {target}", [*common, *only, *rest]
+            yield f"{unit.source} for the host", [*common, "--offload-host-only", *rest]
+            return
         assert compilers.nvcc
         archs = [flag for flag in flags if flag.startswith("--generate-code=")]
         nvcc: list[str | Path] = [compilers.nvcc, "-ccbin", compilers.cxx, "-x", "cu"]

@@ -18,6 +18,8 @@ from build_tools._build.layout import (
 )
 from build_tools._build.selftest import selftest_entries
 from build_tools._build.sync import Entry, folder_entries, tree_entries
+from build_tools._build.tables import code_object_entries
+from build_tools._toolchains import rocm
 from build_tools._files import fingerprint
 from build_tools._plan.flags import bridge_defines
 from build_tools._plan.model import Plan, Unit
@@ -26,13 +28,18 @@ from build_tools._toolchains.torch_headers import shim_symbols
 
 _PACKAGE = Path(__file__).parent.parent
 _CMAKE_LANGUAGES = {"c": "C", "c++": "CXX", "device": "CUDA"}
+_ONLY_FOR = {"cuda.cpp": ["cuda", "rocm"], "hip_runtime.cpp": ["rocm"]}
 _BRIDGE_FLAGS = ("-std=c++17", "-O2", "-fvisibility=hidden", "-ffunction-sections")
 
 
 def project_entries(plan: Plan, toolchain: Toolchain, root: Path) -> dict[str, Entry]:
     sources = plan.sources
     licenses = {_license_name(path): sources.fork.read(path) for path in plan.license_files}
+    licenses |= {f"{name}.txt": text for name, text in sources.licenses.items()}
     symbols = shim_symbols(toolchain.torch_include)
+    if toolchain.compilers.hip_clang:
+        runtime = rocm.runtime_symbols(toolchain.compilers.include)
+        symbols["hip_forwarded"] = [*symbols["torch_cuda"], *runtime]
     return {
         **tree_entries(sources.fork, FORK),
         **tree_entries(sources.binding, BINDING),
@@ -42,6 +49,7 @@ def project_entries(plan: Plan, toolchain: Toolchain, root: Path) -> dict[str, E
         **{f"wheel/{path}": sources.python.read(path) for path in sources.python.readable},
         **folder_entries(_PACKAGE / "runtime", f"wheel/{module_folder(plan.recipe)}"),
         **{f"wheel/{path}": entry for path, entry in selftest_entries(plan).items()},
+        **{f"wheel/{path}": entry for path, entry in code_object_entries(plan).items()},
         **{_define_header(u): _define_lines(u) for u in plan.units if u.header_defines},
         **{f"generated/{name}.inc": _symbol_lines(names) for name, names in symbols.items()},
         ABSENT_LIST: b"",
@@ -54,7 +62,10 @@ def project_entries(plan: Plan, toolchain: Toolchain, root: Path) -> dict[str, E
 def compile_flags(unit: Unit, toolchain: Toolchain, root: Path) -> list[str]:
     """The unit's flags with its include folders, the bridge's first, as paths below `root`."""
     include = ["bridge/include", *map(staged_path, unit.include)]
-    flags = [*_path_flags(include, toolchain, root, unit.language == "device"), *unit.flags]
+    compilers, on_device = toolchain.compilers, unit.language == "device"
+    flags = [*_path_flags(include, toolchain, root, on_device and bool(compilers.nvcc)), *unit.flags]
+    if on_device and compilers.hip_clang:
+        flags = [*compilers.hip_flags, *flags]
     if unit.header_defines:
         flags += ["-include", str(root / _define_header(unit))]
     return flags
@@ -64,6 +75,8 @@ def _path_flags(include: Sequence[str], toolchain: Toolchain, root: Path, nvcc: 
     flags = [f"-I{root / folder}" for folder in include]
     for folder in (toolchain.torch_include, *toolchain.compilers.include):
         flags += ["-isystem", str(folder)]
+    if toolchain.compilers.hip_clang:
+        flags += ["-idirafter", str(root / "bridge/fallback")]
     if root.is_absolute():
         # __FILE__ ends up in error messages, and must not name the build machine's folders.
         # gcc lets the last matching prefix win.
@@ -97,12 +110,16 @@ def _cmake_plan(plan: Plan, toolchain: Toolchain, root: Path) -> dict[str, Any]:
     groups: dict[tuple[str, str], list[str]] = {}
     # Heavy units first, so that none of them is left to run alone at the end.
     for unit in sorted(plan.units, key=lambda unit: -unit.memory_gb):
-        key = (_CMAKE_LANGUAGES[unit.language], ";".join(compile_flags(unit, toolchain, root)))
+        is_hip = unit.language == "device" and library.backend == "rocm"
+        language = "HIP" if is_hip else _CMAKE_LANGUAGES[unit.language]
+        key = (language, ";".join(compile_flags(unit, toolchain, root)))
         groups.setdefault(key, []).append(staged_path(unit.source))
-    bridge = sorted(f"bridge/src/{path.name}" for path in (_PACKAGE / "bridge/src").glob("*.cpp"))
+    bridge = sorted(path.name for path in (_PACKAGE / "bridge/src").glob("*.cpp"))
+    bridge = [name for name in bridge if library.backend in _ONLY_FOR.get(name, [library.backend])]
     lists = {
-        "languages": sorted({"CXX", *(language for language, _ in groups)}),
-        "bridge_sources": [path for path in bridge if on_cuda or not path.endswith("/cuda.cpp")],
+        "languages": sorted({"CXX", *(language for language, _ in groups)} - {"HIP"}),
+        "hip_clang": [str(toolchain.compilers.hip_clang or "")],
+        "bridge_sources": [f"bridge/src/{name}" for name in bridge],
         "bridge_flags": [
             *_path_flags(["bridge/include", "generated"], toolchain, root, nvcc=False),
             *_BRIDGE_FLAGS,

@@ -9,6 +9,9 @@ from build_tools._build.layout import library_name
 from build_tools._build.library import Linkage
 from build_tools._build.operators import Operator
 from build_tools._build.selftest import fake_names, selftest_modules
+from build_tools._build.tables import tables_record
+from build_tools._targets import ascend
+from build_tools._toolchains import rocm
 from build_tools._plan.model import Plan
 from build_tools._targets.cuda import CudaTarget
 from build_tools._toolchains.model import Toolchain
@@ -57,6 +60,9 @@ def make_record(
             for target in plan.archs
             if isinstance(target, CudaTarget)
         },
+        "hip": rocm.hip_version(toolchain.compilers.include) if toolchain.compilers.hip_clang else None,
+        "tables": tables_record(plan),
+        "soc_patterns": ascend.soc_patterns() if plan.op_package else {},
         "absent": [
             {
                 "function": item.function.name,

@@ -26,7 +26,12 @@ def verify(
         built = build_planned(planned, keeper, options, Path(scratch), jobs, reporter)
         with zipfile.ZipFile(built.wheel) as wheel:
             library = wheel.read(f"{module_folder(recipe)}/{library_name(recipe)}")
-    found = device_archs(io.BytesIO(library))
+    try:
+        found = device_archs(io.BytesIO(library))
+    except ValueError as error:
+        raise BuildError(f"the library cannot be audited: {error}", built.log) from error
+    if built.plan.tables or built.plan.op_package:  # the build has checked that code
+        found.update(target.name for target in built.plan.archs)
     if lacking := [target.name for target in built.plan.archs if target.name not in found]:
         raise BuildError(f"the library has no code for {listing(lacking)}", built.log)
     return Verification(built.wheel.name, tuple(sorted(found)), built.operators)

@@ -68,9 +68,10 @@ def add_plan_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--toolchain",
-        choices=("provisioned", "system"),
-        default="provisioned",
-        help="pinned compilers that the tool installs (default), or this machine's",
+        choices=("auto", "provisioned", "system"),
+        default="auto",
+        help="pinned compilers that the tool installs, or this machine's; "
+        "auto is provisioned, but takes this machine's ROCm",
     )
     add_fetch_options(parser)
 

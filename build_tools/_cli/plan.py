@@ -2,12 +2,16 @@
 
 import argparse
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import build_tools
 from build_tools._cli.arguments import add_plan_options, plan_options
 from build_tools._cli.output import print_json, show
 from build_tools._cli.reporters import make_reporter
 from build_tools._text import counted, listing
+
+if TYPE_CHECKING:
+    from build_tools._plan.model import KernelTable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,9 +55,24 @@ def _lines(plan: "build_tools.Plan") -> Iterator[str]:
     yield from _section(
         "Left out", _grouped((f": {u.reason}", u.source) for u in plan.dropped_units)
     )
+    yield from _section("Kernel tables", map(_table_line, plan.tables))
+    if plan.op_package:
+        commands = (" ".join(map(_quoted, words)) for words in plan.op_package.commands)
+        yield from _section("Op package, in the environment of CANN's own set-up script", commands)
     yield from _section("Notes", plan.notes)
     if not plan.ok:
         yield "\nA build would stop: remake or delete the patches that do not apply."
+
+
+def _table_line(table: "KernelTable") -> str:
+    owner = "the fork's" if table.from_fork else "the recipe's"
+    rows = counted(len(table.rows), "row")
+    return f"{table.name} for {table.arch}: {rows} in {owner} {table.origin}"
+
+
+def _quoted(word: str) -> str:
+    """Variables stay variables; a recipe's own words hold no shell syntax."""
+    return f'"{word}"' if set(word) & set("$; ") else word
 
 
 def _section(title: str, lines: Iterable[str]) -> list[str]:

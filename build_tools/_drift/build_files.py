@@ -97,7 +97,7 @@ def new_switches(
 def recipe_defines(recipe: Recipe) -> tuple[str, ...]:
     found = [define for feature in recipe.features.values() for define in feature.defines]
     for settings in (recipe.library, *recipe.units):
-        flags = " ".join((*settings.cxx_flags, *settings.cuda_flags))
+        flags = " ".join((*settings.cxx_flags, *settings.cuda_flags, *settings.hip_flags))
         found += [*settings.defines, *_FLAG_DEFINE.findall(flags)]
     return tuple(sorted(set(found)))
 

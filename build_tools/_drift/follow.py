@@ -8,9 +8,11 @@ from build_tools._drift.globs import GlobFollower
 from build_tools._drift.includes import Code, Reach
 from build_tools._drift.moves import Moves
 from build_tools._globs import PathIndex
+from build_tools._plan.request import recipe_targets
+from build_tools._plan.select import processor
 from build_tools._plan.units import is_unit
 from build_tools._recipe.edit import Key, RecipeEditor
-from build_tools._recipe.model import BINDING_PREFIX, Recipe, UnitSettings
+from build_tools._recipe.model import BINDING_PREFIX, Recipe, UnitSettings, for_arch
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ def follow_paths(editor: RecipeEditor, old: Compiled, new: Code, moves: Moves) -
     follower = GlobFollower(moves)
     recipe = editor.recipe()
     _follow_wheel(editor, recipe, follower)
+    _follow_prebuilt(editor, recipe, moves)
     _follow_folders(editor, ("library", "include"), recipe.library.include, old.code, moves)
     kept = []
     for index, group in enumerate(recipe.units):
@@ -95,6 +98,27 @@ def _follow_wheel(editor: RecipeEditor, recipe: Recipe, follower: GlobFollower) 
     editor.replace_items(("wheel", "packages"), packages)
     licenses = follower.follow(recipe.wheel.license_files, folders=False)
     editor.replace_items(("wheel", "license_files"), licenses.replacements)
+
+
+def _follow_prebuilt(editor: RecipeEditor, recipe: Recipe, moves: Moves) -> None:
+    archs = recipe_processors(recipe)
+    for name, table in recipe.tables.items():
+        for key, template, place in (
+            ("csv", table.csv, moves.place),
+            ("objects", table.objects, moves.folder_fate),
+        ):
+            paths = {arch: place(for_arch(template, arch)) for arch in archs if template}
+            templates = {path.replace(arch, "{arch}") for arch, path in paths.items() if path}
+            if len(templates) == 1 and any(
+                p != for_arch(template or "", a) for a, p in paths.items()
+            ):
+                editor.set(("tables", name, key), templates.pop())
+    if recipe.op_package and (project := moves.folder_fate(recipe.op_package.project)):
+        editor.set(("op_package", "project"), project)
+
+
+def recipe_processors(recipe: Recipe) -> list[str]:
+    return [processor(t) for t in recipe_targets(recipe, recipe.library.archs, "library.archs")]
 
 
 def _follow_folders(

@@ -7,7 +7,7 @@ from typing import Any
 from build_tools._drift import build_files
 from build_tools._drift.build_files import Comparison
 from build_tools._drift.edits import changed_lines
-from build_tools._drift.follow import Compiled
+from build_tools._drift.follow import Compiled, recipe_processors
 from build_tools._drift.leftovers import Leftover, is_reviewed, leftovers
 from build_tools._drift.licenses import LicenseChange, license_changes
 from build_tools._drift.moves import Moves
@@ -23,7 +23,7 @@ from build_tools._drift.sources import (
 from build_tools._drift.tables import TableChange, table_change
 from build_tools._own_repository import OwnRepository
 from build_tools._plan.contents import is_license
-from build_tools._recipe.model import Recipe
+from build_tools._recipe.model import Recipe, for_arch
 from build_tools._sources.snapshot import Snapshot
 from build_tools._sources.tree import Tree
 
@@ -73,6 +73,15 @@ def _changes_as_json(changes: FileChanges) -> dict[str, Any]:
     return {**lists, "moved": moved}
 
 
+def _fallbacks(recipe: Recipe, own: Mapping[str, bytes]) -> dict[str, bytes]:
+    """What stood in for each of the fork's tables, so that a first one shows only what is new."""
+    return {
+        for_arch(table.csv, arch): own.get(for_arch(table.fallback or "", arch), b"")
+        for table in recipe.tables.values()
+        for arch in recipe_processors(recipe)
+    }
+
+
 def review(
     recipe: Recipe, old: Side, new: Side, moves: Moves, patched: Moves, blobs: OwnRepository
 ) -> Drift:
@@ -113,6 +122,7 @@ def review(
 
     tables = {p: pair for p, pair in (differing | gone).items() if p.lower().endswith(".csv")}
     cells = iter(contents(blob for pair in tables.values() for blob in pair))
+    own_tables = _fallbacks(recipe, old.compiled.code.sources.tables)
     old_texts, new_texts = old.texts(), new.texts()
     own_changes = {path: text for path, text in new_texts.items() if path in read}
     return Drift(
@@ -129,7 +139,15 @@ def review(
         switches=build_files.new_switches(
             recipe, own_changes, old_texts.values(), new_texts.values()
         ),
-        tables=tuple(filter(None, [table_change(p, next(cells), next(cells)) for p in tables])),
+        tables=tuple(
+            filter(
+                None,
+                [
+                    table_change(p, next(cells) or own_tables.get(p, b""), next(cells))
+                    for p in tables
+                ],
+            )
+        ),
         licenses=tuple(license_changes(hunks, moves, old_texts.values())),
         leftovers=tuple(leftovers(hunks)),
     )

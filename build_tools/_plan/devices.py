@@ -3,14 +3,18 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from build_tools._plan.model import Device, Unit
+from build_tools._plan.model import Device
 from build_tools._plan.select import processor
 from build_tools._targets import ascend, cuda, rocm
 from build_tools._targets.cuda import CudaTarget
+from build_tools._targets.target import Target
 
 
-def devices_for(units: Sequence[Unit], backend: str, toolkit: str | None) -> tuple[Device, ...]:
-    counts = Counter(unit.archs for unit in units if unit.archs)
+def devices_for(
+    code: Sequence[tuple[Target, ...]], backend: str, toolkit: str | None
+) -> tuple[Device, ...]:
+    """`code` has the archs of each device unit."""
+    counts = Counter(code)
     devices = []
     if toolkit:
         for capability, products in cuda.known_devices(toolkit).items():

@@ -23,11 +23,23 @@ _NVCC = (
 )
 
 
+_HIP = (
+    "-O3",
+    "-fvisibility=hidden",
+    "-D__HIP_NO_HALF_OPERATORS__=1",
+    "-D__HIP_NO_HALF_CONVERSIONS__=1",
+    "-mcode-object-version=5",  # the newest that every ROCm 6 loads
+    "--no-offload-new-driver",
+)
+_BACKEND_DEFINES = {"rocm": ("__HIP_PLATFORM_AMD__=1", "USE_ROCM=1"), "ascend": ("USE_NPU",)}
+
+
 def bridge_defines(recipe: Recipe) -> tuple[str, ...]:
     major, minor = map(int, recipe.wheel.torch.split("."))
     return (
         f"TORCH_TARGET_VERSION=0x{major << 56 | minor << 48:016x}",
         f"KERNEL_WHEELS_BACKEND_{recipe.library.backend.upper()}",
+        *_BACKEND_DEFINES.get(recipe.library.backend, ()),
     )
 
 
@@ -58,6 +70,9 @@ def unit_flags(
     elif library.backend == "cuda":
         gencode = [target.gencode for target in archs if isinstance(target, CudaTarget)]
         flags = [standard, *_NVCC, *plain, *library.cuda_flags, *group.cuda_flags, *gencode]
+    elif library.backend == "rocm":
+        offload = [f"--offload-arch={target}" for target in archs]
+        flags = [standard, *_HIP, *plain, *library.hip_flags, *group.hip_flags, *offload]
     else:
         flags = [standard, *plain]
     return tuple(flags), tuple(d for d in defines if not _PLAIN_DEFINE.fullmatch(d))

@@ -11,8 +11,10 @@ from build_tools._plan import contents
 from build_tools._plan.devices import devices_for
 from build_tools._plan.flags import unit_flags
 from build_tools._plan.model import DroppedArch, DroppedUnit, Plan, Sources, Unit
+from build_tools._plan.op_package import plan_op_package
 from build_tools._plan.request import Request, recipe_targets
 from build_tools._plan.select import combined, select
+from build_tools._plan.tables import kernel_tables
 from build_tools._plan.units import Group, resolve_groups
 from build_tools._recipe.model import Recipe
 from build_tools._targets.target import Target
@@ -44,13 +46,20 @@ def make_plan(
         units += _units(recipe, group, request, answers, _why_kept(declared, answers))
         if "device" in group.files.values():
             served.update(target for target, answer in answers.items() if answer)
+    notes = list(request.notes)
+    tables = tuple(kernel_tables(recipe, sources, request.targets))
+    op_package = plan_op_package(recipe, sources.fork, request.targets, notes)
+    # A table or an op package is device code for every target, as one more unit would be.
+    code = [unit.archs for unit in units if unit.archs]
+    if tables or op_package:
+        code.append(request.targets)
+        served.update(request.targets)
     _require_code(recipe, request, units, dropped, served)
     unserved = [
         DroppedArch(target, "no device unit is built for it")
         for target in request.targets
         if target not in served
     ]
-    notes = list(request.notes)
     python_files = contents.python_files(recipe, sources, notes)
     license_files = contents.license_files(recipe, sources.fork, notes)
     return Plan(
@@ -62,20 +71,22 @@ def make_plan(
         features=request.features,
         requested=request.asked,
         requested_by=request.asked_by,
-        archs=tuple(_all_archs(units)),
+        archs=tuple(_all_archs(code)),
         units=tuple(units),
         dropped_units=tuple(dropped),
         dropped_archs=(*request.dropped, *unserved),
-        devices=devices_for(units, recipe.library.backend, request.cuda),
+        devices=devices_for(code, recipe.library.backend, request.cuda),
         notes=tuple(notes),
         python_files=python_files,
         license_files=license_files,
+        tables=tables,
+        op_package=op_package,
     )
 
 
-def _all_archs(units: Sequence[Unit]) -> list[Target]:
+def _all_archs(code: Sequence[Sequence[Target]]) -> list[Target]:
     # Not merged: sm_100 in one unit and sm_100f in another are both in the library.
-    found = dict.fromkeys(target for unit in units for target in unit.archs)
+    found = dict.fromkeys(target for archs in code for target in archs)
     return list(dict.fromkeys([*combined(list(found)), *found]))
 
 

@@ -21,6 +21,8 @@ class Sources:
     python: Tree
     smoke: Mapping[str, bytes] = field(default_factory=dict)
     fakes: bytes | None = None
+    tables: Mapping[str, bytes] = field(default_factory=dict)  # the recipe's own, by path
+    licenses: Mapping[str, bytes] = field(default_factory=dict)  # from other archives, by name
 
     @property
     def compilable(self) -> tuple[str, ...]:
@@ -99,6 +101,29 @@ class Device:
 
 
 @dataclass(frozen=True)
+class KernelTable:
+    name: str
+    arch: str
+    origin: str  # the CSV, in the fork or in the recipe's folder
+    from_fork: bool
+    folder: str  # of its code objects
+    rows: tuple[Mapping[str, str], ...]
+
+    def as_json(self) -> dict[str, Any]:
+        described = {"name": self.name, "arch": self.arch, "csv": self.origin}
+        return {**described, "from_fork": self.from_fork, "rows": len(self.rows)}
+
+
+@dataclass(frozen=True)
+class OpPackage:
+    socs: tuple[str, ...]
+    commands: tuple[tuple[str, ...], ...]  # with $NAME for what only a build knows
+
+    def as_json(self) -> dict[str, Any]:
+        return {"socs": list(self.socs), "commands": [list(words) for words in self.commands]}
+
+
+@dataclass(frozen=True)
 class Plan:
     recipe: Recipe = field(repr=False)
     sources: Sources = field(repr=False)
@@ -116,6 +141,8 @@ class Plan:
     notes: tuple[str, ...]
     python_files: Mapping[str, str] = field(repr=False)  # path in the wheel -> path in the fork
     license_files: tuple[str, ...]
+    tables: tuple[KernelTable, ...] = ()
+    op_package: OpPackage | None = None
 
     @property
     def ok(self) -> bool:
@@ -140,5 +167,7 @@ class Plan:
             "units": [unit.as_json() for unit in self.units],
             "dropped": [arch.as_json() for arch in self.dropped_archs]
             + [unit.as_json() for unit in self.dropped_units],
+            "tables": [table.as_json() for table in self.tables],
+            "op_package": self.op_package and self.op_package.as_json(),
             "notes": list(self.notes),
         }

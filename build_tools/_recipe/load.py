@@ -42,6 +42,7 @@ def parse_recipe(path: Path, text: str) -> Recipe:
         recipe = read_table(Recipe, parse_document(path, text, FORMAT), path=path)
         _check_source(recipe.source)
         _check_units(recipe)
+        _check_backend(recipe)
     except BadKeyError as error:
         raise InputError(f"{path}: {error}") from error
     return recipe
@@ -61,6 +62,16 @@ def _check_source(source: SourceSettings) -> None:
     for name in _COMPANIONS["pypi"]:
         if source.pypi and not getattr(source, name):
             raise BadKeyError(f"source.{name}", "missing. A pypi source needs version and sha256.")
+
+
+def _check_backend(recipe: Recipe) -> None:
+    for name, backend in (("tables", "rocm"), ("op_package", "ascend")):
+        if getattr(recipe, name) and recipe.library.backend != backend:
+            raise BadKeyError(
+                name, f"goes with the {backend} backend, not {recipe.library.backend}"
+            )
+    if recipe.op_package and not recipe.op_package.operators:
+        raise BadKeyError("op_package.operators", "must name at least one operator")
 
 
 def _check_units(recipe: Recipe) -> None:

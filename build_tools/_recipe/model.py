@@ -83,6 +83,7 @@ class CompileSettings:
     )
     cxx_flags: tuple[str, ...] = key("Flags for host units, one word an item.", (), values.flag)
     cuda_flags: tuple[str, ...] = key("Flags for nvcc, one word an item.", (), values.cuda_flag)
+    hip_flags: tuple[str, ...] = key("Flags for HIP units, one word an item.", (), values.hip_flag)
     min_cuda: str | None = key("Oldest CUDA toolkit that compiles it.", None, values.minor_version)
 
 
@@ -90,7 +91,7 @@ class CompileSettings:
 class LibrarySettings(CompileSettings):
     module: str = key("Extension module that the fork's Python imports.", check=values.module_name)
     backend: str = key(
-        "`cpu` or `cuda`. `rocm` and `ascend` can be planned but not built.",
+        "`cpu`, `cuda`, `rocm` or `ascend`.",
         check=values.one_of("cpu", "cuda", "rocm", "ascend"),
     )
     archs: tuple[str, ...] = key("Targets built when no others are asked for.", ())
@@ -157,6 +158,37 @@ class OperatorSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class TableSettings:
+    csv: str = key("The fork's table. `{arch}` stands for a processor.", check=values.tree_path)
+    fallback: str | None = key(
+        "A table in the recipe's folder, for a pin that has none.", None, values.tree_path
+    )
+    objects: str | None = key(
+        "The fork's folder of code objects. If unset, that of `csv`.", None, values.tree_path
+    )
+    symbol_column: str = key("The column that names the kernel.", "knl_name")
+    file_column: str = key("The column that names the code object.", "co_name")
+
+
+def for_arch(template: str, arch: str) -> str:
+    return template.replace("{arch}", arch)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpPackageSettings:
+    project: str = key("The fork's folder with CANN's CMake project.", check=values.op_project)
+    operators: tuple[str, ...] = key("Operators to build, by folder name.", check=values.identifier)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LicenseSettings:
+    pypi: str = key("Project on the package index.", check=values.project_name)
+    version: str = key("The release.", check=values.version)
+    sha256: str = key("Hash of its sdist or wheel.", check=values.sha256)
+    path: str = key("The licence's file in it.", check=values.tree_path)
+
+
+@dataclass(frozen=True, kw_only=True)
 class ToolchainSettings:
     cuda: str | None = key("CUDA version to provision. If unset, 13.2.", None, values.minor_version)
     gcc: str | None = key(
@@ -182,6 +214,15 @@ class Recipe:
     features: Mapping[str, FeatureSettings] = key("Optional parts.", {}, values.feature_name)
     operators: Mapping[str, OperatorSettings] = key(
         "What a C++ signature does not say about an operator.", {}
+    )
+    tables: Mapping[str, TableSettings] = key(
+        "With `rocm`: a CSV that maps shapes to prebuilt kernels.", {}, values.identifier
+    )
+    op_package: OpPackageSettings | None = key("With `ascend`: the fork's own CANN project.", None)
+    licenses: Mapping[str, LicenseSettings] = key(
+        "A licence that must ship but that the source lacks, from another archive.",
+        {},
+        values.feature_name,
     )
     toolchain: ToolchainSettings = key("The provisioned toolchain.", ToolchainSettings())
 

@@ -144,3 +144,17 @@ def cuda_flag(value: str) -> str:
     if re.fullmatch(r"-dc|--device-c|(-rdc|--relocatable-device-code)(=true)?", value):
         raise ValueError(f"{value!r}: device code is not linked across units, so it cannot be used")
     return flag(value)
+
+
+def hip_flag(value: str) -> str:
+    if re.match(r"--?(offload-arch|amdgpu-target|cuda-gpu-arch|mcpu)\b", value):
+        raise ValueError(f"{value!r} chooses archs behind the plan's back; list them in `archs`")
+    if value == "-fgpu-rdc":
+        raise ValueError(f"{value!r}: device code is not linked across units, so it cannot be used")
+    return flag(value)
+
+
+def op_project(value: str) -> str:
+    if character := unpassable_character(value.replace("\\", "/")):
+        raise ValueError(f"{value!r} holds {character!r}, which CMake cannot carry")
+    return tree_path(value)

@@ -25,7 +25,7 @@ class Case:
             number for each result. Integers, infinities and NaNs must be equal.
         call: Takes the arguments on the device. By default it is the one operator itself.
         feature: The recipe's feature that it needs.
-        capabilities: Globs of the compute capabilities that it serves, such as `"10.*"`.
+        capabilities: Globs of the devices that it serves, such as `"10.*"`, `"gfx95*"` or `"A2"`.
         waive: A reason for each check that it is excused from.
         timed: Whether `smoke --compare` times it.
     """

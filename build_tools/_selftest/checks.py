@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import Any
 
 import torch
 
@@ -11,6 +12,7 @@ from .watch import Inspector, Watch, against_fake, against_schema
 
 _REPEATS = 3
 _DELAY_CYCLES = 200_000_000  # about 0.1 s: far longer than the host needs to launch a call
+_DELAY_PRODUCTS = 25  # about as long, where torch cannot sleep
 _EXPLAINS_OFFSET = re.compile(r"(?i)\balign|\bunalign|\bmisalign|offset|contiguous")
 
 
@@ -59,19 +61,28 @@ def _stream(trial: Trial) -> None:
     side = _warmed_side_stream(trial)
     tensors.blank(arguments)
     trial.synchronize()
-    with torch.cuda.stream(side):
-        torch.cuda._sleep(_DELAY_CYCLES)  # type: ignore[no-untyped-call]
+    with trial.runtime.stream(side):
+        _keep_busy(trial)
         tensors.restore(arguments, source)
         outcome = trial.run(trial.call, arguments)
     trial.require_same(outcome, "on a side stream, ", trial.exact)
 
 
-def _warmed_side_stream(trial: Trial) -> torch.cuda.Stream:
+def _keep_busy(trial: Trial) -> None:
+    if hasattr(trial.runtime, "_sleep"):
+        trial.runtime._sleep(_DELAY_CYCLES)
+        return
+    square = torch.zeros(8192, 8192, dtype=torch.float16, device=trial.device)
+    for _ in range(_DELAY_PRODUCTS):
+        square = square @ square
+
+
+def _warmed_side_stream(trial: Trial) -> Any:
     """A first call may load code or allocate, which waits for every stream."""
-    side = torch.cuda.Stream(trial.device)  # type: ignore[no-untyped-call]
+    side = trial.runtime.Stream(trial.device)
     arguments = trial.arguments()
     trial.synchronize()
-    with torch.cuda.stream(side):
+    with trial.runtime.stream(side):
         trial.run(trial.call, arguments)
     trial.synchronize()
     return side
@@ -80,9 +91,9 @@ def _warmed_side_stream(trial: Trial) -> torch.cuda.Stream:
 def _graph(trial: Trial) -> None:
     """It is captured on blank inputs, so only what the graph itself computes can be right."""
     source, arguments = trial.arguments(), trial.arguments()
-    side, graph = _warmed_side_stream(trial), torch.cuda.CUDAGraph()
+    side, graph = _warmed_side_stream(trial), trial.new_graph()
     tensors.blank(arguments)
-    with torch.cuda.graph(graph, stream=side):
+    with trial.runtime.graph(graph, stream=side):
         returned = trial.call(**arguments)
     for count in (1, 2):
         trial.synchronize()

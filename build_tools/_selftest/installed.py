@@ -39,6 +39,8 @@ class Installed:
         return list(self.record["archs"] or [self.record["backend"]])
 
     def capabilities_of(self, arch: str) -> list[str]:
+        if self.record["backend"] in ("rocm", "ascend"):
+            return [arch.partition(":")[0]]
         low, high = self.record["runs_on"].get(arch, (0, -1))
         return [f"{number // 10}.{number % 10}" for number in range(low, high + 1)]
 
@@ -47,6 +49,8 @@ class Installed:
         if capability is None:
             return self.archs[0]
         spans = self.record["runs_on"]
+        if not spans:
+            return next((a for a in self.archs if capability in self.capabilities_of(a)), None)
         return min(
             (arch for arch in spans if capability in self.capabilities_of(arch)),
             key=lambda a: (a.startswith("compute_"), -spans[a][0], spans[a][1], a[-1] != "a"),

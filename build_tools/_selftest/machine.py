@@ -1,31 +1,26 @@
 """The devices that torch sees here, and whether the wheel fits them."""
 
-import runpy
+import importlib
+import sys
+import types
 from typing import Any
 
 import torch
 
 from .installed import Installed
 
+_RULES = "_kernel_wheels_rules"
+
 
 def describe_machine(wheel: Installed) -> dict[str, Any]:
-    record = wheel.record
-    # The loader's own rules, read without importing the package around them.
-    rules = runpy.run_path(str(wheel.folder / "_checks.py"))
-    unfit = rules["torch_problem"](record, str(torch.__version__), torch.version.cuda)
-    if record["backend"] == "cpu":
+    # The loader's own rules, imported without the package around them, which loads the library.
+    sys.modules[_RULES] = types.ModuleType(_RULES)
+    sys.modules[_RULES].__path__ = [str(wheel.folder)]
+    rules, record = importlib.import_module(f"{_RULES}._devices"), wheel.record
+    unfit, kind = rules.machine_problem(record), rules.device_type(record)
+    if kind == "cpu":
         cpu = {"device": "cpu", "name": "the CPU", "capability": None, "unfit": None}
         return {"unfit": unfit, "devices": [cpu]}
-    driver = rules["driver_cuda_version"]()
-    devices = []
-    for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0):
-        gpu = torch.cuda.get_device_properties(index)
-        devices.append(
-            {
-                "device": f"cuda:{index}",
-                "name": gpu.name,
-                "capability": f"{gpu.major}.{gpu.minor}",
-                "unfit": rules["device_problem"](record, gpu.name, (gpu.major, gpu.minor), driver),
-            }
-        )
-    return {"unfit": unfit or rules["driver_problem"](record, driver), "devices": devices}
+    devices = getattr(torch, kind, None)
+    count = devices.device_count() if devices and not unfit and devices.is_available() else 0
+    return {"unfit": unfit, "devices": [rules.describe_device(record, i) for i in range(count)]}

@@ -94,7 +94,7 @@ def _why_not(
     capabilities = [device["capability"]] if device else wheel.capabilities_of(arch)
     globs = case["capabilities"]
     if any(capabilities) and not any(fnmatch.filter(capabilities, glob) for glob in globs):
-        return f"it is for compute capability {' or '.join(globs)}"
+        return f"it is for {'compute capability ' * bool(wheel.record['cuda'])}{' or '.join(globs)}"
     if survey["unfit"]:
         return str(survey["unfit"])
     if device is None:

@@ -67,8 +67,8 @@ class Session:
     def _trial_of(self, name: str, device: torch.device) -> Trial:
         if self._trial is None or (self._trial.case.name, self._trial.device) != (name, device):
             self._trial = self._stopwatch = None
-            if device.type == "cuda":
-                torch.cuda.set_device(device)
+            if device.type != "cpu":
+                getattr(torch, device.type).set_device(device)
             module = importlib.import_module(self._wheel.record["module"])
             if Path(module.__file__ or "").parent.resolve() != self._wheel.folder.resolve():
                 raise NotRunError(f"another copy of the wheel, {module.__file__}, is in the way")

@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Callable
-
-import torch
+from typing import Any
 
 from .trial import Trial
 
@@ -11,10 +10,10 @@ _ROUND_SECONDS = 0.02
 _CALLS_IN_A_GRAPH = 10
 
 
-def _graph_of(call: Callable[[], object]) -> torch.cuda.CUDAGraph:
+def _graph_of(call: Callable[[], object], trial: Trial) -> Any:
     call()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    graph = trial.new_graph()
+    with trial.runtime.graph(graph):
         for _ in range(_CALLS_IN_A_GRAPH):
             call()
     return graph
@@ -23,11 +22,12 @@ def _graph_of(call: Callable[[], object]) -> torch.cuda.CUDAGraph:
 class Stopwatch:
     def __init__(self, trial: Trial) -> None:
         arguments = self._arguments = trial.arguments()  # a graph does not keep them alive
-        self._on_gpu = trial.device.type == "cuda"
+        self._on_gpu = trial.device.type != "cpu"
+        self._runtime = trial.runtime
         self._step: Callable[[], object] = lambda: trial.call(**arguments)
         self._calls = 1
         if self._on_gpu and "graph" not in trial.case.waive:
-            self._step, self._calls = _graph_of(self._step).replay, _CALLS_IN_A_GRAPH
+            self._step, self._calls = _graph_of(self._step, trial).replay, _CALLS_IN_A_GRAPH
         self._seconds(2)
         self._steps = max(1, round(_ROUND_SECONDS / (self._seconds(4) / 4)))
 
@@ -41,7 +41,7 @@ class Stopwatch:
             for _ in range(steps):
                 self._step()
             return time.perf_counter() - started
-        start, end = (torch.Event("cuda", enable_timing=True) for _ in range(2))
+        start, end = (self._runtime.Event(enable_timing=True) for _ in range(2))
         start.record()
         for _ in range(steps):
             self._step()

@@ -53,8 +53,16 @@ class Trial:
         return arguments
 
     def synchronize(self) -> None:
-        if self.device.type == "cuda":
-            torch.cuda.synchronize(self.device)
+        if self.device.type != "cpu":
+            self.runtime.synchronize(self.device)
+
+    @property
+    def runtime(self) -> Any:
+        """`torch.cuda` or `torch.npu`, which is modelled on it."""
+        return getattr(torch, self.device.type)
+
+    def new_graph(self) -> Any:
+        return getattr(self.runtime, f"{self.device.type.upper()}Graph")()
 
     def changed(self, arguments: Arguments) -> list[str]:
         """The names of the tensors that no longer hold the inputs."""

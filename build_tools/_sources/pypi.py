@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from build_tools._cache import Cache
-from build_tools._errors import FetchError
+from build_tools._errors import FetchError, InputError
 from build_tools._files import file_sha256
+from build_tools._recipe.model import Recipe
 from build_tools._sources.archive import unpack
 from build_tools._sources.store import TreeWriter, stored_tree
 from build_tools._sources.tree import Selection, Tree
@@ -32,3 +33,13 @@ def cached_archive(name: str, version: str, sha256: str, cache: Cache) -> Path:
             cache.reporter.note(f"downloading {name} {version}")
             download(name, version, sha256, archive)
     return archive
+
+
+def other_licenses(recipe: Recipe, cache: Cache) -> dict[str, bytes]:
+    texts = {}
+    for name, pin in recipe.licenses.items():
+        tree = pypi_tree(pin.pypi, pin.version, pin.sha256, Selection((pin.path,), ()), cache)
+        if pin.path not in tree.file_set:
+            raise InputError(f"{recipe.path}: licenses.{name}: {pin.pypi} has no file {pin.path}")
+        texts[name] = tree.read(pin.path)
+    return texts

@@ -23,3 +23,12 @@ def parse(token: str) -> tuple[Target, ...]:
 
 def products(generation: str) -> str:
     return str(table("ascend")["generations"][generation]["devices"])
+
+
+def soc(generation: str) -> str:
+    """Its name in an op package."""
+    return str(table("ascend")["generations"][generation]["soc"])
+
+
+def soc_patterns() -> dict[str, str]:
+    return {name: row["pattern"] for name, row in table("ascend")["generations"].items()}

@@ -24,6 +24,8 @@ class Compilers:
     cuda_version: str | None = None
     include: tuple[Path, ...] = ()
     library_folders: tuple[Path, ...] = ()
+    hip_clang: Path | None = None
+    hip_flags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import json
 import re
 import tempfile
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from build_tools._cache import Cache
@@ -11,19 +12,15 @@ from build_tools._errors import ToolchainError
 from build_tools._files import fingerprint, write_whole
 from build_tools._recipe.lock import LockedToolchain
 from build_tools._recipe.model import Recipe
-from build_tools._toolchains import cpu, cuda, torch_headers
-from build_tools._toolchains.model import Backend, Toolchain, conda_platform
+from build_tools._toolchains import cpu, cuda, rocm, torch_headers, vendor_headers
+from build_tools._toolchains.model import Backend, Compilers, Toolchain, conda_platform
 
-BACKENDS: dict[str, Backend] = {"cpu": cpu, "cuda": cuda}
+# An Ascend library is host code. Its op package is built with the machine's CANN.
+BACKENDS: dict[str, Backend] = {"cpu": cpu, "cuda": cuda, "rocm": rocm, "ascend": cpu}
 
 
 def backend_of(recipe: Recipe) -> Backend:
-    name = recipe.library.backend
-    if name not in BACKENDS:
-        raise ToolchainError(
-            f"kernel-wheels has no {name} toolchain, so {recipe.name} can be planned but not built"
-        )
-    return BACKENDS[name]
+    return BACKENDS[recipe.library.backend]
 
 
 def lock_name(recipe: Recipe, cuda_version: str | None) -> str:
@@ -41,7 +38,8 @@ def pin(
     if not cache.offline:
         from build_tools._toolchains import conda
 
-        packages = conda.solve(specs[:-1], specs[-1], cache.root / "toolchains")
+        from_conda = [spec for spec in specs if not spec.startswith(vendor_headers.SPEC_PREFIX)]
+        packages = conda.solve(from_conda[:-1], from_conda[-1], cache.root / "toolchains")
         write_whole(remembered, json.dumps(packages).encode())
     elif not remembered.exists():
         raise _not_cached()
@@ -50,7 +48,11 @@ def pin(
 
 def wanted_specs(recipe: Recipe, cuda_version: str | None) -> tuple[str, ...]:
     compilers = backend_of(recipe).specs(recipe.toolchain, cuda_version)
-    return (*compilers, *recipe.toolchain.packages, torch_headers.spec(recipe.wheel.torch))
+    headers = (
+        torch_headers.spec(recipe.wheel.torch),
+        *vendor_headers.header_specs(recipe.library.backend),
+    )
+    return (*compilers, *recipe.toolchain.packages, *headers)
 
 
 def provisioned(recipe: Recipe, pinned: LockedToolchain, cache: Cache) -> Toolchain:
@@ -61,7 +63,13 @@ def provisioned(recipe: Recipe, pinned: LockedToolchain, cache: Cache) -> Toolch
     include = cache.folder(
         "toolchains", _folder_name("torch-headers", headers), lambda p: _extract(headers, p, cache)
     )
-    return Toolchain("provisioned", backend_of(recipe).in_prefix(prefix), include, pinned.packages)
+    found = _with_vendor_headers(backend_of(recipe).in_prefix(prefix), recipe, cache)
+    return Toolchain("provisioned", found, include, pinned.packages)
+
+
+def _with_vendor_headers(compilers: Compilers, recipe: Recipe, cache: Cache) -> Compilers:
+    folders = vendor_headers.header_folders(recipe.library.backend, cache)
+    return replace(compilers, include=(*folders, *compilers.include))
 
 
 def is_installed(pinned: LockedToolchain, cache: Cache) -> bool:
@@ -72,6 +80,8 @@ def is_installed(pinned: LockedToolchain, cache: Cache) -> bool:
 
 def from_machine(recipe: Recipe, cache: Cache) -> Toolchain:
     compilers = backend_of(recipe).on_machine()
+    if compilers.hip_clang is None:  # a machine's ROCm has its own
+        compilers = _with_vendor_headers(compilers, recipe, cache)
     return Toolchain("system", compilers, torch_headers.on_machine(recipe.wheel.torch, cache))
 
 

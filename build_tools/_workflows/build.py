@@ -1,22 +1,27 @@
 """From a recipe to a wheel."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from build_tools._build.compile import compile_draft
 from build_tools._build.jobs import choose_jobs, requested_jobs
 from build_tools._build.layout import Layout
+from build_tools._build.op_package import build_op_package
+from build_tools._build.tables import require_sound_tables
 from build_tools._cache import Cache
+from build_tools._errors import InputError
 from build_tools._files import file_sha256, fingerprint, require_writable
 from build_tools._machine import read_resources
 from build_tools._patches.apply import require_unblocked
 from build_tools._plan.model import Plan
 from build_tools._recipe.model import Recipe
 from build_tools._report import Reporter
+from build_tools._sources.pypi import other_licenses
 from build_tools._text import counted, listing
-from build_tools._toolchains import provide
+from build_tools._toolchains import provide, rocm
+from build_tools._toolchains.cann import Cann, find_cann
 from build_tools._toolchains.model import Toolchain
 from build_tools._workflows.folders import require_buildable_cache
 from build_tools._workflows.locking import LockKeeper
@@ -63,7 +68,7 @@ def build(
     require_writable(folder, "the wheel")  # now, rather than after an hour of compiling
     require_buildable_cache(cache)
     requested_jobs(jobs, os.environ)
-    provide.backend_of(recipe)
+    _cann_for(recipe)
 
     with reporter.step(f"{recipe.name}: sources and plan"):
         planned = prepare(recipe, options, reporter)
@@ -76,8 +81,16 @@ def build(
 def toolchain_for(recipe: Recipe, keeper: LockKeeper, options: Options, cache: Cache) -> Toolchain:
     require_buildable_cache(cache)
     with cache.reporter.step(f"{recipe.name}: toolchain"):
+        is_free = options.toolchain == "auto" and not keeper.frozen
+        if is_free and recipe.library.backend == "rocm" and (root := rocm.find_root()):
+            cache.reporter.note(f"using the ROCm in {root}, which the lock does not pin")
+            host = replace(recipe, library=replace(recipe.library, backend="cpu"))
+            toolchain = provide.provisioned(host, keeper.pin_toolchain(host), cache)
+            return replace(
+                toolchain, origin="system", compilers=rocm.beside(toolchain.compilers, root)
+            )
         if options.toolchain != "system":
-            return provide.provisioned(recipe, keeper.pin_toolchain(), cache)
+            return provide.provisioned(recipe, keeper.pin_toolchain(recipe), cache)
         toolchain = provide.from_machine(recipe, cache)
         cache.reporter.note(f"using {toolchain.compilers.cxx}, which the lock does not pin")
         return toolchain
@@ -93,6 +106,11 @@ def build_planned(
 ) -> BuildResult:
     plan, recipe, cache = planned.plan, planned.plan.recipe, options.open_cache(reporter)
     wanted_jobs = requested_jobs(jobs, os.environ)
+    cann = _cann_for(recipe)
+    if cann and any(unit.language == "device" for unit in plan.units):
+        raise InputError(f"{recipe.path}: units: Ascend device code is built only by [op_package]")
+    require_sound_tables(plan)
+    plan = replace(plan, sources=replace(plan.sources, licenses=other_licenses(recipe, cache)))
     toolchain = toolchain_for(recipe, keeper, options, cache)
     key = fingerprint(recipe.path, toolchain.compilers, toolchain.torch_include)
     with cache.locked("builds", f"{recipe.wheel.name}-{key}") as root:
@@ -103,16 +121,24 @@ def build_planned(
         title = f"compile {counted(len(plan.units), 'unit')}{targets}, {counted(count, 'job')}"
         with reporter.step(f"{recipe.name}: {title}"):
             draft = compile_draft(plan, toolchain, layout, count, planned.tree_without, reporter)
+        package = None
+        if cann:
+            with reporter.step(f"{recipe.name}: op package, with {cann.root}"):
+                package = build_op_package(plan, cann, layout, count)
         with reporter.step(f"{recipe.name}: wheel"):
             for patch in draft.plan.patches:
                 reporter.note(f"patch {patch.name}: {patch.status}: {patch.detail}")
             schemas = tuple(sorted(operator.qualified_schema for operator in draft.operators))
             keeper.set_operators(schemas)
-            wheel = draft.seal_into(folder)
+            wheel = draft.seal_into(folder, package)
             changes = tuple(keeper.save())
             for change in changes:
                 reporter.note(f"{recipe.lock_path.name}: {change}")
         return BuildResult(wheel, file_sha256(wheel), draft.plan, schemas, changes, layout.log)
+
+
+def _cann_for(recipe: Recipe) -> Cann | None:
+    return find_cann() if recipe.library.backend == "ascend" else None
 
 
 def _report_choices(plan: Plan, reporter: Reporter) -> None:

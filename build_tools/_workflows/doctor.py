@@ -20,7 +20,8 @@ from build_tools._recipe.load import load_recipe, recipe_names
 from build_tools._recipe.lock import load_lock
 from build_tools._report import Reporter
 from build_tools._text import counted
-from build_tools._toolchains import cpu, cuda, provide
+from build_tools._toolchains import cpu, cuda, provide, rocm
+from build_tools._toolchains.cann import find_cann
 from build_tools._toolchains.model import conda_platform, versions
 from build_tools._workflows.folders import require_buildable_cache
 from build_tools._workflows.options import Options
@@ -62,6 +63,8 @@ def _checks(workspace: Path, cache: Cache) -> Iterator[Check]:
     yield _check("cache", lambda: _cache(cache))
     yield _check("system g++", _system_gcc, optional=True)
     yield _check("system nvcc", _system_nvcc, optional=True)
+    yield _check("system rocm", _system_rocm, optional=True)
+    yield _check("cann", lambda: str(find_cann().root), optional=True)
     advice = "Only --toolchain system and running a wheel need it."
     yield _check("torch", lambda: _package("torch", advice), optional=True)
     yield _check("gpu", _gpus, optional=True)
@@ -117,6 +120,13 @@ def _system_nvcc() -> str:
     return f"CUDA {compilers.cuda_version} at {compilers.nvcc}"
 
 
+def _system_rocm() -> str:
+    root = rocm.find_root()
+    if root is None:
+        raise ToolchainError("none with a compiler. A build provisions one.")
+    return f"HIP {rocm.hip_version([root / 'include'])} in {root}"
+
+
 def _gpus() -> str:
     if not shutil.which("nvidia-smi"):
         raise ToolchainError("no NVIDIA driver. Building needs none.")
@@ -128,7 +138,6 @@ def _gpus() -> str:
 
 def _recipe(name: str, workspace: Path, cache: Cache) -> str:
     recipe = load_recipe(name, workspace)
-    provide.backend_of(recipe)
     lock = load_lock(recipe)
     if lock is None:
         return "no lock yet; the first build writes it"

@@ -15,6 +15,7 @@ from build_tools._recipe.lock import (
     load_lock,
     write_lock,
 )
+from build_tools._recipe.model import Recipe
 from build_tools._text import listing
 from build_tools._toolchains import provide
 
@@ -27,7 +28,7 @@ class LockKeeper:
     def __init__(self, plan: Plan, frozen: bool, cache: Cache, saves: bool = True) -> None:
         self._plan = plan
         self._saves = saves and not frozen
-        self._frozen = frozen
+        self.frozen = frozen
         self._cache = cache
         self._toolchains: dict[str, LockedToolchain] = {}
         self._schemas: tuple[str, ...] | None = None
@@ -38,12 +39,12 @@ class LockKeeper:
             )
         self._check()
 
-    def pin_toolchain(self) -> LockedToolchain:
-        recipe, cuda = self._plan.recipe, self._plan.cuda
+    def pin_toolchain(self, recipe: Recipe) -> LockedToolchain:
+        cuda = self._plan.cuda
         name = provide.lock_name(recipe, cuda)
         stored = self._stored.toolchains.get(name) if self._stored else None
         specs = provide.wanted_specs(recipe, cuda)
-        if self._frozen and (stored is None or stored.specs != specs):
+        if self.frozen and (stored is None or stored.specs != specs):
             self._refuse([f"toolchains: {name} is not locked as {listing(specs)}"])
         self._toolchains[name] = provide.pin(recipe, cuda, stored, self._cache)
         return self._toolchains[name]
@@ -99,7 +100,7 @@ class LockKeeper:
         return " ".join(choices) or DEFAULT_VARIANT
 
     def _check(self) -> None:
-        if self._frozen and self._stored:
+        if self.frozen and self._stored:
             self._refuse(drift(self._stored, self._updated(self._stored)))
 
     def _refuse(self, changes: list[str]) -> None:

@@ -17,7 +17,7 @@ class Options:
     cuda: str | None = None
     policy: Literal["native", "family"] | None = None
     features: Mapping[str, bool] = field(default_factory=dict)
-    toolchain: Literal["provisioned", "system"] = "provisioned"
+    toolchain: Literal["auto", "provisioned", "system"] = "auto"
     offline: bool = False
     cache: str | os.PathLike[str] | None = None
 

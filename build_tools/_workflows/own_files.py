@@ -5,10 +5,11 @@ from pathlib import Path
 
 from build_tools._errors import InputError
 from build_tools._plan.model import Sources
-from build_tools._recipe.model import Recipe
+from build_tools._recipe.model import Recipe, for_arch
 from build_tools._sources import local
 from build_tools._sources.tree import Selection, Tree
-from build_tools._text import read_user_text
+from build_tools._targets.target import table
+from build_tools._text import read_user_file, read_user_text
 
 
 def with_own_files(recipe: Recipe, fork: Tree) -> Sources:
@@ -23,7 +24,17 @@ def with_own_files(recipe: Recipe, fork: Tree) -> Sources:
             for p in smoke.readable
         },
         _python(fakes) if fakes.exists() else None,
+        _fallback_tables(recipe),
     )
+
+
+def _fallback_tables(recipe: Recipe) -> dict[str, bytes]:
+    templates = filter(None, (settings.fallback for settings in recipe.tables.values()))
+    paths = {for_arch(text, arch) for text in templates for arch in table("rocm")["processors"]}
+    files = {path: recipe.folder / path for path in paths}
+    return {
+        path: read_user_file(file, limit_mib=16) for path, file in files.items() if file.is_file()
+    }
 
 
 def _chosen(recipe: Recipe, key: str, given: str | None, default: str) -> Path:

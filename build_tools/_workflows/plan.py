@@ -70,7 +70,7 @@ def plan_from(
 
 
 def request_for(recipe: Recipe, options: Options) -> Request:
-    origins = ("provisioned", "system")
+    origins = ("auto", "provisioned", "system")
     if options.toolchain not in origins:
         raise InputError(
             f"no toolchain {options.toolchain!r}. {suggest(options.toolchain, origins)}"

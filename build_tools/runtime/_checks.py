@@ -7,6 +7,7 @@ from typing import Any
 
 Record = Mapping[str, Any]
 
+_OLDEST_ROCM = 6
 _OLDEST_DRIVER = {11: 450, 12: 525, 13: 580}
 # torch has loaded its own copy of these, so their major version must be the wheel's too.
 _SHARED_WITH_TORCH = re.compile(r"lib(cublas|cublasLt|cudart|nvrtc|nvJitLink)\.so")
@@ -72,10 +73,7 @@ def device_problem(
     gpu = f"{name} (compute capability {capability[0]}.{capability[1]})"
     usable = [arch for arch, (low, high) in record["runs_on"].items() if low <= number <= high]
     if not usable:
-        return (
-            f"{_wheel(record)} holds no code for this GPU, {gpu}: "
-            f"it was built for {', '.join(record['archs'])}."
-        )
+        return no_code(record, gpu)
     only_ptx = all(arch.startswith("compute_") for arch in usable)
     if only_ptx and driver and driver < _version(record["cuda"]):
         return (
@@ -83,3 +81,33 @@ def device_problem(
             f"and the driver compiles PTX up to CUDA {driver[0]}.{driver[1]}."
         )
     return None
+
+
+def no_code(record: Record, device: str) -> str:
+    kind = "NPU" if record["backend"] == "ascend" else "GPU"
+    return (
+        f"{_wheel(record)} holds no code for this {kind}, {device}: "
+        f"it was built for {', '.join(record['archs'])}."
+    )
+
+
+def rocm_problem(record: Record, torch_version: str, torch_hip: str | None) -> str | None:
+    if torch_hip and _version(torch_hip)[0] >= _OLDEST_ROCM:
+        return None
+    has = f"comes with ROCm {torch_hip}" if torch_hip else "was built without ROCm"
+    return (
+        f"{_wheel(record)} needs a torch for ROCm {_OLDEST_ROCM} or newer, "
+        f"but torch {torch_version} {has}."
+    )
+
+
+def amd_device_problem(record: Record, name: str, target: str) -> str | None:
+    """Code runs where the processor and every feature that it names are the device's."""
+    has = set(target.split(":"))
+    fits = any(set(arch.split(":")) <= has for arch in record["archs"])
+    return None if fits else no_code(record, f"{name} ({target})")
+
+
+def ascend_generation(record: Record, name: str) -> str | None:
+    soc = name.lower().removeprefix("ascend")
+    return next((g for g, text in record["soc_patterns"].items() if re.fullmatch(text, soc)), None)

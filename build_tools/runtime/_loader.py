@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import json
+import os
 import runpy
 import sys
 from pathlib import Path
@@ -10,10 +11,10 @@ from typing import Any
 
 import torch
 
-from . import _aliasing, _checks, _fakes
+from . import _aliasing, _checks, _devices, _fakes, _tables
 from ._checks import Record
 
-_FOLDER = Path(__file__).parent
+_FOLDER = Path(__file__).absolute().parent
 _DeviceCheck = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t)
 
 
@@ -32,6 +33,11 @@ def populate(module: dict[str, Any]) -> None:
     constants = (name for name in record["attributes"] if not name.startswith("_"))
     module["__all__"] = [*overloads, *constants]
     module["__kernel_wheels__"] = record
+    if tables := record["tables"]:
+        module["kernel_tables"] = {
+            n: _tables.KernelTable(n, rows, _FOLDER) for n, rows in tables.items()
+        }
+        module["UnsupportedShapeError"] = _tables.UnsupportedShapeError
     module["__getattr__"] = functools.partial(_explain_missing, record)
 
 
@@ -56,6 +62,7 @@ def _load_once(record: Record) -> None:
     loaded = state.get("_kernel_wheels")
     if loaded is None:
         _check_machine(record)
+        _announce_op_package()
         state["_kernel_wheels"] = (record, _register(record, _open_library(record)))
     elif loaded[0] != record:
         raise ImportError(
@@ -65,11 +72,21 @@ def _load_once(record: Record) -> None:
 
 
 def _check_machine(record: Record) -> None:
-    problem = _checks.torch_problem(record, str(torch.__version__), torch.version.cuda)
-    if problem is None and record["backend"] == "cuda":
-        problem = _checks.driver_problem(record, _checks.driver_cuda_version())
+    """A ROCm or Ascend library links to no runtime, so it loads beside any torch."""
+    if record["backend"] == "cuda":
+        problem = _devices.machine_problem(record)
+    else:
+        problem = _checks.torch_problem(record, str(torch.__version__), None)
     if problem:
         raise ImportError(problem)
+
+
+def _announce_op_package() -> None:
+    """CANN finds a custom operator's tiling and kernels through this variable alone."""
+    for vendor in _FOLDER.glob("op_package/vendors/*"):
+        others = os.environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(":")
+        paths = dict.fromkeys(filter(None, [str(vendor), *others]))
+        os.environ["ASCEND_CUSTOM_OPP_PATH"] = ":".join(paths)
 
 
 def _open_library(record: Record) -> ctypes.CDLL:
@@ -124,13 +141,13 @@ def _make_traceable(described: Record) -> object:
 
 
 def _check_device(record: Record, index: int, why: int, capacity: int) -> int:
-    """Called by the library the first time that a tensor on a GPU reaches an operator."""
+    """Called by the library the first time that a tensor on a GPU or NPU reaches an operator."""
     try:
-        gpu = torch.cuda.get_device_properties(index)
-        driver = _checks.driver_cuda_version()
-        problem = _checks.device_problem(record, gpu.name, (gpu.major, gpu.minor), driver)
+        problem = (
+            _devices.machine_problem(record) or _devices.describe_device(record, index)["unfit"]
+        )
     except Exception as error:  # ctypes would swallow it and return garbage
-        problem = f"GPU {index} could not be checked: {error}"
+        problem = f"device {index} could not be checked: {error}"
     if problem is None:
         return 0
     message = problem.encode()[: capacity - 1] + b"\0"

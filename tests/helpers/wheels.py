@@ -33,8 +33,9 @@ class Wheel:
         with zipfile.ZipFile(path) as archive:
             self.names = archive.namelist()
             archive.extractall(self.site)
-        [self.library] = self.site.rglob("*.so")
-        self.record = json.loads(self.library.with_name("kernel-wheels.json").read_text())
+        [record] = self.site.rglob("kernel-wheels.json")
+        [self.library] = record.parent.glob("*.so")
+        self.record = json.loads(record.read_text())
 
     def python(self, code, *also):
         """What `code` prints in a fresh process that has this wheel."""

@@ -4,7 +4,7 @@ cmake_minimum_required(VERSION 3.28)
 file(READ plan.json plan)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS plan.json)
 foreach(key IN ITEMS library destination languages bridge_sources bridge_flags torch_libraries
-                     link_folders link_libraries)
+                     link_folders link_libraries hip_clang)
   string(JSON ${key} GET "${plan}" ${key})
 endforeach()
 
@@ -26,8 +26,20 @@ foreach(index RANGE ${last_group})
   foreach(key IN ITEMS sources language flags)
     string(JSON ${key} GET "${plan}" groups ${index} ${key})
   endforeach()
-  target_sources(kernels PRIVATE ${sources})
-  set_source_files_properties(${sources} PROPERTIES LANGUAGE ${language} COMPILE_OPTIONS "${flags}")
+  if(language STREQUAL "HIP")
+    # CMake's own HIP language needs a ROCm installation.
+    foreach(source IN LISTS sources)
+      string(REGEX REPLACE "[ %]" "_" object "hip.dir/${source}.o")
+      add_custom_command(OUTPUT "${object}"
+        COMMAND "${hip_clang}" ${flags} -MD -MF "${object}.d" -c "${CMAKE_SOURCE_DIR}/${source}"
+                -o "${object}"
+        DEPENDS "${source}" DEPFILE "${object}.d" COMMENT "Building HIP object ${object}" VERBATIM)
+      target_sources(kernels PRIVATE "${CMAKE_BINARY_DIR}/${object}")
+    endforeach()
+  else()
+    target_sources(kernels PRIVATE ${sources})
+    set_source_files_properties(${sources} PROPERTIES LANGUAGE ${language} COMPILE_OPTIONS "${flags}")
+  endif()
 endforeach()
 
 target_sources(kernels PRIVATE ${bridge_sources})

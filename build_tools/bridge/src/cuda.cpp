@@ -1,5 +1,5 @@
-// torch owns the current device and stream. The library's own static CUDA runtime sees the same
-// driver context, so it serves the rest.
+// torch owns the current device and stream. The vendor's runtime serves the rest: CUDA's static one
+// sees the same driver context, and HIP's is torch's own.
 #ifndef USE_CUDA
 #define USE_CUDA  // opens the CUDA half of the shim
 #endif
@@ -8,13 +8,13 @@
 
 #include "shim.h"
 
-void kernel_wheels::check_cuda(cudaError_t status, const char* file, int line) {
-  if (status == cudaSuccess) return;
-  (void)cudaGetLastError();  // or the next launch check would report this error again
-  const char* advice = status == cudaErrorNoKernelImageForDevice
+void kernel_wheels::check_cuda(KW_GPU(Error_t) status, const char* file, int line) {
+  if (status == KW_GPU(Success)) return;
+  (void)KW_GPU(GetLastError)();  // or the next launch check would report this error again
+  const char* advice = status == KW_GPU_NO_CODE
                            ? "; this wheel did not compile that kernel for the GPU in use"
                            : "";
-  fail("CUDA error: ", cudaGetErrorString(status), " (", file, ":", line, ")", advice);
+  fail(KW_GPU_NAME " error: ", KW_GPU(GetErrorString)(status), " (", file, ":", line, ")", advice);
 }
 
 KW_BEGIN(c10::cuda)
@@ -38,7 +38,7 @@ DeviceIndex current_device() {
 
 DeviceIndex device_count() {
   int count = 0;
-  if (cudaGetDeviceCount(&count) != cudaSuccess) (void)cudaGetLastError();
+  if (KW_GPU(GetDeviceCount)(&count) != KW_GPU(Success)) (void)KW_GPU(GetLastError)();
   return static_cast<DeviceIndex>(count);
 }
 
@@ -48,14 +48,14 @@ CUDAStream getCurrentCUDAStream(DeviceIndex index) {
   index = or_current(index);
   void* stream;
   KW_SHIM(aoti_torch_get_current_cuda_stream, index, &stream);
-  return {static_cast<cudaStream_t>(stream), index};
+  return {static_cast<KW_GPU(Stream_t)>(stream), index};
 }
 
 CUDAStream getStreamFromPool(bool high_priority, DeviceIndex index) {
   index = or_current(index);
   void* stream;
   KW_SHIM(torch_get_cuda_stream_from_pool, high_priority, index, &stream);
-  return {static_cast<cudaStream_t>(stream), index};
+  return {static_cast<KW_GPU(Stream_t)>(stream), index};
 }
 
 void setCurrentCUDAStream(CUDAStream stream) {
@@ -90,15 +90,15 @@ CUDAStreamGuard::~CUDAStreamGuard() {
 
 KW_END
 
-cudaDeviceProp* at::cuda::getDeviceProperties(DeviceIndex index) {
+KW_GPU_PROPERTIES* at::cuda::getDeviceProperties(DeviceIndex index) {
   static std::mutex mutex;
-  static std::map<DeviceIndex, cudaDeviceProp> known;
+  static std::map<DeviceIndex, KW_GPU_PROPERTIES> known;
   if (index < 0) index = current_device();
   const std::lock_guard<std::mutex> lock(mutex);
   auto found = known.find(index);
   if (found == known.end()) {
-    cudaDeviceProp properties;
-    C10_CUDA_CHECK(cudaGetDeviceProperties(&properties, index));
+    KW_GPU_PROPERTIES properties;
+    C10_CUDA_CHECK(KW_GPU(GetDeviceProperties)(&properties, index));
     found = known.emplace(index, properties).first;
   }
   return &found->second;

@@ -96,10 +96,10 @@ void admit(const Operator& op, const Unboxing& call) {
     fail(op.name, "(): argument ", call.bad_position + 1, name.empty() ? "" : " (" + name + ")",
          " ", call.problem);
   }
-  if (call.cuda_device < 0 || !device_check || device_admitted[call.cuda_device]) return;
+  if (call.device < 0 || !device_check || device_admitted[call.device]) return;
   char why[1024] = "the GPU could not be checked";
-  TORCH_CHECK(device_check(call.cuda_device, why, sizeof why) == 0, why);
-  device_admitted[call.cuda_device] = true;
+  TORCH_CHECK(device_check(call.device, why, sizeof why) == 0, why);
+  device_admitted[call.device] = true;
 }
 
 std::string json_string(std::string_view text) {

@@ -193,7 +193,7 @@ Tensor& Tensor::zero_() const {
 
 Tensor& Tensor::fill_(const Scalar& value) const {
   // The shim fills from a double, which would round a large int64.
-  if (!value.isFloatingPoint() && scalar_type() == kLong) {
+  if (!value.isFloatingPoint() && (scalar_type() == kLong || scalar_type() == kUInt64)) {
     AtenTensorHandle exact;
     KW_SHIM(aoti_torch_scalar_to_tensor_int64, value.toLong(), &exact);
     call_aten("aten::fill_", "Tensor", *this, Tensor(exact));

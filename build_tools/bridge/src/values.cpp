@@ -64,8 +64,12 @@ StableIValue Box<c10::Device>::give(c10::Device device) {
 at::Tensor Box<at::Tensor>::take(StableIValue slot, Unboxing& call) {
   at::Tensor tensor(reinterpret_cast<AtenTensorHandle>(slot));
   if (!tensor.defined()) call.reject("must be a Tensor, not None");
-#ifdef KERNEL_WHEELS_BACKEND_CUDA
-  if (call.cuda_device < 0 && tensor.is_cuda()) call.cuda_device = tensor.get_device();
+#if defined(KERNEL_WHEELS_BACKEND_ASCEND)
+  if (call.device < 0 && tensor.defined() && tensor.device().is_privateuseone()) {
+    call.device = tensor.get_device();
+  }
+#elif !defined(KERNEL_WHEELS_BACKEND_CPU)
+  if (call.device < 0 && tensor.is_cuda()) call.device = tensor.get_device();
 #endif
   return tensor;
 }
@@ -164,6 +168,10 @@ std::ostream& operator<<(std::ostream& out, DeviceType type) {
       return out << "cuda";
     case kMeta:
       return out << "meta";
+#ifdef KERNEL_WHEELS_BACKEND_ASCEND
+    case kPrivateUse1:
+      return out << "npu";
+#endif
     default:
       return out << "device type " << static_cast<int>(type);
   }

@@ -5,10 +5,14 @@
 #include <flashinfer/gemm/bmm_fp8.cuh>
 #include <limits>
 
-#include "arguments.h"
+#include <kernel_wheels/arguments.h>
+
 #include "operators.h"
 
 namespace hopper_fp8 {
+
+using namespace kernel_wheels::arguments;
+
 namespace {
 
 constexpr int64_t kWorkspaceBytes = 32 << 20;  // what cuBLAS advises for Hopper

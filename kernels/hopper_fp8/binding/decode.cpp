@@ -2,7 +2,8 @@
 #include <array>
 #include <mutex>
 
-#include "arguments.h"
+#include <kernel_wheels/arguments.h>
+
 #include "decode_extras.h"
 #include "operators.h"
 #include "tvm_ffi_utils.h"
@@ -17,6 +18,9 @@ void mla_decode_fp8_paged_sm90_run(TensorView q, TensorView kv_cache, TensorView
                                    DecodeExtras extras);
 
 namespace hopper_fp8 {
+
+using namespace kernel_wheels::arguments;
+
 namespace {
 
 constexpr int64_t kKeyWidth = 576;

@@ -2,11 +2,15 @@
 #include <ATen/cuda/CUDAContext.h>
 #include <c10/cuda/CUDAGuard.h>
 
-#include "arguments.h"
+#include <kernel_wheels/arguments.h>
+
 #include "decode_extras.h"
 #include "operators.h"
 
 namespace hopper_fp8 {
+
+using namespace kernel_wheels::arguments;
+
 namespace {
 
 // One warp. pages_before[i] counts the pages of the sequences before i.

@@ -13,7 +13,7 @@ struct Unboxing {
   size_t position = 0;
   size_t bad_position = 0;
   std::string problem;
-  int cuda_device = -1;
+  int device = -1;
 
   void reject(std::string why) {
     if (!problem.empty()) return;

@@ -1,21 +1,16 @@
-// CUDA streams, guards, device properties and error checks.
+// Streams, guards, device properties and error checks, for CUDA and for HIP.
 #pragma once
 
-#ifndef KERNEL_WHEELS_BACKEND_CUDA
-#error "this unit includes torch's CUDA headers, but the recipe's library.backend is not cuda"
-#endif
-
-#include <cuda.h>
-#include <cuda_runtime_api.h>
 #include <kernel_wheels/aten.h>
+#include <kernel_wheels/gpu_runtime.h>
 
 namespace kernel_wheels {
-void check_cuda(cudaError_t status, const char* file, int line);
+void check_cuda(KW_GPU(Error_t) status, const char* file, int line);
 }
 
 #define C10_CUDA_CHECK(call) ::kernel_wheels::check_cuda((call), __FILE__, __LINE__)
 #define AT_CUDA_CHECK C10_CUDA_CHECK
-#define C10_CUDA_KERNEL_LAUNCH_CHECK() C10_CUDA_CHECK(cudaGetLastError())
+#define C10_CUDA_KERNEL_LAUNCH_CHECK() C10_CUDA_CHECK(KW_GPU(GetLastError)())
 
 KW_BEGIN(c10::cuda)
 
@@ -24,16 +19,16 @@ DeviceIndex device_count();
 
 class CUDAStream {
  public:
-  CUDAStream(cudaStream_t stream, DeviceIndex index) : stream_(stream), index_(index) {}
+  CUDAStream(KW_GPU(Stream_t) stream, DeviceIndex index) : stream_(stream), index_(index) {}
 
-  cudaStream_t stream() const { return stream_; }
-  operator cudaStream_t() const { return stream_; }
+  KW_GPU(Stream_t) stream() const { return stream_; }
+  operator KW_GPU(Stream_t)() const { return stream_; }
   DeviceIndex device_index() const { return index_; }
   Device device() const { return Device(kCUDA, index_); }
   void synchronize() const;
 
  private:
-  cudaStream_t stream_;
+  KW_GPU(Stream_t) stream_;
   DeviceIndex index_;
 };
 
@@ -95,8 +90,8 @@ KW_END
 
 KW_BEGIN(at::cuda)
 
-cudaDeviceProp* getDeviceProperties(DeviceIndex index);
-inline cudaDeviceProp* getCurrentDeviceProperties() { return getDeviceProperties(-1); }
+KW_GPU_PROPERTIES* getDeviceProperties(DeviceIndex index);
+inline KW_GPU_PROPERTIES* getCurrentDeviceProperties() { return getDeviceProperties(-1); }
 inline int warp_size() { return getCurrentDeviceProperties()->warpSize; }
 
 KW_END

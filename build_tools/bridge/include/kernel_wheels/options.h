@@ -24,6 +24,7 @@ class Device {
   bool has_index() const { return index_ != -1; }
   bool is_cpu() const { return type_ == kCPU; }
   bool is_cuda() const { return type_ == kCUDA; }
+  bool is_privateuseone() const { return type_ == kPrivateUse1; }
   bool is_meta() const { return type_ == kMeta; }
   std::string str() const;
 

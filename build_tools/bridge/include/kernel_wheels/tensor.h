@@ -167,6 +167,13 @@ class Tensor : public TensorBase {
   Tensor& copy_(const Tensor& source, bool non_blocking = false) const;
   Tensor& zero_() const;
   Tensor& fill_(const Scalar& value) const;
+  // Integer indices only.
+  Tensor& index_put_(std::initializer_list<int64_t> indices, const Scalar& value) {
+    Tensor part = *this;
+    for (const int64_t index : indices) part = part.select(0, index);
+    part.fill_(value);
+    return *this;
+  }
 
   Tensor new_empty(IntArrayRef size, const TensorOptions& options = {}) const;
   Tensor new_zeros(IntArrayRef size, const TensorOptions& options = {}) const;

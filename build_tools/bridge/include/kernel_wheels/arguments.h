@@ -1,4 +1,4 @@
-// Argument checks. Each raises a ValueError that names the argument.
+// Argument checks for binding units. Each raises a ValueError that names the argument.
 #pragma once
 
 #include <ATen/ATen.h>
@@ -7,7 +7,7 @@
 #include <initializer_list>
 #include <string>
 
-namespace hopper_fp8 {
+namespace kernel_wheels::arguments {
 
 // A size that is fixed, or free and shown by its name.
 struct Extent {
@@ -43,7 +43,7 @@ inline void require_dtype(const at::Tensor& tensor, const char* name, at::Scalar
 }
 
 inline void require_cuda(const at::Tensor& tensor, const char* name) {
-  TORCH_CHECK_VALUE(tensor.is_cuda(), name, " must be on a CUDA device, not on ", tensor.device());
+  TORCH_CHECK_VALUE(tensor.is_cuda(), name, " must be on a GPU, not on ", tensor.device());
 }
 
 inline void require_device(const at::Tensor& tensor, const char* name, at::Device device) {
@@ -74,4 +74,4 @@ inline at::Tensor dense_and_aligned(const at::Tensor& tensor) {
   return is_dense_and_aligned(tensor) ? tensor : tensor.clone(at::MemoryFormat::Contiguous);
 }
 
-}  // namespace hopper_fp8
+}  // namespace kernel_wheels::arguments

@@ -1,0 +1,16 @@
+// Where the wheel's other files are, wherever it was installed.
+#pragma once
+
+#include <string>
+
+namespace kernel_wheels {
+
+// The folder of this library.
+const std::string& library_folder();
+
+// It has a folder for each kernel table. `arch` may carry features, as in "gfx942:xnack-".
+inline std::string code_object_folder(const std::string& arch) {
+  return library_folder() + "/code_objects/" + arch.substr(0, arch.find(':'));
+}
+
+}  // namespace kernel_wheels
