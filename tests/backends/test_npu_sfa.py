@@ -162,7 +162,7 @@ def test_argument_checks_raise_through_the_library(wheel, case, monkeypatch):
     wrong = {
         "sparse_block_size": [0],
         "layout_query": ["SBND"],
-        "layout_kv": ["TND"],
+        "layout_kv": ["SBND"],
         "sparse_mode": [1],
     }
     wrong |= {name: [x.double(), x[None]] for name, x in given.items() if torch.is_tensor(x)}

@@ -8,7 +8,7 @@
 __global__ void mark(c10::BFloat16* out) {
 #ifdef __gfx950__
   *out = 950.0f;
-#else
+#elif defined(__gfx942__)
   *out = 942.0f;
 #endif
 }
