@@ -155,7 +155,7 @@ def test_its_kernels_register_with_a_real_hip_runtime(wheel, tmp_path):
     prefix = SHARED_CACHE / "test-environments/hip-6.1"
     virtual = rattler.VirtualPackage.detect()
     records = asyncio.run(
-        rattler.solve(["conda-forge"], ["hip-runtime-amd 6.1.0"], virtual_packages=virtual)
+        rattler.solve(["conda-forge"], ["hip-runtime-amd 6.1.0.*"], virtual_packages=virtual)
     )
     asyncio.run(rattler.install(records, prefix, show_progress=False))
     code = "import aiter_mla; print(open('/proc/self/maps').read())"
