@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING
 from build_tools._version import __version__
 
 if TYPE_CHECKING:
+    from build_tools._audit.audit import audit
+    from build_tools._audit.findings import Finding
+    from build_tools._audit.report import AuditReport
     from build_tools._bump.bump import abort_bump, bump, continue_bump
     from build_tools._bump.check import PinCheck, check_pin
     from build_tools._bump.options import BumpOptions
@@ -24,6 +27,10 @@ if TYPE_CHECKING:
     )
     from build_tools._patches.apply import PatchResult
     from build_tools._plan.model import Plan, Unit
+    from build_tools._publish.index import IndexResult, index
+    from build_tools._publish.matrix import Matrix, matrix
+    from build_tools._publish.rebuild import Rebuild, rebuild
+    from build_tools._publish.sdist import sdist
     from build_tools._recipe.load import load_recipe, recipe_names
     from build_tools._recipe.lock import Lock, load_lock
     from build_tools._recipe.model import Recipe
@@ -42,16 +49,20 @@ if TYPE_CHECKING:
     from build_tools._workflows.smoke import smoke
 
 __all__ = [
+    "AuditReport",
     "BuildError",
     "BuildResult",
     "BumpOptions",
     "BumpReport",
     "Diagnosis",
     "FetchError",
+    "Finding",
+    "IndexResult",
     "InputError",
     "KernelWheelsError",
     "Lock",
     "LockDriftError",
+    "Matrix",
     "Options",
     "PatchError",
     "PatchFileChange",
@@ -59,6 +70,7 @@ __all__ = [
     "PinCheck",
     "Plan",
     "Progress",
+    "Rebuild",
     "Recipe",
     "Reporter",
     "SmokeOptions",
@@ -70,6 +82,7 @@ __all__ = [
     "__version__",
     "abort_bump",
     "apply_patches",
+    "audit",
     "build",
     "bump",
     "check_patches",
@@ -78,12 +91,16 @@ __all__ = [
     "doctor",
     "edit_patches",
     "fetch",
+    "index",
     "load_lock",
     "load_recipe",
+    "matrix",
     "parse_targets",
     "plan",
+    "rebuild",
     "recipe_names",
     "save_patches",
+    "sdist",
     "smoke",
 ]
 
@@ -93,6 +110,7 @@ _MODULES = (
     "_report",
     "_workflows.options",
     "_workflows.smoke",  # early, since a GPU machine may have none of the dependencies
+    "_audit.audit",
     "_recipe.load",
     "_recipe.lock",
     "_targets.parse",
@@ -104,6 +122,10 @@ _MODULES = (
     "_workflows.patch_check",
     "_bump.check",
     "_bump.bump",
+    "_publish.index",
+    "_publish.matrix",
+    "_publish.sdist",
+    "_publish.rebuild",
 )
 
 if not TYPE_CHECKING:

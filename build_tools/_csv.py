@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import re
 
 Row = dict[str, str]
 
@@ -15,6 +16,7 @@ def read_rows(data: bytes) -> tuple[list[str], list[Row]]:
         raise ValueError(f"it is larger than the limit of {MAX_BYTES >> 20} MiB")
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
+    text = re.sub(r"\Asep=.(?=[\r\n])", "", text)  # Excel's hint; the header shows as much
     first = next((line for line in text.splitlines() if line.strip()[:1] not in ("", "#")), "")
     delimiter = max(",;\t", key=first.count)
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
@@ -22,7 +24,7 @@ def read_rows(data: bytes) -> tuple[list[str], list[Row]]:
     rows = []
     try:
         for line in reader:
-            cells = [cell.strip() for cell in line]
+            cells = [re.sub(r"^(\d+)\.0+$", r"\1", cell.strip()) for cell in line]
             if not any(cells) or cells[0].startswith("#"):
                 continue
             while len(cells) > len(columns) and not cells[-1]:

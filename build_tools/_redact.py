@@ -13,3 +13,10 @@ def redact(text: str) -> str:
     for pattern, replacement in _SECRETS:
         text = pattern.sub(replacement, text)
     return text
+
+
+def without_credentials(url: str) -> str:
+    """SSH's user name stays, since it is no secret and is needed."""
+    if re.match(r"(?i)https?://", url):
+        return re.sub(r"(?<=://)[^/]*@|\?.*", "", url)
+    return re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", url)

@@ -3,7 +3,10 @@
 import json
 import shutil
 from dataclasses import dataclass, replace
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
+from build_tools._binaries.linkage import Linkage, read_linkage
 
 from build_tools._build import absent, diagnostics, library
 from build_tools._build.driver import run_backend
@@ -28,13 +31,17 @@ class Draft:
     path: Path
     plan: Plan  # with the patches' final statuses
     operators: tuple[Operator, ...]
-    glibc: tuple[int, ...]
-    record: bytes
+    linkage: Linkage
+    record: dict[str, Any]
 
-    def seal_into(self, out: Path, package: BuiltPackage | None) -> Path:
-        files, glibc = (package.files, package.glibc) if package else ({}, ())
-        record = {f"{module_folder(self.plan.recipe)}/{RECORD_FILE}": self.record}
-        return seal(self.path, max(self.glibc, glibc), record | files, out)
+    def seal_into(self, out: Path, package: BuiltPackage | None, info: Mapping[str, bytes]) -> Path:
+        """`info` has more files for `.dist-info`."""
+        files, linkages = (package.files, package.linkages) if package else ({}, ())
+        declared = {f"lib{name}.so" for name in self.plan.recipe.library.libraries}
+        declared.update(name for linkage in linkages for name in linkage.needed)  # CANN's
+        record = json.dumps({**self.record, "declared_libraries": sorted(declared)}, indent=1)
+        files = {**files, f"{module_folder(self.plan.recipe)}/{RECORD_FILE}": record.encode()}
+        return seal(self.path, library.glibc_for([self.linkage, *linkages]), files, info, out)
 
 
 def compile_draft(
@@ -52,7 +59,7 @@ def compile_draft(
     stubbed = _compile_and_link(plan, toolchain, layout, jobs, reporter)
 
     linked = layout.objects / library_name(plan.recipe)
-    linkage = library.read_linkage(linked)
+    linkage = read_linkage(linked)
     library.require_stable(linkage, layout.log)
     library.require_no_hip_runtime(linkage, layout.log)
     description = library.describe(linked, linkage, toolchain, layout)
@@ -68,7 +75,7 @@ def compile_draft(
     plan = replace(plan, patches=tuple(checker.checked(p, tree_without) for p in plan.patches))
     record = make_record(plan, toolchain, linkage, operators, description["attributes"], stubbed)
     [path] = layout.draft.glob("*.whl")
-    return Draft(path, plan, operators, linkage.glibc, json.dumps(record, indent=1).encode())
+    return Draft(path, plan, operators, linkage, record)
 
 
 def _may_lack_operators(plan: Plan, stubbed: list[absent.AbsentFunction]) -> bool:

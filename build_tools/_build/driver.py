@@ -26,6 +26,7 @@ def build_environment(layout: Layout) -> dict[str, str]:
         "NINJA_STATUS": STATUS_FORMAT,
         "PYTHONUNBUFFERED": "1",
         "PYTHONUTF8": "1",
+        "SOURCE_DATE_EPOCH": "315532800",  # for __DATE__ and __TIME__
         "TMPDIR": str(layout.scratch),
     }
 

@@ -1,7 +1,8 @@
 """Reads the linked library: what it needs from a machine, and what it defines."""
 
 import json
-import re
+import platform
+from collections.abc import Iterable
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,8 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.gnuversions import GNUVerNeedSection
 from elftools.elf.sections import SymbolTableSection
 
+from build_tools._binaries.linkage import CPYTHON, TORCH_CPP, Linkage
+from build_tools._binaries.manylinux import Glibc, all_policies, oldest_glibc
 from build_tools._build.driver import CHILDREN, build_environment
 from build_tools._build.layout import Layout
 from build_tools._errors import BuildError
@@ -19,35 +22,18 @@ from build_tools._process import attempt
 from build_tools._text import listing
 from build_tools._toolchains.model import Toolchain
 
-# at::, c10:: and torch:: in mangled form, and CPython's API.
-_UNSTABLE = re.compile(r"_Z.*(?<!\d)(2at|3c10|5torch)\d|_?Py[A-Z_]")
+# torch's own wheels need this much, so an older tag would promise nothing more.
+_OLDEST_GLIBC = (2, 28)
 
 
-@dataclass(frozen=True)
-class Linkage:
-    needed: tuple[str, ...]
-    glibc: tuple[int, ...]
-    imports: tuple[str, ...]
-
-
-def read_linkage(library: Path) -> Linkage:
-    needed, versions, imports = [], [], []
-    with library.open("rb") as file:
-        for section in ELFFile(file).iter_sections():
-            if isinstance(section, DynamicSection):
-                needed += [vars(tag)["needed"] for tag in section.iter_tags("DT_NEEDED")]
-            elif isinstance(section, GNUVerNeedSection):
-                versions += [aux.name for _, auxes in section.iter_versions() for aux in auxes]
-            elif isinstance(section, SymbolTableSection) and section.name == ".dynsym":
-                undefined = (s for s in section.iter_symbols() if s["st_shndx"] == "SHN_UNDEF")
-                imports += [symbol.name for symbol in undefined if symbol.name]
-    glibc = [re.fullmatch(r"GLIBC_(\d+)\.(\d+)[.\d]*", version) for version in versions]
-    newest = max(((int(m[1]), int(m[2])) for m in glibc if m), default=(2, 0))
-    return Linkage(tuple(needed), newest, tuple(imports))
+def glibc_for(linkages: Iterable[Linkage]) -> Glibc:
+    """Of the wheel's tag. If no tag is true, the audit says why."""
+    versions = {version for linkage in linkages for version in linkage.versions}
+    return max(_OLDEST_GLIBC, oldest_glibc(platform.machine(), versions) or all_policies()[-1].glibc)
 
 
 def require_stable(linkage: Linkage, log: Path) -> None:
-    if tied := [symbol for symbol in linkage.imports if _UNSTABLE.match(symbol)]:
+    if tied := [symbol for symbol in linkage.imports if TORCH_CPP.match(symbol) or CPYTHON.match(symbol)]:
         raise BuildError(
             f"the library imports {listing(tied, 4)}, which ties it to one torch or Python. "
             "Take torch's and Python's own libraries out of library.libraries.",

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from build_tools._build import diagnostics
 from build_tools._build.layout import FORK, OP_PACKAGE, Layout, module_folder
-from build_tools._build.library import read_linkage
+from build_tools._binaries.linkage import Linkage, read_linkage
 from build_tools._build.sync import sync, tree_entries
 from build_tools._errors import BuildError
 from build_tools._plan.model import Plan
@@ -23,7 +23,7 @@ _KERNELS = "op_impl/ai_core/tbe/kernel"
 @dataclass(frozen=True)
 class BuiltPackage:
     files: dict[str, bytes]  # by path in the wheel
-    glibc: tuple[int, ...]
+    linkages: tuple[Linkage, ...]
 
 
 def build_op_package(plan: Plan, cann: Cann, layout: Layout, jobs: int) -> BuiltPackage:
@@ -46,7 +46,7 @@ def build_op_package(plan: Plan, cann: Cann, layout: Layout, jobs: int) -> Built
     prefix = f"{module_folder(plan.recipe)}/{OP_PACKAGE}/vendors/{vendor.name}"
     return BuiltPackage(
         {f"{prefix}/{file.relative_to(vendor)}": file.read_bytes() for file in files},
-        max(read_linkage(file).glibc for file in files if file.suffix == ".so"),
+        tuple(read_linkage(file) for file in files if file.suffix == ".so"),
     )
 
 

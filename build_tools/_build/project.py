@@ -80,8 +80,10 @@ def _path_flags(include: Sequence[str], toolchain: Toolchain, root: Path, nvcc: 
     if root.is_absolute():
         # __FILE__ ends up in error messages, and must not name the build machine's folders.
         # gcc lets the last matching prefix win.
-        prefixes = (toolchain.torch_include, root, root / FORK)
-        maps = [f"-ffile-prefix-map={prefix}/=" for prefix in prefixes]
+        compilers = toolchain.compilers
+        home = compilers.cxx.parent.parent
+        prefixes = (home.resolve(), home, *compilers.include, toolchain.torch_include, root, root / FORK)
+        maps = [f"-ffile-prefix-map={prefix}/=" for prefix in dict.fromkeys(prefixes) if prefix.name]
         flags += [f"-Xcompiler='{flag}'" for flag in maps] if nvcc else maps  # nvcc runs a shell
     return flags
 
@@ -148,7 +150,7 @@ def _pyproject(plan: Plan, toolchain: Toolchain, licenses: Sequence[str]) -> dic
     optional = {"description": wheel.description, "license": wheel.license}
     project = {
         "name": wheel.name,
-        "version": wheel.version,
+        "version": plan.variant.version,
         "requires-python": ">=3.10",
         "dependencies": [f"torch>={wheel.torch}", *wheel.dependencies],
         "license-files": licenses,

@@ -6,7 +6,7 @@ from typing import Any
 
 from build_tools._build.absent import AbsentFunction
 from build_tools._build.layout import library_name
-from build_tools._build.library import Linkage
+from build_tools._binaries.linkage import Linkage
 from build_tools._build.operators import Operator
 from build_tools._build.selftest import fake_names, selftest_modules
 from build_tools._build.tables import tables_record
@@ -48,7 +48,9 @@ def make_record(
         "built_by": f"kernel-wheels {__version__}",
         "recipe": recipe.name,
         "wheel": recipe.wheel.name,
-        "version": recipe.wheel.version,
+        "version": plan.variant.version,
+        "variant": {"name": plan.variant.name, "archs": plan.variant.archs},
+        "max_size_mb": recipe.wheel.max_size_mb,
         "torch": recipe.wheel.torch,
         "module": recipe.library.module,
         "namespace": recipe.namespace,

@@ -14,20 +14,25 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from build_tools._files import replacing
+from build_tools._version import __version__
 
-# torch's own wheels need this much, so an older tag would promise nothing more.
-_OLDEST_GLIBC = (2, 28)
-
-
-def seal(draft: Path, glibc: tuple[int, ...], extra: Mapping[str, bytes], out: Path) -> Path:
-    major, minor = max(glibc, _OLDEST_GLIBC)
+def seal(
+    draft: Path,
+    glibc: tuple[int, int],
+    extra: Mapping[str, bytes],
+    extra_info: Mapping[str, bytes],
+    out: Path,
+) -> Path:
+    """Members are sorted and undated, so the same files give the same bytes."""
+    major, minor = glibc
     tag = f"py3-none-manylinux_{major}_{minor}_{platform.machine()}"
     name = "-".join(draft.name.split("-")[:2])
     info = f"{name}.dist-info/"
     with zipfile.ZipFile(draft) as source:
         members = {path: source.read(path) for path in source.namelist() if not path.endswith("/")}
     members |= extra
-    members[info + "WHEEL"] = re.sub(rb"Tag: .*", f"Tag: {tag}".encode(), members[info + "WHEEL"])
+    members |= {info + path: content for path, content in extra_info.items()}
+    members[info + "WHEEL"] = _wheel_file(tag)
     del members[info + "RECORD"]
     members = dict(sorted(members.items(), key=lambda item: (item[0].startswith(info), item[0])))
     members[info + "RECORD"] = _record_file(members, info + "RECORD")
@@ -38,6 +43,11 @@ def seal(draft: Path, glibc: tuple[int, ...], extra: Mapping[str, bytes], out: P
             entry.external_attr = (0o100755 if path.endswith(".so") else 0o100644) << 16
             archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
     return wheel
+
+
+def _wheel_file(tag: str) -> bytes:
+    fields = {"Wheel-Version": "1.0", "Generator": f"kernel-wheels {__version__}", "Root-Is-Purelib": "false", "Tag": tag}
+    return "".join(f"{name}: {value}\n" for name, value in fields.items()).encode()
 
 
 def _record_file(members: Mapping[str, bytes], own_path: str) -> bytes:

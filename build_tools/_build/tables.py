@@ -71,7 +71,8 @@ def _problems(plan: Plan, table: KernelTable) -> Iterator[str]:
         except ValueError as error:
             yield f"{where}: {path} is no code object: {error}"
             continue
-        if code.processor != table.arch:
-            yield f"{where}: {path} is code for {code.processor}, not for {table.arch}"
-        elif symbol not in code.kernels:
-            yield f"{where}: {path} has no kernel {symbol}. {suggest(symbol, sorted(code.kernels))}"
+        processor, kernels = code.arch.partition(":")[0], [kernel.name for kernel in code.kernels]
+        if processor != table.arch:
+            yield f"{where}: {path} is code for {processor}, not for {table.arch}"
+        elif symbol not in kernels:
+            yield f"{where}: {path} has no kernel {symbol}. {suggest(symbol, kernels)}"

@@ -13,6 +13,7 @@ from build_tools._cache import Cache
 from build_tools._errors import InputError
 from build_tools._recipe import values
 from build_tools._recipe.model import Recipe
+from build_tools._redact import without_credentials
 from build_tools._sources.fetch import git_pin
 from build_tools._sources.git_remote import absolute_url, is_local
 from build_tools._sources.history import LATEST, Commit, open_history
@@ -141,9 +142,7 @@ def _remote(given: str, recipe: Recipe) -> tuple[str, str]:
     url = absolute_url(given, Path.cwd())
     if url != given and not given.startswith(("/", "~")):
         return url, os.path.relpath(url, recipe.folder)
-    if re.match(r"(?i)https?://", given):
-        return url, re.sub(r"(?<=://)[^/]*@|\?.*", "", given)
-    return url, re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", given)
+    return url, without_credentials(given)
 
 
 def _require_allowed(step: Step, choices: BumpOptions) -> None:

@@ -73,7 +73,17 @@ def add_plan_options(parser: argparse.ArgumentParser) -> None:
         help="pinned compilers that the tool installs, or this machine's; "
         "auto is provisioned, but takes this machine's ROCm",
     )
+    parser.add_argument(
+        "--label",
+        choices=("auto", "always", "never"),
+        default="auto",
+        help="whether the wheel's version names its variant; auto does for all but the default",
+    )
     add_fetch_options(parser)
+
+
+def fetch_options(arguments: argparse.Namespace) -> "build_tools.Options":
+    return build_tools.Options(offline=arguments.offline, cache=arguments.cache)
 
 
 def plan_options(arguments: argparse.Namespace) -> "build_tools.Options":
@@ -86,6 +96,7 @@ def plan_options(arguments: argparse.Namespace) -> "build_tools.Options":
         policy=arguments.policy,
         features={name: name in on for name in sorted(on | off)},
         toolchain=arguments.toolchain,
+        label=arguments.label,
         offline=arguments.offline,
         cache=arguments.cache,
     )

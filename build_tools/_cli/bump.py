@@ -10,7 +10,7 @@ from build_tools._cli.arguments import (
     named_recipe,
     plan_options,
 )
-from build_tools._cli.output import print_json, show
+from build_tools._cli.output import columns, print_json, show
 from build_tools._cli.reporters import make_reporter
 
 _SWITCHES = {
@@ -99,7 +99,5 @@ def _check(arguments: argparse.Namespace) -> int:
     rows += [
         (c.name, short(c.pin or ""), short(c.latest or ""), c.status, c.detail) for c in checks
     ]
-    widths = [max(len(row[column]) for row in rows) for column in range(4)]
-    for *cells, detail in rows:
-        show("  ".join([*map(str.ljust, cells, widths), detail]).rstrip())
+    show("\n".join(columns(rows)))
     return 0 if ok else 1

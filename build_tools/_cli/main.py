@@ -6,7 +6,19 @@ import os
 import sys
 from collections.abc import Sequence
 
-from build_tools._cli import build, bump, doctor, patch, plan, smoke
+from build_tools._cli import (
+    audit,
+    build,
+    bump,
+    doctor,
+    index,
+    matrix,
+    patch,
+    plan,
+    rebuild,
+    sdist,
+    smoke,
+)
 from build_tools._cli.arguments import add_json_option
 from build_tools._cli.output import print_json, say
 from build_tools._errors import KernelWheelsError
@@ -17,7 +29,12 @@ _COMMANDS = {
     "plan": plan,
     "bump": bump,
     "patch": patch,
+    "audit": audit,
     "smoke": smoke,
+    "rebuild": rebuild,
+    "matrix": matrix,
+    "index": index,
+    "sdist": sdist,
     "doctor": doctor,
 }
 _INTERRUPTED = 130

@@ -10,6 +10,7 @@ from build_tools._cli.arguments import (
     add_json_option,
     add_optional_name,
     add_plan_options,
+    fetch_options,
     named_recipe,
     plan_options,
 )
@@ -42,14 +43,10 @@ def run(arguments: argparse.Namespace) -> int:
     return status
 
 
-def _fetch_options(arguments: argparse.Namespace) -> "build_tools.Options":
-    return build_tools.Options(offline=arguments.offline, cache=arguments.cache)
-
-
 def _edit(recipe: "build_tools.Recipe", arguments: argparse.Namespace) -> int:
     """Make a git repository of the pinned source, with a commit for each patch."""
     tree = build_tools.edit_patches(
-        recipe, _fetch_options(arguments), discard=arguments.discard, reporter=make_reporter()
+        recipe, fetch_options(arguments), discard=arguments.discard, reporter=make_reporter()
     )
     if arguments.json:
         print_json({"ok": True, "tree": str(tree)})
@@ -61,7 +58,7 @@ def _edit(recipe: "build_tools.Recipe", arguments: argparse.Namespace) -> int:
 
 def _save(recipe: "build_tools.Recipe", arguments: argparse.Namespace) -> int:
     """Write that repository's commits back as patches."""
-    changes = build_tools.save_patches(recipe, _fetch_options(arguments), reporter=make_reporter())
+    changes = build_tools.save_patches(recipe, fetch_options(arguments), reporter=make_reporter())
     if arguments.json:
         print_json({"ok": True, "patches": [dataclasses.asdict(change) for change in changes]})
     else:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import build_tools
 from build_tools._cli.arguments import add_plan_options, plan_options
-from build_tools._cli.output import print_json, show
+from build_tools._cli.output import print_json, section, show
 from build_tools._cli.reporters import make_reporter
 from build_tools._text import counted, listing
 
@@ -32,14 +32,14 @@ def run(arguments: argparse.Namespace) -> int:
 def _lines(plan: "build_tools.Plan") -> Iterator[str]:
     recipe, fork = plan.recipe, plan.sources.fork
     toolkit = f"CUDA {plan.cuda}, {plan.policy} policy" if plan.cuda else recipe.library.backend
-    yield f"{recipe.name}: {recipe.wheel.name} {recipe.wheel.version} ({toolkit})"
-    yield from _section(
+    yield f"{recipe.name}: {recipe.wheel.name} {plan.variant.version} ({toolkit})"
+    yield from section(
         "Source",
         [f"{key} {value}" for key, value in fork.pin.items()]
         + [f"nested {path} at {commit}" for path, commit in fork.nested.items()],
     )
-    yield from _section("Patches", (f"{p.name}: {p.status}: {p.detail}" for p in plan.patches))
-    yield from _section(
+    yield from section("Patches", (f"{p.name}: {p.status}: {p.detail}" for p in plan.patches))
+    yield from section(
         "Features",
         (
             f"{name}: {'on' if name in plan.features else 'off'}. {feature.description}".strip()
@@ -49,17 +49,17 @@ def _lines(plan: "build_tools.Plan") -> Iterator[str]:
     if plan.requested:
         asked = f"asked for by {plan.requested_by}: {listing(plan.requested, 99)}"
         dropped = [f"not built: {item.arch}: {item.reason}" for item in plan.dropped_archs]
-        yield from _section("Archs", [asked, f"built: {listing(plan.archs, 99)}", *dropped])
-    yield from _section("Runs on", _device_lines(plan))
-    yield from _section("Compiled", _grouped((_why(unit), unit.source) for unit in plan.units))
-    yield from _section(
+        yield from section("Archs", [asked, f"built: {listing(plan.archs, 99)}", *dropped])
+    yield from section("Runs on", _device_lines(plan))
+    yield from section("Compiled", _grouped((_why(unit), unit.source) for unit in plan.units))
+    yield from section(
         "Left out", _grouped((f": {u.reason}", u.source) for u in plan.dropped_units)
     )
-    yield from _section("Kernel tables", map(_table_line, plan.tables))
+    yield from section("Kernel tables", map(_table_line, plan.tables))
     if plan.op_package:
         commands = (" ".join(map(_quoted, words)) for words in plan.op_package.commands)
-        yield from _section("Op package, in the environment of CANN's own set-up script", commands)
-    yield from _section("Notes", plan.notes)
+        yield from section("Op package, in the environment of CANN's own set-up script", commands)
+    yield from section("Notes", plan.notes)
     if not plan.ok:
         yield "\nA build would stop: remake or delete the patches that do not apply."
 
@@ -73,11 +73,6 @@ def _table_line(table: "KernelTable") -> str:
 def _quoted(word: str) -> str:
     """Variables stay variables; a recipe's own words hold no shell syntax."""
     return f'"{word}"' if set(word) & set("$; ") else word
-
-
-def _section(title: str, lines: Iterable[str]) -> list[str]:
-    body = [f"  {line}" for line in lines]
-    return ["", title, *body] if body else []
 
 
 def _device_lines(plan: "build_tools.Plan") -> Iterator[str]:

@@ -45,6 +45,7 @@ class Patch:
     folder: str | None
     conditions: tuple[Condition, ...]
     message: bytes = b""  # all above the diff
+    text: bytes = b""  # the whole file, less any conversion of its line ends
 
     @property
     def name(self) -> str:
@@ -84,8 +85,9 @@ def parse_patch(path: Path, data: bytes) -> Patch:
         raise InputError(f"{path}: {error}") from error
     # Line ends stay out of the hash, so that a checkout with autocrlf matches the lock.
     digest = hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()
-    diff, message = diff.removesuffix(b"\n") + b"\n", data[: start.start()].replace(b"\r\n", b"\n")
-    return Patch(path, diff, digest, folder, conditions, message)
+    message = data[: start.start()].replace(b"\r\n", b"\n")
+    whole = diff.removesuffix(b"\n") + b"\n"
+    return Patch(path, whole, digest, folder, conditions, message, message + diff)
 
 
 def _read_headers(message: str) -> tuple[str | None, tuple[Condition, ...]]:

@@ -16,6 +16,7 @@ from build_tools._plan.request import Request, recipe_targets
 from build_tools._plan.select import combined, select
 from build_tools._plan.tables import kernel_tables
 from build_tools._plan.units import Group, resolve_groups
+from build_tools._plan.variant import variant_of
 from build_tools._recipe.model import Recipe
 from build_tools._targets.target import Target
 from build_tools._text import listing
@@ -79,6 +80,7 @@ def make_plan(
         notes=tuple(notes),
         python_files=python_files,
         license_files=license_files,
+        variant=variant_of(recipe, request),
         tables=tables,
         op_package=op_package,
     )

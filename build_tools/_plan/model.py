@@ -124,6 +124,13 @@ class OpPackage:
 
 
 @dataclass(frozen=True)
+class Variant:
+    name: str  # also its folder in an index
+    version: str  # the wheel's
+    archs: tuple[str, ...] | None  # what was asked for, unless that comes to the recipe's own
+
+
+@dataclass(frozen=True)
 class Plan:
     recipe: Recipe = field(repr=False)
     sources: Sources = field(repr=False)
@@ -141,6 +148,7 @@ class Plan:
     notes: tuple[str, ...]
     python_files: Mapping[str, str] = field(repr=False)  # path in the wheel -> path in the fork
     license_files: tuple[str, ...]
+    variant: Variant
     tables: tuple[KernelTable, ...] = ()
     op_package: OpPackage | None = None
 
@@ -153,6 +161,8 @@ class Plan:
         return {
             "name": self.recipe.name,
             "ok": self.ok,
+            "variant": self.variant.name,
+            "version": self.variant.version,
             "backend": self.recipe.library.backend,
             "source": dict(self.sources.fork.pin),
             "nested": dict(self.sources.fork.nested),

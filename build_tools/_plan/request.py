@@ -35,6 +35,7 @@ class Request:
     families: tuple[CudaTarget, ...]
     dropped: tuple[DroppedArch, ...]
     notes: tuple[str, ...]
+    label: str
 
 
 def recipe_targets(recipe: Recipe, items: Sequence[str], key: str) -> tuple[Target, ...]:
@@ -56,6 +57,7 @@ def settle(
     policy: str | None,
     features: Mapping[str, bool],
     environment: Mapping[str, str],
+    label: str = "auto",
 ) -> Request:
     library = recipe.library
     policy = _option("--policy", policy or library.policy, values.one_of("native", "family"))
@@ -94,6 +96,7 @@ def settle(
         families=families,
         dropped=tuple(dropped),
         notes=tuple(notes),
+        label=_option("--label", label, values.one_of("auto", "always", "never")),
     )
 
 

@@ -40,6 +40,10 @@ class WheelSettings:
     smoke: str | None = key(
         "Folder of smoke cases, relative to the recipe. If unset, `smoke`.", None
     )
+    max_size_mb: float | None = key("A larger wheel fails its audit.", None)
+    carry_inputs: bool = key(
+        "Ship the recipe, its `binding/` and its patches in the wheel, for `rebuild`.", True
+    )
     fakes: str | None = key(
         "File of fake implementations, relative to the recipe. If unset, `fakes.py`.", None
     )
@@ -189,6 +193,15 @@ class LicenseSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class VariantSettings:
+    cuda: str | None = key("The toolkit's version.", None, values.minor_version)
+    archs: tuple[str, ...] = key("Targets, in place of the library's.", ())
+    policy: str | None = key("`native` or `family`.", None, values.one_of("native", "family"))
+    features: tuple[str, ...] = key("Features to switch on.", (), values.feature_name)
+    without: tuple[str, ...] = key("Features to switch off.", (), values.feature_name)
+
+
+@dataclass(frozen=True, kw_only=True)
 class ToolchainSettings:
     cuda: str | None = key("CUDA version to provision. If unset, 13.2.", None, values.minor_version)
     gcc: str | None = key(
@@ -224,6 +237,7 @@ class Recipe:
         {},
         values.feature_name,
     )
+    variants: tuple[VariantSettings, ...] = key("Builds that `matrix` adds to the default one.", ())
     toolchain: ToolchainSettings = key("The provisioned toolchain.", ToolchainSettings())
 
     @property

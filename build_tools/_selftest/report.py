@@ -83,6 +83,7 @@ class SmokeReport:
     version: str
     compile_backend: str
     runs: tuple[Run, ...]
+    sha256: str | None = None  # of the wheel's file, where there is one
 
     @property
     def status(self) -> Status:

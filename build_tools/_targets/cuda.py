@@ -35,7 +35,9 @@ class CudaTarget(Target):
     @property
     def newest_capability(self) -> int:
         """This code runs on the capabilities from `number` up to this one."""
-        if self.variant == "a" or (self.variant and "renamed" in _capabilities()[self.number]):
+        if self.variant == "a" or (
+            self.variant and "renamed" in _capabilities().get(self.number, {})
+        ):
             return self.number
         return _ANY_LATER if self.ptx and not self.variant else self.number // 10 * 10 + 9
 
@@ -120,3 +122,7 @@ def best_for(capability: int, targets: Iterable[CudaTarget]) -> CudaTarget | Non
     """The code that the driver would pick: machine code before PTX, then the most specific."""
     usable = [target for target in targets if target.runs_on(capability)]
     return max(usable, key=lambda t: (not t.ptx, t.number, t.variant == "a"), default=None)
+
+
+def every_device() -> list[int]:
+    return sorted(_capabilities())

@@ -1,18 +1,24 @@
 """From a recipe to a wheel."""
 
 import os
+import shutil
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from build_tools._audit.audit import audit
+from build_tools._audit.report import AuditReport
 from build_tools._build.compile import compile_draft
+from build_tools._build.inputs import INPUTS_FILE, inputs_archive
 from build_tools._build.jobs import choose_jobs, requested_jobs
 from build_tools._build.layout import Layout
 from build_tools._build.op_package import build_op_package
+from build_tools._build.sbom import SBOM_FILE, make_sbom
 from build_tools._build.tables import require_sound_tables
 from build_tools._cache import Cache
-from build_tools._errors import InputError
-from build_tools._files import file_sha256, fingerprint, require_writable
+from build_tools._errors import BuildError, InputError
+from build_tools._files import file_sha256, fingerprint, replacing, require_writable
 from build_tools._machine import read_resources
 from build_tools._patches.apply import require_unblocked
 from build_tools._plan.model import Plan
@@ -40,6 +46,7 @@ class BuildResult:
     operators: tuple[str, ...]  # schemas, with their namespace
     lock_changes: tuple[str, ...]
     log: Path
+    audit: AuditReport
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -49,6 +56,7 @@ class BuildResult:
             "operators": list(self.operators),
             "lock_changes": list(self.lock_changes),
             "log": str(self.log),
+            "audit": self.audit.as_json(),
         }
 
 
@@ -103,6 +111,7 @@ def build_planned(
     folder: Path,
     jobs: int | None,
     reporter: Reporter,
+    keeps_objects: bool = True,
 ) -> BuildResult:
     plan, recipe, cache = planned.plan, planned.plan.recipe, options.open_cache(reporter)
     wanted_jobs = requested_jobs(jobs, os.environ)
@@ -110,10 +119,13 @@ def build_planned(
     if cann and any(unit.language == "device" for unit in plan.units):
         raise InputError(f"{recipe.path}: units: Ascend device code is built only by [op_package]")
     require_sound_tables(plan)
-    plan = replace(plan, sources=replace(plan.sources, licenses=other_licenses(recipe, cache)))
+    licenses = plan.sources.licenses or other_licenses(recipe, cache)
+    plan = replace(plan, sources=replace(plan.sources, licenses=licenses))
     toolchain = toolchain_for(recipe, keeper, options, cache)
     key = fingerprint(recipe.path, toolchain.compilers, toolchain.torch_include)
-    with cache.locked("builds", f"{recipe.wheel.name}-{key}") as root:
+    with cache.locked("builds", f"{recipe.wheel.name}-{key}") as root, ExitStack() as afterwards:
+        if not keeps_objects:
+            afterwards.callback(shutil.rmtree, root, ignore_errors=True)
         layout = Layout(root)
         memory = [unit.memory_gb for unit in plan.units] + _BRIDGE_MEMORY_GB
         count = choose_jobs(memory, read_resources(), wanted_jobs, reporter)
@@ -130,11 +142,31 @@ def build_planned(
                 reporter.note(f"patch {patch.name}: {patch.status}: {patch.detail}")
             schemas = tuple(sorted(operator.qualified_schema for operator in draft.operators))
             keeper.set_operators(schemas)
-            wheel = draft.seal_into(folder, package)
+            info = {SBOM_FILE: make_sbom(draft.plan, toolchain)}
+            if recipe.wheel.carry_inputs:
+                info[INPUTS_FILE] = inputs_archive(plan, planned.series)
+            sealed = draft.seal_into(layout.scratch, package, info)
+            report = _audited(sealed, layout.log, reporter)
+            wheel = folder / sealed.name
+            with replacing(wheel) as scratch:
+                shutil.copyfile(sealed, scratch)
             changes = tuple(keeper.save())
             for change in changes:
                 reporter.note(f"{recipe.lock_path.name}: {change}")
-        return BuildResult(wheel, file_sha256(wheel), draft.plan, schemas, changes, layout.log)
+        report = replace(report, path=wheel)
+        return BuildResult(
+            wheel, file_sha256(wheel), draft.plan, schemas, changes, layout.log, report
+        )
+
+
+def _audited(wheel: Path, log: Path, reporter: Reporter) -> AuditReport:
+    report = audit(wheel)
+    if report.errors:
+        lines = "".join(f"\n  {finding.check}: {finding.message}" for finding in report.errors)
+        raise BuildError(f"the wheel fails its audit, so it is not delivered:{lines}", log)
+    for finding in report.findings:
+        reporter.note(f"audit: {finding.check}: {finding.message}")
+    return report
 
 
 def _cann_for(recipe: Recipe) -> Cann | None:

@@ -18,6 +18,7 @@ class Options:
     policy: Literal["native", "family"] | None = None
     features: Mapping[str, bool] = field(default_factory=dict)
     toolchain: Literal["auto", "provisioned", "system"] = "auto"
+    label: Literal["auto", "always", "never"] = "auto"
     offline: bool = False
     cache: str | os.PathLike[str] | None = None
 

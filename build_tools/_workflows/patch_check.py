@@ -78,6 +78,7 @@ def _checked(planned: Planned, index: int, preprocessor: Preprocessor) -> PatchR
         return _unchecked(patch)
     patched, unpatched = plan.sources.fork, planned.tree_without(patch.name)
     if unpatched is None:  # a later patch builds on it, so it is judged where it stands
+        assert planned.pristine
         patched, unpatched = (
             apply_series(planned.pristine, planned.series[:end])[0] for end in (index + 1, index)
         )

@@ -1,6 +1,7 @@
 """From a recipe to a plan: fetch, patch, select."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from build_tools._errors import InputError
@@ -22,10 +23,13 @@ from build_tools._workflows.own_files import with_own_files
 @dataclass(frozen=True)
 class Planned:
     plan: Plan
-    pristine: Tree
+    pristine: Tree | None  # None in an sdist, which has only the patched fork
     series: tuple[Patch, ...]
+    applied: tuple[PatchResult, ...]  # before the plan judged their effect
 
     def tree_without(self, name: str) -> Tree | None:
+        if self.pristine is None:
+            return None
         tree, results = apply_series(self.pristine, (p for p in self.series if p.name != name))
         return None if any(result.blocks for result in results) else tree
 
@@ -51,8 +55,15 @@ def plan(
     return prepare(recipe, options or Options(), reporter or Reporter()).plan
 
 
-def prepare(recipe: Recipe, options: Options, reporter: Reporter) -> Planned:
-    request = request_for(recipe, options)  # first, so that a bad option costs no download
+def prepare(
+    recipe: Recipe,
+    options: Options,
+    reporter: Reporter,
+    environment: Mapping[str, str] = os.environ,
+) -> Planned:
+    request = request_for(
+        recipe, options, environment
+    )  # first, so that a bad option costs no download
     series = read_series(recipe.patch_folder, reporter)
     return plan_from(recipe, request, fetch(recipe, options, reporter=reporter), series)
 
@@ -63,13 +74,15 @@ def plan_from(
     patched, results = apply_series(pristine, series)
     sources = with_own_files(recipe, patched)
     try:
-        return Planned(make_plan(recipe, sources, results, request), pristine, series)
+        return Planned(make_plan(recipe, sources, results, request), pristine, series, results)
     except InputError:
         require_unblocked(results)  # a patch that failed is the likelier cause
         raise
 
 
-def request_for(recipe: Recipe, options: Options) -> Request:
+def request_for(
+    recipe: Recipe, options: Options, environment: Mapping[str, str] = os.environ
+) -> Request:
     origins = ("auto", "provisioned", "system")
     if options.toolchain not in origins:
         raise InputError(
@@ -86,5 +99,6 @@ def request_for(recipe: Recipe, options: Options) -> Request:
         cuda_version=version,
         policy=options.policy,
         features=options.features,
-        environment=os.environ,
+        environment=environment,
+        label=options.label,
     )

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from build_tools._errors import InputError
+from build_tools._files import file_sha256
 from build_tools._report import Reporter
 from build_tools._selftest.report import SmokeReport
 from build_tools._selftest.runner import run_smoke
@@ -39,7 +40,9 @@ def smoke(
             )
         try:
             with reporter.step(f"{new.record['wheel']}: smoke cases"):
-                report = run_smoke(new, options, reporter.note)
+                report = replace(
+                    run_smoke(new, options, reporter.note), sha256=file_sha256(Path(wheel))
+                )
         except UsageError as error:
             raise InputError(str(error)) from error
         if old is None:

@@ -3,9 +3,9 @@
 import shutil
 
 import pytest
+from build_tools._binaries.device_code import device_archs
 
 from build_tools._binaries.amdgpu import read_code_object
-from build_tools._binaries.device_code import device_archs
 from build_tools._targets.target import table
 
 from helpers import write_files

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 import torch
 
-from build_tools._workflows import scratch_install
+from build_tools import _zip
 
 from helpers.smoke import verdicts
 from helpers.wheels import output_of
@@ -146,7 +146,7 @@ def test_bad_wheel(example, tmp_path, change, words):
 def test_wheel_cut_short_or_past_the_limit(example, tmp_path, monkeypatch):
     (tmp_path / "a.whl").write_bytes(example.path.read_bytes()[:5000])
     assert run_cli("smoke", tmp_path / "a.whl").refused(2, "is not a whole wheel")
-    monkeypatch.setattr(scratch_install, "MAX_MEMBERS", 3)
+    monkeypatch.setattr(_zip, "MAX_MEMBERS", 3)
     assert run_cli("smoke", example.path).refused(2, "more than the limit")
 
 

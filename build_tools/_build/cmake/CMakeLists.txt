@@ -19,6 +19,7 @@ foreach(language IN LISTS languages)
   set(CMAKE_${language}_FLAGS_RELEASE "")
 endforeach()
 
+# Device compilers name a unit's private symbols after its full path, unless given a unit_id.
 add_library(kernels MODULE)
 string(JSON group_count LENGTH "${plan}" groups)
 math(EXPR last_group "${group_count} - 1")
@@ -30,15 +31,23 @@ foreach(index RANGE ${last_group})
     # CMake's own HIP language needs a ROCm installation.
     foreach(source IN LISTS sources)
       string(REGEX REPLACE "[ %]" "_" object "hip.dir/${source}.o")
+      string(MD5 unit_id "${source}")
       add_custom_command(OUTPUT "${object}"
-        COMMAND "${hip_clang}" ${flags} -MD -MF "${object}.d" -c "${CMAKE_SOURCE_DIR}/${source}"
-                -o "${object}"
+        COMMAND "${hip_clang}" ${flags} -cuid=${unit_id} -MD -MF "${object}.d"
+                -c "${CMAKE_SOURCE_DIR}/${source}" -o "${object}"
         DEPENDS "${source}" DEPFILE "${object}.d" COMMENT "Building HIP object ${object}" VERBATIM)
       target_sources(kernels PRIVATE "${CMAKE_BINARY_DIR}/${object}")
     endforeach()
   else()
     target_sources(kernels PRIVATE ${sources})
     set_source_files_properties(${sources} PROPERTIES LANGUAGE ${language} COMPILE_OPTIONS "${flags}")
+  endif()
+  if(language STREQUAL "CUDA")
+    foreach(source IN LISTS sources)
+      string(MD5 unit_id "${source}")
+      set_property(SOURCE "${source}" APPEND PROPERTY COMPILE_OPTIONS
+        -Xcudafe=--orig_src_path_name=${unit_id} -Xcicc=--orig_src_path_name=${unit_id})
+    endforeach()
   endif()
 endforeach()
 

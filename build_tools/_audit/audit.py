@@ -1,0 +1,117 @@
+"""Runs every check on a wheel or a library."""
+
+import math
+import os
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from build_tools._audit import abi, devices, packaging
+from build_tools._audit.compare import compare, schemas_of
+from build_tools._audit.contents import Contents, read_contents
+from build_tools._audit.findings import Finding
+from build_tools._audit.platform import check_platform
+from build_tools._audit.report import AuditReport
+from build_tools._audit.tables import check_tables
+from build_tools._binaries.manylinux import oldest_glibc
+from build_tools._errors import InputError
+from build_tools._targets.target import Target
+from build_tools._text import listing
+
+_RECORD_DAMAGE = (KeyError, TypeError, AttributeError, ValueError)
+
+
+@dataclass(frozen=True)
+class _Promises:
+    """What one of our wheels records of the plan that made it."""
+
+    archs: Sequence[str] | None = None
+    libraries: Collection[str] = ()
+    max_size_mb: float | None = None
+
+
+def audit(
+    path: str | os.PathLike[str],
+    *,
+    device: str | Sequence[str] = (),
+    against: str | os.PathLike[str] | None = None,
+    max_size_mb: float | None = None,
+) -> AuditReport:
+    """A finding raises nothing: see the report's `ok`. A file that cannot be read does."""
+    if max_size_mb is not None and not 0 < max_size_mb < math.inf:
+        raise InputError(f"--max-size must be a positive number of megabytes, not {max_size_mb}")
+    wanted = [
+        devices.parse_device(text) for text in ([device] if isinstance(device, str) else device)
+    ]
+    old = None if against is None else read_contents(Path(against))
+    return audit_contents(read_contents(Path(path)), wanted, old, max_size_mb)
+
+
+def audit_contents(
+    contents: Contents,
+    wanted: Sequence[Target] = (),
+    old: Contents | None = None,
+    max_size_mb: float | None = None,
+) -> AuditReport:
+    try:
+        promises, tables = _promises(contents), list(check_tables(contents))
+        schemas, comparison = schemas_of(contents), compare(old, contents) if old else None
+    except _RECORD_DAMAGE as error:
+        raise InputError(f"a wheel's kernel-wheels.json is damaged: {error!r}") from error
+    findings = [Finding("damaged", f"{name}: {why}") for name, why in contents.damaged.items()]
+    claims = None
+    if contents.is_wheel:
+        claims, complaints = packaging.read_claims(contents)
+        findings += [*complaints, *packaging.check_record(contents), *tables]
+    tags = claims.tags if claims else frozenset()
+    libraries = [binary for binary in contents.binaries if binary.host]
+    findings += _check_promised(contents, promises)
+    findings += (finding for target in wanted for finding in devices.check_device(contents, target))
+    findings += check_platform(contents, {tag.platform for tag in tags}, promises.libraries)
+    findings += packaging.check_size(contents, max_size_mb or promises.max_size_mb)
+    for binary in contents.binaries:
+        findings += abi.check_python(binary, tags)
+        findings += abi.check_torch(binary, claims.torch if claims else None)
+        findings += devices.check_kernels(binary)
+    findings += comparison.findings() if comparison else ()
+    torch = abi.oldest_torch(libraries)
+    floors = [oldest_glibc(library.host or "", library.linkage.versions) for library in libraries]
+    floor = max(filter(None, floors)) if floors and all(floors) else None
+    return AuditReport(
+        path=contents.path,
+        size=contents.path.stat().st_size,
+        tags=tuple(sorted(map(str, tags))),
+        archs=tuple(devices.all_archs(contents)),
+        devices=tuple(devices.covered_devices(contents)),
+        oldest_torch="{}.{}".format(*torch[0]) if torch else None,
+        oldest_platform="manylinux_{}_{}".format(*floor) if floor else None,
+        operators=None if schemas is None else tuple(schemas.values()),
+        findings=tuple(sorted(findings, key=lambda finding: finding.severity)),
+        binaries=tuple(contents.binaries),
+        comparison=comparison,
+    )
+
+
+def _promises(contents: Contents) -> _Promises:
+    record = contents.record
+    if record is None:
+        return _Promises()
+    limit, archs = record.get("max_size_mb"), [str(arch) for arch in record["archs"]]
+    names = {name.partition(".so")[0] for name in record.get("declared_libraries", ())}
+    return _Promises(archs, names, None if limit is None else float(limit))
+
+
+def _check_promised(contents: Contents, promises: _Promises) -> Iterator[Finding]:
+    if promises.archs is None:
+        return
+    found = devices.all_archs(contents)
+    # A loose code object may name features that the plan left open, or the other way round.
+    loose = {
+        a.partition(":")[0] for binary in contents.binaries if not binary.host for a in binary.code
+    }
+    if lacking := [
+        a for a in promises.archs if a not in found and a.partition(":")[0] not in loose
+    ]:
+        yield Finding("plan", f"it was planned for {listing(lacking)}, but has no such code")
+    if extra := [a for a in found if a not in promises.archs and a.partition(":")[0] not in loose]:
+        yield Finding("plan", f"it has code for {listing(extra)}, which was not planned")

@@ -1,0 +1,77 @@
+"""What an audit found, as a value."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from build_tools._audit.abi import cpp_torch_imports
+from build_tools._audit.compare import Comparison
+from build_tools._audit.devices import arch_order
+from build_tools._audit.findings import Finding
+from build_tools._binaries.library import Binary
+from build_tools._binaries.linkage import CPYTHON
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditReport:
+    path: Path
+    size: int
+    tags: tuple[str, ...]
+    archs: tuple[str, ...]
+    devices: tuple[str, ...]  # those for which every library has code
+    oldest_torch: str | None  # by the C shim's symbols; None if they all predate 2.10
+    oldest_platform: str | None
+    operators: tuple[str, ...] | None
+    findings: tuple[Finding, ...]
+    binaries: tuple[Binary, ...] = field(repr=False)
+    comparison: Comparison | None = None
+
+    @property
+    def ok(self) -> bool:
+        return not self.errors
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "error"]
+
+    @property
+    def size_by_arch(self) -> Mapping[str, int]:
+        return {a: sum(b.code[a].size for b in self.binaries if a in b.code) for a in self.archs}
+
+    def as_json(self, kernels: bool = False) -> dict[str, Any]:
+        return {
+            "ok": self.ok,
+            "path": str(self.path),
+            "size": self.size,
+            "tags": list(self.tags),
+            "archs": list(self.archs),
+            "size_by_arch": self.size_by_arch,
+            "devices": list(self.devices),
+            "oldest_torch": self.oldest_torch,
+            "oldest_platform": self.oldest_platform,
+            "operators": None if self.operators is None else list(self.operators),
+            "libraries": [_described(binary, kernels) for binary in self.binaries],
+            "findings": [asdict(finding) for finding in self.findings],
+            "against": self.comparison and asdict(self.comparison),
+        }
+
+
+def _described(binary: Binary, with_kernels: bool) -> dict[str, Any]:
+    code = {arch: binary.code[arch] for arch in sorted(binary.code, key=arch_order)}
+    described = {
+        "path": binary.path,
+        "size": binary.size,
+        "host": binary.host,
+        "needed": list(binary.linkage.needed),
+        "rpaths": list(binary.linkage.rpaths),
+        "cpp_torch_imports": len(cpp_torch_imports(binary)),
+        "cpython_imports": sum(bool(CPYTHON.match(name)) for name in binary.linkage.imports),
+        "archs": {
+            arch: {"size": own.size, "kernels": len(own.kernels)} for arch, own in code.items()
+        },
+    }
+    if with_kernels:
+        listed = ((arch, kernel) for arch, own in code.items() for kernel in own.kernels.values())
+        described["kernels"] = [{"arch": arch, **asdict(kernel)} for arch, kernel in listed]
+    return described

@@ -1,0 +1,50 @@
+"""A recipe with its own files and patches, as a small workspace that names nothing of this machine."""
+
+import io
+import zipfile
+from collections.abc import Sequence
+from dataclasses import replace
+
+from build_tools._patches.patchfile import Patch
+from build_tools._plan.model import Plan
+from build_tools._recipe.model import Recipe
+from build_tools._recipe.write import canonical_text
+from build_tools._redact import without_credentials
+from build_tools._sources.git_remote import is_local
+
+INPUTS_FILE = "kernel-wheels-inputs.zip"
+LOCAL_SOURCE = "a-local-source"
+
+
+def portable_recipe(plan: Plan) -> Recipe:
+    recipe = plan.recipe
+    source = replace(recipe.source, path=recipe.source.path and LOCAL_SOURCE)
+    if source.git:
+        url = LOCAL_SOURCE if is_local(source.git) else without_credentials(source.git)
+        source = replace(source, git=url, commit=plan.sources.fork.pin["commit"], submodule=False, branch=None)
+    wheel = replace(recipe.wheel, smoke=None, fakes=None)
+    return replace(recipe, source=source, wheel=wheel, variants=())
+
+
+def input_files(plan: Plan, series: Sequence[Patch]) -> dict[str, bytes]:
+    """By path in the workspace."""
+    sources = plan.sources
+    own = {
+        "kernel.toml": canonical_text(portable_recipe(plan)).encode(),
+        **{f"binding/{path}": sources.binding.read(path) for path in sources.binding.readable},
+        **{f"python/{path}": sources.python.read(path) for path in sources.python.readable},
+        **{f"smoke/{path}": content for path, content in sources.smoke.items()},
+        **({} if sources.fakes is None else {"fakes.py": sources.fakes}),
+        **sources.tables,
+    }
+    name = plan.recipe.name
+    files = {f"kernels/{name}/{path}": content for path, content in own.items()}
+    return files | {f"patches/{name}/{patch.name}": patch.text for patch in series}
+
+
+def inputs_archive(plan: Plan, series: Sequence[Patch]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for path, content in sorted(input_files(plan, series).items()):
+            archive.writestr(zipfile.ZipInfo(path), content)
+    return buffer.getvalue()

@@ -1,0 +1,51 @@
+"""The name of one way to build a recipe, and the version that its wheel gets."""
+
+import re
+
+from packaging.version import Version
+
+from build_tools._errors import InputError
+from build_tools._files import fingerprint
+from build_tools._plan.model import Variant
+from build_tools._plan.request import Request, default_cuda, settle
+from build_tools._recipe.model import Recipe
+
+_LONGEST_ARCHS = 24
+
+
+def variant_of(recipe: Recipe, request: Request) -> Variant:
+    """pip compares a local version part by part, numbers as numbers.
+
+    So a newer toolkit wins, and within one toolkit `full` beats `custom`.
+    """
+    backend = recipe.library.backend
+    usual = _usual(recipe, request)
+    archs = (
+        None if usual and usual.targets == request.targets else tuple(t.name for t in request.asked)
+    )
+    defaults = tuple(sorted(name for name, feature in recipe.features.items() if feature.default))
+    is_full = archs is None and request.features == defaults
+    parts = [] if is_full else _custom_parts(request)
+    toolkit = request.cuda or ""
+    label = ".".join(filter(None, [backend, toolkit, "full" if is_full else "custom", *parts]))
+    is_default = is_full and request.cuda in (None, default_cuda(recipe))
+    version = recipe.wheel.version
+    if request.label == "always" or (request.label == "auto" and not is_default):
+        version = str(Version(f"{version}{'.' if '+' in version else '+'}{label}"))
+    return Variant("-".join([backend + toolkit, *parts]), version, archs)
+
+
+def _usual(recipe: Recipe, request: Request) -> Request | None:
+    try:
+        return settle(
+            recipe, arch=None, cuda_version=request.cuda, policy=None, features={}, environment={}
+        )
+    except InputError:  # it lists no archs of its own, or none that this toolkit has
+        return None
+
+
+def _custom_parts(request: Request) -> list[str]:
+    """The hash tells apart what the shortened names cannot."""
+    names = sorted(target.name for target in request.targets)
+    archs = re.sub(r"[^a-z0-9]", "", "".join(names).lower())[:_LONGEST_ARCHS]
+    return [*filter(None, [archs]), "h" + fingerprint(names, request.features)[:8]]

@@ -1,0 +1,1 @@
+"""From built wheels to `pip install`: CI jobs, rebuilds, source packages and the index."""

@@ -1,0 +1,127 @@
+"""A recipe as a source package with its patched fork and this tool, and the plan from one."""
+
+import gzip
+import io
+import json
+import os
+import tarfile
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import tomlkit
+from packaging.utils import canonicalize_name
+
+from build_tools._build.inputs import input_files
+from build_tools._files import replacing, require_writable
+from build_tools._patches.apply import PatchResult, require_unblocked
+from build_tools._patches.patchfile import read_series
+from build_tools._plan.make import make_plan
+from build_tools._publish.requirements import tool_requirements
+from build_tools._recipe.load import load_recipe, recipe_names
+from build_tools._recipe.model import Recipe
+from build_tools._report import Reporter
+from build_tools._sources.pypi import other_licenses
+from build_tools._sources.tree import Tree
+from build_tools._workflows.options import Options
+from build_tools._workflows.own_files import with_own_files
+from build_tools._workflows.plan import Planned, prepare, request_for
+
+MANIFEST = "source.json"
+_TOOL = Path(__file__).resolve().parent.parent
+_TIMESTAMP = 315532800  # 1980, the earliest that a zip made from these files can hold
+
+
+def sdist(
+    recipe: Recipe,
+    options: Options | None = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    reporter: Reporter | None = None,
+) -> Path:
+    """Write it into `out`, by default the workspace's `wheels/`."""
+    options, reporter = options or Options(), reporter or Reporter()
+    folder = Path(out or recipe.workspace / "wheels").resolve()
+    require_writable(folder, "the sdist")
+    planned = prepare(recipe, options, reporter)
+    plan, fork = planned.plan, planned.plan.sources.fork
+    require_unblocked(plan.patches)
+    patches = [asdict(result) for result in planned.applied]
+    manifest = {
+        "pin": fork.pin,
+        "nested": fork.nested,
+        "files": fork.files,
+        "links": fork.links,
+        "patches": patches,
+    }
+    licenses = other_licenses(recipe, options.open_cache(reporter))
+    tool = (path for path in _TOOL.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+    system = {
+        "requires": tool_requirements(),
+        "build-backend": "build_tools.backend",
+        "backend-path": ["."],
+    }
+    files = {
+        "PKG-INFO": _metadata(recipe),
+        "pyproject.toml": tomlkit.dumps({"build-system": system}).encode(),
+        MANIFEST: json.dumps(manifest).encode(),
+        **input_files(plan, planned.series),
+        **(
+            {f"kernels/{recipe.name}/kernel.lock": recipe.lock_path.read_bytes()}
+            if recipe.lock_path.exists()
+            else {}
+        ),
+        **{f"licenses/{name}": text for name, text in licenses.items()},
+        **{f"build_tools/{path.relative_to(_TOOL)}": path.read_bytes() for path in tool},
+        **{f"source/{path}": fork.read(path) for path in fork.files},
+    }
+    name = f"{canonicalize_name(recipe.wheel.name).replace('-', '_')}-{recipe.wheel.version}"
+    _write_archive(folder / f"{name}.tar.gz", name, files)
+    return folder / f"{name}.tar.gz"
+
+
+def planned_from_sdist(root: Path, options: Options, reporter: Reporter) -> Planned:
+    """Neither git nor the network is asked for anything."""
+    recipe = load_recipe(recipe_names(root)[0], root)
+    manifest = json.loads((root / MANIFEST).read_bytes())
+    for path, target in manifest["links"].items():  # installers differ on links in archives
+        link = root / "source" / path
+        link.parent.mkdir(parents=True, exist_ok=True)
+        if not link.is_symlink():
+            link.symlink_to(target)
+    fork = Tree(
+        root / "source",
+        tuple(manifest["files"]),
+        manifest["links"],
+        manifest["pin"],
+        manifest["nested"],
+    )
+    applied = tuple(
+        PatchResult(**row | {"files": tuple(row["files"])}) for row in manifest["patches"]
+    )
+    licenses = {name: (root / "licenses" / name).read_bytes() for name in recipe.licenses}
+    sources = replace(with_own_files(recipe, fork), licenses=licenses)
+    plan = make_plan(recipe, sources, applied, request_for(recipe, options))
+    return Planned(plan, None, read_series(recipe.patch_folder, reporter), applied)
+
+
+def _metadata(recipe: Recipe) -> bytes:
+    wheel = recipe.wheel
+    fields = [("Metadata-Version", "2.4"), ("Name", wheel.name), ("Version", wheel.version)]
+    fields += [("Summary", wheel.description), ("License-Expression", wheel.license or "")]
+    fields += [("Requires-Python", ">=3.10"), ("Dynamic", "License-File")]
+    fields += [("Requires-Dist", text) for text in (f"torch>={wheel.torch}", *wheel.dependencies)]
+    return "".join(f"{name}: {value}\n" for name, value in fields if value).encode()
+
+
+def _write_archive(path: Path, top: str, files: Mapping[str, bytes]) -> None:
+    with (
+        replacing(path) as scratch,
+        scratch.open("wb") as file,
+        gzip.GzipFile("", "wb", 6, file, mtime=0) as packed,
+        tarfile.open(fileobj=packed, mode="w") as archive,
+    ):
+        for name, content in sorted(files.items()):
+            member = tarfile.TarInfo(f"{top}/{name}")
+            member.size, member.mtime = len(content), _TIMESTAMP
+            archive.addfile(member, io.BytesIO(content))
