@@ -24,7 +24,7 @@ def breaks(old: str, new: str) -> str | None:
         if now is None:
             return f"{name} is gone"
         if now.type not in (was.type, f"{was.type}?"):
-            return f"{name} is a {now.type}, not a {was.type}"
+            return f"{name} has the type {now.type}, not {was.type}"
         if was.position not in (None, now.position):
             return f"{name} is no longer argument {was.position + 1}"
         if was.default not in (None, now.default):

@@ -10,7 +10,6 @@ from torch.nn.attention.bias import causal_lower_right
 from torch.nn.functional import scaled_dot_product_attention
 
 import build_tools
-from build_tools._binaries.amdgpu import SECTION, bundled_code
 from build_tools._build.tables import require_sound_tables
 
 from helpers import REPOSITORY, SHARED_CACHE
@@ -66,14 +65,9 @@ def test_reference_agrees_with_torch_s_attention():
 
 @pytest.mark.full
 def test_wheel_has_real_code_for_both_archs(wheel):
-    from elftools.elf.elffile import ELFFile
-
-    with wheel.library.open("rb") as library:
-        bundles = list(bundled_code(ELFFile(library).get_section_by_name(SECTION).data()))
+    [library] = build_tools.audit(wheel.library).binaries
     for arch in ("gfx950", "gfx942"):
-        kernels = " ".join(
-            k for target, c in bundles if target == c.processor == arch for k in c.kernels
-        )
+        kernels = " ".join(library.code[arch].kernels)
         assert "kn_mla_reduce_v1" in kernels
         assert "kn_get_mla_metadata_v1_2" in kernels
         assert sum(f"/code_objects/{arch}/mla/" in name for name in wheel.names) == 16

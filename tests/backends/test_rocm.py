@@ -3,8 +3,8 @@
 import shutil
 
 import pytest
-from build_tools._binaries.device_code import device_archs
 
+import build_tools
 from build_tools._binaries.amdgpu import read_code_object
 from build_tools._targets.target import table
 
@@ -62,8 +62,7 @@ def built(tmp_path_factory):
 
 def test_the_library_has_real_code_and_is_tied_to_no_runtime(built):
     wheel = built.before
-    with wheel.library.open("rb") as library:
-        assert device_archs(library) == {"gfx950"}
+    assert build_tools.audit(wheel.library).archs == ("gfx950",)
     assert wheel.unstable_imports == [name for name in wheel.imports if "hip" in name.lower()] == []
     assert [name for name in wheel.record["needed_libraries"] if "hip" in name] == []
     assert wheel.path.name.endswith("manylinux_2_28_x86_64.whl")
@@ -108,7 +107,7 @@ def test_without_rocm_it_loads_says_why_and_smoke_is_not_run(built):
         (None, "the source has no hsa/gfx950/mla/a8w8_qh16.co"),
         (("a8w8_qh16", "gfx942"), "is code for gfx942, not for gfx950"),
         (("a8w8_qh61", "gfx950"), "has no kernel a8w8_qh16. Did you mean 'a8w8_qh61'?"),
-        (b"\x7fELF\x02\x01", "not a whole ELF file"),
+        (b"\x7fELF\x02\x01", "cut short"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
     ],
 )
@@ -142,7 +141,7 @@ def test_a_table_saved_by_a_spreadsheet_reads_like_a_clean_one(fork):
 
 @pytest.mark.parametrize("processor", table("rocm")["processors"])
 def test_every_processor_s_number_is_clang_s(processor):
-    assert read_code_object(code_object("k", processor)).processor == processor
+    assert read_code_object(code_object("k", processor)).arch == processor
 
 
 def test_arch_variables(fork, monkeypatch):

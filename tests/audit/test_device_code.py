@@ -1,0 +1,96 @@
+"""Device code from real nvcc and clang, as the audit reads it."""
+
+import re
+
+import pytest
+
+from build_tools import audit
+
+from helpers.foreign import compilers, cuda_library, make_wheel, messages
+from helpers.rocm import COLUMNS, code_object
+from helpers.wheels import output_of
+from helpers.workspace import run_cli
+
+BOTH = "sm_90a sm_100f"
+
+
+def saved(folder, library):
+    (folder / "a.so").write_bytes(library)
+    return folder / "a.so"
+
+
+@pytest.mark.parametrize("mode", ["none", "speed", "size"])
+def test_archs_and_registers_agree_with_cuobjdump(tmp_path, mode):
+    options = [f"--compress-mode={mode}", *["-Xfatbin=-compress-all"] * (mode != "none")]
+    path = saved(tmp_path, cuda_library("sm_100f sm_103a compute_90", *options))
+    report = audit(path)
+    assert report.archs == ("sm_100f", "sm_103a", "compute_90")
+    dump = output_of(compilers().nvcc.with_name("cuobjdump"), "-res-usage", path)
+    blocks = re.findall(r"elf code:\n=+\narch = (\w+)(.*?)(?=Fatbin|\Z)", dump, re.DOTALL)
+    assert {
+        (arch, name): int(registers)
+        for arch, text in blocks
+        for name, registers in re.findall(r"Function (\w+):\s+REG:(\d+)", text)
+    } == {
+        (kernel["arch"], kernel["name"]): kernel["registers"]
+        for kernel in report.as_json(kernels=True)["libraries"][0]["kernels"]
+        if kernel["arch"].startswith("sm_")
+    }
+    assert set(report.binaries[0].code["compute_90"].kernels) == {"scale", "hopper_only", "hungry"}
+
+
+def test_the_library_that_lacks_a_device_is_named(tmp_path):
+    wheel = make_wheel(tmp_path, {"a.so": cuda_library(BOTH), "b.so": cuda_library("sm_90a")})
+    assert (audit(wheel).devices, audit(wheel, device="9.0").ok) == (("9.0",), True)
+    run = run_cli("audit", wheel, "--device", "10.0")
+    assert run.code == 1
+    assert "b.so has no code for the device 10.0, only sm_90a" in run.out
+    assert "a.so has no code" not in run.out
+    assert audit(saved(tmp_path, cuda_library(BOTH))).devices == ("9.0", "10.0", "10.3", "10.7")
+
+
+def test_stubs_and_spills(tmp_path):
+    plain = audit(saved(tmp_path, cuda_library(BOTH)))
+    assert messages(plain, "stub", "warning") == (
+        "a.so has only an empty stub on sm_100f for 1 kernel, such as hopper_only"
+    )
+    assert messages(plain, "spill", "warning") == ""
+    tight = audit(saved(tmp_path, cuda_library("sm_90a", "-maxrregcount=24")))
+    assert "on sm_90a in 1 kernel, such as hungry" in messages(tight, "spill", "warning")
+
+
+def test_against_names_changed_kernels_new_spills_and_lost_devices(tmp_path):
+    old = make_wheel(tmp_path / "old", {"a.so": cuda_library("sm_90a")})
+
+    def against_old(library):
+        return audit(make_wheel(tmp_path, {"a.so": library}), against=old)
+
+    report = against_old(cuda_library("sm_90a", "-DFACTOR=3"))
+    assert [kernel.name for kernel in report.comparison.kernels] == ["scale"]
+    assert (report.ok, report.comparison.unchanged_kernels) == (True, 2)
+    report = against_old(cuda_library("sm_90a", "-maxrregcount=24"))
+    [hungry] = (kernel for kernel in report.comparison.kernels if kernel.name == "hungry")
+    assert hungry.registers[0] > hungry.registers[1] == 24
+    assert hungry.spills[0] == 0 < hungry.spills[1]
+    run = run_cli("audit", old, "--against", make_wheel(tmp_path, {"a.so": cuda_library(BOTH)}))
+    assert (run.code, "no longer covers the devices 10.0" in run.out) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("row", "words"),
+    [
+        ("k,k.co", ""),
+        ("k,gone.co", "hsa/gfx950/gone.co, which the wheel lacks"),
+        ("other,k.co", "the kernel other, which hsa/gfx950/k.co lacks"),
+        ("k,old.co", "which is for gfx942 and not gfx950"),
+    ],
+)
+def test_a_table_against_loose_code_objects(tmp_path, row, words):
+    files = {
+        "hsa/gfx950/t.csv": f"{COLUMNS}fp8,fp8,16,1,4,0,0,{row}\n".encode(),
+        "hsa/gfx950/k.co": code_object("k", "gfx950"),
+        "hsa/gfx950/old.co": code_object("k", "gfx942"),
+    }
+    report = audit(make_wheel(tmp_path, files))
+    assert (report.ok, report.archs) == (not words, ("gfx942", "gfx950"))
+    assert words in messages(report, "table")

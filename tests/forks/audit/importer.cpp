@@ -1,0 +1,3 @@
+extern "C" void imported() asm(SYMBOL);
+
+void call() { imported(); }
