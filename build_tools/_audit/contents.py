@@ -1,11 +1,13 @@
 """Reads a wheel once, from end to end: its hashes, its small text files and its binaries."""
 
+import functools
 import hashlib
+import itertools
 import json
 import tempfile
 import zipfile
-from collections.abc import Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
@@ -15,9 +17,10 @@ from build_tools._binaries.kernels import Expansion
 from build_tools._binaries.library import Binary, read_binary
 from build_tools._errors import InputError
 from build_tools._selftest.installed import RECORD_FILE
-from build_tools._zip import open_wheel
+from build_tools._zip import member_chunks, open_wheel
 
-_CHUNK = 4 << 20
+_READERS, _SMALL = 2, 1 << 20  # a thread does not pay for a small member
+_HASHED_AT_ONCE = 8 << 20
 _TEXT_ENDINGS = (
     ".dist-info/METADATA",
     ".dist-info/RECORD",
@@ -67,17 +70,28 @@ def read_contents(path: Path) -> Contents:
         if file.read(len(MAGIC)) == MAGIC:
             return _read_library(path, file)
     contents, expansion = Contents(path, is_wheel=True), Expansion()
-    with open_wheel(path) as archive, ThreadPoolExecutor(1) as helper:
+    with open_wheel(path) as archive, ThreadPoolExecutor(_READERS) as readers:
         members = [member for member in archive.infolist() if not member.is_dir()]
+        read = functools.partial(_read_member, archive, expansion)
+        large = sorted((m for m in members if m.file_size > _SMALL), key=lambda m: -m.file_size)
+        pending = {member: readers.submit(read, member) for member in large}
         room = _MOST_TEXT
-        for member in members:
-            name = member.filename
-            if name in contents.members:
-                contents.damaged[name] = "the wheel has two files of that name"
-            if name.endswith(_TEXT_ENDINGS) and member.file_size <= min(room, _LARGEST_TEXT):
-                contents.texts[name], room = archive.read(member), room - member.file_size
-            with archive.open(member) as stream:
-                _read_member(contents, member, stream, helper, expansion)
+        try:
+            for member in members:
+                name = member.filename
+                if name in contents.members:
+                    contents.damaged[name] = "the wheel has two files of that name"
+                if name.endswith(_TEXT_ENDINGS) and member.file_size <= min(room, _LARGEST_TEXT):
+                    contents.texts[name] = b"".join(member_chunks(archive, member))
+                    room -= member.file_size
+                sha256, found = pending[member].result() if member in pending else read(member)
+                contents.members[name] = Member(member.file_size, member.compress_size, sha256)
+                if isinstance(found, Binary):
+                    contents.binaries.append(found)
+                elif found:
+                    contents.damaged[name] = found
+        finally:
+            readers.shutdown(cancel_futures=True)
     return contents
 
 
@@ -92,34 +106,32 @@ def _read_library(path: Path, file: IO[bytes]) -> Contents:
 
 
 def _read_member(
-    contents: Contents,
-    member: zipfile.ZipInfo,
-    stream: IO[bytes],
-    helper: ThreadPoolExecutor,
-    expansion: Expansion,
-) -> None:
-    chunk, digest = stream.read(_CHUNK), hashlib.sha256()
-    if not chunk.startswith(MAGIC):
-        while chunk:
-            digest.update(chunk)
-            chunk = stream.read(_CHUNK)
-    else:
-        # A library can be larger than memory should be, so it is read from a scratch file.
-        with tempfile.TemporaryFile(buffering=0) as copy:
+    archive: zipfile.ZipFile, expansion: Expansion, member: zipfile.ZipInfo
+) -> tuple[bytes, Binary | str | None]:
+    """Its hash, and if it is a binary, what it holds or why it cannot be read."""
+    chunks = member_chunks(archive, member)
+    first = next(chunks, b"")
+    if not first.startswith(MAGIC):
+        return _sha256(itertools.chain([first], chunks)), None
+    # A library can be larger than memory should be, so it is read from a scratch file.
+    with tempfile.TemporaryFile() as copy, ThreadPoolExecutor(1) as helper:
+        writing = helper.submit(copy.write, first)
+        for chunk in chunks:
+            writing.result()
+            writing = helper.submit(copy.write, chunk)
+        writing.result()
+        copy.seek(0)
+        span = Span.of_file(copy)
+        hashing = helper.submit(_sha256, iter(lambda: copy.read(_HASHED_AT_ONCE), b""))
+        try:
+            found: Binary | str | None = read_binary(member.filename, span, expansion)
+        except ValueError as error:
+            found = str(error)
+        return hashing.result(), found
 
-            def keep(piece: bytes) -> None:
-                digest.update(piece)
-                copy.write(piece)
 
-            while chunk:
-                keeping: Future[None] = helper.submit(keep, chunk)
-                chunk = stream.read(_CHUNK)
-                keeping.result()
-            try:
-                binary = read_binary(member.filename, Span.of_file(copy), expansion)
-                contents.binaries.extend([binary] if binary else [])
-            except ValueError as error:
-                contents.damaged[member.filename] = str(error)
-    contents.members[member.filename] = Member(
-        member.file_size, member.compress_size, digest.digest()
-    )
+def _sha256(chunks: Iterable[bytes]) -> bytes:
+    digest = hashlib.sha256()
+    for chunk in chunks:
+        digest.update(chunk)
+    return digest.digest()
