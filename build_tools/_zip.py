@@ -43,7 +43,7 @@ def open_wheel(wheel: Path) -> Iterator[zipfile.ZipFile]:
 
 def member_chunks(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
     """What `archive.open` would give, in half the time: ISA-L inflates instead of zlib."""
-    from isal import igzip_lib, isal_zlib
+    from isal import isal_zlib
 
     size = checksum = 0
     try:
@@ -52,7 +52,7 @@ def member_chunks(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator
             if size > member.file_size:
                 break
             yield chunk
-    except igzip_lib.IsalError as error:
+    except isal_zlib.error as error:  # type: ignore[misc]  # its stubs call it an instance
         raise zipfile.BadZipFile(f"{member.filename}: {error}") from error
     if (size, checksum) != (member.file_size, member.CRC):
         raise zipfile.BadZipFile(f"{member.filename} has the wrong size or checksum")
