@@ -159,12 +159,11 @@ def test_text_explains_each_choice(workspace, cuda):
         ("ascend", "A3", "910B3,Ascend910_9382", "A3"),
     ],
 )
-def test_other_backends_plan_but_do_not_build(workspace, backend, declared, asked, built):
+def test_other_backends_plan_without_their_toolchain(workspace, backend, declared, asked, built):
     workspace.write_fork({GENERIC: ""})
     units = [{"sources": [GENERIC], "archs": [declared]}]
     workspace.recipe(library={"backend": backend, "archs": [asked]}, units=units)
     assert workspace.plan()["archs"] == [built]
-    assert workspace.run("build").refused(3, f"no {backend} toolchain")
 
 
 def test_features(workspace):

@@ -27,6 +27,7 @@ def code_object(symbol, arch):
     source = PROBES / "asm_attention/kernel.hip"
     command = [
         compilers().hip_clang,
+        "--no-default-config",
         *options,
         f"--offload-arch={arch}",
         f"-DNAME={symbol}",
