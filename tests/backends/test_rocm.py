@@ -163,9 +163,8 @@ def test_a_machine_s_rocm_is_used_where_there_is_one(fork, tmp_path, monkeypatch
     root, clang = tmp_path / "rocm", compilers().hip_clang
     shutil.copytree(compilers().include[0], root / "include")
     shutil.copytree(clang.parents[1] / "lib/amdgcn", root / "amdgcn")
-    wrapper = (
-        f'#!/bin/sh\necho >> "{root}/calls"\nexec "{clang}" -D__AMDGCN_WAVEFRONT_SIZE=64 "$@"\n'
-    )
+    own_flags = "--no-default-config -D__AMDGCN_WAVEFRONT_SIZE=64"
+    wrapper = f'#!/bin/sh\necho >> "{root}/calls"\nexec "{clang}" {own_flags} "$@"\n'
     version = "HIP_VERSION_MAJOR=6\nHIP_VERSION_MINOR=2\nHIP_VERSION_PATCH=0\n"
     write_files(root, {"llvm/bin/clang++": wrapper, "bin/.hipVersion": version})
     (root / "llvm/bin/clang++").chmod(0o755)
