@@ -42,7 +42,9 @@ def attribute(symbols: Sequence[str], plan: Plan, cxxfilt: Path, log: Path) -> l
         if isinstance(owner, DroppedUnit):
             absent.append(AbsentFunction(function, owner, _MODULE_TYPE in signature))
         else:
-            problems.append(f"undefined symbol {signature}\n  {_advice(symbol, owner, plan, is_data)}")
+            problems.append(
+                f"undefined symbol {signature}\n  {_advice(symbol, owner, plan, is_data)}"
+            )
     if problems:
         more = [f"and {len(problems) - _MOST_SHOWN} more"] * (len(problems) > _MOST_SHOWN)
         raise BuildError("\n".join(["linking failed:", *problems[:_MOST_SHOWN], *more]), log)
@@ -114,5 +116,7 @@ def _message(item: AbsentFunction, plan: Plan) -> str:
 
 def _literal(text: str) -> str:
     plain = range(0x20, 0x7F)
-    characters = (chr(b) if b in plain and b not in b'"\\?' else f"\\{b:03o}" for b in text.encode())
+    characters = (
+        chr(b) if b in plain and b not in b'"\\?' else f"\\{b:03o}" for b in text.encode()
+    )
     return f'"{"".join(characters)}"'

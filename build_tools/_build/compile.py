@@ -2,12 +2,12 @@
 
 import json
 import shutil
-from dataclasses import dataclass, replace
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from build_tools._binaries.linkage import Linkage, read_linkage
 
+from build_tools._binaries.linkage import Linkage, read_linkage
 from build_tools._build import absent, diagnostics, library
 from build_tools._build.driver import run_backend
 from build_tools._build.layout import ABSENT_LIST, Layout, library_name, module_folder

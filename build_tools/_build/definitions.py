@@ -62,7 +62,9 @@ class DefinitionFinder:
             for path in found:
                 for name in self._read(path)[1]:
                     places = (posixpath.join(f, name) for f in (posixpath.dirname(path), *include))
-                    header = next((p for p in map(posixpath.normpath, places) if p in self._paths), None)
+                    header = next(
+                        (p for p in map(posixpath.normpath, places) if p in self._paths), None
+                    )
                     if header and header not in seen:
                         seen.add(header)
                         found.append(header)

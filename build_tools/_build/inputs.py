@@ -1,4 +1,4 @@
-"""A recipe with its own files and patches, as a small workspace that names nothing of this machine."""
+"""A recipe with its own files and patches, as a workspace that names nothing of this machine."""
 
 import io
 import zipfile
@@ -21,7 +21,9 @@ def portable_recipe(plan: Plan) -> Recipe:
     source = replace(recipe.source, path=recipe.source.path and LOCAL_SOURCE)
     if source.git:
         url = LOCAL_SOURCE if is_local(source.git) else without_credentials(source.git)
-        source = replace(source, git=url, commit=plan.sources.fork.pin["commit"], submodule=False, branch=None)
+        source = replace(
+            source, git=url, commit=plan.sources.fork.pin["commit"], submodule=False, branch=None
+        )
     wheel = replace(recipe.wheel, smoke=None, fakes=None)
     return replace(recipe, source=source, wheel=wheel, variants=())
 

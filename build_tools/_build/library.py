@@ -2,16 +2,10 @@
 
 import json
 import platform
-from collections.abc import Iterable
 import sys
-from dataclasses import dataclass
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
-
-from elftools.elf.dynamic import DynamicSection
-from elftools.elf.elffile import ELFFile
-from elftools.elf.gnuversions import GNUVerNeedSection
-from elftools.elf.sections import SymbolTableSection
 
 from build_tools._binaries.linkage import CPYTHON, TORCH_CPP, Linkage
 from build_tools._binaries.manylinux import Glibc, all_policies, oldest_glibc
@@ -29,11 +23,15 @@ _OLDEST_GLIBC = (2, 28)
 def glibc_for(linkages: Iterable[Linkage]) -> Glibc:
     """Of the wheel's tag. If no tag is true, the audit says why."""
     versions = {version for linkage in linkages for version in linkage.versions}
-    return max(_OLDEST_GLIBC, oldest_glibc(platform.machine(), versions) or all_policies()[-1].glibc)
+    return max(
+        _OLDEST_GLIBC, oldest_glibc(platform.machine(), versions) or all_policies()[-1].glibc
+    )
 
 
 def require_stable(linkage: Linkage, log: Path) -> None:
-    if tied := [symbol for symbol in linkage.imports if TORCH_CPP.match(symbol) or CPYTHON.match(symbol)]:
+    if tied := [
+        symbol for symbol in linkage.imports if TORCH_CPP.match(symbol) or CPYTHON.match(symbol)
+    ]:
         raise BuildError(
             f"the library imports {listing(tied, 4)}, which ties it to one torch or Python. "
             "Take torch's and Python's own libraries out of library.libraries.",
@@ -50,7 +48,9 @@ def require_no_hip_runtime(linkage: Linkage, log: Path) -> None:
         )
 
 
-def describe(library: Path, linkage: Linkage, toolchain: Toolchain, layout: Layout) -> dict[str, Any]:
+def describe(
+    library: Path, linkage: Linkage, toolchain: Toolchain, layout: Layout
+) -> dict[str, Any]:
     """Load the library against the link-time stand-ins, which also proves that it loads."""
     stubs = layout.objects / "stubs"
     preload = [stubs / "libtorch_cpu.so", *stubs.glob("libtorch_cuda.so")]
@@ -70,5 +70,7 @@ def describe(library: Path, linkage: Linkage, toolchain: Toolchain, layout: Layo
         raise BuildError(f"the library links but does not load:\n{cause}", layout.log)
     description: dict[str, Any] = json.loads(out.read_bytes())
     if "error" in description:
-        raise BuildError(f"the fork's PYBIND11_MODULE block failed: {description['error']}", layout.log)
+        raise BuildError(
+            f"the fork's PYBIND11_MODULE block failed: {description['error']}", layout.log
+        )
     return description

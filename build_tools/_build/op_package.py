@@ -7,9 +7,9 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from build_tools._binaries.linkage import Linkage, read_linkage
 from build_tools._build import diagnostics
 from build_tools._build.layout import FORK, OP_PACKAGE, Layout, module_folder
-from build_tools._binaries.linkage import Linkage, read_linkage
 from build_tools._build.sync import sync, tree_entries
 from build_tools._errors import BuildError
 from build_tools._plan.model import Plan

@@ -77,7 +77,9 @@ def _signature(recipe: Recipe, function: Described, settings: OperatorSettings) 
     marks: dict[str, str] = {}
     for name in dict.fromkeys((*settings.mutates, *settings.aliases.values())):
         if name not in tensors:
-            raise InputError(f"{where}: it has no tensor argument {name!r}. {suggest(name, tensors)}")
+            raise InputError(
+                f"{where}: it has no tensor argument {name!r}. {suggest(name, tensors)}"
+            )
         index = len(marks)
         alias_set = chr(ord("a") + index % 26) * (index // 26 + 1)
         marks[name] = f"({alias_set}{'!' * (name in settings.mutates)})"

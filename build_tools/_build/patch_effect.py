@@ -4,19 +4,13 @@ The units that read a patched file are preprocessed with and without the patch, 
 and once for each arch. If nothing differs, the patch did nothing to this wheel.
 """
 
-import hashlib
 import os
 import re
-import shutil
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from build_tools._build.driver import build_environment
-from build_tools._build.layout import FORK, Layout, staged_path
-from build_tools._build.project import compile_flags
-from build_tools._build.sync import sync, tree_entries
+from build_tools._build.layout import Layout, staged_path
 from build_tools._build.preprocess import Preprocessor
 from build_tools._cpp import HEADER_ENDINGS
 from build_tools._errors import BuildError
@@ -24,7 +18,7 @@ from build_tools._files import file_sha256, fingerprint, write_whole
 from build_tools._patches.apply import PatchResult
 from build_tools._plan.model import Plan, Unit
 from build_tools._plan.units import is_unit
-from build_tools._process import attempt, run
+from build_tools._process import run
 from build_tools._sources.tree import Tree
 from build_tools._toolchains.model import Toolchain
 

@@ -42,7 +42,9 @@ class Preprocessor:
             where, command = job
             digest, complaint = self._digest(command, after)
             if complaint is not None and patched is None:
-                raise BuildError(f"preprocessing {where} failed:\n{diagnostics.shortened(complaint)}")
+                raise BuildError(
+                    f"preprocessing {where} failed:\n{diagnostics.shortened(complaint)}"
+                )
             same = complaint is None and self._digest(command, before) == (digest, None)
             return None if same else where
 
@@ -70,7 +72,10 @@ class Preprocessor:
             yield unit.source, [compilers.cxx, "-x", unit.language, *flags, *rest]
             return
         if compilers.hip_clang:
-            common: list[str | Path] = [compilers.hip_clang, *(f for f in flags if not f.startswith("--offload-arch="))]
+            common: list[str | Path] = [
+                compilers.hip_clang,
+                *(f for f in flags if not f.startswith("--offload-arch=")),
+            ]
             for target in unit.archs:
                 only = ["--offload-device-only", f"--offload-arch={target}"]
                 yield f"{unit.source} for {target}", [*common, *only, *rest]

@@ -19,10 +19,10 @@ from build_tools._build.layout import (
 from build_tools._build.selftest import selftest_entries
 from build_tools._build.sync import Entry, folder_entries, tree_entries
 from build_tools._build.tables import code_object_entries
-from build_tools._toolchains import rocm
 from build_tools._files import fingerprint
 from build_tools._plan.flags import bridge_defines
 from build_tools._plan.model import Plan, Unit
+from build_tools._toolchains import rocm
 from build_tools._toolchains.model import Toolchain
 from build_tools._toolchains.torch_headers import shim_symbols
 
@@ -63,7 +63,10 @@ def compile_flags(unit: Unit, toolchain: Toolchain, root: Path) -> list[str]:
     """The unit's flags with its include folders, the bridge's first, as paths below `root`."""
     include = ["bridge/include", *map(staged_path, unit.include)]
     compilers, on_device = toolchain.compilers, unit.language == "device"
-    flags = [*_path_flags(include, toolchain, root, on_device and bool(compilers.nvcc)), *unit.flags]
+    flags = [
+        *_path_flags(include, toolchain, root, on_device and bool(compilers.nvcc)),
+        *unit.flags,
+    ]
     if on_device and compilers.hip_clang:
         flags = [*compilers.hip_flags, *flags]
     if unit.header_defines:
@@ -82,8 +85,17 @@ def _path_flags(include: Sequence[str], toolchain: Toolchain, root: Path, nvcc: 
         # gcc lets the last matching prefix win.
         compilers = toolchain.compilers
         home = compilers.cxx.parent.parent
-        prefixes = (home.resolve(), home, *compilers.include, toolchain.torch_include, root, root / FORK)
-        maps = [f"-ffile-prefix-map={prefix}/=" for prefix in dict.fromkeys(prefixes) if prefix.name]
+        prefixes = (
+            home.resolve(),
+            home,
+            *compilers.include,
+            toolchain.torch_include,
+            root,
+            root / FORK,
+        )
+        maps = [
+            f"-ffile-prefix-map={prefix}/=" for prefix in dict.fromkeys(prefixes) if prefix.name
+        ]
         flags += [f"-Xcompiler='{flag}'" for flag in maps] if nvcc else maps  # nvcc runs a shell
     return flags
 
@@ -94,7 +106,9 @@ def _define_header(unit: Unit) -> str:
 
 def _define_lines(unit: Unit) -> bytes:
     pairs = (define.partition("=") for define in unit.header_defines)
-    return "".join(f"#define {name} {text if equals else 1}\n" for name, equals, text in pairs).encode()
+    return "".join(
+        f"#define {name} {text if equals else 1}\n" for name, equals, text in pairs
+    ).encode()
 
 
 def _symbol_lines(names: Sequence[str]) -> bytes:
@@ -146,7 +160,10 @@ def _pyproject(plan: Plan, toolchain: Toolchain, licenses: Sequence[str]) -> dic
     wheel, compilers = plan.recipe.wheel, toolchain.compilers
     programs = {"CMAKE_CXX_COMPILER": compilers.cxx, "CMAKE_C_COMPILER": compilers.cc}
     if compilers.nvcc:
-        programs |= {"CMAKE_CUDA_COMPILER": compilers.nvcc, "CMAKE_CUDA_HOST_COMPILER": compilers.cxx}
+        programs |= {
+            "CMAKE_CUDA_COMPILER": compilers.nvcc,
+            "CMAKE_CUDA_HOST_COMPILER": compilers.cxx,
+        }
     optional = {"description": wheel.description, "license": wheel.license}
     project = {
         "name": wheel.name,

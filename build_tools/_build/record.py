@@ -4,16 +4,16 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from build_tools._binaries.linkage import Linkage
 from build_tools._build.absent import AbsentFunction
 from build_tools._build.layout import library_name
-from build_tools._binaries.linkage import Linkage
 from build_tools._build.operators import Operator
 from build_tools._build.selftest import fake_names, selftest_modules
 from build_tools._build.tables import tables_record
-from build_tools._targets import ascend
-from build_tools._toolchains import rocm
 from build_tools._plan.model import Plan
+from build_tools._targets import ascend
 from build_tools._targets.cuda import CudaTarget
+from build_tools._toolchains import rocm
 from build_tools._toolchains.model import Toolchain
 from build_tools._version import __version__
 
@@ -62,7 +62,9 @@ def make_record(
             for target in plan.archs
             if isinstance(target, CudaTarget)
         },
-        "hip": rocm.hip_version(toolchain.compilers.include) if toolchain.compilers.hip_clang else None,
+        "hip": rocm.hip_version(toolchain.compilers.include)
+        if toolchain.compilers.hip_clang
+        else None,
         "tables": tables_record(plan),
         "soc_patterns": ascend.soc_patterns() if plan.op_package else {},
         "absent": [

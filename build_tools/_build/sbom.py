@@ -21,10 +21,15 @@ Component = dict[str, Any]
 
 def make_sbom(plan: Plan, toolchain: Toolchain) -> bytes:
     wheel = plan.recipe.wheel
-    itself = _component("wheel", wheel.name, plan.variant.version) | _on_the_index(wheel.name, plan.variant.version)
+    itself = _component("wheel", wheel.name, plan.variant.version) | _on_the_index(
+        wheel.name, plan.variant.version
+    )
     if wheel.license:
         itself["licenses"] = [{"expression": wheel.license}]
-    nested = [_component(f"nested:{path}", path, commit) for path, commit in sorted(plan.sources.fork.nested.items())]
+    nested = [
+        _component(f"nested:{path}", path, commit)
+        for path, commit in sorted(plan.sources.fork.nested.items())
+    ]
     patches = [
         _component(f"patch:{patch.name}", patch.name, None, patch.sha256, "file")
         | {"properties": [{"name": "kernel-wheels:status", "value": patch.status}]}
@@ -47,7 +52,13 @@ def _component(
     reference: str, name: str, version: str | None, sha256: str | None = None, kind: str = "library"
 ) -> Component:
     hashes = [{"alg": "SHA-256", "content": sha256}] if sha256 else None
-    fields = {"bom-ref": reference, "type": kind, "name": name, "version": version, "hashes": hashes}
+    fields = {
+        "bom-ref": reference,
+        "type": kind,
+        "name": name,
+        "version": version,
+        "hashes": hashes,
+    }
     return {key: value for key, value in fields.items() if value}
 
 
@@ -56,7 +67,9 @@ def _on_the_index(name: str, version: str) -> Component:
 
 
 def _archive(reference: str, pin: Mapping[str, str]) -> Component:
-    return _component(reference, pin["pypi"], pin["version"], pin["sha256"]) | _on_the_index(pin["pypi"], pin["version"])
+    return _component(reference, pin["pypi"], pin["version"], pin["sha256"]) | _on_the_index(
+        pin["pypi"], pin["version"]
+    )
 
 
 def _fork(plan: Plan) -> Component:
@@ -72,12 +85,17 @@ def _fork(plan: Plan) -> Component:
 
 def _tools(plan: Plan, toolchain: Toolchain) -> list[Component]:
     compilers = toolchain.compilers
-    programs = {"kernel-wheels": __version__, "gcc": compilers.gcc_version, "nvcc": compilers.cuda_version}
+    programs = {
+        "kernel-wheels": __version__,
+        "gcc": compilers.gcc_version,
+        "nvcc": compilers.cuda_version,
+    }
     tools = [_component(f"tool:{n}", n, v, None, "application") for n, v in programs.items() if v]
     for file, sha256 in sorted(toolchain.packages.items()):
         subdir, _, rest = file.partition("/")
         name, version, build = re.sub(r"\.(conda|tar\.bz2)$", "", rest).rsplit("-", 2)
-        purl = f"pkg:conda/{name}@{quote(version)}?build={quote(build)}&channel=conda-forge&subdir={subdir}"
+        qualifiers = f"build={quote(build)}&channel=conda-forge&subdir={subdir}"
+        purl = f"pkg:conda/{name}@{quote(version)}?{qualifiers}"
         tools.append(_component(f"conda:{name}", name, version, sha256) | {"purl": purl})
     headers = versions()["headers"].get(plan.recipe.library.backend)
     if headers and not (compilers.hip_clang and toolchain.origin == "system"):

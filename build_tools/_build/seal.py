@@ -8,13 +8,13 @@ import csv
 import hashlib
 import io
 import platform
-import re
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from build_tools._files import replacing
 from build_tools._version import __version__
+
 
 def seal(
     draft: Path,
@@ -46,7 +46,12 @@ def seal(
 
 
 def _wheel_file(tag: str) -> bytes:
-    fields = {"Wheel-Version": "1.0", "Generator": f"kernel-wheels {__version__}", "Root-Is-Purelib": "false", "Tag": tag}
+    fields = {
+        "Wheel-Version": "1.0",
+        "Generator": f"kernel-wheels {__version__}",
+        "Root-Is-Purelib": "false",
+        "Tag": tag,
+    }
     return "".join(f"{name}: {value}\n" for name, value in fields.items()).encode()
 
 

@@ -32,7 +32,9 @@ def selftest_entries(plan: Plan) -> dict[str, Entry]:
 
 def selftest_modules(plan: Plan) -> list[str]:
     """What `python -m` can be given, the handiest first."""
-    return [f"{name}.{SELFTEST}" for name in (*_packages_with_room(plan), plan.recipe.library.module)]
+    return [
+        f"{name}.{SELFTEST}" for name in (*_packages_with_room(plan), plan.recipe.library.module)
+    ]
 
 
 def _packages_with_room(plan: Plan) -> list[str]:
@@ -62,4 +64,7 @@ def fake_warnings(plan: Plan, operators: Sequence[Operator]) -> list[str]:
         return []
     spare = sorted(name for name in faked if name not in known and not name.startswith("_"))
     slips = [f" It defines {name}. {suggest(name, lacking)}" for name in spare[:1]]
-    return [f"the recipe's fakes lack {listing(lacking)}, so torch.compile cannot trace it." + "".join(slips)]
+    return [
+        f"the recipe's fakes lack {listing(lacking)}, so torch.compile cannot trace it."
+        + "".join(slips)
+    ]

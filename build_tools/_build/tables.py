@@ -24,7 +24,9 @@ def require_sound_tables(plan: Plan) -> None:
 def code_object_entries(plan: Plan) -> dict[str, bytes]:
     """By path in the wheel."""
     return {
-        f"{module_folder(plan.recipe)}/{_shipped_as(table, file)}": plan.sources.fork.read(_source(table, file))
+        f"{module_folder(plan.recipe)}/{_shipped_as(table, file)}": plan.sources.fork.read(
+            _source(table, file)
+        )
         for table in plan.tables
         for _, file, _ in _rows(plan, table)
     }
@@ -44,7 +46,11 @@ def _rows(plan: Plan, table: KernelTable) -> Iterator[tuple[str, str, dict[str, 
     settings = plan.recipe.tables[table.name]
     for row in table.rows:
         shape = dict(row)
-        yield shape.pop(settings.symbol_column), posixpath.normpath(shape.pop(settings.file_column)), shape
+        yield (
+            shape.pop(settings.symbol_column),
+            posixpath.normpath(shape.pop(settings.file_column)),
+            shape,
+        )
 
 
 def _source(table: KernelTable, file: str) -> str:
