@@ -1,7 +1,6 @@
 """Opens a wheel that may be damaged, or far larger than it looks."""
 
 import copy
-import lzma
 import struct
 import zipfile
 import zlib
@@ -17,7 +16,6 @@ _CHUNK = 1 << 20
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
-    lzma.LZMAError,
     struct.error,
     EOFError,
     OverflowError,

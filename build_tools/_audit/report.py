@@ -36,6 +36,11 @@ class AuditReport:
         return [finding for finding in self.findings if finding.severity == "error"]
 
     @property
+    def error_lines(self) -> str:
+        """Each on a new, indented line, to follow a sentence."""
+        return "".join(f"\n  {finding.check}: {finding.message}" for finding in self.errors)
+
+    @property
     def size_by_arch(self) -> Mapping[str, int]:
         return {a: sum(b.code[a].size for b in self.binaries if a in b.code) for a in self.archs}
 

@@ -52,8 +52,7 @@ def describe_wheel(wheel: Path) -> Listed:
     contents = read_contents(wheel)
     report = audit_contents(contents)
     if report.errors:
-        lines = "".join(f"\n  {finding.check}: {finding.message}" for finding in report.errors)
-        raise BuildError(f"{wheel} fails its audit, so nothing was published:{lines}")
+        raise BuildError(f"{wheel} fails its audit, so nothing was published:{report.error_lines}")
     variant = (contents.record or {}).get("variant")
     name = str(variant.get("name")) if isinstance(variant, dict) else ""
     metadata = (contents.info("METADATA") or b"").decode(errors="surrogateescape")

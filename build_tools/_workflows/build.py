@@ -162,8 +162,9 @@ def build_planned(
 def _audited(wheel: Path, log: Path, reporter: Reporter) -> AuditReport:
     report = audit(wheel)
     if report.errors:
-        lines = "".join(f"\n  {finding.check}: {finding.message}" for finding in report.errors)
-        raise BuildError(f"the wheel fails its audit, so it is not delivered:{lines}", log)
+        raise BuildError(
+            f"the wheel fails its audit, so it is not delivered:{report.error_lines}", log
+        )
     for finding in report.findings:
         reporter.note(f"audit: {finding.check}: {finding.message}")
     return report
