@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING
 from build_tools._version import __version__
 
 if TYPE_CHECKING:
+    from build_tools._add.add import add
+    from build_tools._add.options import AddOptions
+    from build_tools._add.report import AddReport
     from build_tools._audit.audit import audit
     from build_tools._audit.findings import Finding
     from build_tools._audit.report import AuditReport
@@ -49,6 +52,8 @@ if TYPE_CHECKING:
     from build_tools._workflows.smoke import smoke
 
 __all__ = [
+    "AddOptions",
+    "AddReport",
     "AuditReport",
     "BuildError",
     "BuildResult",
@@ -81,6 +86,7 @@ __all__ = [
     "Unit",
     "__version__",
     "abort_bump",
+    "add",
     "apply_patches",
     "audit",
     "build",
@@ -120,6 +126,7 @@ _MODULES = (
     "_workflows.build",
     "_workflows.patch_edit",
     "_workflows.patch_check",
+    "_add.add",
     "_bump.check",
     "_bump.bump",
     "_publish.index",

@@ -12,7 +12,7 @@ from helpers import REPOSITORY
 
 DOCS = REPOSITORY / "docs"
 STAGES = ["_recipe", "_targets", "_sources", "_patches", "_toolchains", "_plan", "_drift"]
-STAGES += ["_binaries", "_audit", "_build", "_workflows", "_bump", "_publish", "_cli"]
+STAGES += ["_binaries", "_audit", "_build", "_workflows", "_add", "_bump", "_publish", "_cli"]
 
 
 def test_recipe_reference_is_current():

@@ -42,7 +42,7 @@ def _parse(schema: str) -> tuple[dict[str, _Argument], str]:
     if not match:
         return {}, schema
     arguments, by_position = {}, True
-    for position, item in enumerate(filter(None, _split(match[1]))):
+    for position, item in enumerate(filter(None, split_items(match[1]))):
         if item == "*":
             by_position = False
             continue
@@ -55,7 +55,7 @@ def _parse(schema: str) -> tuple[dict[str, _Argument], str]:
     return arguments, match[2]
 
 
-def _split(text: str) -> list[str]:
+def split_items(text: str) -> list[str]:
     items, depth, start = [], 0, 0
     for token in _TOKEN.finditer(text):
         depth += (token[0] in ("(", "[")) - (token[0] in (")", "]"))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from build_tools._recipe.model import BINDING_PREFIX, Recipe
 
+BRIDGE = Path(__file__).parent.parent / "bridge"
 FORK = "upstream"
 BINDING = "binding"
 OP_PACKAGE = "op_package"
@@ -38,7 +39,8 @@ class Layout:
     def as_in_recipe(self, text: str) -> str:
         """`text` with paths into the build's copies turned back into the user's names."""
         for prefix, name in ((f"{FORK}/", ""), (f"{BINDING}/", BINDING_PREFIX), ("", "")):
-            text = text.replace(f"{self.project}/{prefix}", name)
+            for project in (self.project, f"../{self.project.name}"):
+                text = text.replace(f"{project}/{prefix}", name)
         return text
 
 
@@ -47,9 +49,9 @@ def staged_path(name: str) -> str:
     return name.removeprefix("@") if f"{name}/".startswith(BINDING_PREFIX) else f"{FORK}/{name}"
 
 
-def module_folder(recipe: Recipe) -> str:
-    return recipe.library.module.replace(".", "/")
+def module_folder(recipe: Recipe, module: str | None = None) -> str:
+    return (module or recipe.library.module).replace(".", "/")
 
 
-def library_name(recipe: Recipe) -> str:
-    return f"lib{recipe.namespace}.so"
+def library_name(recipe: Recipe, module: str) -> str:
+    return f"lib{recipe.namespace_of(module)}.so"

@@ -6,9 +6,10 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from build_tools._build.registrations import declared_schemas
 from build_tools._errors import BuildError, InputError
 from build_tools._recipe.model import OperatorSettings, Recipe
 from build_tools._text import suggest
@@ -25,28 +26,35 @@ class Operator:
     overload: str
     schema: str
     doc: str
-    bridged: bool  # False if the library registers it itself, with STABLE_TORCH_LIBRARY
+    bridged: bool  # it stands for a pybind function
+    defined_on_load: bool = False  # by the library itself, not by the loader
+    tags: tuple[str, ...] = ()
 
     @property
     def qualified_schema(self) -> str:
         return f"{self.namespace}::{self.schema}"
 
 
-def make_operators(recipe: Recipe, description: Described) -> tuple[Operator, ...]:
+def make_operators(
+    recipe: Recipe, description: Described, module: str | None = None
+) -> tuple[Operator, ...]:
+    module = module or recipe.library.module
+    namespace = recipe.namespace_of(module)
     seen: Counter[str] = Counter()
     operators = []
     for function in description["operators"]:
         name = function["name"]
         overload = f"overload{seen[name]}" if seen[name] else ""
         seen[name] += 1
-        signature = _signature(recipe, function, recipe.operators.get(name, OperatorSettings()))
+        signature = _signature(recipe, function, _settings(recipe, function))
         schema = f"{name}{'.' * bool(overload)}{overload}{signature}"
-        operators.append(Operator(recipe.namespace, name, overload, schema, function["doc"], True))
+        operators.append(Operator(namespace, name, overload, schema, function["doc"], True))
+    operators += [_declared(*definition) for definition in declared_schemas(description)]
     operators += [_self_registered(schema) for schema in description["schemas"]]
     if not operators:
         raise BuildError(
-            "the library defines no operator. Compile the unit that has the fork's "
-            f"PYBIND11_MODULE, or write one under {recipe.folder / 'binding'}."
+            f"{module} defines no operator. Compile the unit that has the fork's "
+            f"PYBIND11_MODULE or TORCH_LIBRARY, or write one under {recipe.folder / 'binding'}."
         )
     return tuple(operators)
 
@@ -65,8 +73,24 @@ def unbound_settings(recipe: Recipe, operators: Sequence[Operator]) -> list[str]
 def _self_registered(recorded: str) -> Operator:
     namespace, _, schema = recorded.partition("::")
     schema = " ".join(schema.split()).removeprefix(f"{namespace}::")
+    return replace(_declared(namespace, schema, ()), defined_on_load=True)
+
+
+def _declared(namespace: str, schema: str, tags: Sequence[str]) -> Operator:
     name, _, overload = schema.partition("(")[0].strip().partition(".")
-    return Operator(namespace, name, overload, schema, "", False)
+    return Operator(namespace, name, overload, schema, "", False, tags=tuple(tags))
+
+
+def _settings(recipe: Recipe, function: Described) -> OperatorSettings:
+    if function["name"] in recipe.operators:
+        return recipe.operators[function["name"]]
+    if function["results"] or not recipe.library.assume_writes:
+        return OperatorSettings()
+    # Otherwise torch.compile would drop the call as having no effect.
+    names = _argument_names(function, OperatorSettings(), function["name"])
+    kinds = (argument["type"] for argument in function["arguments"])
+    tensors = (n for n, kind in zip(names, kinds, strict=True) if kind.startswith("Tensor"))
+    return OperatorSettings(mutates=tuple(tensors))
 
 
 def _signature(recipe: Recipe, function: Described, settings: OperatorSettings) -> str:

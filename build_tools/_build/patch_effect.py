@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from build_tools._build.commands import object_name
 from build_tools._build.layout import Layout, staged_path
 from build_tools._build.preprocess import Preprocessor
 from build_tools._cpp import HEADER_ENDINGS
@@ -36,18 +37,19 @@ def is_preprocessed(patch: PatchResult, plan: Plan) -> bool:
 
 class EffectChecker:
     def __init__(
-        self, plan: Plan, toolchain: Toolchain, layout: Layout, library: Path, jobs: int
+        self, plan: Plan, toolchain: Toolchain, layout: Layout, libraries: Sequence[Path], jobs: int
     ) -> None:
         self._plan = plan
         self._preprocessor = Preprocessor(toolchain, layout, jobs)
         self._layout = layout
-        self._library = library
+        self._libraries = libraries
 
     def checked(self, patch: PatchResult, tree_without: TreeWithout) -> PatchResult:
         if patch.status != "applied" or not is_preprocessed(patch, self._plan):
             return patch
         series = [(other.name, other.sha256) for other in self._plan.patches]
-        key = fingerprint(patch.name, series, file_sha256(self._library), self._plan.archs)
+        linked = list(map(file_sha256, self._libraries))
+        key = fingerprint(patch.name, series, linked, self._plan.archs)
         verdict = self._layout.root / "patch-effects" / key
         if not verdict.exists():
             write_whole(verdict, b"yes" if self._has_effect(patch, tree_without) else b"no")
@@ -71,15 +73,15 @@ class EffectChecker:
         listing = run([ninja, "-t", "deps"], cwd=self._layout.objects, failure=BuildError)
         patched = {self._real(staged_path(file)) for file in files}
         names = {Path(path).name for path in patched} | {Path(file).name for file in files}
-        by_path = {self._real(staged_path(unit.source)): unit for unit in self._plan.units}
-        by_name = {Path(unit.source).name for unit in self._plan.units} | names
-        readers: dict[str, Unit] = {}
+        by_object = {object_name(staged_path(u.source), u.module): u for u in self._plan.units}
+        readers = []
         for block in listing.split("\n\n"):
-            paths = (line.strip() for line in block.splitlines()[1:])
-            read = {self._real(path) for path in paths if Path(path).name in by_name}
-            if read & patched:
-                readers |= {path: by_path[path] for path in read & by_path.keys()}
-        return list(readers.values())
+            heading, *paths = (line.strip() for line in block.split("\n"))
+            unit = by_object.get(heading.partition(":")[0])
+            read = {self._real(path) for path in paths if Path(path).name in names}
+            if unit and read & patched:
+                readers.append(unit)
+        return readers
 
     def _real(self, path: str) -> str:
         return os.path.realpath(self._layout.project / path)

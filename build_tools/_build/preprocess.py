@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from build_tools._build import diagnostics
+from build_tools._build.commands import compile_flags
 from build_tools._build.driver import build_environment
 from build_tools._build.layout import FORK, Layout, staged_path
-from build_tools._build.project import compile_flags
 from build_tools._build.sync import sync, tree_entries
 from build_tools._errors import BuildError
 from build_tools._plan.model import Unit

@@ -4,7 +4,6 @@ import re
 import time
 from collections.abc import Sequence
 
-from build_tools._build.layout import staged_path
 from build_tools._plan.model import Unit
 from build_tools._report import Progress
 
@@ -19,8 +18,7 @@ def _weight(unit: Unit | None) -> float:
 
 class ProgressTracker:
     def __init__(self, units: Sequence[Unit]) -> None:
-        # CMake turns spaces into underscores in the names of objects.
-        self._waiting = {staged_path(unit.source).replace(" ", "_"): unit for unit in units}
+        self._waiting = {unit.source: unit for unit in units}
         self._weight_done = 0.0
         self._pace_known = False
         self._started = time.monotonic()
@@ -32,8 +30,7 @@ class ProgressTracker:
                 self._started = now
             return None
         done, total, job = int(status[1]), int(status[2]), status[3]
-        path = job.partition(".dir/")[2].removesuffix(".o")
-        unit = self._waiting.pop(path, None)
+        unit = self._waiting.pop(job, None)
         self._weight_done += _weight(unit)
         # The last job is the link; after a partial rebuild, most waiting units are up to date.
         heaviest = sorted(map(_weight, self._waiting.values()), reverse=True)
@@ -41,5 +38,5 @@ class ProgressTracker:
         weight_left = sum(coming) + total - done - len(coming)
         self._pace_known |= _weight(unit) > 1 or (unit is not None and max(coming, default=1) == 1)
         seconds_left = (now - self._started) / self._weight_done * weight_left
-        name = unit.source if unit else path or f"link {job.rpartition(' ')[2]}"
+        name = re.sub(r"^Building .*\.dir/(.*)\.o$", r"\1", re.sub(r"^Linking .* ", "link ", job))
         return Progress(done, total, name, seconds_left if self._pace_known else None)

@@ -4,10 +4,8 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from build_tools._binaries.linkage import Linkage
 from build_tools._build.absent import AbsentFunction
-from build_tools._build.layout import library_name
-from build_tools._build.operators import Operator
+from build_tools._build.library import Library
 from build_tools._build.selftest import fake_names, selftest_modules
 from build_tools._build.tables import tables_record
 from build_tools._plan.model import Plan
@@ -18,8 +16,10 @@ from build_tools._toolchains.model import Toolchain
 from build_tools._version import __version__
 
 FORMAT = 1
+FURTHER_RECORD_FILE = "module.json"
 _FROM_PLAN = (
     "backend",
+    "abi",
     "source",
     "nested",
     "patches",
@@ -36,13 +36,10 @@ _FROM_PLAN = (
 def make_record(
     plan: Plan,
     toolchain: Toolchain,
-    linkage: Linkage,
-    operators: Sequence[Operator],
-    attributes: Mapping[str, Any],
+    libraries: Sequence[Library],
     absent: Sequence[AbsentFunction],
 ) -> dict[str, Any]:
     recipe, planned = plan.recipe, plan.as_json()
-    faked = fake_names(plan)
     return {
         "format": FORMAT,
         "built_by": f"kernel-wheels {__version__}",
@@ -52,10 +49,8 @@ def make_record(
         "variant": {"name": plan.variant.name, "archs": plan.variant.archs},
         "max_size_mb": recipe.wheel.max_size_mb,
         "torch": recipe.wheel.torch,
-        "module": recipe.library.module,
-        "namespace": recipe.namespace,
-        "library": library_name(recipe),
-        "needed_libraries": list(linkage.needed),
+        **_of_library(plan, libraries[0]),
+        "modules": list(plan.modules),
         **{key: planned[key] for key in _FROM_PLAN},
         "runs_on": {
             target.name: [target.number, target.newest_capability]
@@ -81,7 +76,39 @@ def make_record(
             "gcc": toolchain.compilers.gcc_version,
             "packages": dict(sorted(toolchain.packages.items())),
         },
-        "operators": [{**dataclasses.asdict(op), "has_fake": op.name in faked} for op in operators],
+        "operators": [op for library in libraries for op in _operators(plan, library)],
         "selftests": selftest_modules(plan),
-        "attributes": dict(attributes),
     }
+
+
+def further_record(record: Mapping[str, Any], plan: Plan, library: Library) -> dict[str, Any]:
+    """For the loader of a module other than the library's."""
+    has_code = any(unit.archs for unit in plan.units if unit.module == library.module)
+    calls_gpu = any("cu" in name for name in library.linkage.needed)
+    is_host_only = record["backend"] == "cuda" and not (has_code or calls_gpu)
+    return {
+        **record,
+        **_of_library(plan, library),
+        "backend": "cpu" if is_host_only else record["backend"],
+        "operators": _operators(plan, library),
+        "selftests": [],
+        "tables": {},
+    }
+
+
+def _of_library(plan: Plan, library: Library) -> dict[str, Any]:
+    return {
+        "module": library.module,
+        "namespace": plan.recipe.namespace_of(library.module),
+        "library": library.path.name,
+        "needed_libraries": list(library.linkage.needed),
+        "attributes": dict(library.attributes),
+    }
+
+
+def _operators(plan: Plan, library: Library) -> list[dict[str, Any]]:
+    faked = fake_names(plan)
+    return [
+        {**dataclasses.asdict(op), "module": library.module, "has_fake": op.name in faked}
+        for op in library.operators
+    ]

@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 
 from build_tools._build.inputs import LOCAL_SOURCE, portable_recipe
 from build_tools._plan.model import Plan
+from build_tools._toolchains import libtorch
 from build_tools._toolchains.model import Toolchain, versions
 from build_tools._version import __version__
 
@@ -92,6 +93,10 @@ def _tools(plan: Plan, toolchain: Toolchain) -> list[Component]:
     }
     tools = [_component(f"tool:{n}", n, v, None, "application") for n, v in programs.items() if v]
     for file, sha256 in sorted(toolchain.packages.items()):
+        if file.startswith(libtorch.FILE_PREFIX):
+            pin = {"pypi": "torch", "version": plan.recipe.torch_release, "sha256": sha256}
+            tools.append(_archive("headers", pin))
+            continue
         subdir, _, rest = file.partition("/")
         name, version, build = re.sub(r"\.(conda|tar\.bz2)$", "", rest).rsplit("-", 2)
         qualifiers = f"build={quote(build)}&channel=conda-forge&subdir={subdir}"

@@ -20,8 +20,6 @@ def selftest_entries(plan: Plan) -> dict[str, Entry]:
     folder, sources = module_folder(plan.recipe), plan.sources
     entries = folder_entries(_PACKAGE / "_selftest", f"{folder}/{SELFTEST}")
     entries |= {f"{folder}/{CASES}/{path}": content for path, content in sources.smoke.items()}
-    if sources.fakes is not None:
-        entries[f"{folder}/_recipe_fakes.py"] = sources.fakes
     template = Path(__file__).with_name("selftest_entry.py.in").read_text()
     for package in _packages_with_room(plan):
         main = posixpath.relpath(f"{folder}/{SELFTEST}/__main__.py", package)

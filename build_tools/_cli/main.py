@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from build_tools._cli import (
+    add,
     audit,
     build,
     bump,
@@ -25,6 +26,7 @@ from build_tools._errors import KernelWheelsError
 from build_tools._version import __version__
 
 _COMMANDS = {
+    "add": add,
     "build": build,
     "plan": plan,
     "bump": bump,

@@ -1,5 +1,6 @@
 """The fork's Python files and licences that go into the wheel."""
 
+import posixpath
 import re
 from pathlib import PurePosixPath
 
@@ -19,8 +20,10 @@ _BINARY = re.compile(r"\.(so(\.\d+)*|pyd|pyc|o)$")
 def python_files(recipe: Recipe, sources: Sources, notes: list[str]) -> dict[str, str]:
     """Paths in the fork, by their path in the wheel."""
     files: dict[str, str] = {}
-    for package in recipe.wheel.packages:
-        for wheel_path, path in _package_files(recipe, sources.fork, package).items():
+    named = [(PurePosixPath(package).name, package) for package in recipe.wheel.packages]
+    named += [(name, posixpath.normpath(path)) for name, path in recipe.wheel.package_dirs.items()]
+    for name, package in named:
+        for wheel_path, path in _package_files(recipe, sources.fork, package, name).items():
             if _BINARY.search(path):
                 notes.append(f"{path} is a prebuilt binary and stays out of the wheel")
             elif files.setdefault(wheel_path, path) != path:
@@ -31,9 +34,10 @@ def python_files(recipe: Recipe, sources: Sources, notes: list[str]) -> dict[str
                 f"{recipe.folder / 'python' / path} would replace the fork's {files[path]}. "
                 "Change the fork's files with a patch."
             )
-    module = recipe.library.module.replace(".", "/")
+    folders = [module.replace(".", "/") for module in recipe.modules]
+    taken = {folder + ending for folder in folders for ending in (".py", "/__init__.py")}
     for path in (*files, *sources.python.readable):
-        if path in (f"{module}.py", f"{module}/__init__.py"):
+        if path in taken:
             raise InputError(
                 f"{recipe.path}: library.module: {path} has that name already. "
                 "Name the compiled extension that the Python code imports."
@@ -41,8 +45,7 @@ def python_files(recipe: Recipe, sources: Sources, notes: list[str]) -> dict[str
     return files
 
 
-def _package_files(recipe: Recipe, fork: Tree, package: str) -> dict[str, str]:
-    name = PurePosixPath(package).name
+def _package_files(recipe: Recipe, fork: Tree, package: str, name: str) -> dict[str, str]:
     if fork.resolve(package) in fork.file_set:
         return {name: package}
     if name and fork.resolve(package) in fork.folders:

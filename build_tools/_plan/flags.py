@@ -35,12 +35,24 @@ _BACKEND_DEFINES = {"rocm": ("__HIP_PLATFORM_AMD__=1", "USE_ROCM=1"), "ascend": 
 
 
 def bridge_defines(recipe: Recipe) -> tuple[str, ...]:
-    major, minor = map(int, recipe.wheel.torch.split("."))
+    major, minor = _torch_minor(recipe)
+    stable = f"TORCH_TARGET_VERSION=0x{major << 56 | minor << 48:016x}"
     return (
-        f"TORCH_TARGET_VERSION=0x{major << 56 | minor << 48:016x}",
+        "KERNEL_WHEELS_LIBTORCH" if recipe.library.abi == "libtorch" else stable,
         f"KERNEL_WHEELS_BACKEND_{recipe.library.backend.upper()}",
         *_BACKEND_DEFINES.get(recipe.library.backend, ()),
     )
+
+
+def standard(recipe: Recipe, wanted: str) -> str:
+    """Later torches compile extensions as C++20, and their own headers count on it."""
+    needs_newer = recipe.library.abi == "libtorch" and _torch_minor(recipe) >= (2, 12)
+    return max(wanted, "c++20") if needs_newer else wanted
+
+
+def _torch_minor(recipe: Recipe) -> tuple[int, int]:
+    major, minor, *_ = map(int, recipe.wheel.torch.split("."))
+    return major, minor
 
 
 def unit_flags(
@@ -54,7 +66,7 @@ def unit_flags(
     library = recipe.library
     defines = [
         *bridge_defines(recipe),
-        f"TORCH_EXTENSION_NAME={library.module.rpartition('.')[2]}",
+        f"TORCH_EXTENSION_NAME={(group.module or library.module).rpartition('.')[2]}",
         *library.defines,
         *(define for name in features for define in recipe.features[name].defines),
         *group.defines,
@@ -62,17 +74,17 @@ def unit_flags(
     # The last value of a macro wins, whichever way each would have travelled.
     defines = list({re.split(r"[(=]", define)[0]: define for define in defines}.values())
     plain = [f"-D{define}" for define in defines if _PLAIN_DEFINE.fullmatch(define)]
-    standard = f"-std={library.std}"
+    std = f"-std={standard(recipe, library.std)}"
     if language == "c":
         flags = [*_HOST, *plain]
     elif language == "c++":
-        flags = [standard, *_HOST, *plain, *library.cxx_flags, *group.cxx_flags]
+        flags = [std, *_HOST, *plain, *library.cxx_flags, *group.cxx_flags]
     elif library.backend == "cuda":
         gencode = [target.gencode for target in archs if isinstance(target, CudaTarget)]
-        flags = [standard, *_NVCC, *plain, *library.cuda_flags, *group.cuda_flags, *gencode]
+        flags = [std, *_NVCC, *plain, *library.cuda_flags, *group.cuda_flags, *gencode]
     elif library.backend == "rocm":
         offload = [f"--offload-arch={target}" for target in archs]
-        flags = [standard, *_HIP, *plain, *library.hip_flags, *group.hip_flags, *offload]
+        flags = [std, *_HIP, *plain, *library.hip_flags, *group.hip_flags, *offload]
     else:
-        flags = [standard, *plain]
+        flags = [std, *plain]
     return tuple(flags), tuple(d for d in defines if not _PLAIN_DEFINE.fullmatch(d))

@@ -133,6 +133,7 @@ def _units(
             flags=flags,
             header_defines=defines,
             memory_gb=group.settings.memory_gb or (_DEVICE_UNIT_GB if on_device else _HOST_UNIT_GB),
+            module=group.settings.module or recipe.library.module,
         )
     return [replace(templates[language], source=file) for file, language in group.files.items()]
 
@@ -153,6 +154,8 @@ def _require_code(
         )
     if not units:
         raise InputError(f"{recipe.name} has no unit left to compile. {why}")
+    if all(unit.module != recipe.library.module for unit in units):
+        raise InputError(f"{recipe.path}: library.module: no unit is left to compile for it")
 
 
 def _unless_dropped(patch: PatchResult, dropped: Sequence[DroppedUnit]) -> PatchResult:

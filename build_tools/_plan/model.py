@@ -50,10 +50,12 @@ class Unit:
     flags: tuple[str, ...]
     header_defines: tuple[str, ...]  # macros whose text would not survive a command line
     memory_gb: float
+    module: str = ""
 
     def as_json(self) -> dict[str, Any]:
         return {
             "source": self.source,
+            "module": self.module,
             "language": self.language,
             "archs": [target.name for target in self.archs],
             "reason": self.reason,
@@ -157,6 +159,12 @@ class Plan:
         """False if a patch would stop the build."""
         return not any(patch.blocks for patch in self.patches)
 
+    @property
+    def modules(self) -> tuple[str, ...]:
+        """Those that have a unit to compile; the library's is the first."""
+        compiled = {unit.module for unit in self.units}
+        return tuple(module for module in self.recipe.modules if module in compiled)
+
     def as_json(self) -> dict[str, Any]:
         return {
             "name": self.recipe.name,
@@ -164,6 +172,7 @@ class Plan:
             "variant": self.variant.name,
             "version": self.variant.version,
             "backend": self.recipe.library.backend,
+            "abi": self.recipe.library.abi,
             "source": dict(self.sources.fork.pin),
             "nested": dict(self.sources.fork.nested),
             "patches": [patch.as_json() for patch in self.patches],

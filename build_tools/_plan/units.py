@@ -35,21 +35,23 @@ def resolve_groups(recipe: Recipe, sources: Sources) -> list[Group]:
     paths = sources.compilable
     _check_include(recipe, sources, recipe.library.include, "library")
     groups: list[Group] = []
-    owners: dict[str, str] = {}
+    owners: dict[tuple[str, str], str] = {}
     for index, settings in enumerate(recipe.units):
         key = f"units[{index}]"
         files = _matches(recipe, settings, paths, key)
         for file in files:
-            if owners.setdefault(file, key) != key:
+            owner = owners.setdefault((settings.module or recipe.library.module, file), key)
+            if owner != key:
                 raise InputError(
-                    f"{recipe.path}: {file} is in both {owners[file]} and {key}. "
+                    f"{recipe.path}: {file} is in both {owner} and {key}. "
                     "Name it in the `exclude` of one."
                 )
         groups.append(_group(recipe, sources, settings, files, key))
+    claimed = {file for _, file in owners}
     unclaimed = [
         path
         for path in paths
-        if path.startswith(BINDING_PREFIX) and is_unit(path) and path not in owners
+        if path.startswith(BINDING_PREFIX) and is_unit(path) and path not in claimed
     ]
     if unclaimed:
         groups.append(_group(recipe, sources, UnitSettings(sources=()), unclaimed, "binding/"))

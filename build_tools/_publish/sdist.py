@@ -110,7 +110,7 @@ def _metadata(recipe: Recipe) -> bytes:
     fields = [("Metadata-Version", "2.4"), ("Name", wheel.name), ("Version", wheel.version)]
     fields += [("Summary", wheel.description), ("License-Expression", wheel.license or "")]
     fields += [("Requires-Python", ">=3.10"), ("Dynamic", "License-File")]
-    fields += [("Requires-Dist", text) for text in (f"torch>={wheel.torch}", *wheel.dependencies)]
+    fields += [("Requires-Dist", text) for text in (recipe.torch_requirement, *wheel.dependencies)]
     return "".join(f"{name}: {value}\n" for name, value in fields if value).encode()
 
 

@@ -43,6 +43,7 @@ def parse_recipe(path: Path, text: str) -> Recipe:
         _check_source(recipe.source)
         _check_units(recipe)
         _check_backend(recipe)
+        _check_abi(recipe)
     except BadKeyError as error:
         raise InputError(f"{path}: {error}") from error
     return recipe
@@ -74,8 +75,19 @@ def _check_backend(recipe: Recipe) -> None:
         raise BadKeyError("op_package.operators", "must name at least one operator")
 
 
+def _check_abi(recipe: Recipe) -> None:
+    library = recipe.library
+    if library.abi == "libtorch" and library.backend not in ("cpu", "cuda"):
+        raise BadKeyError("library.abi", f"libtorch goes with cpu or cuda, not {library.backend}")
+    if library.abi == "stable" and recipe.wheel.torch.count(".") > 1:
+        raise BadKeyError("wheel.torch", f"{recipe.wheel.torch!r} is not a version of the form X.Y")
+
+
 def _check_units(recipe: Recipe) -> None:
     for index, group in enumerate(recipe.units):
+        nested = (m for m in recipe.modules if group.module and _nests(m, group.module))
+        if other := next(nested, None):
+            raise BadKeyError(f"units[{index}].module", f"cannot lie in or around {other}")
         if not group.sources:
             raise BadKeyError(f"units[{index}].sources", "must name at least one file")
         if group.feature and group.feature not in recipe.features:
@@ -84,3 +96,7 @@ def _check_units(recipe: Recipe) -> None:
                 f"there is no [features.{group.feature}]. "
                 + suggest(group.feature, recipe.features),
             )
+
+
+def _nests(first: str, second: str) -> bool:
+    return first.startswith(f"{second}.") or second.startswith(f"{first}.")

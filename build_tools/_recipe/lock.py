@@ -19,7 +19,8 @@ DEFAULT_VARIANT = "default"
 _HEADER = "# Written by `kernel-wheels build`. Commit and review it; do not edit it.\n"
 
 _package_file = values.shaped(
-    r"[a-z0-9-]+/\w[\w.+-]*-[\w.+!]+-[\w.+]+\.(conda|tar\.bz2)", "a conda package's file name"
+    r"[a-z0-9-]+/\w[\w.+-]*-[\w.+!]+-[\w.+]+\.(conda|tar\.bz2)|pypi/torch-[\w.+-]+\.whl",
+    "a conda package's file name",
 )
 
 

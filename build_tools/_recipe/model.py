@@ -23,11 +23,18 @@ def key(doc: str, default: Any = MISSING, check: values.Check | None = None) -> 
 class WheelSettings:
     name: str = key("Distribution name.", check=values.project_name)
     version: str = key("Distribution version.", check=values.version)
-    torch: str = key("Oldest torch it runs on.", values.OLDEST_TORCH, values.torch_version)
+    torch: str = key(
+        'Oldest torch it runs on. With `abi = "libtorch"`, the one release: X.Y is X.Y.0.',
+        values.OLDEST_TORCH,
+        values.torch_version,
+    )
     packages: tuple[str, ...] = key(
         "Python packages or modules of the fork, by path. `src/demo` ships as `demo`.",
         (),
         values.tree_path,
+    )
+    package_dirs: Mapping[str, str] = key(
+        'Packages whose folder has another name: `{ demo = "python" }`.', {}, values.identifier
     )
     description: str = key("One-line summary.", "", values.one_line)
     dependencies: tuple[str, ...] = key("Requirements besides torch.", (), values.requirement)
@@ -98,6 +105,11 @@ class LibrarySettings(CompileSettings):
         "`cpu`, `cuda`, `rocm` or `ascend`.",
         check=values.one_of("cpu", "cuda", "rocm", "ascend"),
     )
+    abi: str = key(
+        "`stable`, or `libtorch` for all of ATen and [one torch](bridge.md#the-libtorch-abi).",
+        "stable",
+        values.one_of("stable", "libtorch"),
+    )
     archs: tuple[str, ...] = key("Targets built when no others are asked for.", ())
     families: tuple[str, ...] = key(
         "Family targets, such as `sm_100f`, that the fork's code compiles for.", ()
@@ -112,6 +124,9 @@ class LibrarySettings(CompileSettings):
         None,
         values.identifier,
     )
+    assume_writes: bool = key(
+        "An operator with no result and no `[operators]` entry writes all its tensors.", False
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,6 +136,11 @@ class UnitSettings(CompileSettings):
         check=values.tree_path,
     )
     exclude: tuple[str, ...] = key("Globs taken out of `sources`.", (), values.tree_path)
+    module: str | None = key(
+        "A further extension module that these units make up. If unset, the library's.",
+        None,
+        values.module_name,
+    )
     archs: tuple[str, ...] = key("Targets that these units can serve. If unset, any.", ())
     native_only: bool = key(
         "Keep to `archs` even where `library.families` has their family.", False
@@ -262,4 +282,23 @@ class Recipe:
 
     @property
     def namespace(self) -> str:
-        return self.library.namespace or "kw_" + self.library.module.replace(".", "__")
+        return self.namespace_of(self.library.module)
+
+    def namespace_of(self, module: str) -> str:
+        chosen = self.library.namespace if module == self.library.module else None
+        return chosen or "kw_" + module.replace(".", "__")
+
+    @property
+    def modules(self) -> tuple[str, ...]:
+        """The library's first."""
+        further = (group.module for group in self.units if group.module)
+        return tuple(dict.fromkeys((self.library.module, *further)))
+
+    @property
+    def torch_release(self) -> str:
+        return ".".join([*self.wheel.torch.split("."), "0"][:3])
+
+    @property
+    def torch_requirement(self) -> str:
+        is_tied = self.library.abi == "libtorch"
+        return f"torch=={self.torch_release}" if is_tied else f"torch>={self.wheel.torch}"

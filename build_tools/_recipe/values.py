@@ -78,10 +78,14 @@ def minor_version(value: str) -> str:
 
 
 def torch_version(value: str) -> str:
-    minor = minor_version(value.removeprefix(">="))
+    """X.Y, or X.Y.Z for a later release of it."""
+    release, patch = value.removeprefix(">="), ""
+    if match := re.fullmatch(r"(\d+\.\d+)(\.[1-9]\d?)", release, re.ASCII):
+        release, patch = match.groups()
+    minor = minor_version(release)
     if Version(minor) < Version(OLDEST_TORCH):
         raise ValueError(f'{value} is older than the oldest supported torch, "{OLDEST_TORCH}"')
-    return minor
+    return minor + patch
 
 
 def requirement(value: str) -> str:

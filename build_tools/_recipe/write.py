@@ -11,20 +11,20 @@ from build_tools._recipe.reader import is_required, keys_of
 
 
 def canonical_text(recipe: Recipe) -> str:
-    return tomlkit.dumps(_plain(recipe))
+    return tomlkit.dumps(plain(recipe))
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
         fields = (
             (field, getattr(value, name))
             for name, (field, _) in keys_of(cast(type, type(value))).items()
         )
         return {
-            field.name: _plain(item)
+            field.name: plain(item)
             for field, item in fields
             if is_required(field) or (item != field.default and item != {})
         }
     if isinstance(value, Mapping):
-        return {name: _plain(value[name]) for name in sorted(value)}
-    return [_plain(item) for item in value] if isinstance(value, tuple) else value
+        return {name: plain(value[name]) for name in sorted(value)}
+    return [plain(item) for item in value] if isinstance(value, tuple) else value

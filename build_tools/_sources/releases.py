@@ -81,6 +81,16 @@ class Releases:
             )
         return self._hashed(files[0])
 
+    def has_sdist(self, version: str) -> bool:
+        return any(not file.kind for file in self._of(version))
+
+    def first_ending(self, version: str, ending: str) -> ReleaseFile:
+        """Of the files for Linux, by name."""
+        files = [f for f in self._of(version) if f.filename.endswith(ending) and "linux" in f.kind]
+        if not files:
+            raise InputError(f"{self._project} {version} has no Linux file that ends in {ending}")
+        return self._hashed(min(files, key=lambda file: file.filename))
+
     def _of(self, version: str) -> list[ReleaseFile]:
         return [file for file in self._files if Version(file.version) == Version(version)]
 

@@ -33,7 +33,7 @@ def _explained(action: str) -> Iterator[None]:
         ) from error
 
 
-def solve(specs: Sequence[str], lone_spec: str, scratch: Path) -> dict[str, str]:
+def solve(specs: Sequence[str], lone_spec: str | None, scratch: Path) -> dict[str, str]:
     """SHA-256 by file for `specs` with their dependencies, and for `lone_spec` without."""
     # Fixed rather than detected, so that the answer suits every machine that uses the lock.
     assumed = {"__glibc": versions()["sysroot"], "__linux": "4.18", "__unix": "0"}
@@ -50,6 +50,8 @@ def solve(specs: Sequence[str], lone_spec: str, scratch: Path) -> dict[str, str]
         solved = await rattler.solve(
             [_channel()], specs, gateway, subdirs, virtual_packages=virtual
         )
+        if lone_spec is None:
+            return solved
         found = await gateway.query([_channel()], subdirs, [lone_spec], recursive=False)
         lone = [record for records in found for record in records]
         if not lone:

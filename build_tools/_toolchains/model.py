@@ -34,6 +34,7 @@ class Toolchain:
     compilers: Compilers
     torch_include: Path
     packages: Mapping[str, str] = field(default_factory=dict)
+    torch_libraries: Path | None = None  # only for the libtorch ABI
 
 
 class Backend(Protocol):

@@ -12,7 +12,7 @@ from build_tools._errors import ToolchainError
 from build_tools._files import fingerprint, write_whole
 from build_tools._recipe.lock import LockedToolchain
 from build_tools._recipe.model import Recipe
-from build_tools._toolchains import cpu, cuda, rocm, torch_headers, vendor_headers
+from build_tools._toolchains import cpu, cuda, libtorch, rocm, torch_headers, vendor_headers
 from build_tools._toolchains.model import Backend, Compilers, Toolchain, conda_platform
 
 # An Ascend library is host code. Its op package is built with the machine's CANN.
@@ -38,8 +38,13 @@ def pin(
     if not cache.offline:
         from build_tools._toolchains import conda
 
-        from_conda = [spec for spec in specs if not spec.startswith(vendor_headers.SPEC_PREFIX)]
-        packages = conda.solve(from_conda[:-1], from_conda[-1], cache.root / "toolchains")
+        elsewhere = (vendor_headers.SPEC_PREFIX, libtorch.SPEC_PREFIX)
+        from_conda = [spec for spec in specs if not spec.startswith(elsewhere)]
+        if recipe.library.abi == "libtorch":
+            packages = conda.solve(from_conda, None, cache.root / "toolchains")
+            packages |= libtorch.pin(recipe.torch_release, cache)
+        else:
+            packages = conda.solve(from_conda[:-1], from_conda[-1], cache.root / "toolchains")
         write_whole(remembered, json.dumps(packages).encode())
     elif not remembered.exists():
         raise _not_cached()
@@ -48,6 +53,10 @@ def pin(
 
 def wanted_specs(recipe: Recipe, cuda_version: str | None) -> tuple[str, ...]:
     compilers = backend_of(recipe).specs(recipe.toolchain, cuda_version)
+    if recipe.library.abi == "libtorch":
+        for_aten = libtorch.CUDA_PACKAGES if cuda_version else ()
+        more = dict.fromkeys((*recipe.toolchain.packages, *for_aten))
+        return (*compilers, *more, libtorch.SPEC_PREFIX + recipe.torch_release)
     headers = (
         torch_headers.spec(recipe.wheel.torch),
         *vendor_headers.header_specs(recipe.library.backend),
@@ -60,10 +69,15 @@ def provisioned(recipe: Recipe, pinned: LockedToolchain, cache: Cache) -> Toolch
     prefix = cache.folder(
         "toolchains", _folder_name("compilers", compilers), lambda p: _install(compilers, p, cache)
     )
-    include = cache.folder(
-        "toolchains", _folder_name("torch-headers", headers), lambda p: _extract(headers, p, cache)
-    )
     found = _with_vendor_headers(backend_of(recipe).in_prefix(prefix), recipe, cache)
+    if len(headers) != 1:
+        raise ToolchainError("the lock must name one torch package; delete it and build again")
+    [(file, sha256)] = headers.items()
+    if recipe.library.abi == "libtorch":
+        include, libraries = libtorch.provisioned(recipe.torch_release, sha256, cache)
+        return Toolchain("provisioned", found, include, pinned.packages, libraries)
+    name = _folder_name("torch-headers", headers)
+    include = cache.folder("toolchains", name, lambda p: _extract(file, sha256, p, cache))
     return Toolchain("provisioned", found, include, pinned.packages)
 
 
@@ -74,7 +88,9 @@ def _with_vendor_headers(compilers: Compilers, recipe: Recipe, cache: Cache) -> 
 
 def is_installed(pinned: LockedToolchain, cache: Cache) -> bool:
     headers, compilers = _split(pinned.packages)
-    names = (_folder_name("torch-headers", headers), _folder_name("compilers", compilers))
+    names = [_folder_name("compilers", compilers)]
+    if not any(file.startswith(libtorch.FILE_PREFIX) for file in headers):
+        names.append(_folder_name("torch-headers", headers))
     return all(cache.has("toolchains", name) for name in names)
 
 
@@ -82,11 +98,14 @@ def from_machine(recipe: Recipe, cache: Cache) -> Toolchain:
     compilers = backend_of(recipe).on_machine()
     if compilers.hip_clang is None:  # a machine's ROCm has its own
         compilers = _with_vendor_headers(compilers, recipe, cache)
+    if recipe.library.abi == "libtorch":
+        include, libraries = libtorch.on_machine(recipe.torch_release, cache)
+        return Toolchain("system", compilers, include, torch_libraries=libraries)
     return Toolchain("system", compilers, torch_headers.on_machine(recipe.wheel.torch, cache))
 
 
 def _split(packages: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
-    headers = {file: sha for file, sha in packages.items() if re.search(r"/libtorch-\d", file)}
+    headers = {file: sha for file, sha in packages.items() if re.search(r"/(lib)?torch-\d", file)}
     return headers, {file: sha for file, sha in packages.items() if file not in headers}
 
 
@@ -110,15 +129,12 @@ def _install(packages: Mapping[str, str], prefix: Path, cache: Cache) -> None:
         write_whole(specs, re.sub(rb"%\{!static:-rpath [^}]*\}", b"", specs.read_bytes()))
 
 
-def _extract(packages: Mapping[str, str], folder: Path, cache: Cache) -> None:
+def _extract(file: str, sha256: str, folder: Path, cache: Cache) -> None:
     if cache.offline:
         raise _not_cached()
-    if len(packages) != 1:
-        raise ToolchainError("the lock must name one libtorch package; delete it and build again")
     from build_tools._toolchains import conda
 
     cache.reporter.note("fetching torch's stable headers")
-    [(file, sha256)] = packages.items()
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         conda.extract(file, sha256, Path(scratch))
         torch_headers.copy_stable(Path(scratch, "include"), folder)

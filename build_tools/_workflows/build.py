@@ -17,7 +17,7 @@ from build_tools._build.op_package import build_op_package
 from build_tools._build.sbom import SBOM_FILE, make_sbom
 from build_tools._build.tables import require_sound_tables
 from build_tools._cache import Cache
-from build_tools._errors import BuildError, InputError
+from build_tools._errors import BuildError, InputError, ToolchainError
 from build_tools._files import file_sha256, fingerprint, replacing, require_writable
 from build_tools._machine import read_resources
 from build_tools._patches.apply import require_unblocked
@@ -26,7 +26,7 @@ from build_tools._recipe.model import Recipe
 from build_tools._report import Reporter
 from build_tools._sources.pypi import other_licenses
 from build_tools._text import counted, listing
-from build_tools._toolchains import provide, rocm
+from build_tools._toolchains import libtorch, provide, rocm
 from build_tools._toolchains.cann import Cann, find_cann
 from build_tools._toolchains.model import Toolchain
 from build_tools._workflows.folders import require_buildable_cache
@@ -122,6 +122,8 @@ def build_planned(
     licenses = plan.sources.licenses or other_licenses(recipe, cache)
     plan = replace(plan, sources=replace(plan.sources, licenses=licenses))
     toolchain = toolchain_for(recipe, keeper, options, cache)
+    if toolchain.torch_libraries and plan.cuda:
+        _check_cuda_of_torch(plan, libtorch.cuda_major(toolchain.torch_libraries), reporter)
     key = fingerprint(recipe.path, toolchain.compilers, toolchain.torch_include)
     with cache.locked("builds", f"{recipe.wheel.name}-{key}") as root, ExitStack() as afterwards:
         if not keeps_objects:
@@ -156,6 +158,17 @@ def build_planned(
         report = replace(report, path=wheel)
         return BuildResult(
             wheel, file_sha256(wheel), draft.plan, schemas, changes, layout.log, report
+        )
+
+
+def _check_cuda_of_torch(plan: Plan, major: str | None, reporter: Reporter) -> None:
+    torch = f"torch {plan.recipe.torch_release}"
+    if major is None:
+        raise ToolchainError(f"this {torch} was built without CUDA, which the recipe links to")
+    if plan.cuda and plan.cuda.partition(".")[0] != major:
+        reporter.warn(
+            f"the wheel is for CUDA {plan.cuda} and will not load beside this {torch}, which "
+            f"comes with CUDA {major}. Set toolchain.cuda to match the torch that it will run on."
         )
 
 

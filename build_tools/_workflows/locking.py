@@ -79,7 +79,7 @@ class LockKeeper:
             source=plan.sources.fork.pin,
             nested=plan.sources.fork.nested,
             patches={patch.name: patch.sha256 for patch in plan.patches},
-            units=tuple(sorted(matched)),
+            units=tuple(sorted(set(matched))),
             toolchains={**lock.toolchains, **self._toolchains},
         )
         if self._schemas is None:

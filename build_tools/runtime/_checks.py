@@ -22,6 +22,13 @@ def _wheel(record: Record) -> str:
 
 
 def torch_problem(record: Record, torch_version: str, torch_cuda: str | None) -> str | None:
+    is_tied = record.get("abi") == "libtorch"
+    release = [*record["torch"].split("."), "0"][:3]
+    if is_tied and re.findall(r"\d+", torch_version)[:3] != release:
+        return (
+            f"{_wheel(record)} was built against torch {'.'.join(release)} and runs on no other, "
+            f"but this is torch {torch_version}."
+        )
     if _version(torch_version) < _version(record["torch"]):
         return (
             f"{_wheel(record)} needs torch {record['torch']} or newer, "
@@ -35,6 +42,7 @@ def torch_problem(record: Record, torch_version: str, torch_cuda: str | None) ->
             f"but torch {torch_version} was built without CUDA."
         )
     shared = [name for name in record["needed_libraries"] if _SHARED_WITH_TORCH.match(name)]
+    shared += ["libtorch"] * is_tied
     if shared and _version(torch_cuda)[0] != _version(record["cuda"])[0]:
         return (
             f"{_wheel(record)} uses {shared[0]} from CUDA {record['cuda']}, "

@@ -6,29 +6,41 @@ import json
 import os
 import runpy
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from . import _aliasing, _checks, _devices, _fakes, _tables
+from . import _aliasing, _checks, _devices, _dtypes, _fakes, _tables
 from ._checks import Record
 
 _FOLDER = Path(__file__).absolute().parent
 _DeviceCheck = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t)
+_SwitchReader = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p)
+_SWITCHES: dict[bytes, Callable[[], bool]] = {
+    b"deterministic": torch.are_deterministic_algorithms_enabled,
+    b"warn_only": torch.is_deterministic_algorithms_warn_only_enabled,
+    b"tf32": lambda: torch.backends.cuda.matmul.allow_tf32,
+}
 
 
 def populate(module: dict[str, Any]) -> None:
-    record = json.loads((_FOLDER / "kernel-wheels.json").read_bytes())
+    records = (_FOLDER / name for name in ("kernel-wheels.json", "module.json"))
+    record = json.loads(next(filter(Path.exists, records)).read_bytes())
     _hand_over_to_selftest(record)
     _load_once(record)
     module.update(record["attributes"])
     overloads: dict[str, list[Record]] = {}
-    for operator in record["operators"]:
-        overloads.setdefault(operator["name"], []).append(operator)
+    for operator in _own_operators(record):
+        same_name = overloads.setdefault(operator["name"], [operator])
+        if same_name[0] is not operator and same_name[0]["namespace"] == operator["namespace"]:
+            same_name.append(operator)
     for name, (first, *others) in overloads.items():
         packet = getattr(getattr(torch.ops, first["namespace"]), name)
         module[name] = packet if others else getattr(packet, first["overload"] or "default")
+        if first["bridged"] and "ScalarType" in first["schema"].rpartition(" -> ")[2]:
+            module[name] = _dtypes.returning_dtypes(module[name], first["schema"])
         module[name].__doc__ = first["doc"] or first["schema"]
     constants = (name for name in record["attributes"] if not name.startswith("_"))
     module["__all__"] = [*overloads, *constants]
@@ -39,6 +51,10 @@ def populate(module: dict[str, Any]) -> None:
         }
         module["UnsupportedShapeError"] = _tables.UnsupportedShapeError
     module["__getattr__"] = functools.partial(_explain_missing, record)
+
+
+def _own_operators(record: Record) -> list[Record]:
+    return [operator for operator in record["operators"] if operator["module"] == record["module"]]
 
 
 def _hand_over_to_selftest(record: Record) -> None:
@@ -102,11 +118,14 @@ def _open_library(record: Record) -> ctypes.CDLL:
 def _register(record: Record, library: ctypes.CDLL) -> tuple[object, ...]:
     """Returns what must stay alive for the operators to work."""
     definitions = torch.library.Library(record["namespace"], "FRAGMENT")  # type: ignore[no-untyped-call]
-    names = []
-    for operator in record["operators"]:
+    names, declared = [], []
+    for operator in _own_operators(record):
         if operator["bridged"]:
             names.append(".".join(filter(None, (operator["name"], operator["overload"]))))
             _define(definitions, names[-1], operator)
+        elif not operator["defined_on_load"]:
+            declared.append(_declare(operator))
+    reader = _SwitchReader(_read_switch)
     check = _DeviceCheck(lambda *arguments: _check_device(record, *arguments))
     library.kernel_wheels_register.restype = ctypes.c_char_p
     failure = library.kernel_wheels_register(
@@ -114,10 +133,27 @@ def _register(record: Record, library: ctypes.CDLL) -> tuple[object, ...]:
         (ctypes.c_char_p * len(names))(*(name.encode() for name in names)),
         ctypes.c_size_t(len(names)),
         check,
+        reader,
     )
     if failure:
         raise ImportError(f"{record['wheel']} cannot register its operators: {failure.decode()}.")
-    return library, definitions, check, *map(_make_traceable, record["operators"])
+    traceable = map(_make_traceable, _own_operators(record))
+    return library, definitions, declared, check, reader, *traceable
+
+
+def _declare(operator: Record) -> object:
+    """What the fork's TORCH_LIBRARY block would have defined."""
+    definitions = torch.library.Library(operator["namespace"], "FRAGMENT")  # type: ignore[no-untyped-call]
+    tags = [getattr(torch.Tag, name) for name in operator["tags"]]
+    definitions.define(operator["schema"], tags=tags)  # type: ignore[no-untyped-call]
+    return definitions
+
+
+def _read_switch(name: bytes) -> int:
+    try:
+        return int(_SWITCHES[name]())
+    except Exception:  # ctypes would swallow it and return garbage
+        return -1
 
 
 def _define(definitions: Any, name: str, operator: Record) -> None:
@@ -142,6 +178,8 @@ def _make_traceable(described: Record) -> object:
 
 def _check_device(record: Record, index: int, why: int, capacity: int) -> int:
     """Called by the library the first time that a tensor on a GPU or NPU reaches an operator."""
+    if record["backend"] == "cpu":
+        return 0
     try:
         problem = (
             _devices.machine_problem(record) or _devices.describe_device(record, index)["unfit"]

@@ -3,83 +3,81 @@ cmake_minimum_required(VERSION 3.28)
 
 file(READ plan.json plan)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS plan.json)
-foreach(key IN ITEMS library destination languages bridge_sources bridge_flags torch_libraries
-                     link_folders link_libraries hip_clang)
+foreach(key IN ITEMS steps libraries bridge_objects stand_ins link_folders link_libraries)
   string(JSON ${key} GET "${plan}" ${key})
 endforeach()
 
-# Each unit carries its own flags and archs, so CMake must add none.
-set(CMAKE_CUDA_ARCHITECTURES OFF)
-set(CMAKE_CUDA_RUNTIME_LIBRARY None)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_SKIP_RPATH ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-project(kernel_wheel LANGUAGES ${languages})
-foreach(language IN LISTS languages)
-  set(CMAKE_${language}_FLAGS_RELEASE "")
-endforeach()
+project(kernel_wheel LANGUAGES CXX)
+set(CMAKE_CXX_FLAGS_RELEASE "")
 
-# Device compilers name a unit's private symbols after its full path, unless given a unit_id.
-add_library(kernels MODULE)
-string(JSON group_count LENGTH "${plan}" groups)
-math(EXPR last_group "${group_count} - 1")
-foreach(index RANGE ${last_group})
-  foreach(key IN ITEMS sources language flags)
-    string(JSON ${key} GET "${plan}" groups ${index} ${key})
+# Sets `indices` to the positions of a JSON array.
+macro(positions_in array)
+  string(JSON count LENGTH "${array}")
+  math(EXPR last "${count} - 1")
+  set(indices RANGE ${last})
+endmacro()
+
+# Commands come whole from the plan. CMake's own languages would give a source one set of flags,
+# name it by its absolute path, and need a ROCm installation for HIP.
+positions_in("${steps}")
+foreach(index ${indices})
+  string(JSON step GET "${steps}" ${index})
+  foreach(key IN ITEMS outputs command inputs depfile title)
+    string(JSON ${key} GET "${step}" ${key})
   endforeach()
-  if(language STREQUAL "HIP")
-    # CMake's own HIP language needs a ROCm installation.
-    foreach(source IN LISTS sources)
-      string(REGEX REPLACE "[ %]" "_" object "hip.dir/${source}.o")
-      string(MD5 unit_id "${source}")
-      add_custom_command(OUTPUT "${object}"
-        COMMAND "${hip_clang}" ${flags} -cuid=${unit_id} -MD -MF "${object}.d"
-                -c "${CMAKE_SOURCE_DIR}/${source}" -o "${object}"
-        DEPENDS "${source}" DEPFILE "${object}.d" COMMENT "Building HIP object ${object}" VERBATIM)
-      target_sources(kernels PRIVATE "${CMAKE_BINARY_DIR}/${object}")
-    endforeach()
-  else()
-    target_sources(kernels PRIVATE ${sources})
-    set_source_files_properties(${sources} PROPERTIES LANGUAGE ${language} COMPILE_OPTIONS "${flags}")
+  if(depfile)
+    set(depfile DEPFILE "${depfile}")
   endif()
-  if(language STREQUAL "CUDA")
-    foreach(source IN LISTS sources)
-      string(MD5 unit_id "${source}")
-      set_property(SOURCE "${source}" APPEND PROPERTY COMPILE_OPTIONS
-        -Xcudafe=--orig_src_path_name=${unit_id} -Xcicc=--orig_src_path_name=${unit_id})
-    endforeach()
-  endif()
+  add_custom_command(OUTPUT ${outputs} COMMAND ${command} DEPENDS ${inputs} ${depfile}
+    COMMENT "${title}" VERBATIM)
+  list(APPEND compiled ${outputs})
 endforeach()
+# Without it, a library's units would wait for all that the library links.
+add_custom_target(compile DEPENDS ${compiled})
 
-target_sources(kernels PRIVATE ${bridge_sources})
-set_source_files_properties(${bridge_sources} PROPERTIES COMPILE_OPTIONS "${bridge_flags}")
+# An archive, so that a library takes only the parts that it calls.
+add_library(bridge STATIC ${bridge_objects})
+set_target_properties(bridge PROPERTIES LINKER_LANGUAGE CXX)
 
 # Stand-ins that give the linker the right sonames and nothing but the allowed symbols.
-foreach(name IN LISTS torch_libraries)
+foreach(name IN LISTS stand_ins)
   add_library(${name} SHARED bridge/stubs/torch_symbols.cpp)
   target_include_directories(${name} PRIVATE generated)
   target_compile_definitions(${name} PRIVATE KW_SYMBOL_LIST="${name}.inc")
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY stubs)
 endforeach()
-target_sources(torch_cpu PRIVATE bridge/stubs/torch_recorder.cpp)
+if(TARGET torch_cpu)
+  target_sources(torch_cpu PRIVATE bridge/stubs/torch_recorder.cpp)
+endif()
 
 add_library(exception_state SHARED bridge/stubs/exception_state.cpp)
 set_target_properties(exception_state PROPERTIES NO_SONAME ON)
 target_link_options(exception_state PRIVATE -nostdlib LINKER:-soname,libstdc++.so.6
   "LINKER:--version-script=${CMAKE_SOURCE_DIR}/bridge/stubs/exception_state.map")
 
-set_target_properties(kernels PROPERTIES
-  OUTPUT_NAME "${library}" PREFIX "" SUFFIX "" LINKER_LANGUAGE CXX
-  LINK_DEPENDS "${CMAKE_SOURCE_DIR}/bridge/exports.map")
-target_link_directories(kernels PRIVATE ${link_folders})
-target_link_libraries(kernels PRIVATE
-  ${torch_libraries} ${link_libraries} -ldl -lpthread -lrt
-  # Only the static libstdc++, later on the line, refers to it.
-  -Wl,--no-as-needed exception_state -Wl,--as-needed)
-target_link_options(kernels PRIVATE
-  -static-libstdc++
-  LINKER:--no-undefined,--no-demangle,--as-needed,--gc-sections,-z,noexecstack
-  "LINKER:--version-script=${CMAKE_SOURCE_DIR}/bridge/exports.map")
+positions_in("${libraries}")
+foreach(index ${indices})
+  foreach(key IN ITEMS file destination objects)
+    string(JSON ${key} GET "${libraries}" ${index} ${key})
+  endforeach()
+  set(library kernels_${index})
+  add_library(${library} MODULE ${objects})
+  set_target_properties(${library} PROPERTIES
+    OUTPUT_NAME "${file}" PREFIX "" SUFFIX "" LINKER_LANGUAGE CXX
+    LINK_DEPENDS "${CMAKE_SOURCE_DIR}/bridge/exports.map")
+  target_link_directories(${library} PRIVATE ${link_folders})
+  target_link_libraries(${library} PRIVATE
+    bridge ${stand_ins} ${link_libraries} -ldl -lpthread -lrt
+    # Only the static libstdc++, later on the line, refers to it.
+    -Wl,--no-as-needed exception_state -Wl,--as-needed)
+  target_link_options(${library} PRIVATE
+    -static-libstdc++
+    LINKER:--undefined=kernel_wheels_describe,--undefined=kernel_wheels_register
+    LINKER:--no-undefined,--no-demangle,--as-needed,--gc-sections,-z,noexecstack
+    "LINKER:--version-script=${CMAKE_SOURCE_DIR}/bridge/exports.map")
+  install(TARGETS ${library} LIBRARY DESTINATION "${destination}")
+endforeach()
 
-install(TARGETS kernels LIBRARY DESTINATION "${destination}")
 install(DIRECTORY wheel/ DESTINATION .)

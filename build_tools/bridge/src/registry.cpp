@@ -1,15 +1,10 @@
-// The library's only exports: describe its operators to the build, and register them for the
-// wheel's loader. Both are called through ctypes, so neither lets an exception out.
-#include <kernel_wheels/module.h>
+// Collects the fork's operators, and registers them for the wheel's loader.
+#include "registry.h"
 
 #include <array>
 #include <atomic>
-#include <cmath>
-#include <cstdio>
 
-#include "shim.h"
-
-#define KW_EXPORT extern "C" __attribute__((visibility("default")))
+#include "abi.h"
 
 namespace kernel_wheels {
 namespace {
@@ -21,42 +16,42 @@ using DeviceCheck = int (*)(int device, char* why, size_t capacity);
 DeviceCheck device_check = nullptr;
 std::array<std::atomic<bool>, 128> device_admitted{};
 
-std::vector<void (*)(pybind11::module_&)>& definitions() {
+// Returns 0 or 1, or a negative number if it could not tell.
+using SwitchReader = int (*)(const char* name);
+SwitchReader switch_reader = nullptr;
+
+std::array<const Operator*, kMaxOperators> registered{};
+
+std::vector<void (*)(pybind11::module_&)>& module_blocks() {
   static std::vector<void (*)(pybind11::module_&)> all;
   return all;
 }
 
-Module& module() {
-  // Never destroyed: torch may still call an operator while the process exits.
-  static Module& contents = *[] {
-    TORCH_CHECK(definitions().size() <= 1, "the library has ", definitions().size(),
-                " PYBIND11_MODULE blocks; give each extension module a recipe of its own");
-    auto made = std::make_unique<Module>();
-    pybind11::module_ handle(*made);
-    for (auto define : definitions()) define(handle);
-    TORCH_CHECK(made->operators.size() <= kMaxOperators, "the module has ", made->operators.size(),
-                " functions; the limit is ", kMaxOperators);
-    return made.release();
-  }();
-  return contents;
+std::vector<std::function<void(Registrations&)>>& library_blocks() {
+  static std::vector<std::function<void(Registrations&)>> all;
+  return all;
 }
 
 // The shim hands a kernel no context, so each operator needs a function address of its own.
-__attribute__((noinline)) void call_operator(size_t index, StableIValue* stack) {
-  const Operator& op = module().operators[index];
+__attribute__((noinline)) void call_operator(size_t index, StableIValue* stack, uint64_t arguments,
+                                             uint64_t results) {
+  const Operator& op = *registered[index];
+  if (arguments != op.arguments.size() || results != op.results.size()) {
+    fail(op.name, "(): its schema and its C++ function differ in their arguments or results");
+  }
   // torch knows our error classes only as std::exception, but it translates the standard ones.
   try {
     op.call(op, stack);
-  } catch (const c10::ValueError& error) {
+  } catch (const ValueError& error) {
     throw std::invalid_argument(error.what());
-  } catch (const c10::IndexError& error) {
+  } catch (const IndexError& error) {
     throw std::out_of_range(error.what());
   }
 }
 
 template <size_t Index>
-void kernel(StableIValue* stack, uint64_t, uint64_t) {
-  call_operator(Index, stack);
+void kernel(StableIValue* stack, uint64_t arguments, uint64_t results) {
+  call_operator(Index, stack, arguments, results);
 }
 
 template <size_t... Index>
@@ -64,30 +59,44 @@ constexpr auto make_kernels(std::index_sequence<Index...>) {
   return std::array<void (*)(StableIValue*, uint64_t, uint64_t), kMaxOperators>{kernel<Index>...};
 }
 
-template <typename Range, typename Render>
-std::string join(const Range& items, Render render) {
-  std::string joined;
-  for (const auto& item : items) joined += (joined.empty() ? "" : ",") + render(item);
-  return joined;
-}
-
-std::string describe_argument(const Argument& argument) {
-  return str(R"({"type":)", json_string(argument.type), R"(,"name":)", json_string(argument.name),
-             R"(,"keyword_only":)", to_json(argument.keyword_only),
-             argument.default_json.empty() ? "" : R"(,"default":)", argument.default_json, "}");
-}
-
-std::string describe_operator(const Operator& op) {
-  return str(R"({"name":)", json_string(op.name), R"(,"doc":)", json_string(op.doc),
-             R"(,"arguments":[)", join(op.arguments, describe_argument), R"(],"results":)",
-             to_json(op.results), "}");
+void register_kernel(const char* name_space, const char* key, const char* name, const Operator& op) {
+  static constexpr auto kernels = make_kernels(std::make_index_sequence<kMaxOperators>());
+  static size_t count = 0;
+  TorchLibraryHandle library;  // kept for the life of the process
+  KW_SHIM(aoti_torch_library_init_impl, name_space, key, __FILE__, __LINE__, &library);
+  registered.at(count) = &op;
+  KW_SHIM(torch_library_impl, library, name, kernels[count++], TORCH_FEATURE_VERSION);
 }
 
 }  // namespace
 
-bool declare_module(void (*define)(pybind11::module_&)) {
-  definitions().push_back(define);
+Registry& registry() {
+  // Never destroyed: torch may still call an operator while the process exits.
+  static Registry& contents = *[] {
+    if (module_blocks().size() > 1) {
+      fail("the library has ", module_blocks().size(),
+           " PYBIND11_MODULE blocks; give the units of each further one a `module`");
+    }
+    auto made = std::make_unique<Registry>();
+    pybind11::module_ handle(made->module);
+    for (auto block : module_blocks()) block(handle);
+    for (const auto& block : library_blocks()) block(made->library);
+    const size_t count = made->module.operators.size() + made->library.kernels.size();
+    if (count > kMaxOperators) {
+      fail("the module has ", count, " functions; the limit is ", kMaxOperators);
+    }
+    return made.release();
+  }();
+  return contents;
+}
+
+bool declare_module(void (*block)(pybind11::module_&)) {
+  module_blocks().push_back(block);
   return true;
+}
+
+void defer_registration(std::function<void(Registrations&)> block) {
+  library_blocks().push_back(std::move(block));
 }
 
 void admit(const Operator& op, const Unboxing& call) {
@@ -98,61 +107,33 @@ void admit(const Operator& op, const Unboxing& call) {
   }
   if (call.device < 0 || !device_check || device_admitted[call.device]) return;
   char why[1024] = "the GPU could not be checked";
-  TORCH_CHECK(device_check(call.device, why, sizeof why) == 0, why);
+  if (device_check(call.device, why, sizeof why) != 0) fail(why);
   device_admitted[call.device] = true;
 }
 
-std::string json_string(std::string_view text) {
-  std::string json = "\"";
-  for (const char c : text) {
-    if (c == '"' || c == '\\' || static_cast<unsigned char>(c) < 0x20) {
-      char escape[7];
-      std::snprintf(escape, sizeof escape, "\\u%04x", c);
-      json += escape;
-    } else {
-      json += c;
-    }
-  }
-  return json + '"';
-}
-
-std::string json_number(double value) {
-  if (std::isnan(value)) return "NaN";
-  if (std::isinf(value)) return value > 0 ? "Infinity" : "-Infinity";
-  char digits[32];
-  std::snprintf(digits, sizeof digits, "%.17e", value);
-  return digits;
-}
-
-KW_EXPORT const char* kernel_wheels_describe() {
-  static std::string json;
-  try {
-    const auto attribute = [](const auto& pair) {
-      return json_string(pair.first) + ":" + pair.second;
-    };
-    json = str(R"({"operators":[)", join(module().operators, describe_operator),
-               R"(],"attributes":{)", join(module().attributes, attribute), "}}");
-  } catch (const std::exception& error) {
-    json = str(R"({"error":)", json_string(error.what()), "}");
-  }
-  return json.c_str();
+bool torch_switch(const char* name) {
+  const int value = switch_reader ? switch_reader(name) : -1;
+  if (value < 0) fail("torch's switch `", name, "` could not be read");
+  return value;
 }
 
 // `names` follow the order of the description. Returns null, or why it failed.
 KW_EXPORT const char* kernel_wheels_register(const char* name_space, const char* const* names,
-                                             size_t count, DeviceCheck check) {
+                                             size_t count, DeviceCheck check, SwitchReader reader) {
   static std::string failure;
   try {
     check_enum_codes();
-    TORCH_CHECK(count == module().operators.size(), "its record lists ", count,
-                " operators, but its library has ", module().operators.size());
     device_check = check;
-    static constexpr auto kernels = make_kernels(std::make_index_sequence<kMaxOperators>());
-    TorchLibraryHandle library;  // kept for the life of the process
-    KW_SHIM(aoti_torch_library_init_impl, name_space, "CompositeExplicitAutograd", __FILE__,
-            __LINE__, &library);
+    switch_reader = reader;
+    const auto& [module, library] = registry();
+    if (count != module.operators.size()) {
+      fail("its record lists ", count, " operators, but its library has ", module.operators.size());
+    }
     for (size_t i = 0; i < count; ++i) {
-      KW_SHIM(torch_library_impl, library, names[i], kernels[i], TORCH_TARGET_VERSION);
+      register_kernel(name_space, "CompositeExplicitAutograd", names[i], module.operators[i]);
+    }
+    for (const auto& [its_space, key, op] : library.kernels) {
+      register_kernel(its_space.c_str(), key.c_str(), op.name.c_str(), op);
     }
     return nullptr;
   } catch (const std::exception& error) {

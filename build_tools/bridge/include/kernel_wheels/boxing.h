@@ -1,9 +1,16 @@
 // Moves C++ values on and off the stack of 64-bit slots that torch's stable dispatcher passes.
 #pragma once
 
+#ifdef KERNEL_WHEELS_LIBTORCH
+#include <ATen/core/Tensor.h>
+#else
 #include <kernel_wheels/tensor.h>
+#endif
+#include <kernel_wheels/failure.h>
 
+#include <array>
 #include <cstring>
+#include <tuple>
 
 namespace kernel_wheels {
 
@@ -54,8 +61,9 @@ struct Box<T, std::enable_if_t<std::is_integral_v<T> && !std::is_same_v<T, bool>
     return narrowed;
   }
   static StableIValue give(T value) {
-    TORCH_CHECK(std::is_signed_v<T> || static_cast<int64_t>(value) >= 0, "the result ", +value,
-                " does not fit an operator's 64-bit signed int");
+    if (!std::is_signed_v<T> && static_cast<int64_t>(value) < 0) {
+      fail("the result ", +value, " does not fit an operator's 64-bit signed int");
+    }
     return static_cast<StableIValue>(static_cast<int64_t>(value));
   }
 };
@@ -162,5 +170,40 @@ struct Box<std::vector<T>> {
 };
 template <typename T>
 struct Box<c10::ArrayRef<T>> : Box<std::vector<T>> {};
+
+// A schema has no tuple arguments, so they travel as a list whose length is checked.
+template <typename Tuple, typename T>
+struct FixedListBox {
+  using Held = Tuple;
+  static std::string schema() { return Box<std::vector<T>>::schema(); }
+  static Held take(StableIValue slot, Unboxing& call) {
+    constexpr size_t length = std::tuple_size_v<Tuple>;
+    std::vector<T> values = Box<std::vector<T>>::take(slot, call);
+    if (values.size() != length) call.reject(str("has ", values.size(), " items, not ", length));
+    values.resize(length);
+    return from(values, std::make_index_sequence<length>());
+  }
+  template <size_t... I>
+  static Held from(const std::vector<T>& values, std::index_sequence<I...>) {
+    return Held{values[I]...};
+  }
+};
+
+template <typename T, size_t N>
+struct Box<std::array<T, N>> : FixedListBox<std::array<T, N>, T> {
+  static StableIValue give(const std::array<T, N>& values) {
+    return Box<std::vector<T>>::give(values);
+  }
+};
+template <typename T, typename... Others>
+struct Box<std::tuple<T, Others...>> : FixedListBox<std::tuple<T, Others...>, T> {
+  static_assert((std::is_same_v<T, Others> && ...),
+                "the bridge cannot pass a tuple of mixed types, except as the whole result");
+};
+template <typename A, typename B>
+struct Box<std::pair<A, B>> : FixedListBox<std::pair<A, B>, A> {
+  static_assert(std::is_same_v<A, B>,
+                "the bridge cannot pass a pair of mixed types, except as the whole result");
+};
 
 }  // namespace kernel_wheels

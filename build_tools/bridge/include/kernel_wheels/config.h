@@ -3,6 +3,7 @@
 
 #include <torch/csrc/stable/c/shim.h>
 #include <torch/headeronly/macros/Macros.h>
+#include <torch/headeronly/version.h>
 
 // Bridged types keep their usual names but mangle differently and stay inside the library, so
 // they never meet the real ones that libtorch has loaded into the same process.

@@ -16,6 +16,7 @@ KW_BEGIN(c10::cuda)
 
 DeviceIndex current_device();
 DeviceIndex device_count();
+void device_synchronize();
 
 class CUDAStream {
  public:
@@ -27,12 +28,21 @@ class CUDAStream {
   Device device() const { return Device(kCUDA, index_); }
   void synchronize() const;
 
+  bool operator==(const CUDAStream& other) const {
+    return stream_ == other.stream_ && index_ == other.index_;
+  }
+  bool operator!=(const CUDAStream& other) const { return !(*this == other); }
+
  private:
   KW_GPU(Stream_t) stream_;
   DeviceIndex index_;
 };
 
 CUDAStream getCurrentCUDAStream(DeviceIndex index = -1);
+CUDAStream getDefaultCUDAStream(DeviceIndex index = -1);
+inline CUDAStream getStreamFromExternal(KW_GPU(Stream_t) stream, DeviceIndex index) {
+  return {stream, index};
+}
 CUDAStream getStreamFromPool(bool high_priority = false, DeviceIndex index = -1);
 void setCurrentCUDAStream(CUDAStream stream);
 
@@ -90,6 +100,8 @@ KW_END
 
 KW_BEGIN(at::cuda)
 
+inline bool is_available() { return device_count() > 0; }
+inline int64_t getNumGPUs() { return device_count(); }
 KW_GPU_PROPERTIES* getDeviceProperties(DeviceIndex index);
 inline KW_GPU_PROPERTIES* getCurrentDeviceProperties() { return getDeviceProperties(-1); }
 inline int warp_size() { return getCurrentDeviceProperties()->warpSize; }

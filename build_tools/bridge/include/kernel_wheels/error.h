@@ -1,65 +1,9 @@
 // c10's exceptions and the checking macros that throw them.
 #pragma once
 
-#include <kernel_wheels/config.h>
-
-#include <optional>
-#include <sstream>
-#include <stdexcept>
-#include <string>
-#include <vector>
-
-KW_BEGIN(c10)
-
-class Error : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-  std::string msg() const { return what(); }
-  const char* what_without_backtrace() const noexcept { return what(); }
-};
-
-// These two reach Python under their own names; every other error is a RuntimeError there.
-class ValueError : public Error {
-  using Error::Error;
-};
-class IndexError : public Error {
-  using Error::Error;
-};
-
-KW_END
+#include <kernel_wheels/failure.h>
 
 namespace kernel_wheels {
-
-template <typename T>
-void append(std::ostream& out, const T& value) {
-  out << value;
-}
-
-template <typename T>
-void append(std::ostream& out, const std::vector<T>& values) {
-  for (size_t i = 0; i < values.size(); ++i) out << (i ? " " : "") << values[i];
-}
-
-template <typename T>
-void append(std::ostream& out, const std::optional<T>& value) {
-  if (value) {
-    append(out, *value);
-  } else {
-    out << "std::nullopt";
-  }
-}
-
-template <typename... Parts>
-std::string str(const Parts&... parts) {
-  std::ostringstream out;
-  (::kernel_wheels::append(out, parts), ...);
-  return out.str();
-}
-
-template <typename Kind = c10::Error, typename... Parts>
-[[noreturn]] __attribute__((noinline, cold)) void fail(const Parts&... parts) {
-  throw Kind(::kernel_wheels::str(parts...));
-}
 
 template <typename Kind, typename... Parts>
 [[noreturn]] void fail_check(const char* condition, const Parts&... parts) {
@@ -70,12 +14,6 @@ template <typename Kind, typename... Parts>
   }
 }
 
-[[noreturn]] void fail_in_torch(const char* what);
-
-inline void check_shim(AOTITorchError status, const char* what) {
-  if (C10_UNLIKELY(status != AOTI_TORCH_SUCCESS)) fail_in_torch(what);
-}
-
 // `CHECK(x) << "why"`: `&` binds looser than `<<`, so it sees the finished message.
 struct FailWithStream {
   [[noreturn]] void operator&(const std::ostream& message) const;
@@ -84,7 +22,10 @@ struct FailWithStream {
 }  // namespace kernel_wheels
 
 KW_BEGIN(c10)
+using kernel_wheels::Error;
+using kernel_wheels::IndexError;
 using kernel_wheels::str;
+using kernel_wheels::ValueError;
 KW_END
 
 #define KW_CHECK(Kind, condition, text, ...)                      \
@@ -102,6 +43,11 @@ KW_END
     ::kernel_wheels::fail(#condition " INTERNAL ASSERT FAILED at " __FILE__ ":", __LINE__, ". ", \
                           ##__VA_ARGS__);                                                     \
   }
+#ifdef NDEBUG
+#define TORCH_INTERNAL_ASSERT_DEBUG_ONLY(...) while (false) TORCH_INTERNAL_ASSERT(__VA_ARGS__)
+#else
+#define TORCH_INTERNAL_ASSERT_DEBUG_ONLY TORCH_INTERNAL_ASSERT
+#endif
 #define AT_ASSERT TORCH_INTERNAL_ASSERT
 #define AT_ASSERTM TORCH_INTERNAL_ASSERT
 #define AT_ERROR(...) ::kernel_wheels::fail(__VA_ARGS__)

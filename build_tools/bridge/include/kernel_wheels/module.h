@@ -61,6 +61,8 @@ struct arg {
   explicit arg(const char* name) : name(name) {}
   arg(const arg&) = default;
 
+  arg none(bool = true) const { return *this; }  // the C++ type decides whether None will do
+
   template <typename T>
   arg operator=(const T& value) const {
     arg with_default = *this;
@@ -73,6 +75,9 @@ struct arg {
 };
 
 struct kw_only {};
+
+// Results are always handed over by value.
+enum class return_value_policy { automatic, copy, move };
 
 // The dispatcher releases the GIL around every operator, so these have nothing left to do.
 struct gil_scoped_release {
@@ -106,8 +111,10 @@ class module_ {
   module_& def(const char* name, F function, const Extra&... extra) {
     Definition definition{kernel_wheels::make_operator(std::move(function))};
     constexpr size_t names = (size_t{0} + ... + std::is_same_v<Extra, arg>);
-    TORCH_CHECK(names == 0 || names == definition.op.arguments.size(), "m.def(\"", name,
-                "\") has ", names, " py::arg for ", definition.op.arguments.size(), " parameters");
+    if (names != 0 && names != definition.op.arguments.size()) {
+      kernel_wheels::fail("m.def(\"", name, "\") has ", names, " py::arg for ",
+                          definition.op.arguments.size(), " parameters");
+    }
     definition.op.name = name;
     (definition.add(extra), ...);
     contents_->operators.push_back(std::move(definition.op));
@@ -133,6 +140,7 @@ class module_ {
 
     void add(const char* doc) { op.doc = doc; }
     void add(kw_only) { keyword_only = true; }
+    void add(return_value_policy) {}
     template <typename Guard>
     void add(call_guard<Guard>) {}
     void add(const arg& given) {
@@ -151,6 +159,13 @@ using module = module_;
 KW_END
 
 namespace py = pybind11;
+
+KW_BEGIN(torch)
+template <typename F>
+F wrap_pybind_function(F function) {
+  return function;
+}
+KW_END
 
 namespace kernel_wheels {
 bool declare_module(void (*define)(pybind11::module_&));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kernel_wheels/array_ref.h>
+#include <kernel_wheels/indexing.h>
 #include <kernel_wheels/options.h>
 #include <torch/headeronly/core/TensorAccessor.h>
 
@@ -22,6 +23,23 @@ using PackedTensorAccessor32 =
 template <typename T, size_t N, template <typename> class Traits = DefaultPtrTraits>
 using PackedTensorAccessor64 =
     torch::headeronly::HeaderOnlyGenericPackedTensorAccessor<T, N, Traits, int64_t>;
+
+template <typename T, size_t N, template <typename> class Traits = DefaultPtrTraits,
+          typename Index = int64_t>
+using GenericPackedTensorAccessor =
+    torch::headeronly::HeaderOnlyGenericPackedTensorAccessor<T, N, Traits, Index>;
+
+// What the deprecated `type()` gives.
+class DeprecatedTypeProperties {
+ public:
+  DeprecatedTypeProperties(ScalarType type, Device device) : type_(type), device_(device) {}
+  ScalarType scalarType() const { return type_; }
+  bool is_cuda() const { return device_.is_cuda(); }
+
+ private:
+  ScalarType type_;
+  Device device_;
+};
 
 // Everything that only reads a tensor's description.
 class TensorBase {
@@ -59,6 +77,8 @@ class TensorBase {
   bool is_cuda() const { return defined() && device().is_cuda(); }
   bool is_meta() const { return defined() && device().is_meta(); }
   Layout layout() const;
+  DeprecatedTypeProperties type() const { return {scalar_type(), device()}; }
+  bool is_same_size(const TensorBase& other) const { return sizes() == other.sizes(); }
   bool is_sparse() const { return layout() == kSparse; }
   TensorOptions options() const {
     return TensorOptions(scalar_type()).device(device()).layout(layout());
@@ -73,6 +93,10 @@ class TensorBase {
   T* data_ptr() const {
     require_dtype(CppTypeToScalarType<std::remove_const_t<T>>::value);
     return static_cast<T*>(data_ptr());
+  }
+  template <typename T>
+  T* data() const {
+    return data_ptr<T>();
   }
   template <typename T>
   T* mutable_data_ptr() const {
@@ -116,7 +140,19 @@ class TensorBase {
   std::shared_ptr<AtenTensorOpaque> handle_;
 };
 
-// Views, copies and fills. Each runs the ATen operator of the same name.
+class Tensor;
+
+// A tensor or a number, for the length of one call.
+struct Operand {
+  Operand(const Tensor& given) : tensor(&given) {}
+  template <typename T, std::enable_if_t<std::is_convertible_v<T, Scalar>, int> = 0>
+  Operand(T given) : number(given) {}
+
+  const Tensor* tensor = nullptr;
+  Scalar number = 0;
+};
+
+// Views, copies, fills and arithmetic. Each runs the ATen operator of the same name.
 class Tensor : public TensorBase {
  public:
   using TensorBase::TensorBase;
@@ -150,7 +186,12 @@ class Tensor : public TensorBase {
   Tensor expand(IntArrayRef size) const;
   Tensor as_strided(IntArrayRef size, IntArrayRef stride,
                     std::optional<int64_t> storage_offset = std::nullopt) const;
+  Tensor expand_as(const Tensor& other) const { return expand(other.sizes()); }
   Tensor detach() const;
+  Tensor index(std::initializer_list<indexing::TensorIndex> indices) const;
+  std::vector<Tensor> chunk(int64_t chunks, int64_t dim = 0) const;
+  std::vector<Tensor> split(int64_t size, int64_t dim = 0) const;
+  std::vector<Tensor> unbind(int64_t dim = 0) const;
 
   Tensor contiguous(MemoryFormat format = MemoryFormat::Contiguous) const;
   Tensor clone(std::optional<MemoryFormat> format = std::nullopt) const;
@@ -158,8 +199,43 @@ class Tensor : public TensorBase {
   Tensor to(Device device, ScalarType dtype, bool non_blocking = false, bool copy = false) const {
     return to(TensorOptions(dtype).device(device), non_blocking, copy);
   }
+  Tensor toType(ScalarType dtype) const { return to(dtype); }
+  Tensor type_as(const Tensor& other) const { return to(other.options()); }
+  Tensor flip(IntArrayRef dims) const;
+  Tensor repeat(IntArrayRef repeats) const;
+  Tensor index_select(int64_t dim, const Tensor& index) const;
   Tensor cpu() const { return to(kCPU); }
   Tensor cuda() const { return to(kCUDA); }
+
+  Tensor add(const Operand& other) const;
+  Tensor sub(const Operand& other) const;
+  Tensor mul(const Operand& other) const;
+  Tensor div(const Operand& other) const;
+  Tensor& add_(const Operand& other) const;
+  Tensor& sub_(const Operand& other) const;
+  Tensor& mul_(const Operand& other) const;
+  Tensor& div_(const Operand& other) const;
+  Tensor& operator+=(const Operand& other) { return add_(other); }
+  Tensor& operator-=(const Operand& other) { return sub_(other); }
+  Tensor& operator*=(const Operand& other) { return mul_(other); }
+  Tensor& operator/=(const Operand& other) { return div_(other); }
+  Tensor operator-() const { return neg(); }
+  Tensor neg() const;
+  Tensor abs() const;
+  Tensor sqrt() const;
+  Tensor exp() const;
+  Tensor log() const;
+  Tensor matmul(const Tensor& other) const;
+  Tensor mm(const Tensor& other) const;
+  Tensor bmm(const Tensor& other) const;
+  Tensor max() const;
+  Tensor min() const;
+  Tensor any() const;
+  Tensor all() const;
+  Tensor cumsum(int64_t dim, std::optional<ScalarType> dtype = std::nullopt) const;
+  Tensor mean(std::optional<ScalarType> dtype = std::nullopt) const;
+  Tensor mean(IntArrayRef dims, bool keepdim = false,
+              std::optional<ScalarType> dtype = std::nullopt) const;
   Tensor sum(std::optional<ScalarType> dtype = std::nullopt) const;
   Tensor sum(IntArrayRef dims, bool keepdim = false,
              std::optional<ScalarType> dtype = std::nullopt) const;
@@ -167,16 +243,13 @@ class Tensor : public TensorBase {
   Tensor& copy_(const Tensor& source, bool non_blocking = false) const;
   Tensor& zero_() const;
   Tensor& fill_(const Scalar& value) const;
-  // Integer indices only.
-  Tensor& index_put_(std::initializer_list<int64_t> indices, const Scalar& value) {
-    Tensor part = *this;
-    for (const int64_t index : indices) part = part.select(0, index);
-    part.fill_(value);
-    return *this;
-  }
+  const Tensor& resize_(IntArrayRef size) const;
+  Tensor& index_put_(std::initializer_list<indexing::TensorIndex> indices, const Operand& value);
 
   Tensor new_empty(IntArrayRef size, const TensorOptions& options = {}) const;
   Tensor new_zeros(IntArrayRef size, const TensorOptions& options = {}) const;
+  Tensor new_ones(IntArrayRef size, const TensorOptions& options = {}) const;
+  Tensor new_full(IntArrayRef size, const Scalar& value, const TensorOptions& options = {}) const;
 
   template <typename T>
   T item() const {

@@ -1,4 +1,4 @@
 #pragma once
-#include <kernel_wheels/aten.h>
+#include <Python.h>
+#include <kernel_wheels/library.h>
 #include <kernel_wheels/module.h>
-#include <torch/library.h>

@@ -1,3 +1,2 @@
 #pragma once
-#include <kernel_wheels/aten.h>
-#include <torch/library.h>
+#include <kernel_wheels/library.h>

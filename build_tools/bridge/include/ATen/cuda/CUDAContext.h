@@ -1,2 +1,5 @@
 #pragma once
 #include <kernel_wheels/cuda.h>
+#ifdef KERNEL_WHEELS_BACKEND_CUDA
+#include <kernel_wheels/cublas.h>
+#endif

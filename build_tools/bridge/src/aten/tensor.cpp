@@ -157,6 +157,39 @@ Tensor Tensor::as_strided(IntArrayRef size, IntArrayRef stride,
 
 Tensor Tensor::detach() const { return call_aten("aten::detach", "", *this); }
 
+Tensor Tensor::index(std::initializer_list<indexing::TensorIndex> indices) const {
+  using Kind = indexing::TensorIndex::Kind;
+  int64_t named = 0;
+  for (const auto& index : indices) named += index.kind == Kind::Integer || index.kind == Kind::Range;
+  TORCH_CHECK_INDEX(named <= dim(), "too many indices for tensor of dimension ", dim());
+  Tensor part = *this;
+  int64_t at = 0;
+  for (const auto& index : indices) {
+    if (index.kind == Kind::Integer) {
+      part = part.select(at, index.integer);
+    } else if (index.kind == Kind::Range) {
+      part = part.slice(at++, index.range.start, index.range.stop, index.range.step);
+    } else if (index.kind == Kind::NewAxis) {
+      part = part.unsqueeze(at++);
+    } else {
+      at += dim() - named;
+    }
+  }
+  return part;
+}
+
+std::vector<Tensor> Tensor::chunk(int64_t chunks, int64_t dim) const {
+  return call_aten<std::vector<Tensor>>("aten::chunk", "", *this, chunks, dim);
+}
+
+std::vector<Tensor> Tensor::split(int64_t size, int64_t dim) const {
+  return call_aten<std::vector<Tensor>>("aten::split", "Tensor", *this, size, dim);
+}
+
+std::vector<Tensor> Tensor::unbind(int64_t dim) const {
+  return call_aten<std::vector<Tensor>>("aten::unbind", "int", *this, dim);
+}
+
 Tensor Tensor::contiguous(MemoryFormat format) const {
   return is_contiguous(format) ? *this : call_aten("aten::contiguous", "", *this, format);
 }
@@ -172,12 +205,32 @@ Tensor Tensor::to(const TensorOptions& options, bool non_blocking, bool copy) co
                    non_blocking, copy, options.memory_format_opt());
 }
 
-Tensor Tensor::sum(std::optional<ScalarType> dtype) const {
-  return call_aten("aten::sum", "", *this, dtype);
+Tensor Tensor::flip(IntArrayRef dims) const { return call_aten("aten::flip", "", *this, dims); }
+
+Tensor Tensor::repeat(IntArrayRef repeats) const {
+  return call_aten("aten::repeat", "", *this, repeats);
 }
 
-Tensor Tensor::sum(IntArrayRef dims, bool keepdim, std::optional<ScalarType> dtype) const {
-  return call_aten("aten::sum", "dim_IntList", *this, std::optional(dims), keepdim, dtype);
+Tensor Tensor::index_select(int64_t dim, const Tensor& index) const {
+  return call_aten("aten::index_select", "", *this, dim, index);
+}
+
+const Tensor& Tensor::resize_(IntArrayRef size) const {
+  call_aten("aten::resize_", "", *this, size, std::optional<MemoryFormat>());
+  return *this;
+}
+
+Tensor& Tensor::index_put_(std::initializer_list<indexing::TensorIndex> indices,
+                           const Operand& value) {
+  const Tensor part = index(indices);
+  if (!value.tensor) {
+    part.fill_(value.number);
+    return *this;
+  }
+  Tensor source = *value.tensor;
+  while (source.dim() > part.dim() && source.size(0) == 1) source = source.squeeze(0);
+  part.copy_(source);
+  return *this;
 }
 
 Tensor& Tensor::copy_(const Tensor& source, bool non_blocking) const {

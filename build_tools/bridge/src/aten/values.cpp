@@ -1,17 +1,10 @@
-// Errors, dtypes, devices and their boxed forms.
-#include <dlfcn.h>
+// Dtypes, devices and handles.
 #include <kernel_wheels/factories.h>
 
+#include "../abi.h"
 #include "shim.h"
 
 namespace kernel_wheels {
-
-void fail_in_torch(const char* what) {
-  // Older torches only print the cause. Looked up at run time so that they still load us.
-  static const auto last_error = reinterpret_cast<const char* (*)()>(
-      dlsym(RTLD_DEFAULT, "torch_exception_get_what_without_backtrace"));
-  fail(what, " failed: ", last_error ? last_error() : "torch printed the cause to stderr");
-}
 
 void FailWithStream::operator&(const std::ostream& message) const {
   fail(static_cast<const std::ostringstream&>(message).str());
@@ -52,71 +45,19 @@ void check_enum_codes() {
 #undef KW_CODE
 }
 
-// A boxed device has its type in the upper half of the slot and its index in the lower.
-c10::Device Box<c10::Device>::take(StableIValue slot, Unboxing&) {
-  return {static_cast<c10::DeviceType>(slot >> 32), static_cast<c10::DeviceIndex>(slot)};
-}
+at::Tensor adopt(AtenTensorHandle owned) { return at::Tensor(owned); }
 
-StableIValue Box<c10::Device>::give(c10::Device device) {
-  return static_cast<StableIValue>(device.type()) << 32 | static_cast<uint32_t>(device.index());
-}
-
-at::Tensor Box<at::Tensor>::take(StableIValue slot, Unboxing& call) {
-  at::Tensor tensor(reinterpret_cast<AtenTensorHandle>(slot));
-  if (!tensor.defined()) call.reject("must be a Tensor, not None");
-#if defined(KERNEL_WHEELS_BACKEND_ASCEND)
-  if (call.device < 0 && tensor.defined() && tensor.device().is_privateuseone()) {
-    call.device = tensor.get_device();
-  }
-#elif !defined(KERNEL_WHEELS_BACKEND_CPU)
-  if (call.device < 0 && tensor.is_cuda()) call.device = tensor.get_device();
-#endif
-  return tensor;
-}
-
-StableIValue Box<at::Tensor>::give(const at::Tensor& tensor) {
+AtenTensorHandle new_handle(const at::Tensor& tensor) {
   AtenTensorHandle handle;
   if (tensor.defined()) {
     KW_SHIM(aoti_torch_new_tensor_handle, tensor.shim_handle(), &handle);
   } else {
     KW_SHIM(aoti_torch_new_uninitialized_tensor, &handle);
   }
-  return reinterpret_cast<StableIValue>(handle);
+  return handle;
 }
 
-std::string Box<std::string>::take(StableIValue slot, Unboxing&) {
-  const auto handle = reinterpret_cast<StringHandle>(slot);
-  const char* data;
-  size_t length;
-  KW_SHIM(torch_string_c_str, handle, &data);
-  KW_SHIM(torch_string_length, handle, &length);
-  std::string text(data, length);
-  KW_SHIM(torch_delete_string, handle);
-  return text;
-}
-
-StableIValue Box<std::string>::give(std::string_view text) {
-  StringHandle handle;
-  KW_SHIM(torch_new_string_handle, text.data(), text.size(), &handle);
-  return reinterpret_cast<StableIValue>(handle);
-}
-
-std::vector<StableIValue> take_list(StableIValue slot) {
-  const auto list = reinterpret_cast<StableListHandle>(slot);
-  size_t size;
-  KW_SHIM(torch_list_size, list, &size);
-  std::vector<StableIValue> items(size);
-  for (size_t i = 0; i < size; ++i) KW_SHIM(torch_list_get_item, list, i, &items[i]);
-  KW_SHIM(torch_delete_list, list);
-  return items;
-}
-
-StableIValue give_list(const std::vector<StableIValue>& items) {
-  StableListHandle list;
-  KW_SHIM(torch_new_list_reserve_size, items.size(), &list);
-  for (StableIValue item : items) KW_SHIM(torch_list_push_back, list, item);
-  return reinterpret_cast<StableIValue>(list);
-}
+std::vector<std::string> schemas_defined_on_load() { return {}; }
 
 }  // namespace kernel_wheels
 

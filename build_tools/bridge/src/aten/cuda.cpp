@@ -5,6 +5,9 @@
 #endif
 
 #include <kernel_wheels/cuda.h>
+#ifdef KERNEL_WHEELS_BACKEND_CUDA
+#include <kernel_wheels/cublas.h>
+#endif
 
 #include "shim.h"
 
@@ -50,6 +53,10 @@ CUDAStream getCurrentCUDAStream(DeviceIndex index) {
   KW_SHIM(aoti_torch_get_current_cuda_stream, index, &stream);
   return {static_cast<KW_GPU(Stream_t)>(stream), index};
 }
+
+CUDAStream getDefaultCUDAStream(DeviceIndex index) { return {nullptr, or_current(index)}; }
+
+void device_synchronize() { C10_CUDA_CHECK(KW_GPU(DeviceSynchronize)()); }
 
 CUDAStream getStreamFromPool(bool high_priority, DeviceIndex index) {
   index = or_current(index);
@@ -103,3 +110,11 @@ KW_GPU_PROPERTIES* at::cuda::getDeviceProperties(DeviceIndex index) {
   }
   return &found->second;
 }
+
+#ifdef KERNEL_WHEELS_BACKEND_CUDA
+cublasContext* at::cuda::getCurrentCUDABlasHandle() {
+  void* handle;
+  KW_SHIM(torch_get_current_cuda_blas_handle, &handle);
+  return static_cast<cublasContext*>(handle);
+}
+#endif

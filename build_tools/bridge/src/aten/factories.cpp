@@ -127,6 +127,22 @@ Tensor cat(TensorList tensors, int64_t dim) { return call_aten("aten::cat", "", 
 
 Tensor stack(TensorList tensors, int64_t dim) { return call_aten("aten::stack", "", tensors, dim); }
 
+Tensor arange(int64_t start, int64_t end, const TensorOptions& options) {
+  TORCH_CHECK(start <= end, "upper bound and lower bound inconsistent with step sign");
+  // Counted on the device, since a copy from the host could not be captured in a graph.
+  const Tensor steps = ones({end - start}, TensorOptions(kLong).device(options.device()));
+  steps.slice(0, 0, 1).fill_(start);
+  return finish(steps.cumsum(0).to(options.scalar_type_opt().value_or(kLong)), options);
+}
+
+Tensor Tensor::new_ones(IntArrayRef size, const TensorOptions& options) const {
+  return make("aten::new_ones", "", options, *this, size);
+}
+
+Tensor Tensor::new_full(IntArrayRef size, const Scalar& value, const TensorOptions& options) const {
+  return finish(new_empty(size, options.requires_grad(false)).fill_(value), options);
+}
+
 Tensor Tensor::new_empty(IntArrayRef size, const TensorOptions& options) const {
   return make("aten::new_empty", "", options, *this, size);
 }

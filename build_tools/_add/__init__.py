@@ -1,0 +1,1 @@
+"""`add`: from a fork's own build to a recipe."""

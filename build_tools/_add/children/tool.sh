@@ -1,0 +1,17 @@
+#!/bin/sh
+# Stands in for the programs that a fork's build scripts ask about the machine or use to download.
+name=${0##*/}
+case "$name: $* " in
+  nvcc:*)
+    echo "nvcc: NVIDIA (R) Cuda compiler driver"
+    echo "Cuda compilation tools, release $KERNEL_WHEELS_CUDA, V$KERNEL_WHEELS_CUDA.0"
+    echo "Build cuda_$KERNEL_WHEELS_CUDA.r$KERNEL_WHEELS_CUDA/compiler.0_0"
+    exit ;;
+  hipcc:*) echo "HIP version: $KERNEL_WHEELS_HIP"; exit ;;
+  hipconfig:*) echo "$KERNEL_WHEELS_HIP"; exit ;;
+  git:*" submodule "*) exit ;; # the copy has them already
+  git:*" rev-parse --short"*) [ -n "$KERNEL_WHEELS_COMMIT" ] && printf '%.7s\n' "$KERNEL_WHEELS_COMMIT" && exit ;;
+  git:*" rev-parse HEAD "*) [ -n "$KERNEL_WHEELS_COMMIT" ] && echo "$KERNEL_WHEELS_COMMIT" && exit ;;
+esac
+echo "$name: not available while kernel-wheels reads the build: it has no network and no history" >&2
+exit 1

@@ -1,0 +1,54 @@
+"""A recipe as TOML for a person to read and edit."""
+
+import textwrap
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import tomlkit
+
+from build_tools._recipe.model import Recipe
+from build_tools._recipe.write import plain
+
+_WIDTH = 100
+# What a reader looks for first.
+_LEADING = ("name", "version", "module", "backend", "abi", "sources", "exclude", "archs", "std")
+
+
+def recipe_text(recipe: Recipe, comments: Mapping[str, str]) -> str:
+    """`comments` go above the keys that they are filed under, such as `library.archs`."""
+    document = plain(recipe)
+    lines = [*_comment(comments.get("format")), f"format = {document.pop('format')}"]
+    for name, value in document.items():
+        if isinstance(value, list):
+            for index, table in enumerate(value):
+                lines += ["", f"[[{name}]]", *_keys(table, f"{name}[{index}]", comments)]
+        else:
+            lines += ["", *_comment(comments.get(name)), f"[{name}]", *_keys(value, name, comments)]
+    return "\n".join(lines) + "\n"
+
+
+def _keys(table: Mapping[str, Any], where: str, comments: Mapping[str, str]) -> Iterator[str]:
+    order = () if where == "source" else _LEADING
+    for name in dict.fromkeys([*(name for name in order if name in table), *table]):
+        yield from _comment(comments.get(f"{where}.{name}"))
+        value = table[name]
+        line = f"{name} = {_value(value)}"
+        if len(line) > _WIDTH and isinstance(value, list):
+            yield from (f"{name} = [", *(f"  {_value(item)}," for item in value), "]")
+        else:
+            yield line
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{name} = {_value(item)}" for name, item in value.items()) + " }"
+    return str(tomlkit.item(value).as_string())
+
+
+def _comment(text: str | None) -> Iterator[str]:
+    for paragraph in (text or "").split("\n"):
+        printable = "".join(c if c.isprintable() else "?" for c in paragraph)
+        for line in textwrap.wrap(
+            printable, _WIDTH - 2, break_long_words=False, break_on_hyphens=False
+        ):
+            yield f"# {line}"

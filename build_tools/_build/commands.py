@@ -1,0 +1,108 @@
+"""The compiler command of each unit, the bridge's own included."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from build_tools._build.layout import BRIDGE, FORK, staged_path
+from build_tools._files import fingerprint
+from build_tools._plan.flags import bridge_defines, standard
+from build_tools._plan.model import Unit
+from build_tools._recipe.model import Recipe
+from build_tools._toolchains.model import Toolchain
+
+# Compilers run in the folder beside it, so no command names the build's own place.
+PROJECT = Path("../project")
+
+_ONLY_FOR = {"cuda.cpp": ["cuda", "rocm"], "hip_runtime.cpp": ["rocm"]}
+_BRIDGE_FLAGS = ("-O2", "-fvisibility=hidden", "-ffunction-sections")
+
+
+def object_name(source: str, module: str) -> str:
+    """Flat, since Ninja makes no folder for a depfile. The hash keeps it unique."""
+    stem = re.sub(r"[^\w.-]", "_", source.rpartition("/")[2], flags=re.ASCII)[-60:]
+    return f"{stem}-{fingerprint(module, source)[:10]}.o"
+
+
+def unit_command(unit: Unit, toolchain: Toolchain) -> list[str]:
+    """Without the output and the depfile."""
+    compilers, source = toolchain.compilers, staged_path(unit.source)
+    flags = compile_flags(unit, toolchain, PROJECT)
+    # Device compilers name a unit's private symbols after its full path, unless told otherwise.
+    unit_id = hashlib.md5(source.encode(), usedforsecurity=False).hexdigest()
+    if unit.language != "device":
+        compiler = compilers.cc if unit.language == "c" else compilers.cxx
+        start = [str(compiler), "-fPIC", *flags, "-x", unit.language]
+    elif compilers.hip_clang:
+        start = [str(compilers.hip_clang), *flags, f"-cuid={unit_id}"]
+    else:
+        start = [
+            *(str(compilers.nvcc), "-forward-unknown-to-host-compiler", f"-ccbin={compilers.cxx}"),
+            *("-Xcompiler=-fPIC", *flags),
+            *(f"-X{tool}=--orig_src_path_name={unit_id}" for tool in ("cudafe", "cicc")),
+            *("-x", "cu"),
+        ]
+    return [*start, "-c", str(PROJECT / source)]
+
+
+def bridge_commands(recipe: Recipe, toolchain: Toolchain) -> dict[str, list[str]]:
+    """By source."""
+    library = recipe.library
+    own = "libtorch" if library.abi == "libtorch" else "aten"
+    paths = (*BRIDGE.glob("src/*.cpp"), *BRIDGE.glob(f"src/{own}/*.cpp"))
+    sources = sorted(
+        f"bridge/{path.relative_to(BRIDGE)}"
+        for path in paths
+        if library.backend in _ONLY_FOR.get(path.name, [library.backend])
+    )
+    flags = [
+        *_path_flags(["generated"], toolchain, PROJECT, nvcc=False),
+        f"-std={standard(recipe, 'c++17')}",
+        *_BRIDGE_FLAGS,
+        *(f"-D{define}" for define in bridge_defines(recipe)),
+    ]
+    compiler = str(toolchain.compilers.cxx)
+    return {source: [compiler, "-fPIC", *flags, "-c", str(PROJECT / source)] for source in sources}
+
+
+def compile_flags(unit: Unit, toolchain: Toolchain, root: Path) -> list[str]:
+    """The unit's flags with its include folders, the bridge's first, as paths below `root`."""
+    compilers, on_device = toolchain.compilers, unit.language == "device"
+    include = list(map(staged_path, unit.include))
+    flags = [
+        *_path_flags(include, toolchain, root, on_device and bool(compilers.nvcc)),
+        *unit.flags,
+    ]
+    if on_device and compilers.hip_clang:
+        flags = [*compilers.hip_flags, *flags]
+    if unit.header_defines:
+        flags += ["-include", str(root / define_header(unit))]
+    return flags
+
+
+def define_header(unit: Unit) -> str:
+    return f"generated/defines-{fingerprint(unit.header_defines)}.h"
+
+
+def _path_flags(include: Sequence[str], toolchain: Toolchain, root: Path, nvcc: bool) -> list[str]:
+    compilers = toolchain.compilers
+    first, system = "bridge/include", [toolchain.torch_include]
+    if toolchain.torch_libraries:
+        # Behind torch's real headers, the bridge's are reached only for pybind and its own.
+        system += [toolchain.torch_include / "torch/csrc/api/include", root / first]
+        first = "bridge/libtorch"
+    flags = [f"-I{root / folder}" for folder in (first, *include)]
+    for folder in (*system, *compilers.include):
+        flags += ["-isystem", str(folder)]
+    if compilers.hip_clang:
+        flags += ["-idirafter", str(root / "bridge/fallback")]
+    if root.parts:
+        # __FILE__ ends up in error messages, and must not name the build machine's folders.
+        # gcc lets the last matching prefix win.
+        home = compilers.cxx.parent.parent
+        own = (home.resolve(), home, *compilers.include, toolchain.torch_include)
+        prefixes = dict.fromkeys((*own, root, root / FORK))
+        maps = [f"-ffile-prefix-map={prefix}/=" for prefix in prefixes if prefix.name]
+        flags += [f"-Xcompiler='{flag}'" for flag in maps] if nvcc else maps  # nvcc runs a shell
+    return flags

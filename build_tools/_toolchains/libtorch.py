@@ -1,0 +1,80 @@
+"""All of one torch's headers, and its libraries, for a recipe with `abi = "libtorch"`."""
+
+import importlib.metadata
+import importlib.util
+import platform
+from pathlib import Path
+
+from packaging.version import Version
+
+from build_tools._cache import Cache
+from build_tools._errors import FetchError, InputError, ToolchainError
+from build_tools._files import fingerprint
+from build_tools._sources.pypi import pypi_tree
+from build_tools._sources.releases import Releases
+from build_tools._sources.tree import Selection
+
+SPEC_PREFIX = "wheel of torch "
+FILE_PREFIX = "pypi/"
+# ATen/cuda/CUDAContext.h includes their headers.
+CUDA_PACKAGES = ("libcublas-dev", "libcusolver-dev", "libcusparse-dev")
+
+_LIBRARIES = ("c10", "c10_cuda", "torch_cpu", "torch_cuda", "gomp*", "arm*", "openblas*", "gfort*")
+_SELECTION = Selection(
+    ("torch/include", "torch/version.py", *(f"torch/lib/lib{name}.so*" for name in _LIBRARIES)),
+    ("torch/include/pybind11",),
+)
+
+
+def pin(release: str, cache: Cache) -> dict[str, str]:
+    """The wheel for this machine. Its libraries are alike for every Python."""
+    try:
+        releases = Releases("torch", cache)
+        file = releases.first_ending(releases.resolve(release), f"_{platform.machine()}.whl")
+    except (FetchError, InputError) as error:
+        raise ToolchainError(f"torch {release} could not be had: {error}") from error
+    assert file.sha256
+    return {FILE_PREFIX + file.filename: file.sha256}
+
+
+def provisioned(release: str, sha256: str, cache: Cache) -> tuple[Path, Path]:
+    """The folders of its headers and of its libraries."""
+    try:
+        root = pypi_tree("torch", release, sha256, _SELECTION, cache).root / "torch"
+    except FetchError as error:
+        raise ToolchainError(f"torch {release} could not be had: {error}") from error
+    return root / "include", root / "lib"
+
+
+def on_machine(release: str, cache: Cache) -> tuple[Path, Path]:
+    installed, found = installed_release(), importlib.util.find_spec("torch")
+    if installed != release or not (found and found.origin):
+        has = f"torch {installed}" if installed else "none"
+        raise ToolchainError(
+            f"the recipe is for torch {release}, and --toolchain system takes the installed one, "
+            f"but this Python has {has}. Install it, or use the provisioned toolchain."
+        )
+    root = Path(found.origin).parent
+
+    def link_all_but_pybind(folder: Path) -> None:
+        for path in (root / "include").iterdir():
+            if path.name != "pybind11":
+                (folder / path.name).symlink_to(path)
+
+    name = f"torch-headers-{fingerprint(root, release)}"
+    return cache.folder("toolchains", name, link_all_but_pybind), root / "lib"
+
+
+def installed_release() -> str | None:
+    try:
+        return Version(importlib.metadata.version("torch")).base_version
+    except importlib.metadata.PackageNotFoundError:
+        return None
+
+
+def cuda_major(libraries: Path) -> str | None:
+    """Of the CUDA that this torch was built with; None if it has none."""
+    for line in (libraries.parent / "version.py").read_text().splitlines():
+        if line.startswith("cuda") and "'" in line:
+            return line.split("'")[1].partition(".")[0]
+    return None

@@ -1,0 +1,31 @@
+// torch's cuBLAS handle, already set to the current stream.
+#pragma once
+
+#include <kernel_wheels/cuda.h>
+
+// The headers come with the package libcublas-dev, which only a fork that calls cuBLAS needs.
+#if __has_include(<cublas_v2.h>)
+#include <cublasLt.h>
+#include <cublas_v2.h>
+#else
+struct cublasContext;
+struct cublasLtContext;
+#endif
+
+#define TORCH_CUDABLAS_CHECK(call)                                                         \
+  do {                                                                                     \
+    const cublasStatus_t kw_status = (call);                                               \
+    TORCH_CHECK(kw_status == CUBLAS_STATUS_SUCCESS, "CUDA error: ",                        \
+                cublasGetStatusName(kw_status), " when calling `" #call "`");              \
+  } while (false)
+
+KW_BEGIN(at::cuda)
+
+cublasContext* getCurrentCUDABlasHandle();
+
+// cuBLAS documents that its handle also serves as cuBLASLt's.
+inline cublasLtContext* getCurrentCUDABlasLtHandle() {
+  return reinterpret_cast<cublasLtContext*>(getCurrentCUDABlasHandle());
+}
+
+KW_END

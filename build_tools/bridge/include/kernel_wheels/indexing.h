@@ -1,0 +1,41 @@
+// Basic indices for Tensor::index: numbers, slices, None and the ellipsis.
+#pragma once
+
+#include <kernel_wheels/error.h>
+
+KW_BEGIN(at)
+namespace indexing {
+
+constexpr std::nullopt_t None = std::nullopt;
+
+struct EllipsisIndexType {};
+constexpr EllipsisIndexType Ellipsis{};
+
+struct Slice {
+  Slice(std::optional<int64_t> start = None, std::optional<int64_t> stop = None,
+        std::optional<int64_t> step = None)
+      : start(start), stop(stop), step(step.value_or(1)) {}
+
+  std::optional<int64_t> start, stop;
+  int64_t step;
+};
+
+struct TensorIndex {
+  enum class Kind { Integer, Range, NewAxis, Rest };
+
+  template <typename T, std::enable_if_t<std::is_integral_v<T> && !std::is_same_v<T, bool>, int> = 0>
+  TensorIndex(T integer) : kind(Kind::Integer), integer(integer) {}
+  TensorIndex(Slice range) : kind(Kind::Range), range(range) {}
+  TensorIndex(std::nullopt_t) : kind(Kind::NewAxis) {}
+  TensorIndex(EllipsisIndexType) : kind(Kind::Rest) {}
+  TensorIndex(const char* text) : kind(Kind::Rest) {
+    TORCH_CHECK_VALUE(std::string(text) == "...", "an index cannot be the text ", text);
+  }
+
+  Kind kind;
+  int64_t integer = 0;
+  Slice range;
+};
+
+}  // namespace indexing
+KW_END

@@ -1,0 +1,17 @@
+// What differs between the two ABIs: src/aten/ answers for the stable one, src/libtorch/ for ATen.
+#pragma once
+
+#include <kernel_wheels/boxing.h>
+
+namespace kernel_wheels {
+
+at::Tensor adopt(AtenTensorHandle owned);
+AtenTensorHandle new_handle(const at::Tensor& tensor);
+
+// Throws unless the running torch numbers its dtypes, devices and layouts as our headers do.
+void check_enum_codes();
+
+// Of the operators that the fork's static initialisers gave to a real dispatcher.
+std::vector<std::string> schemas_defined_on_load();
+
+}  // namespace kernel_wheels

@@ -1,0 +1,18 @@
+// Helpers with which the bridge's own sources call torch.
+#pragma once
+
+#include <kernel_wheels/boxing.h>
+
+namespace kernel_wheels {
+
+// Runs an ATen operator that has one result. Every argument of its schema must be given, and none
+// may be a Scalar, which the shim cannot pass.
+template <typename R = at::Tensor, typename... A>
+R call_aten(const char* name, const char* overload, const A&... arguments) {
+  StableIValue stack[] = {BoxOf<A>::give(arguments)...};
+  check_shim(torch_call_dispatcher(name, overload, stack, TORCH_TARGET_VERSION), name);
+  Unboxing ignored;
+  return Box<R>::take(stack[0], ignored);
+}
+
+}  // namespace kernel_wheels

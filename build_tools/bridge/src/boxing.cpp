@@ -1,0 +1,75 @@
+#include <dlfcn.h>
+#include <kernel_wheels/boxing.h>
+
+#include "abi.h"
+
+namespace kernel_wheels {
+
+void fail_in_torch(const char* what) {
+  // Older torches only print the cause. Looked up at run time so that they still load us.
+  static const auto last_error = reinterpret_cast<const char* (*)()>(
+      dlsym(RTLD_DEFAULT, "torch_exception_get_what_without_backtrace"));
+  fail(what, " failed: ", last_error ? last_error() : "torch printed the cause to stderr");
+}
+
+// A boxed device has its type in the upper half of the slot and its index in the lower.
+c10::Device Box<c10::Device>::take(StableIValue slot, Unboxing&) {
+  return {static_cast<c10::DeviceType>(slot >> 32), static_cast<c10::DeviceIndex>(slot)};
+}
+
+StableIValue Box<c10::Device>::give(c10::Device device) {
+  return static_cast<StableIValue>(device.type()) << 32 | static_cast<uint32_t>(device.index());
+}
+
+at::Tensor Box<at::Tensor>::take(StableIValue slot, Unboxing& call) {
+  at::Tensor tensor = adopt(reinterpret_cast<AtenTensorHandle>(slot));
+  if (!tensor.defined()) call.reject("must be a Tensor, not None");
+#if defined(KERNEL_WHEELS_BACKEND_ASCEND)
+  if (call.device < 0 && tensor.defined() && tensor.device().is_privateuseone()) {
+    call.device = tensor.get_device();
+  }
+#elif !defined(KERNEL_WHEELS_BACKEND_CPU)
+  if (call.device < 0 && tensor.defined() && tensor.is_cuda()) call.device = tensor.get_device();
+#endif
+  return tensor;
+}
+
+StableIValue Box<at::Tensor>::give(const at::Tensor& tensor) {
+  return reinterpret_cast<StableIValue>(new_handle(tensor));
+}
+
+std::string Box<std::string>::take(StableIValue slot, Unboxing&) {
+  const auto handle = reinterpret_cast<StringHandle>(slot);
+  const char* data;
+  size_t length;
+  KW_SHIM(torch_string_c_str, handle, &data);
+  KW_SHIM(torch_string_length, handle, &length);
+  std::string text(data, length);
+  KW_SHIM(torch_delete_string, handle);
+  return text;
+}
+
+StableIValue Box<std::string>::give(std::string_view text) {
+  StringHandle handle;
+  KW_SHIM(torch_new_string_handle, text.data(), text.size(), &handle);
+  return reinterpret_cast<StableIValue>(handle);
+}
+
+std::vector<StableIValue> take_list(StableIValue slot) {
+  const auto list = reinterpret_cast<StableListHandle>(slot);
+  size_t size;
+  KW_SHIM(torch_list_size, list, &size);
+  std::vector<StableIValue> items(size);
+  for (size_t i = 0; i < size; ++i) KW_SHIM(torch_list_get_item, list, i, &items[i]);
+  KW_SHIM(torch_delete_list, list);
+  return items;
+}
+
+StableIValue give_list(const std::vector<StableIValue>& items) {
+  StableListHandle list;
+  KW_SHIM(torch_new_list_reserve_size, items.size(), &list);
+  for (StableIValue item : items) KW_SHIM(torch_list_push_back, list, item);
+  return reinterpret_cast<StableIValue>(list);
+}
+
+}  // namespace kernel_wheels

@@ -1,0 +1,83 @@
+// Describes the library's operators to the build, as JSON.
+#include <cmath>
+#include <cstdio>
+
+#include "abi.h"
+#include "registry.h"
+
+namespace kernel_wheels {
+namespace {
+
+template <typename Range, typename Render>
+std::string join(const Range& items, Render render) {
+  std::string joined;
+  for (const auto& item : items) joined += (joined.empty() ? "" : ",") + render(item);
+  return joined;
+}
+
+std::string describe_argument(const Argument& argument) {
+  return str(R"({"type":)", json_string(argument.type), R"(,"name":)", json_string(argument.name),
+             R"(,"keyword_only":)", to_json(argument.keyword_only),
+             argument.default_json.empty() ? "" : R"(,"default":)", argument.default_json, "}");
+}
+
+std::string describe_operator(const Operator& op) {
+  return str(R"({"name":)", json_string(op.name), R"(,"doc":)", json_string(op.doc),
+             R"(,"arguments":[)", join(op.arguments, describe_argument), R"(],"results":)",
+             to_json(op.results), "}");
+}
+
+std::string describe_attribute(const std::pair<std::string, std::string>& attribute) {
+  return json_string(attribute.first) + ":" + attribute.second;
+}
+
+std::string describe_definition(const Registrations::Definition& definition) {
+  return str(R"({"namespace":)", json_string(definition.name_space), R"(,"schema":)",
+             json_string(definition.schema), R"(,"tags":)", to_json(definition.tags), "}");
+}
+
+std::string describe_kernel(const Registrations::Kernel& kernel) {
+  return str(R"({"namespace":)", json_string(kernel.name_space), R"(,"function":)",
+             describe_operator(kernel.op), "}");
+}
+
+}  // namespace
+
+std::string json_string(std::string_view text) {
+  std::string json = "\"";
+  for (const char c : text) {
+    if (c == '"' || c == '\\' || static_cast<unsigned char>(c) < 0x20) {
+      char escape[7];
+      std::snprintf(escape, sizeof escape, "\\u%04x", c);
+      json += escape;
+    } else {
+      json += c;
+    }
+  }
+  return json + '"';
+}
+
+std::string json_number(double value) {
+  if (std::isnan(value)) return "NaN";
+  if (std::isinf(value)) return value > 0 ? "Infinity" : "-Infinity";
+  char digits[32];
+  std::snprintf(digits, sizeof digits, "%.17e", value);
+  return digits;
+}
+
+KW_EXPORT const char* kernel_wheels_describe() {
+  static std::string json;
+  try {
+    const auto& [module, library] = registry();
+    json = str(R"({"operators":[)", join(module.operators, describe_operator),
+               R"(],"attributes":{)", join(module.attributes, describe_attribute),
+               R"(},"definitions":[)", join(library.definitions, describe_definition),
+               R"(],"kernels":[)", join(library.kernels, describe_kernel), R"(],"schemas":)",
+               to_json(schemas_defined_on_load()), "}");
+  } catch (const std::exception& error) {
+    json = str(R"({"error":)", json_string(error.what()), "}");
+  }
+  return json.c_str();
+}
+
+}  // namespace kernel_wheels

@@ -1,0 +1,49 @@
+// With abi = "libtorch", at::Tensor is torch's own, and a handle points to one.
+#include "../abi.h"
+
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include <cstdlib>
+#include <unordered_set>
+
+namespace kernel_wheels {
+namespace {
+
+std::unordered_set<c10::OperatorName>* known_before_load = nullptr;
+
+// Runs before the fork's initialisers. Only the build asks, so an import does not pay for it.
+__attribute__((constructor(101))) void note_known_operators() {
+  if (!std::getenv("KERNEL_WHEELS_DESCRIBING")) return;
+  const auto names = c10::Dispatcher::singleton().getAllOpNames();
+  known_before_load = new std::unordered_set<c10::OperatorName>(names.begin(), names.end());
+}
+
+}  // namespace
+
+at::Tensor adopt(AtenTensorHandle owned) {
+  at::Tensor tensor = std::move(*reinterpret_cast<at::Tensor*>(owned));
+  aoti_torch_delete_tensor_object(owned);
+  return tensor;
+}
+
+AtenTensorHandle new_handle(const at::Tensor& tensor) {
+  AtenTensorHandle handle;
+  KW_SHIM(aoti_torch_new_tensor_handle,
+          reinterpret_cast<AtenTensorHandle>(const_cast<at::Tensor*>(&tensor)), &handle);
+  return handle;
+}
+
+void check_enum_codes() {}  // the loader admits only the torch that the headers came from
+
+std::vector<std::string> schemas_defined_on_load() {
+  std::vector<std::string> schemas;
+  auto& dispatcher = c10::Dispatcher::singleton();
+  for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
+    if (!known_before_load || known_before_load->count(name)) continue;
+    if (const auto found = dispatcher.findSchema(name)) schemas.push_back(str(found->schema()));
+  }
+  std::sort(schemas.begin(), schemas.end());
+  return schemas;
+}
+
+}  // namespace kernel_wheels
