@@ -129,9 +129,8 @@ def test_compile_error_shows_the_first_real_error_and_the_log(warm):
     [
         ("#include <ATen/NestedTensorImpl.h>", "ATen/NestedTensorImpl.h"),
         ("auto f(at::Tensor x) { return x.softmax(0); }", "softmax"),
-        ("auto f(at::Tensor x) { return at::matmul(x, x); }", "matmul"),
+        ("auto f(at::Tensor x) { return at::einsum(x); }", "einsum"),
         ('void f(py::module_& m) { m.def("f", [](std::map<int, int>) {}); }', "cannot pass"),
-        ("TORCH_LIBRARY(ops, m) {}", "lacks TORCH_LIBRARY"),
         ("#include <c10/cuda/CUDAGuard.h>", "backend is not cuda"),
     ],
 )

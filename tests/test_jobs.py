@@ -72,9 +72,9 @@ def test_bad_max_jobs(text):
 def test_time_left_waits_for_a_real_unit_and_then_follows_the_pace():
     tracker = ProgressTracker([Unit(f"{n}.cu", "device", (), "", (), (), (), 2) for n in range(4)])
     assert tracker.read("-- Configuring done", now=100) is None
-    line = "[ninja {}/6] Building CUDA object CMakeFiles/kernels.dir/{}.o"
+    line = "[ninja {}/6] {}"
     assert tracker.read(line.format(1, "bridge/stubs/a.cpp"), now=100).seconds_left is None
-    tracker.read(line.format(2, "upstream/0.cu"), now=150)
-    progress = tracker.read(line.format(3, "upstream/1.cu"), now=200)
+    tracker.read(line.format(2, "0.cu"), now=150)
+    progress = tracker.read(line.format(3, "1.cu"), now=200)
     assert (progress.done, progress.total, progress.finished) == (3, 6, "1.cu")
     assert progress.seconds_left == pytest.approx(100, rel=0.1)

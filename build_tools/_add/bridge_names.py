@@ -9,9 +9,7 @@ from build_tools._cpp import without_comments
 
 HEADERS = BRIDGE / "include"
 
-_PUBLIC = re.compile(
-    r"^KW_BEGIN\(.*?^KW_END|^namespace std \{.*?^\}|^__device__[^\n]*", re.M | re.S
-)
+_PUBLIC = re.compile(r"^KW_BEGIN\(.*?^KW_END|^__device__[^\n]*", re.M | re.S)
 _PRIVATE = re.compile(r"^ private:.*?^\};", re.MULTILINE | re.DOTALL)
 _FUNCTION = r"(?:\[\[\w+\]\] )?(?!return\b)\w[\w:<>, ]*[*&]? (?!operator\b)([A-Za-z]\w*)\("
 _FREE = re.compile(
@@ -34,6 +32,7 @@ class Names:
 @functools.cache
 def names_in(header: str) -> Names:
     text = without_comments((HEADERS / "kernel_wheels" / header).read_text())
+    text = re.sub(r"KW_GPU\((\w+)\)", r"cuda\1", text)
     public = _PRIVATE.sub("};", "\n".join(_PUBLIC.findall(text)))
     members = {
         name: tuple(dict.fromkeys(m for m in _MEMBER.findall(body) if m != name))

@@ -1,14 +1,12 @@
 """The same C++, built against the bridge and against real ATen, must behave the same."""
 
-import re
+import runpy
 
 import pytest
 import torch
 
 from helpers import REPOSITORY
-from helpers.differential import SOURCES, assert_same, case_names
-
-HEADERS = REPOSITORY / "build_tools/bridge/include/kernel_wheels"
+from helpers.differential import assert_same, case_names, observe
 
 
 @pytest.mark.parametrize("name", case_names("TENSOR", "tensors.inc"))
@@ -51,13 +49,22 @@ def test_errors_have_the_same_type_and_message(bridged, real, name):
     assert errors[0] == errors[1]
 
 
-@pytest.mark.parametrize("header", ["tensor.h", "factories.h", "parallel.h", "cuda.h"])
-def test_every_bridged_function_has_a_case(header):
-    code = re.sub(r"//[^\n]*|(?s:\n private:.*?\n};)", "", (HEADERS / header).read_text())
-    declared = set(
-        re.findall(r"^ {0,2}(?:\[\[\w+\]\] )?\w[\w:<>, ]*[*&]? ([a-z]\w*)\(", code, re.MULTILINE)
-    )
-    probes = "".join(path.read_text() for path in SOURCES.iterdir())
-    internal = {"shim_handle", "check_cuda", "cudaStream_t"}
-    assert declared
-    assert [name for name in declared - internal if not re.search(rf"\b{name}[(<]", probes)] == []
+@pytest.mark.parametrize("name", ["switches", "alert"])
+@pytest.mark.parametrize("warn_only", [False, True])
+@pytest.mark.filterwarnings("ignore:probe does not have")
+def test_global_switches_are_followed(bridged, real, name, warn_only):
+    torch.use_deterministic_algorithms(True, warn_only=warn_only)
+    try:
+        ours, theirs = (observe(m, "text_case", name, torch.ones(1)) for m in (bridged, real))
+    finally:
+        torch.use_deterministic_algorithms(False)
+    assert ours == theirs
+    assert (ours == "raised") == (name == "alert" and not warn_only)
+
+
+def test_the_table_of_what_is_covered_is_current():
+    script = runpy.run_path(REPOSITORY / "scripts/write_bridge_table.py")
+    page = (REPOSITORY / "docs/bridge.md").read_text()
+    assert script["untested"]() == []
+    assert "`packed_accessor32`" in page
+    assert script["updated"](page) == page, "run scripts/write_bridge_table.py"

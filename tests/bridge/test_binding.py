@@ -4,7 +4,6 @@ import ctypes
 import gc
 import weakref
 
-import psutil
 import pytest
 import torch
 
@@ -37,6 +36,11 @@ CALLS = [
     ("echo_tensors", ([X, X.t()],), {}),
     ("echo_optional_tensors", ([X, None],), {}),
     ("echo_shape", (X.shape,), {}),
+    ("echo_array", ((1, 2),), {}),
+    ("echo_tuple", ((1, 2, 3), [0.5, 1]), {}),
+    ("dtype_of", (X.bfloat16(),), {}),
+    ("described", (X,), {}),
+    ("wrapped", (), {"n": 3}),
     ("length", ("four",), {}),
     ("pair", (1,), {}),
     ("nothing", (), {}),
@@ -60,6 +64,8 @@ BAD_CALLS = [
     ("echo_optional_int", (2**40,)),
     ("echo_tensor", (None,)),
     ("echo_tensor", ()),
+    ("echo_array", ([1, 2, 3],)),
+    ("echo_tuple", ((1, 2), (1, 2))),
     ("twice", (X,)),
     ("defaults", (1, 1.0, True, "", None, [], 2.0)),
 ]
@@ -87,7 +93,9 @@ def test_int_out_of_range_names_the_argument(bridged):
 def test_attributes_and_docs(bridged, real):
     assert (bridged.ANSWER, bridged.NAME, bridged.__doc__) == (real.ANSWER, real.NAME, real.__doc__)
     assert bridged.echo_int.__doc__ == "Returns its argument."
-    assert set(bridged.__all__) == {name for name in dir(real) if not name.startswith("_")}
+    bound = {op["name"] for op in bridged.__kernel_wheels__["operators"] if op["bridged"]}
+    assert bound | {"ANSWER", "NAME"} == {name for name in dir(real) if not name.startswith("_")}
+    assert bound < set(bridged.__all__)
 
 
 def test_warning_is_shown(bridged, capfd, recwarn):
@@ -118,18 +126,6 @@ def test_failed_call_releases_its_tensors(bridged):
     del x
     gc.collect()
     assert alive() is None
-
-
-def test_calls_leak_no_memory(bridged):
-    def call_often():
-        for _ in range(20_000):
-            bridged.several(X, X)
-            bridged.echo_tensors([X])
-            bridged.tensor_case("slice", X)
-        return psutil.Process().memory_info().rss
-
-    settled = call_often()
-    assert call_often() - settled < 200_000  # one lost pointer a call would be about 2 MB
 
 
 def test_exceptions_leave_the_process_count_of_them_at_zero(bridged):

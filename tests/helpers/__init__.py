@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite(
-    "helpers.bump", "helpers.differential", "helpers.wheels", "helpers.workspace"
+    "helpers.adding", "helpers.bump", "helpers.differential", "helpers.wheels", "helpers.workspace"
 )
 
 REPOSITORY = Path(__file__).parent.parent.parent

@@ -19,6 +19,7 @@ def compile_with_real_torch(source, folder):
         f"real_{source.partition('.')[0]}",
         [str(SOURCES / source)],
         extra_cflags=["-O0", "-w"],
+        extra_ldflags=["-lcublas"] * source.endswith(".cu"),
         build_directory=str(folder),
     )
 
@@ -49,7 +50,7 @@ def summary(value, with_values=True):
         return type(value), value
     layout = (value.shape, value.stride(), value.storage_offset())
     kind = (value.dtype, value.device, value.requires_grad, value.is_cpu and value.is_pinned())
-    return layout, kind, value.tolist() if with_values else None
+    return layout, kind, repr(value.tolist()) if with_values else None
 
 
 def observe(module, function, name, x):

@@ -12,16 +12,16 @@ set(CMAKE_SKIP_RPATH ON)
 project(kernel_wheel LANGUAGES CXX)
 set(CMAKE_CXX_FLAGS_RELEASE "")
 
-# Sets `indices` to the positions of a JSON array.
+# Sets `indices` to the positions of the JSON array in the named variable.
 macro(positions_in array)
-  string(JSON count LENGTH "${array}")
+  string(JSON count LENGTH "${${array}}")
   math(EXPR last "${count} - 1")
   set(indices RANGE ${last})
 endmacro()
 
 # Commands come whole from the plan. CMake's own languages would give a source one set of flags,
 # name it by its absolute path, and need a ROCm installation for HIP.
-positions_in("${steps}")
+positions_in(steps)
 foreach(index ${indices})
   string(JSON step GET "${steps}" ${index})
   foreach(key IN ITEMS outputs command inputs depfile title)
@@ -57,7 +57,7 @@ set_target_properties(exception_state PROPERTIES NO_SONAME ON)
 target_link_options(exception_state PRIVATE -nostdlib LINKER:-soname,libstdc++.so.6
   "LINKER:--version-script=${CMAKE_SOURCE_DIR}/bridge/stubs/exception_state.map")
 
-positions_in("${libraries}")
+positions_in(libraries)
 foreach(index ${indices})
   foreach(key IN ITEMS file destination objects)
     string(JSON ${key} GET "${libraries}" ${index} ${key})

@@ -1,7 +1,12 @@
+#include <ATen/AccumulateType.h>
+#include <ATen/Dispatch_v2.h>
+#include <ATen/OpMathType.h>
 #include <ATen/Parallel.h>
+#include <ATen/ceil_div.h>
 #include <pybind11/stl.h>
 
 #include "cases.h"
+#include "library.inc"
 
 namespace {
 
@@ -60,6 +65,14 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.def("echo_tensors", &echo<std::vector<Tensor>>);
   m.def("echo_optional_tensors", &echo<std::vector<std::optional<Tensor>>>);
   m.def("echo_shape", [](at::IntArrayRef shape) { return shape.vec(); });
+  m.def("echo_array", &echo<std::array<int, 2>>);
+  m.def("echo_tuple", [](std::tuple<int, int, int> t, std::pair<float, float> p) {
+    return std::make_tuple(std::get<2>(t), p.first);
+  });
+  m.def("dtype_of", [](const Tensor& x) { return x.scalar_type(); });
+  m.def("described", [](const Tensor& x) { return std::make_tuple(x.dim(), x.scalar_type()); });
+  m.def("wrapped", torch::wrap_pybind_function(echo<int>), py::arg("n").none(false),
+        py::return_value_policy::move);
   m.def("length", [](std::string_view text) { return text.size(); });
   m.def("pair", [offset = 5](int a) { return std::make_pair(a + offset, 0.5); });
   m.def("nothing", [] {}, py::call_guard<py::gil_scoped_release>());

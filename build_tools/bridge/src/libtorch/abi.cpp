@@ -40,7 +40,7 @@ std::vector<std::string> schemas_defined_on_load() {
   auto& dispatcher = c10::Dispatcher::singleton();
   for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
     if (!known_before_load || known_before_load->count(name)) continue;
-    if (const auto found = dispatcher.findSchema(name)) schemas.push_back(str(found->schema()));
+    if (const auto found = dispatcher.findSchema(name)) schemas.push_back(toString(found->schema()));
   }
   std::sort(schemas.begin(), schemas.end());
   return schemas;

@@ -1,0 +1,57 @@
+"""Takes real packages through `add` and `build`, and gathers what run_tests.py needs.
+
+    python benchmarks/forks/add_and_build.py OUT [--arch sm_90] [--torch 2.11] [NAME…]
+
+`--torch` is the release on the GPU machine, for the forks that need the libtorch ABI.
+"""
+
+import argparse
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from build_tools._cache import cache_root
+
+HERE = Path(__file__).resolve().parent
+
+
+def tool(workspace: Path, *arguments: str) -> dict[str, Any]:
+    command = [sys.executable, "-m", "build_tools", "-C", str(workspace), *arguments, "--json"]
+    return dict(json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout))
+
+
+def build(name: str, fork: dict[str, Any], given: argparse.Namespace) -> dict[str, Any]:
+    workspace, out = given.out / "workspace", given.out / name
+    for stale in (workspace / "kernels" / name, workspace / "patches" / name, out):
+        shutil.rmtree(stale, ignore_errors=True)
+    options = [*fork.get("add", ()), *["--torch", given.torch] * fork.get("tied", False)]
+    added = tool(workspace, "add", name, "--pypi", f"{name}=={fork['version']}", *options)
+    if "error" in added:
+        return {"failed_in": "add", "error": added["error"]}
+    edited = 0
+    if patch := fork.get("patch"):
+        (workspace / "patches" / name).mkdir(parents=True)
+        shutil.copy(HERE / patch, workspace / "patches" / name)
+        lines = (HERE / patch).read_text().splitlines()
+        edited = sum(line.startswith("+") and not line.startswith("+++") for line in lines)
+    built = tool(workspace, "build", name, "--arch", given.arch, "--out", str(out))
+    if "error" in built:
+        return {"failed_in": "build", "error": built["error"]}
+    shutil.copy(cache_root() / "downloads" / added["source"]["sha256"], out / "sdist.tar.gz")
+    audit = built["wheels"][0]["audit"]
+    return {"abi": added["abi"], "lines_edited": edited, "audited": audit["ok"]}
+
+
+if __name__ == "__main__":
+    forks = json.loads((HERE / "forks.json").read_text())
+    parser = argparse.ArgumentParser()
+    parser.add_argument("out", type=lambda text: Path(text).resolve())
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--arch", default="sm_90")
+    parser.add_argument("--torch", default="2.11")
+    arguments = parser.parse_intermixed_args()
+    for chosen in arguments.names or forks:
+        print(json.dumps({chosen: build(chosen, forks[chosen], arguments)}), flush=True)

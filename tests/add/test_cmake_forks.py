@@ -1,0 +1,70 @@
+import json
+import shutil
+
+import pytest
+
+import build_tools
+
+from helpers.wheels import PROBES, Wheel
+from helpers.workspace import FORK, run_cli
+
+
+def test_cmake_fork_is_configured_without_torch_and_builds(adding):
+    shutil.copytree(PROBES / "cmake_fork", adding.fork)
+    source = ("--path", adding.fork, "--env", "FACTOR=3", "--json")
+    result = run_cli("-C", adding.root, "add", "demo", *source)
+    assert "runs the fork's CMakeLists.txt" in result.err
+    assert (result.json["modules"], result.json["unused"]) == (["scaler._ops"], ["csrc/check.cpp"])
+    assert adding.recipe.library.std == "c++20"
+    built = build_tools.build(adding.recipe)
+    assert built.wheel.name.startswith("scaler-0.3-")
+    assert not any(change.startswith(("units", "source", "tool")) for change in built.lock_changes)
+    call = "import scaler, torch; print(scaler.scaled(torch.ones(1)).item())"
+    assert Wheel(built.wheel).python(call) == "3.0"
+
+
+def entry(file, flags, compiler="nvcc"):
+    line = (
+        f"ccache /opt/{compiler} -I/ci/src/csrc {flags} -o CMakeFiles/_C.dir/x.o -c /ci/src/{file}"
+    )
+    return {"directory": "/ci/src/build", "file": f"/ci/src/{file}", "command": line}
+
+
+def test_database_from_another_machine(adding, tmp_path):
+    gencode = "--generate-code=arch=compute_{0},code=[sm_{0}]"
+    entries = [
+        entry("csrc/api.cpp", '-D_C_EXPORTS -DA=\\"x\\" -isystem /venv/torch/include', "g++"),
+        entry("csrc/one.cu", f"{gencode.format(80)} {gencode.format('90a')} -x cu"),
+        entry("csrc/two.cpp", f"{gencode.format('90a')} -x cu -Xcompiler=-fPIC,-Wall"),
+        entry("build/made.cu", ""),
+    ]
+    database = tmp_path / "compile_commands.json"
+    database.write_bytes(json.dumps(entries, indent=1).replace("\n", "\r\n").encode("utf-8-sig"))
+    report = adding.add(
+        FORK | {"csrc/one.cu": "", "csrc/two.cpp": ""}, "--compile-commands", database
+    )
+    assert {unit["source"]: unit["archs"] for unit in report["units"]} == {
+        "csrc/api.cpp": [],
+        "csrc/one.cu": ["sm_80", "sm_90a"],
+        "csrc/two.cpp": ["sm_90a"],
+    }
+    recipe = adding.recipe
+    assert (recipe.library.module, recipe.library.include) == ("demo._C", ("csrc",))
+    assert (recipe.wheel.packages, recipe.units[0].defines) == (("demo",), ('A="x"',))
+    assert "-Xcompiler=-Wall" in recipe.units[2].cuda_flags
+    assert "made.cu" in report["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("text", "phrase"),
+    [
+        ("{", "not a list of commands"),
+        ('[{"file": 1}]', "not a list of commands"),
+        ("[]", "compiles no file of this fork"),
+        (json.dumps([entry("csrc/answer.cpp", "")]), "has a PYBIND11_MODULE"),
+        (json.dumps([entry("csrc/api.cpp", "--options-file gone.rsp")]), "gone.rsp"),
+    ],
+)
+def test_bad_database(adding, text, phrase):
+    adding.write(FORK | {"build/compile_commands.json": text})
+    assert adding.run().refused(2, phrase)

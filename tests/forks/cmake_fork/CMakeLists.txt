@@ -1,0 +1,12 @@
+cmake_minimum_required(VERSION 3.26)
+project(scaler LANGUAGES CXX)
+find_package(Torch REQUIRED)
+find_package(pybind11 CONFIG REQUIRED)
+set(CMAKE_CXX_STANDARD 20)
+set(FACTOR 2 CACHE STRING "")
+
+add_library(core STATIC csrc/core.cpp)
+target_compile_definitions(core PRIVATE FACTOR=${FACTOR})
+pybind11_add_module(_ops csrc/api.cpp)
+target_link_libraries(_ops PRIVATE core ${TORCH_LIBRARIES})
+add_executable(check csrc/check.cpp)

@@ -1,0 +1,3 @@
+from ._ops import scaled
+
+__all__ = ["scaled"]
