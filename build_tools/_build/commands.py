@@ -49,8 +49,8 @@ def unit_command(unit: Unit, toolchain: Toolchain) -> list[str]:
 def bridge_commands(recipe: Recipe, toolchain: Toolchain) -> dict[str, list[str]]:
     """By source."""
     library = recipe.library
-    own = "libtorch" if library.abi == "libtorch" else "aten"
-    paths = (*BRIDGE.glob("src/*.cpp"), *BRIDGE.glob(f"src/{own}/*.cpp"))
+    folders = (".", "libtorch") if library.abi == "libtorch" else (".", "aten", "direct")
+    paths = (path for folder in folders for path in (BRIDGE / "src" / folder).glob("*.cpp"))
     sources = sorted(
         f"bridge/{path.relative_to(BRIDGE)}"
         for path in paths

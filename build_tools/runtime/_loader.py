@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from . import _aliasing, _checks, _devices, _dtypes, _fakes, _tables
+from . import _aliasing, _checks, _devices, _direct, _dtypes, _fakes, _tables
 from ._checks import Record
 
 _FOLDER = Path(__file__).absolute().parent
@@ -137,8 +137,10 @@ def _register(record: Record, library: ctypes.CDLL) -> tuple[object, ...]:
     )
     if failure:
         raise ImportError(f"{record['wheel']} cannot register its operators: {failure.decode()}.")
-    traceable = map(_make_traceable, _own_operators(record))
-    return library, definitions, declared, check, reader, *traceable
+    traceable = list(map(_make_traceable, _own_operators(record)))
+    bridged = [operator for operator in _own_operators(record) if operator["bridged"]]
+    direct = _direct.speed_up(str(_FOLDER / record["library"]), record, bridged)
+    return library, definitions, declared, check, reader, traceable, direct
 
 
 def _declare(operator: Record) -> object:

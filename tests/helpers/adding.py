@@ -12,7 +12,8 @@ def setup_py(extensions='CppExtension("demo._C", ["csrc/api.cpp", "csrc/answer.c
     return (
         "from setuptools import setup\n"
         "from torch.utils.cpp_extension import CppExtension, CUDAExtension\n"
-        f'setup(name="demo", version="1.0", packages=["demo"], ext_modules=[{extensions}], {more})\n'
+        'setup(name="demo", version="1.0", packages=["demo"], '
+        f"ext_modules=[{extensions}], {more})\n"
     )
 
 

@@ -25,10 +25,10 @@ def bytes_in_use():
 
 
 def rounds(count, x):
-    ops = torch.ops.bridged_probe
+    ops, dispatched = torch.ops.bridged_probe, torch.ops.kw_bridged_probe
     good = [
         lambda: probe.several(x, x),
-        lambda: probe.several(x),
+        lambda: dispatched.several(x, x),
         lambda: probe.echo_optional_tensors([x, None]),
         lambda: probe.echo_strings(["longer than any short string", ""]),
         lambda: probe.defaults(1, 2.5, bias=x, dims=[7]),
@@ -39,13 +39,13 @@ def rounds(count, x):
         lambda: probe.tensor_case("add_number", x),
         lambda: probe.tensor_case("undefined", x),
         lambda: probe.text_case("switches", x),
-        lambda: probe.twice("ab"),
+        lambda: probe.twice(4),
         lambda: ops.scaled(x, bias=x),
         lambda: ops.shaped([x, x], [3, 4], torch.int8),
     ]
     bad = [
         lambda: probe.text_case("error", x),
-        lambda: probe.text_case("value_check_fails", x),
+        lambda: dispatched.text_case("value_check_fails", x),
         lambda: probe.defaults(2**40, bias=x, dims=[1], mode="longer than any short string"),
         lambda: probe.mixed(x, "text", 1.0),
         lambda: probe.tensor_case("view_of_wrong_size", x),  # fails inside torch

@@ -75,6 +75,7 @@ foreach(index ${indices})
   target_link_options(${library} PRIVATE
     -static-libstdc++
     LINKER:--undefined=kernel_wheels_describe,--undefined=kernel_wheels_register
+    LINKER:--undefined=kernel_wheels_direct_call
     LINKER:--no-undefined,--no-demangle,--as-needed,--gc-sections,-z,noexecstack
     "LINKER:--version-script=${CMAKE_SOURCE_DIR}/bridge/exports.map")
   install(TARGETS ${library} LIBRARY DESTINATION "${destination}")

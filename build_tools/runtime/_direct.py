@@ -1,0 +1,105 @@
+"""Lets a plain eager call skip the dispatcher, which costs more than most launchers do.
+
+The operator stays an operator: the call goes the ordinary way whenever a mode, a tracer, the
+profiler, a tensor subclass or a kernel registered from Python could tell the difference.
+"""
+
+import ctypes
+import functools
+import os
+from typing import Any
+
+import torch
+
+from ._checks import Record
+
+# Released, so their insides no longer change. Later ones have a stable way.
+_KNOWN_INSIDE = ("2.10.", "2.11.", "2.12.", "2.13.")
+_WRAP = "_Z16THPVariable_WrapRKN2at10TensorBaseE"
+_OWN_KEYS = ("Autograd", "Meta")
+_OBJECTS = (
+    "tensor_type",
+    "parameter_type",
+    "is_conjugated",
+    "is_negated",
+    "modes",
+    "registrations",
+)
+
+
+class _Hooks(ctypes.Structure):
+    _fields_ = (
+        *((name, ctypes.py_object) for name in _OBJECTS),
+        ("from_object", ctypes.c_void_p),
+        ("to_object", ctypes.c_void_p),
+        ("tensor_offset", ctypes.c_size_t),
+        ("wrap", ctypes.c_void_p),
+    )
+
+
+def speed_up(path: str, record: Record, operators: list[Record]) -> list[object]:
+    """`operators` are the module's, in its order. Returns what must stay alive."""
+    if record["abi"] != "stable" or os.environ.get("KERNEL_WHEELS_ALWAYS_DISPATCH"):
+        return []
+    try:
+        hooks = _hooks()
+    except (AttributeError, OSError):  # a torch that has moved one of them
+        return []
+    make = ctypes.PyDLL(path).kernel_wheels_direct_call
+    make.restype = ctypes.c_void_p
+    kept: list[object] = [hooks]
+    for index, described in enumerate(operators):
+        packet = getattr(getattr(torch.ops, described["namespace"]), described["name"])
+        operator = getattr(packet, described["overload"] or "default")
+        arguments = operator._schema.arguments
+        objects = (
+            getattr(operator, "_op", None),
+            functools.partial(_is_overridden, operator.name()),
+            tuple(argument.name for argument in arguments),
+            {a.name: a.default_value for a in arguments if a.has_default_value()},
+        )
+        positional = ctypes.c_ssize_t(sum(not argument.kwarg_only for argument in arguments))
+        given = map(ctypes.py_object, objects)
+        if objects[0] and (
+            made := make(ctypes.byref(hooks), ctypes.c_size_t(index), *given, positional)
+        ):
+            operator._op = ctypes.cast(made, ctypes.py_object).value
+            kept.append(objects)
+    return kept
+
+
+def _hooks() -> _Hooks:
+    inside: Any = torch._C
+    modes = (
+        inside._len_torch_dispatch_stack,
+        inside._is_torch_function_mode_enabled,
+        inside._are_functorch_transforms_active,
+        inside._autograd._profiler_enabled,
+        inside._is_tracing,
+    )
+    tensor = torch.Tensor
+    hooks = _Hooks(
+        tensor, torch.nn.Parameter, tensor.is_conj, tensor.is_neg, modes, torch.library._impls
+    )
+    loaded = ctypes.CDLL(inside.__file__)  # answers for libtorch too
+
+    def address(name: str) -> int | None:
+        return ctypes.cast(loaded[name], ctypes.c_void_p).value
+
+    if not torch.__version__.startswith(_KNOWN_INSIDE):
+        hooks.from_object = address("torch_tensor_from_pyobject")
+        hooks.to_object = address("torch_tensor_to_pyobject")
+        return hooks
+    hooks.wrap, hooks.tensor_offset = address(_WRAP), object.__basicsize__
+    probe = tensor()
+    if ctypes.c_void_p.from_address(id(probe) + hooks.tensor_offset).value != probe._cdata:
+        raise OSError("this torch keeps a tensor elsewhere in its object")
+    return hooks
+
+
+def _is_overridden(qualified_name: str) -> bool:
+    prefix = qualified_name.replace("::", "/") + "/"
+    keys = (
+        key.removeprefix(prefix) for key in list(torch.library._impls) if key.startswith(prefix)
+    )
+    return any(key not in _OWN_KEYS for key in keys)

@@ -1,0 +1,90 @@
+"""An eager call skips the dispatcher only where nothing could tell."""
+
+import threading
+
+import pytest
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from helpers.differential import summary
+
+X = torch.arange(6.0).view(2, 3)
+NAME = "kw_bridged_probe::echo_tensor"
+
+
+def test_plain_calls_are_direct_unless_that_is_switched_off(probe_wheel, monkeypatch):
+    code = "import bridged_probe as p; print(p.several._op.__name__, p.echo_device._op.__name__)"
+    assert probe_wheel.python(code).split()[0] == "direct_call"
+    assert probe_wheel.python(code).split()[1] != "direct_call"
+    monkeypatch.setenv("KERNEL_WHEELS_ALWAYS_DISPATCH", "1")
+    assert "direct_call" not in probe_wheel.python(code)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "keywords"),
+    [
+        ("echo_tensor", (torch.nn.Parameter(X),), {}),
+        ("echo_tensor", ((X * 1j).conj(),), {}),
+        ("echo_tensor", ((X * 1j).conj().imag,), {}),
+        ("text_case", ("item", (X * 1j).conj().imag), {}),
+        ("echo_int64", (-1,), {}),
+        ("echo_int", (True,), {}),
+        ("echo_int", (torch.tensor(3),), {}),
+        ("echo_double", (2**70,), {}),
+        ("echo_string", ("\udc80",), {}),
+        ("echo_ints", ([1, 2.5],), {}),
+        ("several", (X,), {"x": X}),
+        ("several", (X,), {"other": X}),
+        ("defaults", (), {"late": 3, "dims": (4,)}),
+    ],
+)
+def test_same_answer_as_the_dispatcher(bridged, name, arguments, keywords):
+    def outcome(function):
+        try:
+            return summary(function(*arguments, **keywords))
+        except Exception as error:
+            return type(error)
+
+    assert outcome(getattr(bridged, name)) == outcome(getattr(torch.ops.kw_bridged_probe, name))
+
+
+def test_modes_subclasses_tracers_and_the_profiler_see_the_operator(bridged):
+    seen = []
+
+    def note(self, func, types, args=(), kwargs=None):
+        seen.append(str(func))
+        return X
+
+    class Subclass(torch.Tensor):
+        __torch_function__ = classmethod(note)
+
+    hooks = {TorchDispatchMode: "__torch_dispatch__", TorchFunctionMode: "__torch_function__"}
+    for base, hook in hooks.items():
+        with type("Mode", (base,), {hook: note})():
+            bridged.echo_tensor(X)
+    bridged.echo_tensor(X.as_subclass(Subclass))
+    assert seen == ["kw_bridged_probe.echo_tensor.default"] * 3
+    with torch.autograd.profiler.profile() as profile:
+        bridged.echo_tensor(X)
+    assert NAME in [event.name for event in profile.function_events]
+    assert torch.equal(torch.vmap(bridged.echo_tensor)(X), X)
+
+
+def test_a_kernel_registered_later_is_used(bridged):
+    bridged.echo_tensor(X)
+    with torch.library._scoped_library("kw_bridged_probe", "FRAGMENT") as library:
+        library.impl("echo_tensor", lambda x: -x, "CPU")
+        assert torch.equal(bridged.echo_tensor(X), -X)
+    assert torch.equal(bridged.echo_tensor(X), X)
+
+
+def test_threads(bridged):
+    def call_often(value):
+        results[value] = {bridged.echo_strings([str(value)])[0] for _ in range(2000)}
+
+    results = {}
+    threads = [threading.Thread(target=call_often, args=(value,)) for value in range(4)]
+    for step in (threading.Thread.start, threading.Thread.join):
+        list(map(step, threads))
+    assert results == {value: {str(value)} for value in range(4)}
