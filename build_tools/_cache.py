@@ -3,13 +3,13 @@
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from build_tools._report import Reporter
 
-_COMPLETE = ".complete"
+COMPLETE = ".complete"
 
 
 def cache_root(chosen: str | os.PathLike[str] | None = None) -> Path:
@@ -48,7 +48,11 @@ class Cache:
             lock.release()
 
     def has(self, kind: str, name: str) -> bool:
-        return (self.root / kind / name / _COMPLETE).exists()
+        """Also notes the time, by which entries are pruned."""
+        mark = self.root / kind / name / COMPLETE
+        with suppress(OSError):  # a cache may be read-only
+            os.utime(mark)
+        return mark.exists()
 
     def folder(self, kind: str, name: str, fill: Callable[[Path], None]) -> Path:
         """The finished folder of that name; `fill` makes it if no run has done so yet.
@@ -68,5 +72,5 @@ class Cache:
                 except BaseException:
                     shutil.rmtree(path, ignore_errors=True)
                     raise
-                (path / _COMPLETE).touch()
+                (path / COMPLETE).touch()
         return path

@@ -1,7 +1,6 @@
 """The compiler command of each unit, the bridge's own included."""
 
 import hashlib
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,38 +11,44 @@ from build_tools._plan.model import Unit
 from build_tools._recipe.model import Recipe
 from build_tools._toolchains.model import Toolchain
 
-# Compilers run in the folder beside it, so no command names the build's own place.
-PROJECT = Path("../project")
+# As seen from a step's folder, so that no command names the build's own place.
+PROJECT = Path("../../project")
 
 _ONLY_FOR = {"cuda.cpp": ["cuda", "rocm"], "hip_runtime.cpp": ["rocm"]}
 _BRIDGE_FLAGS = ("-O2", "-fvisibility=hidden", "-ffunction-sections")
 
 
-def object_name(source: str, module: str) -> str:
-    """Flat, since Ninja makes no folder for a depfile. The hash keeps it unique."""
-    stem = re.sub(r"[^\w.-]", "_", source.rpartition("/")[2], flags=re.ASCII)[-60:]
-    return f"{stem}-{fingerprint(module, source)[:10]}.o"
+def unit_id(source: str) -> str:
+    """Device compilers name a unit's private symbols after its full path, unless given this."""
+    return hashlib.md5(source.encode(), usedforsecurity=False).hexdigest()
 
 
-def unit_command(unit: Unit, toolchain: Toolchain) -> list[str]:
-    """Without the output and the depfile."""
-    compilers, source = toolchain.compilers, staged_path(unit.source)
-    flags = compile_flags(unit, toolchain, PROJECT)
-    # Device compilers name a unit's private symbols after its full path, unless told otherwise.
-    unit_id = hashlib.md5(source.encode(), usedforsecurity=False).hexdigest()
+def unit_command(unit: Unit, toolchain: Toolchain, source: str | None) -> list[str]:
+    """Without its output. Without `source`, it is the same for all units of a group."""
+    compilers, flags = toolchain.compilers, compile_flags(unit, toolchain, PROJECT)
+    naming, name = [], unit_id(source or "")
     if unit.language != "device":
         compiler = compilers.cc if unit.language == "c" else compilers.cxx
         start = [str(compiler), "-fPIC", *flags, "-x", unit.language]
     elif compilers.hip_clang:
-        start = [str(compilers.hip_clang), *flags, f"-cuid={unit_id}"]
+        start, naming = [str(compilers.hip_clang), *flags], [f"-cuid={name}"]
     else:
         start = [
-            *(str(compilers.nvcc), "-forward-unknown-to-host-compiler", f"-ccbin={compilers.cxx}"),
-            *("-Xcompiler=-fPIC", *flags),
-            *(f"-X{tool}=--orig_src_path_name={unit_id}" for tool in ("cudafe", "cicc")),
-            *("-x", "cu"),
+            str(compilers.nvcc),
+            "-forward-unknown-to-host-compiler",
+            f"-ccbin={compilers.cxx}",
         ]
-    return [*start, "-c", str(PROJECT / source)]
+        start += ["-Xcompiler=-fPIC", *flags, "-x", "cu"]
+        naming = [f"-X{tool}=--orig_src_path_name={name}" for tool in ("cudafe", "cicc")]
+    return [*start, *naming, "-c", str(PROJECT / source)] if source else start
+
+
+def machine_folders(toolchain: Toolchain) -> list[Path]:
+    """Where the headers lie that are not the project's."""
+    compilers = toolchain.compilers
+    home = compilers.cxx.parent.parent
+    folders = (home.resolve(), home, *compilers.include, toolchain.torch_include)
+    return [folder for folder in dict.fromkeys(folders) if folder.name]
 
 
 def bridge_commands(recipe: Recipe, toolchain: Toolchain) -> dict[str, list[str]]:
@@ -100,9 +105,7 @@ def _path_flags(include: Sequence[str], toolchain: Toolchain, root: Path, nvcc: 
     if root.parts:
         # __FILE__ ends up in error messages, and must not name the build machine's folders.
         # gcc lets the last matching prefix win.
-        home = compilers.cxx.parent.parent
-        own = (home.resolve(), home, *compilers.include, toolchain.torch_include)
-        prefixes = dict.fromkeys((*own, root, root / FORK))
-        maps = [f"-ffile-prefix-map={prefix}/=" for prefix in prefixes if prefix.name]
+        prefixes = (*machine_folders(toolchain), root, root / FORK)
+        maps = [f"-ffile-prefix-map={prefix}/=" for prefix in prefixes]
         flags += [f"-Xcompiler='{flag}'" for flag in maps] if nvcc else maps  # nvcc runs a shell
     return flags

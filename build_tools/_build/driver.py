@@ -5,12 +5,11 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from build_tools._build.layout import Layout
 from build_tools._build.progress import STATUS_FORMAT, ProgressTracker
-from build_tools._plan.model import Unit
 from build_tools._report import Progress, Reporter
 
 CHILDREN = Path(__file__).parent / "children"
@@ -31,10 +30,15 @@ def build_environment(layout: Layout) -> dict[str, str]:
     }
 
 
-def run_backend(layout: Layout, units: Sequence[Unit], jobs: int, reporter: Reporter) -> str | None:
+def run_backend(
+    layout: Layout,
+    tracker: ProgressTracker,
+    jobs: int,
+    variables: Mapping[str, str],
+    reporter: Reporter,
+) -> str | None:
     """Leaves a wheel in `layout.draft` and returns None, or returns the failed run's output."""
     shutil.rmtree(layout.draft, ignore_errors=True)
-    tracker = ProgressTracker(units)
     lines = []
     last: Progress | None = None
     with (
@@ -42,7 +46,7 @@ def run_backend(layout: Layout, units: Sequence[Unit], jobs: int, reporter: Repo
         subprocess.Popen(
             [sys.executable, CHILDREN / "backend.py", layout.draft, str(jobs)],
             cwd=layout.project,
-            env=build_environment(layout),
+            env={**build_environment(layout), **variables},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -56,7 +60,7 @@ def run_backend(layout: Layout, units: Sequence[Unit], jobs: int, reporter: Repo
             if progress := tracker.read(lines[-1], time.monotonic()):
                 reporter.progress(progress)
                 last = progress
-            elif last and raw.startswith(b"FAILED: ") and raw.rstrip().endswith(b".o"):
+            elif last and raw.startswith(b"FAILED: ") and b".so" not in raw:
                 reporter.warn(f"{last.finished} failed; jobs already running are left to finish")
         process.wait()
     return "".join(lines) if process.returncode else None

@@ -39,7 +39,7 @@ class Layout:
     def as_in_recipe(self, text: str) -> str:
         """`text` with paths into the build's copies turned back into the user's names."""
         for prefix, name in ((f"{FORK}/", ""), (f"{BINDING}/", BINDING_PREFIX), ("", "")):
-            for project in (self.project, f"../{self.project.name}"):
+            for project in (self.project, f"../../{self.project.name}"):
                 text = text.replace(f"{project}/{prefix}", name)
         return text
 

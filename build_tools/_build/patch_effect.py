@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from build_tools._build.commands import object_name
 from build_tools._build.layout import Layout, staged_path
 from build_tools._build.preprocess import Preprocessor
+from build_tools._build.run import Compiled
 from build_tools._cpp import HEADER_ENDINGS
 from build_tools._errors import BuildError
 from build_tools._files import file_sha256, fingerprint, write_whole
@@ -37,10 +37,16 @@ def is_preprocessed(patch: PatchResult, plan: Plan) -> bool:
 
 class EffectChecker:
     def __init__(
-        self, plan: Plan, toolchain: Toolchain, layout: Layout, libraries: Sequence[Path], jobs: int
+        self,
+        plan: Plan,
+        toolchain: Toolchain,
+        layout: Layout,
+        libraries: Sequence[Path],
+        compiled: Compiled,
     ) -> None:
         self._plan = plan
-        self._preprocessor = Preprocessor(toolchain, layout, jobs)
+        self._preprocessor = Preprocessor(toolchain, layout, compiled.timings.jobs)
+        self._steps = compiled.steps.all
         self._layout = layout
         self._libraries = libraries
 
@@ -73,15 +79,14 @@ class EffectChecker:
         listing = run([ninja, "-t", "deps"], cwd=self._layout.objects, failure=BuildError)
         patched = {self._real(staged_path(file)) for file in files}
         names = {Path(path).name for path in patched} | {Path(file).name for file in files}
-        by_object = {object_name(staged_path(u.source), u.module): u for u in self._plan.units}
-        readers = []
+        by_object = {path: step.units for step in self._steps for path in step.paths}
+        readers: dict[Unit, None] = {}
         for block in listing.split("\n\n"):
             heading, *paths = (line.strip() for line in block.split("\n"))
-            unit = by_object.get(heading.partition(":")[0])
             read = {self._real(path) for path in paths if Path(path).name in names}
-            if unit and read & patched:
-                readers.append(unit)
-        return readers
+            if read & patched:
+                readers |= dict.fromkeys(by_object.get(heading.partition(":")[0], ()))
+        return list(readers)
 
     def _real(self, path: str) -> str:
         return os.path.realpath(self._layout.project / path)

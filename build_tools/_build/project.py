@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 
+from build_tools._build.cmake_plan import LAUNCHER
 from build_tools._build.commands import define_header
 from build_tools._build.layout import (
     ABSENT_LIST,
@@ -17,7 +18,7 @@ from build_tools._build.layout import (
     module_folder,
 )
 from build_tools._build.selftest import selftest_entries
-from build_tools._build.steps import Steps, cmake_plan
+from build_tools._build.steps import Steps
 from build_tools._build.sync import Entry, folder_entries, tree_entries
 from build_tools._build.tables import code_object_entries
 from build_tools._plan.model import Plan, Unit
@@ -28,7 +29,7 @@ from build_tools._toolchains.torch_headers import shim_symbols
 _PACKAGE = Path(__file__).parent.parent
 
 
-def project_entries(plan: Plan, toolchain: Toolchain, steps: Steps) -> dict[str, Entry]:
+def project_entries(plan: Plan, toolchain: Toolchain) -> dict[str, Entry]:
     sources = plan.sources
     licenses = {_license_name(path): sources.fork.read(path) for path in plan.license_files}
     licenses |= {f"{name}.txt": text for name, text in sources.licenses.items()}
@@ -50,8 +51,16 @@ def project_entries(plan: Plan, toolchain: Toolchain, steps: Steps) -> dict[str,
         **{f"generated/{name}.inc": symbol_lines(names) for name, names in symbols.items()},
         ABSENT_LIST: b"",
         "CMakeLists.txt": _PACKAGE / "_build/cmake/CMakeLists.txt",
-        "plan.json": json.dumps(cmake_plan(plan, toolchain, steps), indent=1).encode(),
         "pyproject.toml": tomlkit.dumps(_pyproject(plan, toolchain, list(licenses))).encode(),
+    }
+
+
+def step_entries(steps: Steps, for_cmake: Mapping[str, Any]) -> dict[str, Entry]:
+    return {
+        **steps.sources,
+        **{step.description_file: step.description() for step in steps.all},
+        LAUNCHER: _PACKAGE / "_build/children" / LAUNCHER,
+        "plan.json": json.dumps(for_cmake, indent=1).encode(),
     }
 
 

@@ -1,86 +1,167 @@
-"""The plan as the commands and libraries that CMake hands to Ninja."""
+"""The plan as steps for Ninja. Each runs in a folder of its own, through children/step.py."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from build_tools._build.commands import bridge_commands, object_name, unit_command
-from build_tools._build.layout import library_name, module_folder, staged_path
-from build_tools._plan.model import Plan
+from build_tools._build import nvcc_stages
+from build_tools._build.batches import Batch, batches
+from build_tools._build.commands import (
+    PROJECT,
+    bridge_commands,
+    machine_folders,
+    unit_command,
+    unit_id,
+)
+from build_tools._build.layout import staged_path
+from build_tools._build.nvcc_stages import MODULE_ID, OBJECT, Command, Stages
+from build_tools._files import fingerprint
+from build_tools._plan.model import Plan, Unit
 from build_tools._toolchains.model import Toolchain
+
+_DEPFILE = "read.d"
+_BRIDGE_MEMORY_GB = {"stable": 0.25, "libtorch": 1.0}
+_MEMORY_OF_EACH_MORE = 0.15  # of a unit's, for each further unit of a batch
 
 
 @dataclass(frozen=True)
 class Step:
+    folder: str
     title: str
     source: str  # in the project
-    command: tuple[str, ...]
-    output: str
+    commands: tuple[Command, ...]
+    memory_gb: float
+    units: tuple[Unit, ...] = ()
+    outputs: tuple[str, ...] = (OBJECT,)
+    # Files of other steps, by the name that they get here.
+    borrowed: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, str] = field(default_factory=dict)
+    renames: tuple[tuple[str, str], ...] = ()  # patterns in the preprocessor's output
 
-    @classmethod
-    def compiling(cls, title: str, source: str, command: Sequence[str], module: str) -> "Step":
-        return cls(title, source, tuple(command), object_name(source, module))
+    @property
+    def description_file(self) -> str:
+        return f"steps/{self.folder}.json"
 
-    def for_cmake(self) -> dict[str, str]:
-        depfile = f"{self.output}.d"
-        command = (*self.command, "-MD", "-MT", self.output, "-MF", depfile, "-o", self.output)
-        return {
-            "title": self.title,
-            "inputs": self.source,
-            "outputs": self.output,
-            "depfile": depfile,
-            "command": ";".join(command),
-        }
+    @property
+    def paths(self) -> list[str]:
+        return [f"{self.folder}/{name}" for name in self.outputs]
+
+    @property
+    def after(self) -> set[str]:
+        return {path.partition("/")[0] for path in self.borrowed.values()}
+
+    @property
+    def depfile(self) -> str:
+        return f"{self.folder}/{_DEPFILE}"
+
+    def description(self) -> bytes:
+        """Only its first command reads the sources."""
+        first, *rest = (tuple(_path_free(command)) for command in self.commands)
+        commands = [(*first, "-MD", "-MT", self.paths[0], "-MF", _DEPFILE), *rest]
+        own = ("folder", "outputs", "borrowed", "files", "renames")
+        described = {name: getattr(self, name) for name in own}
+        return json.dumps(
+            {**described, "commands": commands, "depfile": _DEPFILE}, indent=1
+        ).encode()
 
 
 @dataclass(frozen=True)
 class Steps:
-    of_modules: dict[str, list[Step]]
-    of_bridge: list[Step]
-
-    @property
-    def all(self) -> list[Step]:
-        return [*(step for steps in self.of_modules.values() for step in steps), *self.of_bridge]
+    all: tuple[Step, ...]
+    objects: Mapping[str, Sequence[str]]  # by module; the bridge's are under ""
+    sources: Mapping[str, bytes]  # that the build makes, by path in the project
+    unsplit: tuple[str, ...]  # device units that nvcc compiles whole
 
 
-def make_steps(plan: Plan, toolchain: Toolchain) -> Steps:
-    of_modules: dict[str, list[Step]] = {module: [] for module in plan.modules}
-    # Heavy units first, so that none of them is left to run alone at the end.
-    for unit in sorted(plan.units, key=lambda unit: -unit.memory_gb):
-        command = unit_command(unit, toolchain)
-        step = Step.compiling(unit.source, staged_path(unit.source), command, unit.module)
-        of_modules[unit.module].append(step)
-    bridge = bridge_commands(plan.recipe, toolchain)
-    return Steps(of_modules, [Step.compiling(s, s, command, "") for s, command in bridge.items()])
+def make_steps(plan: Plan, toolchain: Toolchain, environment: Mapping[str, str]) -> Steps:
+    steps: list[Step] = []
+    objects: dict[str, list[str]] = {module: [] for module in (*plan.modules, "")}
+    unsplit, joined = [], batches(plan)
+    splitter = _Splitter(plan, toolchain, environment)
+    for batch in joined:
+        unit, source = batch.units[0], staged_path(batch.source)
+        command = (*unit_command(unit, toolchain, source), "-o", OBJECT)
+        memory = unit.memory_gb * (1 + _MEMORY_OF_EACH_MORE * (len(batch.units) - 1))
+        step = Step(
+            _folder(source, unit.module), batch.title, source, (command,), memory, batch.units
+        )
+        own = [step]
+        if unit.language == "device" and toolchain.compilers.nvcc:
+            own = list(splitter.split(step, batch)) or own
+            unsplit += [batch.title] * (len(own) == 1)
+        steps += own
+        objects[unit.module] += own[-1].paths
+    memory = _BRIDGE_MEMORY_GB[plan.recipe.library.abi]
+    for source, words in bridge_commands(plan.recipe, toolchain).items():
+        steps.append(Step(_folder(source, ""), source, source, ((*words, "-o", OBJECT),), memory))
+        objects[""] += steps[-1].paths
+    made = {staged_path(batch.source): batch.text for batch in joined if batch.text}
+    return Steps(tuple(steps), objects, made, tuple(unsplit))
 
 
-def cmake_plan(plan: Plan, toolchain: Toolchain, steps: Steps) -> dict[str, Any]:
-    recipe, real_torch = plan.recipe, toolchain.torch_libraries
-    on_cuda = recipe.library.backend == "cuda"
-    of_torch = ["torch_cpu", *["torch_cuda"] * on_cuda]
-    linked = [*of_torch, "c10", *["c10_cuda"] * on_cuda] if real_torch else []
-    linked += [*recipe.library.libraries, *["cudart_static"] * on_cuda]
-    folders = filter(None, (real_torch, *toolchain.compilers.library_folders))
-    return {
-        "steps": [step.for_cmake() for step in steps.all],
-        "libraries": [
-            {
-                "file": library_name(recipe, module),
-                "destination": module_folder(recipe, module),
-                "objects": ";".join(step.output for step in own),
-            }
-            for module, own in steps.of_modules.items()
-        ],
-        "bridge_objects": ";".join(step.output for step in steps.of_bridge),
-        "stand_ins": "" if real_torch else ";".join(of_torch),
-        "link_folders": ";".join(map(str, folders)),
-        "link_libraries": ";".join(f"-l{name}" for name in linked),
-    }
+def _folder(source: str, module: str) -> str:
+    stem = re.sub(r"[^\w.-]", "_", source.rpartition("/")[2], flags=re.ASCII)[-60:]
+    return f"{stem}-{fingerprint(module, source)[:10]}"
 
 
-def compile_database(steps: Steps, folder: str) -> list[dict[str, Any]]:
-    """As editors read it from `compile_commands.json`."""
-    return [
-        {"directory": folder, "file": step.command[-1], "arguments": step.command}
-        for step in steps.all
-    ]
+def _path_free(command: Command) -> Iterator[str]:
+    """sccache leaves the preprocessor's options out of its key, and these name the machine."""
+    for word in command:
+        if word.startswith("-ffile-prefix-map=") and "nvcc" not in command[0].rpartition("/")[2]:
+            yield "-Xpreprocessor"
+        yield word
+
+
+class _Splitter:
+    def __init__(self, plan: Plan, toolchain: Toolchain, environment: Mapping[str, str]) -> None:
+        self._toolchain, self._environment = toolchain, environment
+        self._known: dict[Command, Stages | None] = {}
+        self._first_with: dict[object, str] = {}
+        for unit in sorted(plan.units, key=lambda unit: unit.source):
+            if unit.archs:
+                self._first_with.setdefault(_numbers(unit), unit.source)
+
+    def split(self, whole: Step, batch: Batch) -> Iterator[Step]:
+        """The host's step comes last."""
+        unit = batch.units[0]
+        nvcc = tuple(unit_command(unit, self._toolchain, None))
+        if nvcc not in self._known:
+            self._known[nvcc] = nvcc_stages.stages_of(nvcc, self._environment)
+        if (stages := self._known[nvcc]) is None:
+            return
+
+        def part(folder: str, title: str, commands: Sequence[Command], **more: Any) -> Step:
+            source = str(PROJECT / whole.source)
+            placed = (tuple(source if w == nvcc_stages.SOURCE else w for w in c) for c in commands)
+            return Step(
+                *(folder, title, whole.source, tuple(placed), whole.memory_gb, whole.units),
+                files={MODULE_ID: f"_{unit_id(whole.source)[:16]}"},
+                renames=self._renames(unit, stages),
+                **more,
+            )
+
+        borrowed: dict[str, str] = {}
+        for chain in stages.archs:
+            folder = f"{whole.folder}.{chain.arch}"
+            title = f"{whole.title} for {chain.arch.replace('compute_', 'sm_')}"
+            yield part(folder, title, chain.commands, outputs=tuple(chain.products.values()))
+            borrowed |= {name: f"{folder}/{own}" for name, own in chain.products.items()}
+        yield part(whole.folder, whole.title, stages.host, borrowed=borrowed)
+
+    def _renames(self, unit: Unit, stages: Stages) -> tuple[tuple[str, str], ...]:
+        """What would make a stage's input differ though its code does not."""
+        folders = sorted(map(str, machine_folders(self._toolchain)), key=len, reverse=True)
+        # CUB and Thrust name a namespace after all the unit's archs, to keep such units apart.
+        named = "_SM_" + stages.arch_list.replace(",", "_")
+        is_alone = len(self._first_with) == 1
+        tag = "" if is_alone else unit_id(self._first_with[_numbers(unit)])[:8]
+        return (
+            *((re.escape(f' "{folder}/'), ' "/toolchain/') for folder in folders),
+            (rf"{named}(?<=[\d ]{named})(?=\b|_NS\b)", f"_SM_KW{tag}"),
+        )
+
+
+def _numbers(unit: Unit) -> frozenset[object]:
+    return frozenset(getattr(target, "number", None) for target in unit.archs)

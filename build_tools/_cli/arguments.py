@@ -79,6 +79,12 @@ def add_plan_options(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="whether the wheel's version names its variant; auto does for all but the default",
     )
+    parser.add_argument(
+        "--reuse",
+        choices=("wheels", "objects", "none"),
+        default="wheels",
+        help="what a build may take from the cache: a whole wheel, only objects, or neither",
+    )
     add_fetch_options(parser)
 
 
@@ -97,6 +103,7 @@ def plan_options(arguments: argparse.Namespace) -> "build_tools.Options":
         features={name: name in on for name in sorted(on | off)},
         toolchain=arguments.toolchain,
         label=arguments.label,
+        reuse=arguments.reuse,
         offline=arguments.offline,
         cache=arguments.cache,
     )

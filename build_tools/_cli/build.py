@@ -13,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_plan_options(parser)
     parser.add_argument("--out", metavar="DIR", help="where wheels go (default: wheels/)")
     parser.add_argument("--locked", action="store_true", help="refuse any drift from the lock")
+    parser.add_argument("--timings", action="store_true", help="write a timeline beside the wheel")
     add_jobs_option(parser)
 
 
@@ -28,6 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
             out=arguments.out,
             locked=arguments.locked,
             jobs=arguments.jobs,
+            timings=arguments.timings,
             reporter=reporter,
         )
         results.append(result.as_json())

@@ -113,6 +113,7 @@ def _recorded_options(record: Mapping[str, Any], recipe: Recipe, given: Options)
         if is_system
         else "provisioned",
         label="never" if record["version"] == recipe.wheel.version else "always",
+        reuse="none",  # a cache would only hand back what is to be proved
         offline=given.offline,
         cache=given.cache,
     )

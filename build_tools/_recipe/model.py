@@ -124,6 +124,9 @@ class LibrarySettings(CompileSettings):
         None,
         values.identifier,
     )
+    batch: int = key(
+        "The most [instantiation units](speed.md#batches) in one compiler run; 1 joins none.", 6
+    )
     assume_writes: bool = key(
         "An operator with no result and no `[operators]` entry writes all its tensors.", False
     )

@@ -114,6 +114,8 @@ def _read(hint: Any, value: object, where: str, check: Check | None) -> Any:
         return bool(value)
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
         raise BadKeyError(where, "must be a positive number, without quotes")
+    if hint is int and value != int(value):
+        raise BadKeyError(where, "must be a whole number")
     return hint(value)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,33 +10,33 @@ from typing import Any
 
 from build_tools._audit.audit import audit
 from build_tools._audit.report import AuditReport
-from build_tools._build.compile import compile_draft
+from build_tools._build import finished
+from build_tools._build.draft import read_draft
 from build_tools._build.inputs import INPUTS_FILE, inputs_archive
-from build_tools._build.jobs import choose_jobs, requested_jobs
+from build_tools._build.jobs import requested_jobs
 from build_tools._build.layout import Layout
 from build_tools._build.op_package import build_op_package
+from build_tools._build.run import Compiled, compile_plan
 from build_tools._build.sbom import SBOM_FILE, make_sbom
 from build_tools._build.tables import require_sound_tables
+from build_tools._build.timeline import timeline_page
+from build_tools._build.timings import Timings
 from build_tools._cache import Cache
 from build_tools._errors import BuildError, InputError, ToolchainError
-from build_tools._files import file_sha256, fingerprint, replacing, require_writable
-from build_tools._machine import read_resources
+from build_tools._files import file_sha256, fingerprint, replacing, require_writable, write_whole
 from build_tools._patches.apply import require_unblocked
 from build_tools._plan.model import Plan
 from build_tools._recipe.model import Recipe
 from build_tools._report import Reporter
 from build_tools._sources.pypi import other_licenses
 from build_tools._text import counted, listing
-from build_tools._toolchains import libtorch, provide, rocm
+from build_tools._toolchains import libtorch, provide, rocm, sccache
 from build_tools._toolchains.cann import Cann, find_cann
 from build_tools._toolchains.model import Toolchain
 from build_tools._workflows.folders import require_buildable_cache
 from build_tools._workflows.locking import LockKeeper
 from build_tools._workflows.options import Options
 from build_tools._workflows.plan import Planned, prepare
-
-# Stands for the bridge's own units, so that a fork of one file still compiles in parallel.
-_BRIDGE_MEMORY_GB = [0.25] * 6
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,10 @@ class BuildResult:
     lock_changes: tuple[str, ...]
     log: Path
     audit: AuditReport
+    # None if nothing was compiled, because an earlier build's wheel was taken.
+    timings: Timings | None = None
+    compile_cache: Mapping[str, int] | None = None
+    timeline: Path | None = None
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -57,6 +62,9 @@ class BuildResult:
             "lock_changes": list(self.lock_changes),
             "log": str(self.log),
             "audit": self.audit.as_json(),
+            "timings": self.timings and self.timings.as_json(),
+            "compile_cache": self.compile_cache,
+            "timeline": self.timeline and str(self.timeline),
         }
 
 
@@ -67,6 +75,7 @@ def build(
     out: str | os.PathLike[str] | None = None,
     locked: bool = False,
     jobs: int | None = None,
+    timings: bool = False,
     reporter: Reporter | None = None,
 ) -> BuildResult:
     """Build the wheel into `out`, by default the workspace's `wheels/`, and update the lock."""
@@ -83,7 +92,15 @@ def build(
         require_unblocked(planned.plan.patches)
         keeper = LockKeeper(planned.plan, locked, cache)
         _report_choices(planned.plan, reporter)
-    return build_planned(planned, keeper, options, folder, jobs, reporter)
+    if timings and options.reuse == "wheels":
+        options = replace(options, reuse="objects")
+    result = build_planned(planned, keeper, options, folder, jobs, reporter)
+    if not (timings and result.timings):
+        return result
+    page = result.wheel.with_suffix(".timings.html")
+    write_whole(page, timeline_page(result.wheel.name, result.timings).encode(errors="replace"))
+    reporter.note(f"timeline: {page}")
+    return replace(result, timeline=page)
 
 
 def toolchain_for(recipe: Recipe, keeper: LockKeeper, options: Options, cache: Cache) -> Toolchain:
@@ -124,41 +141,70 @@ def build_planned(
     toolchain = toolchain_for(recipe, keeper, options, cache)
     if toolchain.torch_libraries and plan.cuda:
         _check_cuda_of_torch(plan, libtorch.cuda_major(toolchain.torch_libraries), reporter)
-    key = fingerprint(recipe.path, toolchain.compilers, toolchain.torch_include)
-    with cache.locked("builds", f"{recipe.wheel.name}-{key}") as root, ExitStack() as afterwards:
-        if not keeps_objects:
-            afterwards.callback(shutil.rmtree, root, ignore_errors=True)
-        layout = Layout(root)
-        memory = [unit.memory_gb for unit in plan.units] + _BRIDGE_MEMORY_GB
-        count = choose_jobs(memory, read_resources(), wanted_jobs, reporter)
-        targets = f" for {listing(plan.archs)}" if plan.archs else ""
-        title = f"compile {counted(len(plan.units), 'unit')}{targets}, {counted(count, 'job')}"
-        with reporter.step(f"{recipe.name}: {title}"):
-            draft = compile_draft(plan, toolchain, layout, count, planned.tree_without, reporter)
-        package = None
-        if cann:
-            with reporter.step(f"{recipe.name}: op package, with {cann.root}"):
-                package = build_op_package(plan, cann, layout, count)
+    key = finished.key_of(plan, planned.series, toolchain) if options.reuse != "none" else None
+    with ExitStack() as stack:
+        compiled = None
+        done = finished.recall(key, cache) if key and options.reuse == "wheels" else None
+        if done is None:
+            name = fingerprint(recipe.path, toolchain.compilers, toolchain.torch_include)
+            layout = Layout(
+                stack.enter_context(cache.locked("builds", f"{recipe.wheel.name}-{name}"))
+            )
+            if not keeps_objects:
+                stack.callback(shutil.rmtree, layout.root, ignore_errors=True)
+            may_install = options.toolchain != "system"
+            program = None if options.reuse == "none" else sccache.find(cache, may_install)
+            compiled = compile_plan(plan, toolchain, layout, wanted_jobs, program, cache)
+            done = _sealed(replace(planned, plan=plan), toolchain, layout, compiled, cann, reporter)
         with reporter.step(f"{recipe.name}: wheel"):
-            for patch in draft.plan.patches:
-                reporter.note(f"patch {patch.name}: {patch.status}: {patch.detail}")
-            schemas = tuple(sorted(operator.qualified_schema for operator in draft.operators))
-            keeper.set_operators(schemas)
-            info = {SBOM_FILE: make_sbom(draft.plan, toolchain)}
-            if recipe.wheel.carry_inputs:
-                info[INPUTS_FILE] = inputs_archive(plan, planned.series)
-            sealed = draft.seal_into(layout.scratch, package, info)
-            report = _audited(sealed, layout.log, reporter)
-            wheel = folder / sealed.name
-            with replacing(wheel) as scratch:
-                shutil.copyfile(sealed, scratch)
-            changes = tuple(keeper.save())
-            for change in changes:
-                reporter.note(f"{recipe.lock_path.name}: {change}")
-        report = replace(report, path=wheel)
-        return BuildResult(
-            wheel, file_sha256(wheel), draft.plan, schemas, changes, layout.log, report
-        )
+            if compiled is None:
+                reporter.note("an earlier build had the same inputs, so its wheel is taken")
+            result = _delivered(plan, done, keeper, folder, reporter)
+            if key and compiled:
+                finished.keep(key, done, cache)
+    if compiled is None:
+        return result
+    return replace(result, timings=compiled.timings, compile_cache=compiled.cache_use.as_json())
+
+
+def _sealed(
+    planned: Planned,
+    toolchain: Toolchain,
+    layout: Layout,
+    compiled: Compiled,
+    cann: Cann | None,
+    reporter: Reporter,
+) -> finished.Finished:
+    plan, package = planned.plan, None
+    draft = read_draft(plan, toolchain, layout, compiled, planned.tree_without)
+    if cann:
+        with reporter.step(f"{plan.recipe.name}: op package, with {cann.root}"):
+            package = build_op_package(plan, cann, layout, compiled.timings.jobs)
+    info = {SBOM_FILE: make_sbom(draft.plan, toolchain)}
+    if plan.recipe.wheel.carry_inputs:
+        info[INPUTS_FILE] = inputs_archive(plan, planned.series)
+    wheel = draft.seal_into(layout.scratch, package, info)
+    schemas = tuple(sorted(operator.qualified_schema for operator in draft.operators))
+    return finished.Finished(wheel, layout.log, schemas, draft.plan.patches, draft.warnings)
+
+
+def _delivered(
+    plan: Plan, done: finished.Finished, keeper: LockKeeper, folder: Path, reporter: Reporter
+) -> BuildResult:
+    for warning in done.warnings:
+        reporter.warn(warning)
+    for patch in done.patches:
+        reporter.note(f"patch {patch.name}: {patch.status}: {patch.detail}")
+    keeper.set_operators(done.schemas)
+    wheel = folder / done.wheel.name
+    report = replace(_audited(done.wheel, done.log, reporter), path=wheel)
+    with replacing(wheel) as scratch:
+        shutil.copyfile(done.wheel, scratch)
+    changes = tuple(keeper.save())
+    for change in changes:
+        reporter.note(f"{plan.recipe.lock_path.name}: {change}")
+    plan = replace(plan, patches=done.patches)
+    return BuildResult(wheel, file_sha256(wheel), plan, done.schemas, changes, done.log, report)
 
 
 def _check_cuda_of_torch(plan: Plan, major: str | None, reporter: Reporter) -> None:

@@ -20,6 +20,7 @@ class Options:
     toolchain: Literal["auto", "provisioned", "system"] = "auto"
     label: Literal["auto", "always", "never"] = "auto"
     offline: bool = False
+    reuse: Literal["wheels", "objects", "none"] = "wheels"
     cache: str | os.PathLike[str] | None = None
 
     def open_cache(self, reporter: Reporter) -> Cache:

@@ -11,7 +11,6 @@ from build_tools._build.layout import Layout
 from build_tools._build.patch_effect import NO_EFFECT, is_preprocessed
 from build_tools._build.preprocess import Preprocessor
 from build_tools._build.project import project_entries
-from build_tools._build.steps import make_steps
 from build_tools._build.sync import sync
 from build_tools._drift.includes import Code
 from build_tools._files import fingerprint
@@ -55,7 +54,7 @@ def check_patches(
         layout = Layout(root)
         layout.scratch.mkdir(parents=True, exist_ok=True)
         try:
-            sync(layout.project, project_entries(plan, toolchain, make_steps(plan, toolchain)))
+            sync(layout.project, project_entries(plan, toolchain))
             preprocessor = Preprocessor(toolchain, layout, count)
             results = []
             for index, patch in enumerate(plan.patches):

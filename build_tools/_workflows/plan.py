@@ -88,6 +88,8 @@ def request_for(
         raise InputError(
             f"no toolchain {options.toolchain!r}. {suggest(options.toolchain, origins)}"
         )
+    if options.reuse not in (levels := ("wheels", "objects", "none")):
+        raise InputError(f"no reuse {options.reuse!r}. {suggest(options.reuse, levels)}")
     version = options.cuda
     if options.toolchain == "system" and recipe.library.backend == "cuda":
         version = cuda.machine_version()

@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.28)
 
 file(READ plan.json plan)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS plan.json)
-foreach(key IN ITEMS steps libraries bridge_objects stand_ins link_folders link_libraries)
+foreach(key IN ITEMS python steps libraries bridge_objects stand_ins link_folders link_libraries)
   string(JSON ${key} GET "${plan}" ${key})
 endforeach()
 
@@ -24,18 +24,16 @@ endmacro()
 positions_in(steps)
 foreach(index ${indices})
   string(JSON step GET "${steps}" ${index})
-  foreach(key IN ITEMS outputs command inputs depfile title)
+  foreach(key IN ITEMS outputs description inputs depfile title)
     string(JSON ${key} GET "${step}" ${key})
   endforeach()
-  if(depfile)
-    set(depfile DEPFILE "${depfile}")
-  endif()
-  add_custom_command(OUTPUT ${outputs} COMMAND ${command} DEPENDS ${inputs} ${depfile}
-    COMMENT "${title}" VERBATIM)
+  add_custom_command(OUTPUT ${outputs}
+    COMMAND "${python}" -S ../project/step.py "../project/${description}"
+    DEPENDS "${description}" ${inputs} DEPFILE "${depfile}" COMMENT "${title}" VERBATIM)
   list(APPEND compiled ${outputs})
 endforeach()
-# Without it, a library's units would wait for all that the library links.
-add_custom_target(compile DEPENDS ${compiled})
+# It gives Ninja the steps in the plan's order, and keeps them from waiting for what is linked.
+add_custom_target(compile SOURCES ${compiled})
 
 # An archive, so that a library takes only the parts that it calls.
 add_library(bridge STATIC ${bridge_objects})

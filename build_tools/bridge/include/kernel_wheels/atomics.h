@@ -1,6 +1,8 @@
 // Atomic addition for torch's element types.
 #pragma once
 
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
 #include <kernel_wheels/cuda.h>
 
 __device__ inline float gpuAtomicAdd(float* sum, float value) { return atomicAdd(sum, value); }
@@ -10,10 +12,11 @@ __device__ inline void gpuAtomicAdd(int64_t* sum, int64_t value) {
   atomicAdd(reinterpret_cast<unsigned long long*>(sum), static_cast<unsigned long long>(value));
 }
 __device__ inline at::Half gpuAtomicAdd(at::Half* sum, at::Half value) {
-  return atomicAdd(reinterpret_cast<__half*>(sum), value);
+  return at::Half(atomicAdd(reinterpret_cast<__half*>(sum), value.operator __half()));
 }
 __device__ inline at::BFloat16 gpuAtomicAdd(at::BFloat16* sum, at::BFloat16 value) {
-  return atomicAdd(reinterpret_cast<__nv_bfloat16*>(sum), value);
+  const auto bits = reinterpret_cast<__nv_bfloat16*>(sum);
+  return at::BFloat16(atomicAdd(bits, value.operator __nv_bfloat16()));
 }
 template <typename T>
 __device__ void gpuAtomicAdd(c10::complex<T>* sum, c10::complex<T> value) {

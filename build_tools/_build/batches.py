@@ -1,0 +1,81 @@
+"""Joins units that only instantiate templates of the same headers, which are then parsed once."""
+
+import math
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from build_tools._cpp import without_comments
+from build_tools._plan.model import Plan, Unit
+from build_tools._recipe.model import BINDING_PREFIX
+
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<][^">\n]+[">][ \t]*\r?$', re.MULTILINE)
+_INCLUDES_FIRST = re.compile(r"(?:\s*#[^\n]*\n)+[^#]*")
+# An explicit instantiation defines no name, so the units cannot clash.
+_INSTANTIATION = re.compile(r"\btemplate\s+(?![\s<])[^;]*;")
+_FRAME = re.compile(r"(?:\s|\}|namespace\s+[\w:]+\s*\{|using\s[^;{}]*;)*")
+_LARGEST_TEXT = 1 << 16
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What one compiler run takes: usually a single unit."""
+
+    units: tuple[Unit, ...]
+    source: str
+    text: bytes | None = None  # of a source that the build makes
+
+    @property
+    def title(self) -> str:
+        more = len(self.units) - 1
+        return self.units[0].source + (f" and {more} like it" if more else "")
+
+
+def batches(plan: Plan) -> list[Batch]:
+    """They depend on the plan alone, so the wheel is the same on any number of cores."""
+    patched = {file for patch in plan.patches if patch.status == "applied" for file in patch.files}
+    # A unit that is being edited stays alone, so that an edit costs no more than its own time.
+    is_pinned = "tree_sha256" not in plan.sources.fork.pin
+    size = plan.recipe.library.batch if is_pinned else 1
+    alike: dict[object, list[Unit]] = {}
+    for unit in plan.units:
+        may_join = size > 1 and unit.language == "device" and unit.source not in patched
+        frame = _frame(plan, unit) if may_join else None
+        settings = replace(unit, source=posixpath.dirname(unit.source))
+        alike.setdefault((settings, frame) if frame else unit, []).append(unit)
+    return [_joined(plan, part) for units in alike.values() for part in _split(units, size)]
+
+
+def _frame(plan: Plan, unit: Unit) -> str | None:
+    """The unit's text less its instantiations, if it is nothing but includes and those."""
+    if unit.source.startswith(BINDING_PREFIX):
+        return None
+    raw = plan.sources.read(unit.source)
+    if len(raw) > _LARGEST_TEXT or b"\\" in raw or b"/*" in raw:
+        return None
+    code = without_comments(raw.decode("latin-1"))
+    frame, count = _INSTANTIATION.subn("", code)
+    is_plain = _INCLUDES_FIRST.fullmatch(code) and _FRAME.fullmatch(_INCLUDE.sub("", frame))
+    return " ".join(frame.split()) if count and is_plain else None
+
+
+def _split(units: Sequence[Unit], most: int) -> Iterator[tuple[Unit, ...]]:
+    ordered = sorted(units, key=lambda unit: unit.source)
+    count = math.ceil(len(ordered) / most)
+    for index in range(count):
+        yield tuple(ordered[index * len(ordered) // count : (index + 1) * len(ordered) // count])
+
+
+def _joined(plan: Plan, units: tuple[Unit, ...]) -> Batch:
+    first = units[0].source
+    if len(units) == 1:
+        return Batch(units, first)
+    parts: list[bytes] = []
+    for unit in units:
+        text = without_comments(plan.sources.read(unit.source).decode("latin-1"))
+        body = _INCLUDE.sub("", text) if parts else text
+        parts.append(f'#line 1 "{unit.source}"\n'.encode() + body.encode("latin-1") + b"\n")
+    # Beside its units, so that their includes resolve as before.
+    stem, ending = posixpath.splitext(first)
+    return Batch(units, f"{stem}.batch{ending}", b"".join(parts))
