@@ -3,7 +3,8 @@
     python benchmarks/forks/run_tests.py OUT [NAME…]
 
 OUT comes from add_and_build.py. It needs torch, nvcc, pytest-xdist and what the packages import.
-A pybind wheel is kept in OUT/NAME/pybind, so that a second run need not compile it.
+A pybind wheel is kept in OUT/NAME/pybind, so that a second run need not compile it. To compile
+it on a machine without a GPU, name one arch in TORCH_CUDA_ARCH_LIST.
 """
 
 import json
@@ -35,7 +36,8 @@ def run(command: list[str | Path], cwd: Path, env: dict[str, str], log: Path) ->
 
 def pybind_wheel(folder: Path, source: Path, fork: dict[str, Any]) -> Path | None:
     if not any(folder.glob("pybind/*.whl")):
-        capability = "{}.{}".format(*torch.cuda.get_device_capability())
+        capability = os.environ.get("TORCH_CUDA_ARCH_LIST")
+        capability = capability or "{}.{}".format(*torch.cuda.get_device_capability())
         nvcc = [sys.executable, str(HERE / "one_arch.py"), capability.replace(".", "")]
         env = {
             "TORCH_CUDA_ARCH_LIST": capability,
@@ -64,6 +66,8 @@ def outcomes(folder: Path, fork: dict[str, Any], side: str) -> dict[str, str]:
         wheel = next(folder.glob("*.whl")) if side == "ours" else pybind_wheel(folder, source, fork)
         if wheel is None:
             return {"its own build": "failure"}
+        if not torch.cuda.is_available():
+            return {"for want of a GPU": "not run"}
         # Apart from the source, whose packages would otherwise be imported.
         site, work = scratch / "site", scratch / "work"
         zipfile.ZipFile(wheel).extractall(site)
@@ -84,7 +88,7 @@ def outcomes(folder: Path, fork: dict[str, Any], side: str) -> dict[str, str]:
             workers,
             f"--junitxml={report}",
         ]
-        env = {"PYTHONPATH": str(site), "OMP_NUM_THREADS": "2"}
+        env = {"PYTHONPATH": str(site), "OMP_NUM_THREADS": "1"}
         run([*pytest, *fork["tests"]], work, env, folder / f"{side}-tests.log")
         cases = ElementTree.parse(report).iter("testcase") if report.exists() else ()
         return {

@@ -20,7 +20,6 @@ _OWN_KEYS = ("Autograd", "Meta")
 _OBJECTS = (
     "tensor_type",
     "parameter_type",
-    "is_conjugated",
     "is_negated",
     "modes",
     "registrations",
@@ -79,7 +78,7 @@ def _hooks() -> _Hooks:
     )
     tensor = torch.Tensor
     hooks = _Hooks(
-        tensor, torch.nn.Parameter, tensor.is_conj, tensor.is_neg, modes, torch.library._impls
+        tensor, torch.nn.Parameter, tensor.is_neg, modes, torch.library._impls
     )
     loaded = ctypes.CDLL(inside.__file__)  # answers for libtorch too
 

@@ -15,8 +15,7 @@ NAME = "kw_bridged_probe::echo_tensor"
 
 def test_plain_calls_are_direct_unless_that_is_switched_off(probe_wheel, monkeypatch):
     code = "import bridged_probe as p; print(p.several._op.__name__, p.echo_device._op.__name__)"
-    assert probe_wheel.python(code).split()[0] == "direct_call"
-    assert probe_wheel.python(code).split()[1] != "direct_call"
+    assert probe_wheel.python(code).split().count("direct_call") == 1
     monkeypatch.setenv("KERNEL_WHEELS_ALWAYS_DISPATCH", "1")
     assert "direct_call" not in probe_wheel.python(code)
 

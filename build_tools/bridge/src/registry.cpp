@@ -41,7 +41,7 @@ __attribute__((noinline)) void call_operator(size_t index, StableIValue* stack, 
   }
   // torch knows our error classes only as std::exception, but it translates the standard ones.
   try {
-    op.call(op, stack);
+    op.call(op, stack, nullptr);
   } catch (const ValueError& error) {
     throw std::invalid_argument(error.what());
   } catch (const IndexError& error) {

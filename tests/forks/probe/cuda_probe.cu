@@ -24,7 +24,7 @@ Tensor numbered(int threads) {
 
 template <typename T>
 __global__ void count(T* sums, int total) {
-  CUDA_KERNEL_LOOP(i, total) gpuAtomicAdd(sums + i % 2, T(1));
+  { CUDA_KERNEL_LOOP(i, total) gpuAtomicAdd(sums + i % 2, T(1)); }
   CUDA_KERNEL_LOOP_TYPE(j, total, int64_t) gpuAtomicAddNoReturn(sums + 2, T(j % 2));
   if constexpr (sizeof(T) == 2) atomicAdd(sums + 3, T(threadIdx.x == 0));
 }

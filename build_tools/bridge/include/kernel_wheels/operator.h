@@ -15,12 +15,32 @@ struct Argument {
   bool keyword_only = false;
 };
 
+// A direct call holds Python's lock while it takes and drops tensors, each of which may need it,
+// and lets go of it only around the fork's function.
+struct PythonLock {
+  void* (*release)();
+  void (*acquire)(void*);
+};
+
+class Unlocked {
+ public:
+  explicit Unlocked(const PythonLock* lock) : lock_(lock), state_(lock ? lock->release() : nullptr) {}
+  Unlocked(const Unlocked&) = delete;
+  ~Unlocked() noexcept(false) {  // here Python may end a daemon thread, by unwinding it
+    if (lock_) lock_->acquire(state_);
+  }
+
+ private:
+  const PythonLock* lock_;
+  void* state_;
+};
+
 struct Operator {
   std::string name;
   std::string doc;
   std::vector<Argument> arguments;
   std::vector<std::string> results;
-  std::function<void(const Operator&, StableIValue*)> call;
+  std::function<void(const Operator&, StableIValue*, const PythonLock*)> call;
 };
 
 // Raises if an argument was rejected or lives on a GPU that this library has no code for.
@@ -74,23 +94,27 @@ struct Signature {
     Operator op;
     op.arguments = {Argument{BoxOf<A>::schema()}...};
     op.results = Results<std::decay_t<R>>::schemas();
-    op.call = [function](const Operator& self, StableIValue* stack) mutable {
-      invoke(function, self, stack, std::index_sequence_for<A...>());
+    op.call = [function](const Operator& self, StableIValue* stack, const PythonLock* lock) mutable {
+      invoke(function, self, stack, lock, std::index_sequence_for<A...>());
     };
     return op;
   }
 
   template <typename F, size_t... I>
   static void invoke(F& function, const Operator& op, [[maybe_unused]] StableIValue* stack,
-                     std::index_sequence<I...>) {
+                     const PythonLock* lock, std::index_sequence<I...>) {
     Unboxing call;
     [[maybe_unused]] std::tuple<typename BoxOf<A>::Held...> held{
         take_argument<A>(stack, I, call)...};
     admit(op, call);
+    const auto run = [&]() -> R {
+      const Unlocked unlocked(lock);
+      return function(pass_argument<A>(std::get<I>(held))...);
+    };
     if constexpr (std::is_void_v<R>) {
-      function(pass_argument<A>(std::get<I>(held))...);
+      run();
     } else {
-      Results<std::decay_t<R>>::give(function(pass_argument<A>(std::get<I>(held))...), stack);
+      Results<std::decay_t<R>>::give(run(), stack);
     }
   }
 };

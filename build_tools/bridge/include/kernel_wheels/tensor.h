@@ -47,10 +47,10 @@ class TensorBase {
   TensorBase() = default;
   // Takes ownership. A handle to an undefined tensor gives an undefined TensorBase.
   explicit TensorBase(AtenTensorHandle owned);
-  AtenTensorHandle shim_handle() const;
+  AtenTensorHandle shim_handle() const { return shared().handle; }
 
-  bool defined() const { return handle_ != nullptr; }
-  void reset() { handle_.reset(); }
+  bool defined() const { return shared_ != nullptr; }
+  void reset() { shared_.reset(); }
   bool has_storage() const { return defined() && layout() == kStrided; }
 
   int64_t dim() const;
@@ -63,7 +63,7 @@ class TensorBase {
   int64_t storage_offset() const;
   bool is_contiguous(MemoryFormat format = MemoryFormat::Contiguous) const;
 
-  ScalarType scalar_type() const;
+  ScalarType scalar_type() const { return defined() ? shared_->dtype : ScalarType::Undefined; }
   caffe2::TypeMeta dtype() const { return caffe2::TypeMeta::fromScalarType(scalar_type()); }
   int64_t element_size() const { return static_cast<int64_t>(itemsize()); }
   size_t itemsize() const { return elementSize(scalar_type()); }
@@ -71,7 +71,7 @@ class TensorBase {
   bool is_floating_point() const { return isFloatingType(scalar_type()); }
   bool is_complex() const { return isComplexType(scalar_type()); }
 
-  Device device() const;
+  Device device() const { return shared().device; }
   DeviceIndex get_device() const { return device().index(); }
   bool is_cpu() const { return defined() && device().is_cpu(); }
   bool is_cuda() const { return defined() && device().is_cuda(); }
@@ -137,7 +137,22 @@ class TensorBase {
     return Accessor(data_ptr<T>(), sizes().data(), strides().data());
   }
 
-  std::shared_ptr<AtenTensorOpaque> handle_;
+  // Launchers ask for the dtype and the device over and over, and neither changes.
+  struct Shared {
+    explicit Shared(AtenTensorHandle owned) : handle(owned) {}
+    Shared(const Shared&) = delete;
+    ~Shared() { aoti_torch_delete_tensor_object(handle); }
+
+    AtenTensorHandle handle;
+    ScalarType dtype = ScalarType::Undefined;
+    Device device = kCPU;
+  };
+  const Shared& shared() const {
+    TORCH_CHECK(shared_, "an undefined Tensor was used");
+    return *shared_;
+  }
+
+  std::shared_ptr<Shared> shared_;
 };
 
 class Tensor;

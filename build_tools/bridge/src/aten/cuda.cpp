@@ -24,6 +24,10 @@ KW_BEGIN(c10::cuda)
 
 namespace {
 
+// torch puts off switching to a device that has no context yet, so the runtime's answer counts only
+// for a device that a live guard has switched to.
+thread_local int guarded_device = -1;
+
 DeviceIndex or_current(DeviceIndex index) { return index < 0 ? current_device() : index; }
 
 DeviceIndex cuda_index(Device device) {
@@ -35,6 +39,8 @@ DeviceIndex cuda_index(Device device) {
 
 DeviceIndex current_device() {
   int32_t index;
+  const bool is_known = guarded_device >= 0 && KW_GPU(GetDevice)(&index) == KW_GPU(Success);
+  if (is_known && index == guarded_device) return static_cast<DeviceIndex>(index);
   KW_SHIM(aoti_torch_get_current_device_index, &index);
   return static_cast<DeviceIndex>(index);
 }
@@ -73,11 +79,15 @@ CUDAGuard::CUDAGuard(DeviceIndex index) {
   CUDAGuardHandle guard;
   KW_SHIM(aoti_torch_create_cuda_guard, index, &guard);
   guard_ = guard;
+  guarded_device = index;
 }
 
 CUDAGuard::CUDAGuard(Device device) : CUDAGuard(cuda_index(device)) {}
 
-CUDAGuard::~CUDAGuard() { aoti_torch_delete_cuda_guard(static_cast<CUDAGuardHandle>(guard_)); }
+CUDAGuard::~CUDAGuard() {
+  guarded_device = -1;
+  aoti_torch_delete_cuda_guard(static_cast<CUDAGuardHandle>(guard_));
+}
 
 void CUDAGuard::set_index(DeviceIndex index) {
   KW_SHIM(aoti_torch_cuda_guard_set_index, static_cast<CUDAGuardHandle>(guard_), index);

@@ -38,13 +38,14 @@ bool is_dense_in_order(const TensorBase& tensor, IntArrayRef order) {
 
 }  // namespace
 
-TensorBase::TensorBase(AtenTensorHandle owned) : handle_(owned, aoti_torch_delete_tensor_object) {
-  if (!get(*this, aoti_torch_is_defined, "defined()")) reset();
-}
-
-AtenTensorHandle TensorBase::shim_handle() const {
-  TORCH_CHECK(defined(), "an undefined Tensor was used");
-  return handle_.get();
+TensorBase::TensorBase(AtenTensorHandle owned) : shared_(std::make_shared<Shared>(owned)) {
+  if (!get(*this, aoti_torch_is_defined, "defined()")) {
+    reset();
+    return;
+  }
+  shared_->dtype = static_cast<ScalarType>(get(*this, aoti_torch_get_dtype, "scalar_type()"));
+  shared_->device = {static_cast<DeviceType>(get(*this, aoti_torch_get_device_type, "device()")),
+                     static_cast<DeviceIndex>(get(*this, aoti_torch_get_device_index, "device()"))};
 }
 
 // ATen describes an undefined tensor as one-dimensional and empty.
@@ -76,16 +77,6 @@ bool TensorBase::is_contiguous(MemoryFormat format) const {
   if (format == MemoryFormat::ChannelsLast) return is_dense_in_order(*this, {1, 3, 2, 0});
   if (format == MemoryFormat::ChannelsLast3d) return is_dense_in_order(*this, {1, 4, 3, 2, 0});
   return get(*this, aoti_torch_is_contiguous, "is_contiguous()");
-}
-
-ScalarType TensorBase::scalar_type() const {
-  if (!defined()) return ScalarType::Undefined;
-  return static_cast<ScalarType>(get(*this, aoti_torch_get_dtype, "scalar_type()"));
-}
-
-Device TensorBase::device() const {
-  return {static_cast<DeviceType>(get(*this, aoti_torch_get_device_type, "device()")),
-          static_cast<DeviceIndex>(get(*this, aoti_torch_get_device_index, "device()"))};
 }
 
 Layout TensorBase::layout() const {

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <deque>
-#include <utility>
 
 #include "../registry.h"
 #include "conversion.h"
@@ -89,9 +88,6 @@ Object call_directly(Object self, Object args, Object keywords) {
   const Python& py = converter->py;
   Call& call = calls[py.PyLong_AsLongLong(self)];
   const Operator& op = *call.op;
-  void* released = nullptr;
-  std::string message = "the operator threw something that is no std::exception";
-  Object type = *py.PyExc_RuntimeError;
   try {
     Object values[kMostSlots];
     if (must_dispatch(call, py) || !gather(call, args, keywords, values, py)) {
@@ -101,19 +97,16 @@ Object call_directly(Object self, Object args, Object keywords) {
     for (size_t i = 0; i < op.arguments.size(); ++i) {
       stack[i] = converter->to_slot(values[i], op.arguments[i].type);
     }
-    released = py.PyEval_SaveThread();
-    op.call(op, stack);
-    py.PyEval_RestoreThread(std::exchange(released, nullptr));
+    const PythonLock lock{py.PyEval_SaveThread, py.PyEval_RestoreThread};
+    op.call(op, stack, &lock);
     return results_of(op, stack, py);
   } catch (const std::exception& error) {
-    type = type_for(error, py);
-    message = error.what();
+    py.PyErr_SetString(type_for(error, py), error.what());
   } catch (const __cxxabiv1::__forced_unwind&) {
     throw;  // how Python ends a daemon thread as it exits
   } catch (...) {
+    py.PyErr_SetString(*py.PyExc_RuntimeError, "the operator threw what is no std::exception");
   }
-  if (released) py.PyEval_RestoreThread(released);
-  py.PyErr_SetString(type, message.c_str());
   return nullptr;
 }
 

@@ -11,7 +11,6 @@ namespace kernel_wheels {
 struct TorchHooks {
   Object tensor_type;
   Object parameter_type;
-  Object is_conjugated;
   Object is_negated;
   Object modes;          // a tuple of functions, each true while something must see the call
   Object registrations;  // grows when Python code registers a kernel
@@ -68,7 +67,7 @@ class Converter {
         return give_list(items);
       }
       case 'T':
-        return reinterpret_cast<StableIValue>(handle_of(object));
+        return reinterpret_cast<StableIValue>(new_handle_of(object));
       case 'b':
         return py.PyObject_IsTrue(object);
       case 'f':
@@ -107,22 +106,35 @@ class Converter {
     return false;
   }
 
-  AtenTensorHandle handle_of(Object tensor) const {
+  AtenTensorHandle held_in(Object tensor) const {
+    return reinterpret_cast<AtenTensorHandle>(static_cast<char*>(tensor) + torch_.tensor_offset);
+  }
+
+  AtenTensorHandle new_handle_of(Object tensor) const {
     AtenTensorHandle handle;
     if (torch_.from_object) {
       KW_SHIM(torch_.from_object, tensor, &handle);
     } else {
-      const auto held = static_cast<char*>(tensor) + torch_.tensor_offset;
-      KW_SHIM(aoti_torch_new_tensor_handle, reinterpret_cast<AtenTensorHandle>(held), &handle);
+      KW_SHIM(aoti_torch_new_tensor_handle, held_in(tensor), &handle);
     }
     return handle;
   }
 
   // The dispatcher sends a meta tensor to the fake, and resolves a lazy view first.
   bool is_plain(Object object) const {
-    const at::Tensor tensor(handle_of(object));
-    if (!tensor.defined() || tensor.is_meta() || py.says_yes(torch_.is_negated, object)) return false;
-    return !tensor.is_complex() || !py.says_yes(torch_.is_conjugated, object);
+    const AtenTensorHandle tensor = torch_.from_object ? new_handle_of(object) : held_in(object);
+    int32_t device = 0, dtype = 0;
+    int64_t count = 0;
+    bool dense = false;
+    const bool is_read = !aoti_torch_get_device_type(tensor, &device) &&
+                         !aoti_torch_get_dtype(tensor, &dtype) &&
+                         !aoti_torch_get_numel(tensor, &count) &&
+                         !aoti_torch_is_contiguous(tensor, &dense);
+    if (torch_.from_object) aoti_torch_delete_tensor_object(tensor);
+    if (!is_read || device == static_cast<int32_t>(c10::kMeta)) return false;
+    if (c10::isComplexType(static_cast<c10::ScalarType>(dtype))) return false;
+    // A negated view is the imaginary part of a complex tensor, so it has gaps. Asking is slow.
+    return (dense && count > 1) || !py.says_yes(torch_.is_negated, object);
   }
 
   Object from_slot_or_null(StableIValue slot, std::string_view type) const {
