@@ -41,7 +41,7 @@ def from_wheel(wheel: Path, module: str, scratch: Path) -> Any:
 
 def cases(wheel: Path, forks: Path | None, scratch: Path) -> Iterator[Case]:
     ours = from_wheel(wheel, "demo_kernels._C", scratch)
-    pybind = cpp_extension.load(  # type: ignore[no-untyped-call]
+    pybind = cpp_extension.load(
         "demo_pybind",
         [str(path) for path in sorted(EXAMPLE.glob("*.c*"))],
         extra_cflags=["-O3", "-DNDEBUG", "-DDEMO_WITH_CUDA"],
@@ -59,7 +59,12 @@ def cases(wheel: Path, forks: Path | None, scratch: Path) -> Iterator[Case]:
             torch.ones(shape, device="cuda")
             for shape in ((1, 64, 1), (1, 64, 4), (64, 4), (64,), (1, 64, 1))
         )
-        yield "causal_conv1d_update", ours, pybind, (step, state, weight, bias, out, True, None, None)
+        yield (
+            "causal_conv1d_update",
+            ours,
+            pybind,
+            (step, state, weight, bias, out, True, None, None),
+        )
 
 
 def microseconds(function: Callable[..., object], arguments: tuple[object, ...]) -> float:

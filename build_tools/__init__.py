@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from build_tools._targets.parse import parse_targets
     from build_tools._targets.target import Target
     from build_tools._workflows.build import BuildResult, build
+    from build_tools._workflows.cache import CacheReport, cache_usage, prune_cache
     from build_tools._workflows.doctor import Diagnosis, doctor
     from build_tools._workflows.options import Options
     from build_tools._workflows.patch_check import check_patches
@@ -59,6 +60,7 @@ __all__ = [
     "BuildResult",
     "BumpOptions",
     "BumpReport",
+    "CacheReport",
     "Diagnosis",
     "FetchError",
     "Finding",
@@ -91,6 +93,7 @@ __all__ = [
     "audit",
     "build",
     "bump",
+    "cache_usage",
     "check_patches",
     "check_pin",
     "continue_bump",
@@ -103,6 +106,7 @@ __all__ = [
     "matrix",
     "parse_targets",
     "plan",
+    "prune_cache",
     "rebuild",
     "recipe_names",
     "save_patches",
@@ -116,6 +120,7 @@ _MODULES = (
     "_report",
     "_workflows.options",
     "_workflows.smoke",  # early, since a GPU machine may have none of the dependencies
+    "_workflows.cache",
     "_audit.audit",
     "_recipe.load",
     "_recipe.lock",

@@ -3,13 +3,14 @@
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from build_tools._report import Reporter
 
 COMPLETE = ".complete"
+_TAG = "CACHEDIR.TAG"
 
 
 def cache_root(chosen: str | os.PathLike[str] | None = None) -> Path:
@@ -33,9 +34,8 @@ class Cache:
         path = self.root / kind / name
         path.parent.mkdir(parents=True, exist_ok=True)
         # Tells backup tools, and our own scan of a local fork, to pass this folder over.
-        tag = self.root / "CACHEDIR.TAG"
-        if not tag.exists():
-            tag.write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
+        if not self.is_tagged:
+            (self.root / _TAG).write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
         lock = filelock.FileLock(f"{path}.lock")
         try:
             lock.acquire(timeout=0)
@@ -46,6 +46,25 @@ class Cache:
             yield path
         finally:
             lock.release()
+
+    @contextmanager
+    def locked_if_free(self, kind: str, name: str) -> Iterator[Path | None]:
+        """Yields None if another run holds the entry."""
+        import filelock
+
+        path = self.root / kind / name
+        with ExitStack() as held:
+            try:
+                if Path(f"{path}.lock").exists():
+                    held.enter_context(filelock.FileLock(f"{path}.lock", timeout=0))
+            except filelock.Timeout:
+                yield None
+            else:
+                yield path
+
+    @property
+    def is_tagged(self) -> bool:
+        return (self.root / _TAG).exists()
 
     def has(self, kind: str, name: str) -> bool:
         """Also notes the time, by which entries are pruned."""

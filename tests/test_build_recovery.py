@@ -38,7 +38,7 @@ def is_gone(process):
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_killed_build_leaves_nothing_behind_and_the_next_resumes(warm, tmp_path, stop):
-    warm.build("--out", tmp_path)
+    warm.build("--out", tmp_path, "--reuse", "objects")
     lock = warm.lock_path.read_bytes()
     os.mkfifo(tmp_path / "never.h")  # holds the compiler until it is killed
     warm.write_fork({"csrc/answer.cpp": f'#include "{tmp_path}/never.h"\n{ANSWER}'})
@@ -51,7 +51,7 @@ def test_killed_build_leaves_nothing_behind_and_the_next_resumes(warm, tmp_path,
     assert (warm.wheels, warm.lock_path.read_bytes()) == ([], lock)
 
     warm.write_fork({"csrc/answer.cpp": ANSWER})
-    assert warm.build().python(CALL) == "42"
+    assert warm.build("--reuse", "objects").python(CALL) == "42"
     assert "csrc/api.cpp" not in warm.last.err
 
 
@@ -77,18 +77,18 @@ def is_front_end(process):
 def test_full_disk(warm, tmp_path):
     """A limit on file size stands in for a full disk."""
     warm.build("--out", tmp_path)
-    warm.write_fork({"csrc/answer.cpp": ANSWER.replace("42", "43")})
+    warm.write_fork({"csrc/answer.cpp": ANSWER.replace("42", "4343")})
     limit = (100_000, 100_000)
     run = warm.spawn("build", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit))
     said = run.communicate()[1]
     assert (run.returncode, warm.wheels) == (1, [])
     assert "The disk is full" in said
     assert "Traceback" not in said
-    assert warm.build().python(CALL) == "43"
+    assert warm.build().python(CALL) == "4343"
 
 
 def test_two_builds_at_once(warm):
-    runs = [warm.spawn("build", "--json") for _ in range(2)]
+    runs = [warm.spawn("build", "--json", "--reuse", "objects") for _ in range(2)]
     said = "".join(run.communicate()[1] for run in runs)
     assert [run.returncode for run in runs] == [0, 0], said
     assert len(warm.wheels) == 1

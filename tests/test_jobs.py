@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from build_tools import InputError, Reporter, Unit
+from build_tools import InputError, Reporter
 from build_tools._build.jobs import choose_jobs, requested_jobs
 from build_tools._build.progress import ProgressTracker
 from build_tools._machine import Resources, read_resources
@@ -70,7 +70,7 @@ def test_bad_max_jobs(text):
 
 
 def test_time_left_waits_for_a_real_unit_and_then_follows_the_pace():
-    tracker = ProgressTracker([Unit(f"{n}.cu", "device", (), "", (), (), (), 2) for n in range(4)])
+    tracker = ProgressTracker({f"{n}.cu": 16 for n in range(4)})
     assert tracker.read("-- Configuring done", now=100) is None
     line = "[ninja {}/6] {}"
     assert tracker.read(line.format(1, "bridge/stubs/a.cpp"), now=100).seconds_left is None

@@ -134,8 +134,10 @@ class _Sorter:
             path = posixpath.basename(header)
         if "/" in path and header is None:
             self.notes.append(f"-include {path} is left out, since it lies outside the fork")
-        elif values.unpassable_character(path) is None:
+        elif re.fullmatch(r"[\w.][\w./+-]*", path):
             self.flags += ["-include", path]
+        else:
+            self.notes.append(f"-include {path!r} is left out, since a flag cannot carry that name")
 
     def _add_archs(self, option: str, value: str) -> None:
         code = value.partition("code=")[2] if option == "-gencode" else value

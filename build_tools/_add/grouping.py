@@ -92,7 +92,7 @@ def _groups(
         settings = UnitSettings(
             sources=(),
             module=None if extension.module == library.module else extension.module,
-            archs=_unit_archs(unit, targets, tree),
+            archs=_unit_archs(unit, extension, targets, tree),
             language=None if is_plain else "device",
             include=_folders(unit, tree)[len(library.include) :],
             defines=tuple(d for d in unit.settings.defines if d not in library.defines),
@@ -103,12 +103,17 @@ def _groups(
     return [replace(settings, sources=f.sources, exclude=f.exclude) for settings, f in folded]
 
 
-def _unit_archs(unit: Compilation, targets: Sequence[Target], tree: Tree) -> tuple[str, ...]:
+def _unit_archs(
+    unit: Compilation, extension: Extension, targets: Sequence[Target], tree: Tree
+) -> tuple[str, ...]:
     if not unit.on_device or b"PYBIND11_MODULE" in tree.read(unit.source):
         return ()
     # CMake forks may give each file its own.
     own = tuple(target.name for target in targets if target.name in unit.settings.archs)
-    return own if 0 < len(own) < len(targets) else archs.archs_for(unit.source, targets)
+    has_fewer = any(
+        set(other.settings.archs) - set(unit.settings.archs) for other in extension.units
+    )
+    return own if own and has_fewer else archs.archs_for(unit.source, targets)
 
 
 def _folders(unit: Compilation, tree: Tree) -> tuple[str, ...]:

@@ -22,6 +22,7 @@ from build_tools._plan.model import Plan, Unit
 from build_tools._toolchains.model import Toolchain
 
 _DEPFILE = "read.d"
+_POLICY_LIST = r"(runtime_to_compiletime<1,(?:\s|# \d+ .*\n)*)"
 _BRIDGE_MEMORY_GB = {"stable": 0.25, "libtorch": 1.0}
 _MEMORY_OF_EACH_MORE = 0.15  # of a unit's, for each further unit of a batch
 
@@ -38,7 +39,8 @@ class Step:
     # Files of other steps, by the name that they get here.
     borrowed: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, str] = field(default_factory=dict)
-    renames: tuple[tuple[str, str], ...] = ()  # patterns in the preprocessor's output
+    # For the preprocessor's output: a pattern, its replacement, and any pattern that forbids it.
+    renames: tuple[tuple[str, ...], ...] = ()
 
     @property
     def description_file(self) -> str:
@@ -150,7 +152,7 @@ class _Splitter:
             borrowed |= {name: f"{folder}/{own}" for name, own in chain.products.items()}
         yield part(whole.folder, whole.title, stages.host, borrowed=borrowed)
 
-    def _renames(self, unit: Unit, stages: Stages) -> tuple[tuple[str, str], ...]:
+    def _renames(self, unit: Unit, stages: Stages) -> tuple[tuple[str, ...], ...]:
         """What would make a stage's input differ though its code does not."""
         folders = sorted(map(str, machine_folders(self._toolchain)), key=len, reverse=True)
         # CUB and Thrust name a namespace after all the unit's archs, to keep such units apart.
@@ -160,6 +162,8 @@ class _Splitter:
         return (
             *((re.escape(f' "{folder}/'), ' "/toolchain/') for folder in folders),
             (rf"{named}(?<=[\d ]{named})(?=\b|_NS\b)", f"_SM_KW{tag}"),
+            # CUB's one other use of the list, in a template that most units never instantiate.
+            (rf"{_POLICY_LIST}{stages.arch_list}\b", r"\g<1>0", r"ChainedPolicy\s*<"),
         )
 
 

@@ -11,6 +11,7 @@ from build_tools._cli import (
     audit,
     build,
     bump,
+    cache,
     doctor,
     index,
     matrix,
@@ -37,6 +38,7 @@ _COMMANDS = {
     "matrix": matrix,
     "index": index,
     "sdist": sdist,
+    "cache": cache,
     "doctor": doctor,
 }
 _INTERRUPTED = 130

@@ -77,9 +77,7 @@ def _hooks() -> _Hooks:
         inside._is_tracing,
     )
     tensor = torch.Tensor
-    hooks = _Hooks(
-        tensor, torch.nn.Parameter, tensor.is_neg, modes, torch.library._impls
-    )
+    hooks = _Hooks(tensor, torch.nn.Parameter, tensor.is_neg, modes, torch.library._impls)
     loaded = ctypes.CDLL(inside.__file__)  # answers for libtorch too
 
     def address(name: str) -> int | None:

@@ -25,7 +25,7 @@ def test_git_tag(adding):
     tagged = remote.head
     remote.commit({"setup.py": None})
     assert adding.run(source=("--git", remote.path)).refused(2, "--git needs --pin")
-    assert adding.run("--pin", "v2", source=("--git", remote.path)).refused(2, "'v1'")
+    assert adding.run("--pin", "v2", source=("--git", remote.path)).refused(2, "main, v1")
     assert adding.run("--pin", "v1", source=("--git", remote.path)).code == 0
     assert (adding.recipe.source.git, adding.recipe.source.commit) == ("../../../a fork", tagged)
     assert plans_as_locked(adding.recipe)

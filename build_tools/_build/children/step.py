@@ -40,8 +40,9 @@ def _run(command: list[str]) -> int:
 
 def _rewrite(path: Path, renames: list[list[str]]) -> None:
     text = path.read_bytes()
-    for pattern, replacement in renames:
-        text = re.sub(os.fsencode(pattern), replacement.encode(), text)
+    for pattern, replacement, *unless in renames:
+        if not any(re.search(other.encode(), text) for other in unless):
+            text = re.sub(os.fsencode(pattern), replacement.encode(), text)
     path.write_bytes(text)
 
 

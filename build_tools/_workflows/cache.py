@@ -1,0 +1,142 @@
+"""What the shared cache holds, and making it smaller."""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from build_tools._cache import COMPLETE, Cache
+from build_tools._errors import InputError
+from build_tools._report import Reporter
+from build_tools._workflows.options import Options
+
+# `mending` holds people's edits, and other folders are not ours.
+_PRUNABLE = (
+    *("builds", "wheels", "sccache", "timings", "sources", "downloads"),
+    *("git", "history", "releases", "snapshots", "toolchains"),
+)
+# A build reads a source or a toolchain without holding its lock.
+_READ_WITHOUT_A_LOCK = ("sources", "toolchains", "wheels", "sccache")
+_SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?)\s*([kmgt]?)(i?)b?", re.ASCII)
+_DAY_S = 86_400
+
+
+@dataclass(frozen=True)
+class CacheEntry:
+    kind: str
+    name: str
+    size: int
+    last_used: float
+
+
+@dataclass(frozen=True)
+class CacheReport:
+    root: Path
+    entries: tuple[CacheEntry, ...]  # that stay
+    removed: tuple[CacheEntry, ...] = ()
+    in_use: tuple[CacheEntry, ...] = ()  # of those that stay, the ones that were to go
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        sizes: dict[str, int] = {}
+        for entry in self.entries:
+            sizes[entry.kind] = sizes.get(entry.kind, 0) + entry.size
+        return sizes
+
+    def as_json(self) -> dict[str, Any]:
+        lists = {name: list(map(asdict, getattr(self, name))) for name in ("removed", "in_use")}
+        total = sum(self.sizes.values())
+        return {"ok": True, "root": str(self.root), "size": total, "sizes": self.sizes, **lists}
+
+
+def cache_usage(options: Options | None = None) -> CacheReport:
+    """Sizes are in bytes on disk. A file with several links counts once."""
+    root = (options or Options()).open_cache(Reporter()).root
+    return CacheReport(root, tuple(_entries(root)))
+
+
+def prune_cache(
+    options: Options | None = None,
+    *,
+    older_than_days: float | None = None,
+    max_size: int | str | None = None,
+    dry_run: bool = False,
+) -> CacheReport:
+    """Removes what is unused for that long, then the least recently used until the rest fits."""
+    if older_than_days is None and max_size is None:
+        raise InputError("say what to prune: give --older-than, --max-size or both")
+    if older_than_days is not None and not older_than_days >= 0:
+        raise InputError(f"--older-than must be a number of days, not {older_than_days}")
+    limit = parse_size(max_size) if isinstance(max_size, str) else max_size
+    cache = (options or Options()).open_cache(Reporter())
+    if cache.root.exists() and any(cache.root.iterdir()) and not cache.is_tagged:
+        raise InputError(f"{cache.root} is not a kernel-wheels cache, so nothing is removed")
+    entries = sorted(_entries(cache.root), key=lambda entry: entry.last_used)
+    oldest = -1 if older_than_days is None else time.time() - older_than_days * _DAY_S
+    is_building = any(_is_locked(cache, entry) for entry in entries if entry.kind == "builds")
+    left, removed, in_use = sum(entry.size for entry in entries), [], []
+    for entry in (entry for entry in entries if entry.kind in _PRUNABLE):
+        if entry.last_used >= oldest and (limit is None or left <= limit):
+            continue
+        if (is_building and entry.kind in _READ_WITHOUT_A_LOCK) or not _remove(
+            cache, entry, dry_run
+        ):
+            in_use.append(entry)
+        else:
+            removed.append(entry)
+            left -= entry.size
+    gone = set(removed)
+    staying = tuple(entry for entry in entries if entry not in gone)
+    return CacheReport(cache.root, staying, tuple(removed), tuple(in_use))
+
+
+def parse_size(text: str) -> int:
+    match = _SIZE.fullmatch(text.strip().lower())
+    if not match:
+        raise InputError(f"--max-size: {text!r} is not a size such as 20GB or 500MiB")
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " "))
+
+
+def _entries(root: Path) -> Iterator[CacheEntry]:
+    seen: set[tuple[int, int]] = set()
+    for kind in (*_PRUNABLE, "mending"):
+        for path in sorted((root / kind).glob("*")):
+            if path.suffix != ".lock":
+                with suppress(FileNotFoundError):  # another run has just removed it
+                    yield CacheEntry(kind, path.name, *_measure(path, seen))
+
+
+def _measure(path: Path, seen: set[tuple[int, int]]) -> tuple[int, float]:
+    size, newest = 0, path.lstat().st_mtime
+    below = (os.path.join(top, name) for top, _, names in os.walk(path) for name in names)  # noqa: PTH118
+    for file in below if path.is_dir() and not path.is_symlink() else [str(path)]:
+        with suppress(FileNotFoundError):
+            facts = os.lstat(file)
+            newest = max(newest, facts.st_mtime)
+            if (facts.st_dev, facts.st_ino) not in seen:
+                seen.add((facts.st_dev, facts.st_ino))
+                size += facts.st_blocks * 512
+    return size, newest
+
+
+def _is_locked(cache: Cache, entry: CacheEntry) -> bool:
+    with cache.locked_if_free(entry.kind, entry.name) as path:
+        return path is None
+
+
+def _remove(cache: Cache, entry: CacheEntry, dry_run: bool) -> bool:
+    with cache.locked_if_free(entry.kind, entry.name) as path:
+        if path is None or dry_run:
+            return path is not None
+        if path.is_symlink() or not path.is_dir():
+            path.unlink(missing_ok=True)
+            return True
+        for mark in (COMPLETE, "sound"):  # first, so that no run trusts half a folder
+            (path / mark).unlink(missing_ok=True)
+        shutil.rmtree(path)
+    return True
