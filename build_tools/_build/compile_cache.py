@@ -2,8 +2,10 @@
 
 import json
 import os
+import socket
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -21,8 +23,9 @@ _FOR_THE_SERVER = (
     *("SCCACHE_", "AWS_", "ACTIONS_", "AZURE_", "GOOGLE_", "ALIBABA_", "SSL_CERT_", "XDG_"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
 )
-_START_LIMIT_S = 15
+_START_LIMIT_S = 10  # as sccache's own
 _ASK_LIMIT_S = 10
+_WATCH_S = 2
 _LONGEST_TEMPORARY_FOLDER = 60  # a socket's whole path may have 108 bytes
 
 
@@ -68,8 +71,32 @@ def compile_cache(
         is_spread = "Disabled" not in _ask(program, client, "--dist-status")
         use.variables = {**client, "KERNEL_WHEELS_SCCACHE": str(program)}
         use.variables |= {"KERNEL_WHEELS_REMOTE": "1"} if is_spread else {}
-        yield use
-        _count(_ask(program, client, "--show-stats", "--stats-format=json"), use, cache)
+        with _giving_up_on_a_dead_store(program, client):
+            yield use
+        _count(_statistics(program, client), use, cache)
+
+
+@contextmanager
+def _giving_up_on_a_dead_store(program: Path, client: dict[str, str]) -> Iterator[None]:
+    """sccache would go on trying it, for 40 s each compiler run. Steps then find no socket."""
+    stop = threading.Event()
+
+    def watch() -> None:
+        while not stop.wait(_WATCH_S):
+            stats = _statistics(program, client)
+            # A store that never took a write is read-only, and still gives hits.
+            if stats.get("cache_writes") and stats.get("cache_write_errors"):
+                address = Path(client["SCCACHE_SERVER_UDS"])
+                client["SCCACHE_SERVER_UDS"] = str(address.rename(address.with_name("hidden")))
+                return
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        watcher.join()
 
 
 @contextmanager
@@ -113,8 +140,9 @@ def _server(program: Path, env: Mapping[str, str], log: Path) -> Iterator[dict[s
 
 
 def _ask(program: Path, client: Mapping[str, str], *question: str) -> str:
-    if not Path(client["SCCACHE_SERVER_UDS"]).exists():
-        return ""
+    with socket.socket(socket.AF_UNIX) as probe:
+        if probe.connect_ex(client["SCCACHE_SERVER_UDS"]) != 0:
+            return ""
     with suppress(subprocess.TimeoutExpired):
         return subprocess.run(
             [program, *question], env=client, capture_output=True, timeout=_ASK_LIMIT_S, check=False
@@ -122,16 +150,23 @@ def _ask(program: Path, client: Mapping[str, str], *question: str) -> str:
     return ""
 
 
-def _count(answer: str, use: CacheUse, cache: Cache) -> None:
+def _statistics(program: Path, client: Mapping[str, str]) -> dict[str, Any]:
+    with suppress(ValueError, KeyError):
+        return dict(
+            json.loads(_ask(program, client, "--show-stats", "--stats-format=json"))["stats"]
+        )
+    return {}
+
+
+def _count(stats: Mapping[str, Any], use: CacheUse, cache: Cache) -> None:
     try:
-        stats: dict[str, Any] = json.loads(answer)["stats"]
         use.hits, use.misses = (
             sum(stats[f"cache_{k}"]["counts"].values()) for k in ("hits", "misses")
         )
         use.remote = sum(stats["dist_compiles"].values())
         lost = stats["cache_write_errors"] + stats["cache_read_errors"] + stats["cache_timeouts"]
         lost_remotely = stats["dist_errors"]
-    except (ValueError, KeyError):
+    except KeyError:
         cache.reporter.warn("sccache stopped during the build, which went on without it")
         return
     elsewhere = f", {use.remote} of them on other machines" if use.remote else ""

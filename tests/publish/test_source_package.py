@@ -35,7 +35,8 @@ def test_an_sdist_builds_the_same_wheel_with_no_git_and_no_remote(pinned, tmp_pa
         tar.extractall(tmp_path / "unpacked", filter="data")
     write_files(tmp_path, {"bin/git": f'#!/bin/sh\necho "$@" >> "{tmp_path}/git-ran"\nexit 127\n'})
     (tmp_path / "bin/git").chmod(0o755)
-    code = "from build_tools import backend as b; b.build_wheel('out', {'offline': '', 'reuse': 'none'}); print(b)"
+    settings = {"offline": "", "reuse": "none"}
+    code = f"from build_tools import backend as b; b.build_wheel('out', {settings}); print(b)"
     folder, path = tmp_path / "unpacked/demo-1.0", f"{tmp_path}/bin:{os.environ['PATH']}"
     assert str(folder) in output_of(
         sys.executable, "-c", code, cwd=folder, env=os.environ | {"PATH": path}

@@ -54,24 +54,34 @@ def test_machines_share_objects_through_redis_and_outlive_it(tmp_path, monkeypat
             second = built(workspace, *options)
             assert second["compile_cache"]["hits"] == first["compile_cache"]["misses"] > 10
             assert (second["compile_cache"]["misses"], second["sha256"]) == (0, first["sha256"])
-
-            class Saboteur(build_tools.Reporter):
-                def progress(self, progress):
-                    redis.kill()
-
-                def warn(self, message):
-                    warnings.append(message)
-
-            warnings = []
-            workspace.write_fork({f"csrc/{name}.cpp": f"int {name};" for name in "xyz"})
-            chosen = build_tools.Options(cache=options[1])
-            build_tools.build(workspace.load(), chosen, jobs=1, reporter=Saboteur())
-            assert "could not reach its store" in "".join(warnings)
         finally:
             redis.kill()
     workspace.write_fork({"csrc/answer.cpp": ANSWER.replace("42", "43")})
     assert workspace.build(*options).python(CALL) == "43"
     assert "this machine's own cache is used" in workspace.last.err
+
+
+@pytest.mark.full
+def test_a_redis_that_dies_during_a_build_is_given_up(tmp_path, monkeypatch):
+    class Saboteur(build_tools.Reporter):
+        def progress(self, progress):
+            if progress.finished.startswith("bridge/src"):
+                redis.kill()
+
+        def warn(self, message):
+            warnings.append(message)
+
+    warnings = []
+    with Redis(tmp_path) as redis:
+        monkeypatch.setenv("SCCACHE_REDIS_ENDPOINT", f"tcp://127.0.0.1:{redis.port}")
+        workspace, _, cache = another_machine(tmp_path)
+        options = build_tools.Options(cache=cache)
+        try:
+            result = build_tools.build(workspace.load(), options, jobs=1, reporter=Saboteur())
+        finally:
+            redis.kill()
+    assert "could not reach its store" in "".join(warnings)
+    assert (result.audit.ok, result.compile_cache["misses"] < 6) == (True, True)
 
 
 def test_a_build_outlives_sccache_and_leaves_no_server(warm, monkeypatch):
