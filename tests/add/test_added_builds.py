@@ -1,6 +1,7 @@
 """From `add` to a wheel that runs."""
 
 import re
+import shutil
 import zipfile
 
 import pytest
@@ -8,8 +9,9 @@ import torch
 
 import build_tools
 
-from helpers import REPOSITORY
+from helpers import REPOSITORY, write_files
 from helpers.adding import SIMPLE, setup_py
+from helpers.git import Repository
 from helpers.wheels import PROBES, Wheel
 from helpers.workspace import FORK, run_cli
 
@@ -28,6 +30,18 @@ PyMODINIT_FUNC PyInit__ops() {
 }
 TORCH_LIBRARY(demo, m) { m.def("three", [] { return int64_t{3}; }); }
 """
+
+
+def test_the_tutorial(tmp_path):
+    remote = Repository(tmp_path / "demo_fork", {})
+    shutil.copytree(REPOSITORY / "examples/demo_fork", remote.path, dirs_exist_ok=True)
+    source = ("--git", remote.path.as_uri(), "--pin", remote.commit({}), "--backend", "cpu")
+    assert run_cli("-C", tmp_path, "add", "demo", *source).code == 0
+    page = (REPOSITORY / "docs/add.md").read_text()
+    write_files(tmp_path, dict(re.findall(r"(?s)```python\n# (\S+)\n(.*?)```", page)))
+    wheel = run_cli("-C", tmp_path, "build", "demo").out.strip()
+    [run] = run_cli("smoke", wheel, "--compile-backend", "aot_eager", "--json").json["runs"]
+    assert [(case["case"], case["status"]) for case in run["cases"]] == [("rms_norm", "passed")]
 
 
 def test_several_extensions_make_one_wheel(adding):
