@@ -13,7 +13,14 @@ from build_tools._recipe.reader import is_required, keys_of
 
 PAGE = Path(__file__).resolve().parent.parent / "docs/recipes.md"
 _GENERATED = re.compile(r"(<!-- keys: scripts/write_reference.py -->\n).*(<!-- end -->)", re.DOTALL)
-_TYPES = {str: "string", bool: "boolean", int: "whole number", float: "number", tuple: "list", Mapping: "table"}
+_TYPES = {
+    str: "string",
+    bool: "boolean",
+    int: "whole number",
+    float: "number",
+    tuple: "list",
+    Mapping: "table",
+}
 
 
 def _sections() -> Iterator[str]:
