@@ -1,9 +1,10 @@
 """The host's time for one eager call: through our wheel, through torch.ops, and through pybind.
 
-    python benchmarks/eager_call.py EXAMPLE_CUDA_WHEEL [FORKS_OUT]
+    python benchmarks/eager_call.py EXAMPLE_WHEEL [FORKS_OUT]
 
-It needs a GPU and nvcc. FORKS_OUT is the folder that forks/run_tests.py has run on, which adds
-causal-conv1d's update. The kernels are tiny, so the GPU keeps up and the host's cost is what shows.
+With a GPU, give `example_cuda`'s wheel; it needs nvcc. Without one, give `example`'s. FORKS_OUT is
+the folder that forks/run_tests.py has run on, which adds causal-conv1d's update. The kernels are
+tiny, so the GPU keeps up and the host's cost is what shows.
 """
 
 import importlib
@@ -23,6 +24,7 @@ from torch.utils import cpp_extension
 
 EXAMPLE = Path(__file__).resolve().parent.parent / "examples/demo_fork/csrc"
 ROUNDS, CALLS = 41, 500
+HAS_GPU = torch.cuda.is_available()
 
 Case = tuple[str, Any, Any, tuple[object, ...]]  # a function's name, ours, pybind's, arguments
 
@@ -43,12 +45,12 @@ def cases(wheel: Path, forks: Path | None, scratch: Path) -> Iterator[Case]:
     ours = from_wheel(wheel, "demo_kernels._C", scratch)
     pybind = cpp_extension.load(
         "demo_pybind",
-        [str(path) for path in sorted(EXAMPLE.glob("*.c*"))],
-        extra_cflags=["-O3", "-DNDEBUG", "-DDEMO_WITH_CUDA"],
+        [str(path) for path in sorted(EXAMPLE.glob("*.c*" if HAS_GPU else "*.cpp"))],
+        extra_cflags=["-O3", "-DNDEBUG", *["-DDEMO_WITH_CUDA"] * HAS_GPU],
         extra_cuda_cflags=["-O3"],
         build_directory=str(scratch),
     )
-    x, y = torch.ones(2, 1, 64, device="cuda")
+    x, y = torch.ones(2, 1, 64, device="cuda" if HAS_GPU else "cpu")
     yield "add_scaled_", ours, pybind, (y, x, 0.5)
     yield "rms_norm", ours, pybind, (x, x[0], 1e-6)
     if forks:
@@ -68,7 +70,8 @@ def cases(wheel: Path, forks: Path | None, scratch: Path) -> Iterator[Case]:
 
 
 def microseconds(function: Callable[..., object], arguments: tuple[object, ...]) -> float:
-    torch.cuda.synchronize()
+    if HAS_GPU:
+        torch.cuda.synchronize()
     started = time.perf_counter()
     for _ in range(CALLS):
         function(*arguments)
@@ -89,7 +92,8 @@ def measure(name: str, ours: Any, pybind: Any, arguments: tuple[object, ...]) ->
 
 if __name__ == "__main__":
     given = [*map(Path, sys.argv[1:]), None]
-    print(json.dumps({"gpu": torch.cuda.get_device_name(), "torch": torch.__version__}))
+    device = torch.cuda.get_device_name() if HAS_GPU else "cpu"
+    print(json.dumps({"device": device, "torch": torch.__version__}))
     with tempfile.TemporaryDirectory() as temporary:
         for case in cases(Path(sys.argv[1]), given[1], Path(temporary)):
             print(json.dumps({case[0]: measure(*case)}), flush=True)
