@@ -112,8 +112,10 @@ def _path_free(command: Command) -> Iterator[str]:
     """sccache leaves the preprocessor's options out of its key, and these name the machine."""
     for word in command:
         if word.startswith("-ffile-prefix-map=") and "nvcc" not in command[0].rpartition("/")[2]:
-            yield "-Xpreprocessor"
-        yield word
+            for half in ("macro", "debug"):  # only clang's driver knows the option for both
+                yield from ("-Xpreprocessor", word.replace("file", half, 1))
+        else:
+            yield word
 
 
 class _Splitter:
