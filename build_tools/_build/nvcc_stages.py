@@ -85,16 +85,21 @@ def _split(commands: Sequence[Command]) -> Stages:
     [arch_list] = {word.partition("=")[2] for word in host[0] if "__CUDA_ARCH_LIST__=" in word}
     read = {match[0] for command in host for match in _OF_AN_ARCH.finditer(" ".join(command))}
     archs = tuple(_chain(arch, own, read) for arch, own in chains.items())
-    return Stages(archs, tuple(host), arch_list)
+    return Stages(archs, tuple(tuple(map(_host_s_name, c)) for c in host), arch_list)
+
+
+def _host_s_name(word: str) -> str:
+    """cudafe++ writes the stub's name into its output, yet sccache leaves it out of the key."""
+    return _plain(word) if ".cudafe1." in word else word
+
+
+def _plain(word: str) -> str:
+    return _OF_AN_ARCH.sub(r"kw_unit\2", word)
 
 
 def _chain(arch: str, commands: Sequence[Command], read: set[str]) -> ArchChain:
     """Its files lose the arch from their names, which nvcc adds only if there are several."""
-
-    def plain(word: str) -> str:
-        return _OF_AN_ARCH.sub(r"kw_unit\2", word)
-
     flags = ("-o", "--stub_file_name")
     made = (c[c.index(flag) + 1] for c in commands[1:] for flag in flags if flag in c)
-    products = {name: plain(name) for name in made if name in read}
-    return ArchChain(arch, tuple(tuple(map(plain, c)) for c in commands), products)
+    products = {_host_s_name(name): _plain(name) for name in made if name in read}
+    return ArchChain(arch, tuple(tuple(map(_plain, c)) for c in commands), products)
