@@ -1,7 +1,13 @@
 """Real nvcc builds. Nothing here runs device code."""
 
+import shutil
+
 import pytest
 import torch
+
+import build_tools
+
+from helpers.wheels import PROBES, Wheel
 
 API = """
 #include <torch/extension.h>
@@ -114,8 +120,9 @@ def test_nvcc_error_is_shown(fork):
     assert fork.run("build").refused(1, 'csrc/text.cu(1): error: identifier "missing" is undefined')
 
 
-def test_cuda_half_of_the_bridge_compiles_on_cuda_12(wheel_of):
-    wheel = wheel_of("cuda_probe", "cuda_probe")
+def test_cuda_half_of_the_bridge_compiles_on_cuda_12(tmp_path):
+    recipe = build_tools.load_recipe("cuda_probe", shutil.copytree(PROBES, tmp_path / "probes"))
+    wheel = Wheel(build_tools.build(recipe, build_tools.Options(cuda="12.9")).wheel)
     assert (wheel.record["cuda"], wheel.machine_code) == ("12.9", {"sm_80", "sm_90"})
     assert "sm_80.ptx" in wheel.cuobjdump("--list-ptx")
     assert wheel.unstable_imports == []

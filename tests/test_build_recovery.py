@@ -74,17 +74,19 @@ def is_front_end(process):
         return False
 
 
-def test_full_disk(warm, tmp_path):
-    """A limit on file size stands in for a full disk."""
-    warm.build("--out", tmp_path)
-    warm.write_fork({"csrc/answer.cpp": ANSWER.replace("42", "4343")})
+def test_full_disk(workspace, tmp_path):
+    """A limit on file size stands in for a full disk. A used build folder's logs would pass it."""
+    workspace.build("--out", tmp_path)
+    workspace.write_fork({"csrc/answer.cpp": ANSWER.replace("42", "4343")})
     limit = (100_000, 100_000)
-    run = warm.spawn("build", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit))
+    run = workspace.spawn(
+        "build", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit)
+    )
     said = run.communicate()[1]
-    assert (run.returncode, warm.wheels) == (1, [])
+    assert (run.returncode, workspace.wheels) == (1, [])
     assert "The disk is full" in said
     assert "Traceback" not in said
-    assert warm.build().python(CALL) == "4343"
+    assert workspace.build().python(CALL) == "4343"
 
 
 def test_two_builds_at_once(warm):
