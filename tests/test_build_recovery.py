@@ -75,8 +75,8 @@ def is_front_end(process):
 
 
 def test_full_disk(workspace, tmp_path):
-    """A limit on file size stands in for a full disk. A used build folder's logs would pass it."""
-    workspace.build("--out", tmp_path)
+    """A limit on file size stands in for a full disk. CMake would die of it without a word."""
+    workspace.build("--reuse", "objects", "--out", tmp_path)
     workspace.write_fork({"csrc/answer.cpp": ANSWER.replace("42", "4343")})
     limit = (100_000, 100_000)
     run = workspace.spawn(

@@ -89,13 +89,12 @@ def test_a_build_outlives_sccache_and_leaves_no_server(warm, monkeypatch):
         def progress(self, progress):
             for child in psutil.Process().children(recursive=True):
                 with contextlib.suppress(psutil.NoSuchProcess):
-                    if len(child.cmdline()) == 1 and program.samefile(child.exe()):
+                    if child.name() == "sccache" and "SCCACHE_START_SERVER" in child.environ():
                         killed.append(child.kill())
 
     warm.build("--reuse", "objects")
     assert not [c for c in psutil.Process().children(recursive=True) if c.name() == "sccache"]
-    cache = build_tools.Options().open_cache(build_tools.Reporter())
-    program, killed = next(cache.root.glob("toolchains/sccache-*/bin/sccache")), []
+    killed = []
     warm.write_fork({f"csrc/{name}.cpp": f"int {name}_unseen;" for name in "xyz"})
     result = build_tools.build(warm.load(), jobs=1, reporter=Saboteur())
     assert (killed, result.audit.ok) == ([None], True)
