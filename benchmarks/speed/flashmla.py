@@ -21,6 +21,8 @@ from own_build import own_build
 
 import build_tools
 from build_tools._cache import cache_root
+from build_tools._plan.request import default_cuda
+from build_tools._toolchains import provide, sccache
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 INSTANCES = "csrc/cuda_kernels/sm100/decode/sparse/head64/instantiations"
@@ -66,31 +68,25 @@ def report(**figures: object) -> None:
     print(json.dumps(rounded), flush=True)
 
 
-def main(given: argparse.Namespace) -> None:
-    out = given.out.resolve()
-    out.mkdir(parents=True)
-    recipe = build_tools.load_recipe("flashmla", REPOSITORY)
+def provision(recipe: build_tools.Recipe) -> None:
+    cache = build_tools.Options().open_cache(build_tools.Reporter())
     build_tools.plan(recipe)
-    theirs = {}
-    for jobs in given.max_jobs.split(","):
-        variables = dict(item.split("=", 1) for item in given.env) | {"MAX_JOBS": jobs}
-        theirs[jobs] = own_build(recipe, given.python.absolute(), out / f"own-{jobs}", variables)
-        report(max_jobs=jobs, own_seconds=theirs[jobs][1])
-    their_wheel, their_seconds = min(theirs.values(), key=lambda built: built[1])
+    cuda, lock = default_cuda(recipe), build_tools.load_lock(recipe)
+    locked = lock.toolchains.get(provide.lock_name(recipe, cuda)) if lock else None
+    provide.provisioned(recipe, provide.pin(recipe, cuda, locked, cache), cache)
+    sccache.find(cache, may_install=True)
 
+
+def our_builds(out: Path) -> tuple[Path, float]:
+    """The cold build's wheel and seconds."""
     first, cache = checkout(out / "first"), empty_cache(out / "cache")
     cold, result = build(first, cache, "--timings")
     wheel = Path(shutil.copy(result["wheel"], out))
-    report(cpus=len(os.sched_getaffinity(0)), cold_seconds=cold, faster=their_seconds / cold)
-    sizes = [path.stat().st_size / 1e6 for path in (wheel, their_wheel)]
-    report(wheel_mb=sizes[0], own_wheel_mb=sizes[1], share=sizes[0] / sizes[1])
-    report(machine_code=compare(wheel, their_wheel))
-
+    report(cpus=len(os.sched_getaffinity(0)), cold_seconds=cold)
     report(nothing_changed_seconds=build(first, cache)[0])
     warm, again = build(checkout(out / "second"), cache)
-    report(
-        fresh_checkout_seconds=warm, faster=cold / warm, same=again["sha256"] == result["sha256"]
-    )
+    is_same = again["sha256"] == result["sha256"]
+    report(fresh_checkout_seconds=warm, faster=cold / warm, same=is_same)
     # As on another machine: no build folder and no finished wheel, only sccache's store.
     elsewhere = empty_cache(out / "elsewhere")
     (elsewhere / "sccache").symlink_to(cache / "sccache")
@@ -100,6 +96,25 @@ def main(given: argparse.Namespace) -> None:
         sccache_alone_seconds=shared, faster=cold / shared, same=is_same, **again["compile_cache"]
     )
     report(first_edit=edit(first, cache, 1), next_edit=edit(first, cache, 2))
+    return wheel, cold
+
+
+def main(given: argparse.Namespace) -> None:
+    out = given.out.resolve()
+    out.mkdir(parents=True)
+    recipe = build_tools.load_recipe("flashmla", REPOSITORY)
+    provision(recipe)
+    wheel, cold = our_builds(out)
+    for jobs in given.max_jobs.split(","):
+        variables = dict(item.split("=", 1) for item in given.env) | {"MAX_JOBS": jobs}
+        theirs = own_build(recipe, given.python.absolute(), out / f"own-{jobs}", variables)
+        # No MAX_JOBS beats keeping every core busy.
+        floor = theirs.processor_seconds / len(os.sched_getaffinity(0))
+        report(max_jobs=jobs, own_seconds=theirs.seconds, faster=theirs.seconds / cold)
+        report(own_seconds_with_no_core_idle=floor, faster=floor / cold)
+    sizes = [path.stat().st_size / 1e6 for path in (wheel, theirs.wheel)]
+    report(wheel_mb=sizes[0], own_wheel_mb=sizes[1], share=sizes[0] / sizes[1])
+    report(machine_code=compare(wheel, theirs.wheel))
 
 
 if __name__ == "__main__":

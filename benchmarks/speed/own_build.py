@@ -1,16 +1,29 @@
 """Builds a recipe's fork with its own setup.py, using the compilers that we would."""
 
 import os
+import resource
 import shlex
 import shutil
 import subprocess
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import build_tools
 from build_tools._plan.request import default_cuda
 from build_tools._toolchains import libtorch, provide
+
+
+@dataclass(frozen=True)
+class OwnBuild:
+    wheel: Path
+    seconds: float
+    processor_seconds: float
+
+
+def _processor_seconds() -> float:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
 
 
 def _environment(recipe: build_tools.Recipe, python: Path, home: Path) -> dict[str, str]:
@@ -42,13 +55,13 @@ def _environment(recipe: build_tools.Recipe, python: Path, home: Path) -> dict[s
 
 def own_build(
     recipe: build_tools.Recipe, python: Path, scratch: Path, variables: dict[str, str]
-) -> tuple[Path, float]:
-    """The wheel, and the seconds that it took."""
+) -> OwnBuild:
     whole = replace(recipe, source=replace(recipe.source, only=(), exclude=()))
     source = shutil.copytree(build_tools.fetch(whole).root, scratch / "source")
     env = os.environ | _environment(recipe, python, scratch / "cuda") | variables
-    started = time.monotonic()
+    started, used = time.monotonic(), _processor_seconds()
     with (scratch / "build.log").open("w") as log:
         command = [str(python), "setup.py", "bdist_wheel"]
         subprocess.run(command, cwd=source, env=env, stdout=log, stderr=log, check=True)
-    return next(source.glob("dist/*.whl")), time.monotonic() - started
+    seconds = time.monotonic() - started
+    return OwnBuild(next(source.glob("dist/*.whl")), seconds, _processor_seconds() - used)
