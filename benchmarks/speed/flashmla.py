@@ -26,6 +26,11 @@ from build_tools._toolchains import provide, sccache
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 INSTANCES = "csrc/cuda_kernels/sm100/decode/sparse/head64/instantiations"
+# Its setup.py ends with a check for spills, from a module that the archive lacks.
+NO_SPILL_CHECK = {
+    "tests/__init__.py": "",
+    "tests/kernelkit.py": "def check_kernel_reg_spill_in_artifact(*_, **__): return []",
+}
 
 
 def checkout(folder: Path) -> Path:
@@ -107,7 +112,8 @@ def main(given: argparse.Namespace) -> None:
     wheel, cold = our_builds(out)
     for jobs in given.max_jobs.split(","):
         variables = dict(item.split("=", 1) for item in given.env) | {"MAX_JOBS": jobs}
-        theirs = own_build(recipe, given.python.absolute(), out / f"own-{jobs}", variables)
+        python, scratch = given.python.absolute(), out / f"own-{jobs}"
+        theirs = own_build(recipe, python, scratch, variables, NO_SPILL_CHECK)
         # No MAX_JOBS beats keeping every core busy.
         floor = theirs.processor_seconds / len(os.sched_getaffinity(0))
         report(max_jobs=jobs, own_seconds=theirs.seconds, faster=theirs.seconds / cold)

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -54,10 +55,17 @@ def _environment(recipe: build_tools.Recipe, python: Path, home: Path) -> dict[s
 
 
 def own_build(
-    recipe: build_tools.Recipe, python: Path, scratch: Path, variables: dict[str, str]
+    recipe: build_tools.Recipe,
+    python: Path,
+    scratch: Path,
+    variables: dict[str, str],
+    added_files: Mapping[str, str],
 ) -> OwnBuild:
     whole = replace(recipe, source=replace(recipe.source, only=(), exclude=()))
     source = shutil.copytree(build_tools.fetch(whole).root, scratch / "source")
+    for name, text in added_files.items():
+        (source / name).parent.mkdir(exist_ok=True)
+        (source / name).write_text(text)
     env = os.environ | _environment(recipe, python, scratch / "cuda") | variables
     started, used = time.monotonic(), _processor_seconds()
     with (scratch / "build.log").open("w") as log:
