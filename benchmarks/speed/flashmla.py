@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from machine_code import compare
-from own_build import own_build
+from own_build import OutOfMemoryError, OwnBuild, own_build
 
 import build_tools
 from build_tools._cache import cache_root
@@ -104,20 +104,34 @@ def our_builds(out: Path) -> tuple[Path, float]:
     return wheel, cold
 
 
+def best_own_build(recipe: build_tools.Recipe, given: argparse.Namespace, out: Path) -> OwnBuild:
+    finished = []
+    for jobs in given.max_jobs.split(","):
+        variables = dict(item.split("=", 1) for item in given.env) | {"MAX_JOBS": jobs}
+        python, scratch = given.python.absolute(), out / f"own-{jobs}"
+        try:
+            theirs = own_build(recipe, python, scratch, variables, NO_SPILL_CHECK)
+        except OutOfMemoryError as error:
+            report(max_jobs=jobs, own_build=str(error))
+            continue
+        report(max_jobs=jobs, own_seconds=theirs.seconds, own_peak_gb=theirs.peak_bytes / 1e9)
+        finished.append(theirs)
+    if not finished:
+        raise SystemExit("The fork's own build does not fit in memory. Lower --max-jobs.")
+    return min(finished, key=lambda theirs: theirs.seconds)
+
+
 def main(given: argparse.Namespace) -> None:
     out = given.out.resolve()
     out.mkdir(parents=True)
     recipe = build_tools.load_recipe("flashmla", REPOSITORY)
     provision(recipe)
+    theirs = best_own_build(recipe, given, out)
     wheel, cold = our_builds(out)
-    for jobs in given.max_jobs.split(","):
-        variables = dict(item.split("=", 1) for item in given.env) | {"MAX_JOBS": jobs}
-        python, scratch = given.python.absolute(), out / f"own-{jobs}"
-        theirs = own_build(recipe, python, scratch, variables, NO_SPILL_CHECK)
-        # No MAX_JOBS beats keeping every core busy.
-        floor = theirs.processor_seconds / len(os.sched_getaffinity(0))
-        report(max_jobs=jobs, own_seconds=theirs.seconds, faster=theirs.seconds / cold)
-        report(own_seconds_with_no_core_idle=floor, faster=floor / cold)
+    report(own_seconds=theirs.seconds, faster=theirs.seconds / cold)
+    # No MAX_JOBS beats keeping every core busy.
+    floor = theirs.processor_seconds / len(os.sched_getaffinity(0))
+    report(own_seconds_with_no_core_idle=floor, faster=floor / cold)
     sizes = [path.stat().st_size / 1e6 for path in (wheel, theirs.wheel)]
     report(wheel_mb=sizes[0], own_wheel_mb=sizes[1], share=sizes[0] / sizes[1])
     report(machine_code=compare(wheel, theirs.wheel))

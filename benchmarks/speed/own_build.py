@@ -1,5 +1,6 @@
 """Builds a recipe's fork with its own setup.py, using the compilers that we would."""
 
+import contextlib
 import os
 import resource
 import shlex
@@ -10,9 +11,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import psutil
+
 import build_tools
 from build_tools._plan.request import default_cuda
 from build_tools._toolchains import libtorch, provide
+
+SPARE_BYTES = 2.5e9
+SAMPLE_SECONDS = 0.1
+
+
+class OutOfMemoryError(Exception):
+    """The fork's build was stopped, as a machine without swap may hang instead."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +30,7 @@ class OwnBuild:
     wheel: Path
     seconds: float
     processor_seconds: float
+    peak_bytes: int
 
 
 def _processor_seconds() -> float:
@@ -54,6 +65,24 @@ def _environment(recipe: build_tools.Recipe, python: Path, home: Path) -> dict[s
     }
 
 
+def _wait(build: subprocess.Popen[bytes]) -> int:
+    """How far the machine's available memory fell."""
+    before = least = psutil.virtual_memory().available
+    while build.poll() is None:
+        least = min(least, psutil.virtual_memory().available)
+        if least < SPARE_BYTES:
+            # Ninja gives each compiler a process group of its own.
+            root = psutil.Process(build.pid)
+            for process in (root, *root.children(recursive=True)):
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.kill()
+            raise OutOfMemoryError(f"stopped at {(before - least) / 1e9:.1f} GB of memory")
+        time.sleep(SAMPLE_SECONDS)
+    if build.returncode:
+        raise subprocess.CalledProcessError(build.returncode, build.args)
+    return before - least
+
+
 def own_build(
     recipe: build_tools.Recipe,
     python: Path,
@@ -70,6 +99,7 @@ def own_build(
     started, used = time.monotonic(), _processor_seconds()
     with (scratch / "build.log").open("w") as log:
         command = [str(python), "setup.py", "bdist_wheel"]
-        subprocess.run(command, cwd=source, env=env, stdout=log, stderr=log, check=True)
+        with subprocess.Popen(command, cwd=source, env=env, stdout=log, stderr=log) as build:
+            peak = _wait(build)
     seconds = time.monotonic() - started
-    return OwnBuild(next(source.glob("dist/*.whl")), seconds, _processor_seconds() - used)
+    return OwnBuild(next(source.glob("dist/*.whl")), seconds, _processor_seconds() - used, peak)
