@@ -78,3 +78,9 @@ def test_time_left_waits_for_a_real_unit_and_then_follows_the_pace():
     progress = tracker.read(line.format(3, "1.cu"), now=200)
     assert (progress.done, progress.total, progress.finished) == (3, 6, "1.cu")
     assert progress.seconds_left == pytest.approx(100, rel=0.1)
+
+
+def test_a_small_rebuild_is_not_timed_by_the_steps_that_are_up_to_date():
+    tracker = ProgressTracker({"a for 90": 20, "a for 100": 20, "a": 20, "huge": 300, "big": 200})
+    tracker.read("-- Configuring done", now=0)
+    assert tracker.read("[ninja 1/4] a for 90", now=20).seconds_left == pytest.approx(40, rel=0.1)

@@ -44,7 +44,7 @@ def test_every_option_and_json_key_is_documented(workspace):
     "page", [REPOSITORY / "README.md", *DOCS.glob("*.md")], ids=lambda p: p.name
 )
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\(([^)#]+)", page.read_text())
+    targets = re.findall(r"\]\((?!https://)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 

@@ -18,6 +18,7 @@ from build_tools._build.seal import seal
 from build_tools._build.selftest import fake_warnings
 from build_tools._errors import InputError
 from build_tools._plan.model import Plan
+from build_tools._report import Reporter
 from build_tools._selftest.installed import RECORD_FILE
 from build_tools._toolchains.model import Toolchain
 
@@ -49,7 +50,7 @@ class Draft:
 
 
 def read_draft(
-    plan: Plan, toolchain: Toolchain, layout: Layout, compiled: Compiled, tree_without: TreeWithout
+    plan: Plan, toolchain: Toolchain, layout: Layout, compiled: Compiled, tree_without: TreeWithout, reporter: Reporter
 ) -> Draft:
     libraries = tuple(read_library(plan.recipe, m, toolchain, layout) for m in plan.modules)
     operators = [operator for library in libraries for operator in library.operators]
@@ -57,7 +58,7 @@ def read_draft(
     if unbound and not _may_lack_operators(plan, compiled.stubbed):
         raise InputError(unbound[0])
     linked = [library.path for library in libraries]
-    checker = EffectChecker(plan, toolchain, layout, linked, compiled)
+    checker = EffectChecker(plan, toolchain, layout, linked, compiled, reporter)
     plan = replace(plan, patches=tuple(checker.checked(p, tree_without) for p in plan.patches))
     record = make_record(plan, toolchain, libraries, compiled.stubbed)
     [path] = layout.draft.glob("*.whl")

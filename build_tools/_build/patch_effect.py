@@ -20,6 +20,7 @@ from build_tools._patches.apply import PatchResult
 from build_tools._plan.model import Plan, Unit
 from build_tools._plan.units import is_unit
 from build_tools._process import run
+from build_tools._report import Reporter
 from build_tools._sources.tree import Tree
 from build_tools._toolchains.model import Toolchain
 
@@ -43,12 +44,14 @@ class EffectChecker:
         layout: Layout,
         libraries: Sequence[Path],
         compiled: Compiled,
+        reporter: Reporter,
     ) -> None:
         self._plan = plan
         self._preprocessor = Preprocessor(toolchain, layout, compiled.timings.jobs)
         self._steps = compiled.steps.all
         self._layout = layout
         self._libraries = libraries
+        self._reporter = reporter
 
     def checked(self, patch: PatchResult, tree_without: TreeWithout) -> PatchResult:
         if patch.status != "applied" or not is_preprocessed(patch, self._plan):
@@ -58,7 +61,8 @@ class EffectChecker:
         key = fingerprint(patch.name, series, linked, self._plan.archs)
         verdict = self._layout.root / "patch-effects" / key
         if not verdict.exists():
-            write_whole(verdict, b"yes" if self._has_effect(patch, tree_without) else b"no")
+            with self._reporter.step(f"{self._plan.recipe.name}: the effect of {patch.name}"):
+                write_whole(verdict, b"yes" if self._has_effect(patch, tree_without) else b"no")
         if verdict.read_bytes() == b"yes":
             return patch
         return replace(patch, status="no-effect", detail=NO_EFFECT)

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import shutil
+import string
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -20,7 +21,8 @@ from build_tools._toolchains.model import Toolchain
 
 # Line numbers and times would differ although no code does.
 _PREPROCESS = ("-E", "-w", "-D__LINE__=0", "-D__TIME__=0", "-D__TIMESTAMP__=0")
-_NOISE = re.compile(rb"^# \d+ .*$|(\"(?:\\.|[^\"\\\n])*\")|\s", re.MULTILINE)
+_MARKER_OR_STRING = re.compile(rb'^# \d+ .*$|("(?:\\.|[^"\\\n])*")', re.MULTILINE)
+_WHITESPACE = string.whitespace.encode()
 
 
 class Preprocessor:
@@ -92,4 +94,11 @@ class Preprocessor:
     def _digest(self, command: Command, root: Path) -> tuple[bytes, str | None]:
         result = attempt(command, cwd=root, env=build_environment(self._layout))
         complaint = result.stderr.decode(errors="replace") if result.returncode else None
-        return hashlib.sha256(_NOISE.sub(rb"\1", result.stdout)).digest(), complaint
+        return hashlib.sha256(_code_alone(result.stdout)).digest(), complaint
+
+
+def _code_alone(preprocessed: bytes) -> bytes:
+    """Without line markers, and without whitespace outside strings."""
+    parts = _MARKER_OR_STRING.split(preprocessed)
+    parts[::2] = (code.translate(None, _WHITESPACE) for code in parts[::2])
+    return b"".join(filter(None, parts))

@@ -27,8 +27,11 @@ class ProgressTracker:
             return None
         done, total, job = int(status[1]), int(status[2]), status[3]
         self._work_done += self._waiting.pop(job, 0) or _OF_CMAKE_S_OWN
-        # The last job is the link; after a partial rebuild, most waiting steps are up to date.
-        coming = sorted(self._waiting.values(), reverse=True)[: max(total - done - 1, 0)]
+        # The last job is the link. In a partial rebuild Ninja does not say which steps will run,
+        # so they are taken to be those most like the finished ones.
+        typical = self._work_done / max(done, 1)
+        alike = sorted(self._waiting.values(), key=lambda seconds: abs(seconds - typical))
+        coming = alike[: max(total - done - 1, 0)]
         work_left = sum(coming) + (total - done - len(coming)) * _OF_CMAKE_S_OWN
         is_known = self._work_done >= _SHARE_THAT_SHOWS_THE_PACE * work_left
         seconds_left = (now - self._started) / self._work_done * work_left

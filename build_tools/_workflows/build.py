@@ -176,7 +176,7 @@ def _sealed(
     reporter: Reporter,
 ) -> finished.Finished:
     plan, package = planned.plan, None
-    draft = read_draft(plan, toolchain, layout, compiled, planned.tree_without)
+    draft = read_draft(plan, toolchain, layout, compiled, planned.tree_without, reporter)
     if cann:
         with reporter.step(f"{plan.recipe.name}: op package, with {cann.root}"):
             package = build_op_package(plan, cann, layout, compiled.timings.jobs)

@@ -4,16 +4,30 @@ import os
 import signal
 import sys
 import threading
+from contextlib import suppress
+from pathlib import Path
 
 from scikit_build_core.build import build_wheel
 
 
+def _stop_steps() -> None:
+    """Each is a process group. Ninja stops them too, unless a broken pipe has ended it first."""
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            group = os.getpgid(int(process.name))
+            if group != os.getpid() and os.getsid(int(process.name)) == os.getpid():
+                os.killpg(group, signal.SIGTERM)
+
+
 def _stop_with_parent() -> None:
-    # Standard input closes however the parent ends, and Ninja passes SIGTERM on to the compilers.
-    os.read(0, 1)
+    os.read(0, 1)  # standard input closes however the parent ends
+    _stop_steps()
     os.killpg(0, signal.SIGTERM)
 
 
 if __name__ == "__main__":
     threading.Thread(target=_stop_with_parent, daemon=True).start()
-    build_wheel(sys.argv[1], {"build.tool-args": f"-j{sys.argv[2]}"})
+    try:
+        build_wheel(sys.argv[1], {"build.tool-args": f"-j{sys.argv[2]}"})
+    finally:
+        _stop_steps()
