@@ -9,6 +9,7 @@ prepare() {
   cmp -s "$root/pyproject.toml" "$stamp" && return
   echo "Installing kernel-wheels${extra:+[$extra]} into .venv" >&2
   [ -x "$root/.venv/bin/pip" ] || "${PYTHON:-python3}" -m venv "$root/.venv"
-  (cd "$root" && "$python" -m pip install --quiet --editable ".${extra:+[$extra]}" >&2)
+  # Bytecode for all of torch would take longer than the tests spend on the part that they import.
+  (cd "$root" && "$python" -m pip install --quiet ${extra:+--no-compile} --editable ".${extra:+[$extra]}" >&2)
   cp "$root/pyproject.toml" "$stamp"
 }

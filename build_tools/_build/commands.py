@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from build_tools._build.layout import BRIDGE, FORK, staged_path
+from build_tools._build.layout import FORK, staged_path
 from build_tools._files import fingerprint
 from build_tools._plan.flags import bridge_defines, standard
 from build_tools._plan.model import Unit
@@ -14,7 +14,8 @@ from build_tools._toolchains.model import Toolchain
 # As seen from a step's folder, so that no command names the build's own place.
 PROJECT = Path("../../project")
 
-_ONLY_FOR = {"cuda.cpp": ["cuda", "rocm"], "hip_runtime.cpp": ["rocm"]}
+# Apart from the rest of the bridge, so that a module that calls no GPU needs no GPU library.
+_STABLE_GPU_UNITS = {"cuda": ["aten/cuda"], "rocm": ["aten/cuda", "aten/hip_runtime"]}
 _BRIDGE_FLAGS = ("-O2", "-fvisibility=hidden", "-ffunction-sections")
 
 
@@ -54,13 +55,8 @@ def machine_folders(toolchain: Toolchain) -> list[Path]:
 def bridge_commands(recipe: Recipe, toolchain: Toolchain) -> dict[str, list[str]]:
     """By source."""
     library = recipe.library
-    folders = (".", "libtorch") if library.abi == "libtorch" else (".", "aten", "direct")
-    paths = (path for folder in folders for path in (BRIDGE / "src" / folder).glob("*.cpp"))
-    sources = sorted(
-        f"bridge/{path.relative_to(BRIDGE)}"
-        for path in paths
-        if library.backend in _ONLY_FOR.get(path.name, [library.backend])
-    )
+    for_gpu = _STABLE_GPU_UNITS.get(library.backend, []) if library.abi == "stable" else []
+    sources = [f"bridge/src/{name}.cpp" for name in (f"units/{library.abi}", *for_gpu, "absent")]
     flags = [
         *_path_flags(["generated"], toolchain, PROJECT, nvcc=False),
         f"-std={standard(recipe, 'c++17')}",

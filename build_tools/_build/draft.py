@@ -50,7 +50,12 @@ class Draft:
 
 
 def read_draft(
-    plan: Plan, toolchain: Toolchain, layout: Layout, compiled: Compiled, tree_without: TreeWithout, reporter: Reporter
+    plan: Plan,
+    toolchain: Toolchain,
+    layout: Layout,
+    compiled: Compiled,
+    tree_without: TreeWithout,
+    reporter: Reporter,
 ) -> Draft:
     libraries = tuple(read_library(plan.recipe, m, toolchain, layout) for m in plan.modules)
     operators = [operator for library in libraries for operator in library.operators]

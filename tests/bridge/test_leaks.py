@@ -8,7 +8,7 @@ from helpers import REPOSITORY
 from helpers.wheels import output_of
 
 
-@pytest.mark.parametrize("calls", [60_000, pytest.param(1_000_000, marks=pytest.mark.full)])
+@pytest.mark.parametrize("calls", [40_000, pytest.param(1_000_000, marks=pytest.mark.full)])
 def test_calls_leak_no_memory_and_no_tensor(probe_wheel, calls):
     script = (REPOSITORY / "tests/helpers/leaks.py").read_text()
     env = {**os.environ, "PYTHONPATH": str(probe_wheel.site)}

@@ -52,7 +52,7 @@ def test_machines_share_objects_through_redis_and_outlive_it(tmp_path, monkeypat
             first = built(*another_machine(tmp_path / "one"))
             workspace, *options = another_machine(tmp_path / "machine two")
             second = built(workspace, *options)
-            assert second["compile_cache"]["hits"] == first["compile_cache"]["misses"] > 10
+            assert second["compile_cache"]["hits"] == first["compile_cache"]["misses"] > 3
             assert (second["compile_cache"]["misses"], second["sha256"]) == (0, first["sha256"])
         finally:
             redis.kill()
@@ -65,7 +65,7 @@ def test_machines_share_objects_through_redis_and_outlive_it(tmp_path, monkeypat
 def test_a_redis_that_dies_during_a_build_is_given_up(tmp_path, monkeypatch):
     class Saboteur(build_tools.Reporter):
         def progress(self, progress):
-            if progress.finished.startswith("bridge/src"):
+            if progress.finished.startswith("csrc/"):
                 redis.kill()
 
         def warn(self, message):
@@ -75,6 +75,7 @@ def test_a_redis_that_dies_during_a_build_is_given_up(tmp_path, monkeypatch):
     with Redis(tmp_path) as redis:
         monkeypatch.setenv("SCCACHE_REDIS_ENDPOINT", f"tcp://127.0.0.1:{redis.port}")
         workspace, _, cache = another_machine(tmp_path)
+        workspace.write_fork({f"csrc/more{n}.cpp": f"int more{n};" for n in range(12)})
         options = build_tools.Options(cache=cache)
         try:
             result = build_tools.build(workspace.load(), options, jobs=1, reporter=Saboteur())

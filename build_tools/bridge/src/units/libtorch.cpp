@@ -1,0 +1,6 @@
+// The bridge for abi = "libtorch", as one unit, so that torch's own headers are parsed once.
+#include "../boxing.cpp"
+#include "../describe.cpp"
+#include "../libtorch/abi.cpp"
+#include "../registry.cpp"
+#include "../wheel_files.cpp"

@@ -1,0 +1,13 @@
+// The bridge for the stable ABI. Its files share their headers, so one unit takes a third of the
+// time that they would take apart. The linker drops the functions that a library does not call.
+#include "../aten/arithmetic.cpp"
+#include "../aten/factories.cpp"
+#include "../aten/library.cpp"
+#include "../aten/parallel.cpp"
+#include "../aten/tensor.cpp"
+#include "../aten/values.cpp"
+#include "../boxing.cpp"
+#include "../describe.cpp"
+#include "../direct/call.cpp"
+#include "../registry.cpp"
+#include "../wheel_files.cpp"
