@@ -39,6 +39,10 @@ def cache(tmp_path_factory):
     for shared in ("toolchains", "downloads"):
         (SHARED_CACHE / shared).mkdir(parents=True, exist_ok=True)
         (root / shared).symlink_to(SHARED_CACHE / shared)
+    if "PYTEST_XDIST_WORKER" in os.environ:  # so that the workers compile each bridge once
+        objects = tmp_path_factory.getbasetemp().parent / "sccache"
+        objects.mkdir(exist_ok=True)
+        (root / "sccache").symlink_to(objects)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("KERNEL_WHEELS_CACHE", str(root))
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)

@@ -89,6 +89,7 @@ def test_unit_that_cannot_compile_is_left_out_and_the_library_still_loads(fork):
     assert b"csrc/sm100.cu was left out because it is for sm_100a" in wheel.library.read_bytes()
 
 
+@pytest.mark.full
 def test_lock_serves_an_arch_that_has_fewer_operators(fork):
     registrar = '#include <torch/extension.h>\nvoid more(py::module_& m) { m.def("more", [] {}); }'
     api = API.replace("PYBIND11", "void more(py::module_&);\nPYBIND11").replace(

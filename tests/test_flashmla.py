@@ -56,6 +56,7 @@ def test_every_function_that_the_fork_binds_is_an_operator(recipe):
     assert sorted(bound) == sorted(re.search(r"::(\w+)", schema)[1] for schema in schemas)
 
 
+@pytest.mark.full
 def test_sm103_patch_is_what_lets_cutlass_3_8_compile(warm, tmp_path):
     old = Workspace(tmp_path)
     old.recipe(source=CUTLASS_3_8)

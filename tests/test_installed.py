@@ -50,6 +50,7 @@ def test_installed_tool_needs_no_torch_and_no_compiler(
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/uname").symlink_to(shutil.which("uname"))  # CMake runs it
     variables = {**os.environ, "PATH": str(tmp_path / "bin"), "PYTHONPATH": ""}
-    output_of(environment / "kernel-wheels", "build", "demo", cwd=workspace.root, env=variables)
+    build = [environment / "kernel-wheels", "build", "demo", "--reuse", "objects"]
+    output_of(*build, cwd=workspace.root, env=variables)
     [wheel] = workspace.root.glob("wheels/*.whl")
     assert Wheel(wheel).python("import demo; print(demo.answer())") == "42"

@@ -42,6 +42,7 @@ def test_machine_s_own_compiler_and_an_honest_tag(workspace):
     assert wheel.path.name.endswith(f"manylinux_2_{max(needed, 28)}_{platform.machine()}.whl")
 
 
+@pytest.mark.full
 def test_machine_s_own_nvcc(cuda_workspace, toolkit):
     assert cuda_workspace.run("plan", "--toolchain=system", "--cuda=12.9").refused(
         2, "is CUDA 13.2"

@@ -122,7 +122,7 @@ def _server(program: Path, env: Mapping[str, str], log: Path) -> Iterator[dict[s
         with (
             log.open("wb") as output,
             subprocess.Popen(
-                ["sh", CHILDREN / "serve.sh", program, private],
+                ["/bin/sh", CHILDREN / "serve.sh", program, private],
                 env={**env, **settings},
                 stdin=subprocess.PIPE,
                 stdout=output,

@@ -66,6 +66,7 @@ print(_1.answer(), _2.answer(), torch.ops.demo.three(), filled.tolist())
     assert Wheel(built.wheel).python(program) == "1 2 3 [2.0, 1.0]"
 
 
+@pytest.mark.full
 def test_libtorch_abi_against_the_installed_torch(adding):
     source = (PROBES / "libtorch/answer.cpp").read_text()
     assert adding.add(SIMPLE | {"csrc/api.cpp": source})["abi"] == "libtorch"

@@ -27,7 +27,9 @@ def whole_state(scene):
     return scene.state(), scene.gitlink
 
 
-@pytest.mark.parametrize("victims", ["the command", "its helper too"])
+@pytest.mark.parametrize(
+    "victims", [pytest.param("the command", marks=pytest.mark.full), "its helper too"]
+)
 def test_a_kill_at_any_step_leaves_the_old_state_or_the_new(scene, tmp_path, victims):
     root, pristine = scene.workspace.root, tmp_path / "pristine"
     shutil.copytree(root, pristine)

@@ -26,7 +26,7 @@ def index(tmp_path):
     return lambda: run_cli("index", tmp_path / "wheels", "--out", tmp_path / "site", "--json")
 
 
-@pytest.mark.parametrize("installer", ["pip", "uv"])
+@pytest.mark.parametrize("installer", ["pip", pytest.param("uv", marks=pytest.mark.full)])
 def test_an_installer_takes_the_wheel_and_its_self_test_passes(wheel, index, tmp_path, installer):
     assert index().code == 0
     environment = Environment(tmp_path / "environment")

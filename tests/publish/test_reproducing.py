@@ -59,6 +59,7 @@ def test_a_rebuild_elsewhere_with_one_job_and_another_umask_has_the_same_bytes(f
     assert (tmp_path / fork.wheel.path.name).read_bytes() == fork.wheel.path.read_bytes()
 
 
+@pytest.mark.full
 def test_a_rebuild_names_a_member_that_was_changed_afterwards(warm, tmp_path):
     wheel = warm.build().path
     with zipfile.ZipFile(wheel, "a") as archive:

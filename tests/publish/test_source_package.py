@@ -16,6 +16,7 @@ from helpers.wheels import output_of
 from helpers.workspace import ANSWER
 
 
+@pytest.mark.full
 def test_pip_installs_a_recipe_s_folder(tmp_path):
     environment = Environment(tmp_path / "environment")
     environment.install("pip", "-C", "jobs=2", REPOSITORY / "kernels/example")

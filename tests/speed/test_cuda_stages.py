@@ -15,7 +15,6 @@ from helpers.git import Repository
 from helpers.workspace import API
 
 KERNEL = """#pragma once
-#include <ATen/ATen.h>
 namespace k {
 template <int N> __global__ void fill(int* out) { out[threadIdx.x] = N * threadIdx.x; }
 template <int N> void launch(int* out) { fill<N><<<1, 32>>>(out); }
@@ -47,8 +46,11 @@ def compiled(workspace, *options):
     return {step["title"] for step in result["timings"]["steps"]}, result["compile_cache"], code
 
 
-def test_an_arch_a_bump_and_an_edit_each_compile_only_their_part(workspace, remote, monkeypatch):
-    pin(workspace, remote, {})
+@pytest.mark.parametrize("header", ["cstdint", pytest.param("ATen/ATen.h", marks=pytest.mark.full)])
+def test_an_arch_a_bump_and_an_edit_each_compile_only_their_part(
+    workspace, remote, monkeypatch, header
+):
+    pin(workspace, remote, {"csrc/kernel.cuh": f"#include <{header}>\n{KERNEL}"})
     titles, _, code = compiled(workspace)
     assert "csrc/n1.cu and 2 like it for sm_90" in titles
     assert sum("fill" in name for _, name in code) == 3
