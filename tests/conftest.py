@@ -69,13 +69,14 @@ def pinned(workspace, tmp_path):
 
 
 @pytest.fixture
-def warm(tmp_path_factory):
+def warm(tmp_path_factory, cache):
     """An empty workspace at a path used before, so that the bridge need not compile again.
 
     The path has a space, an accent and shell syntax, which every build must cope with.
     """
     root = tmp_path_factory.getbasetemp() / "wörk space; $(x)"
-    shutil.rmtree(root, ignore_errors=True)
+    for earlier in (root, cache / "wheels"):  # another test's wheel would be taken whole
+        shutil.rmtree(earlier, ignore_errors=True)
     return Workspace(root)
 
 
