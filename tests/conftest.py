@@ -32,6 +32,15 @@ STEERING_VARIABLES = (
 )
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """A file runs in one worker. So do the bridge's, which share minutes of compiling."""
+    if config.pluginmanager.hasplugin("xdist"):
+        for item in items:
+            together = item.path.parent if item.path.parent.name == "bridge" else item.path
+            item.add_marker(pytest.mark.xdist_group(together.stem))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
     """A cache of the run's own, at an awkward path, with the user's toolchains and downloads."""

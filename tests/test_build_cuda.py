@@ -109,6 +109,7 @@ def test_left_out_unit_does_not_hide_a_missing_one(fork):
     assert fork.run("build", "--arch", "90a").refused(1, "sm90::run<64>", "csrc/sm90.cu defines it")
 
 
+@pytest.mark.full
 def test_patch_counts_only_for_the_arch_that_compiles_it(fork):
     hunk = "@@ -7,3 +7,3 @@\n #if __CUDA_ARCH__ == 1030\n-  *out = 1;\n+  *out = 2;\n #endif\n"
     fork.patch(f"--- a/csrc/sm100.cu\n+++ b/csrc/sm100.cu\n{hunk}")

@@ -32,7 +32,7 @@ def environment(tmp_path_factory):
     return folder / "bin"
 
 
-@pytest.mark.parametrize("origin", ["package", "git"])
+@pytest.mark.parametrize("origin", ["package", pytest.param("git", marks=pytest.mark.full)])
 def test_installed_tool_needs_no_torch_and_no_compiler(
     project, environment, workspace, origin, tmp_path
 ):

@@ -114,6 +114,7 @@ def test_one_command_reports_each_change(workspace, tmp_path):
         assert line in text
 
 
+@pytest.mark.full
 def test_the_wheel_then_builds_and_runs_with_no_edit(warm, tmp_path):
     scene = make_scene(warm, tmp_path, "cpu")
     assert warm.build().python("import attention; print(attention.decode(1, 64))") == "2"
