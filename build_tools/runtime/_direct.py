@@ -17,18 +17,22 @@ from ._checks import Record
 _KNOWN_INSIDE = ("2.10.", "2.11.", "2.12.", "2.13.")
 _WRAP = "_Z16THPVariable_WrapRKN2at10TensorBaseE"
 _OWN_KEYS = ("Autograd", "Meta")
-_OBJECTS = (
-    "tensor_type",
-    "parameter_type",
-    "is_negated",
-    "modes",
-    "registrations",
-)
+_OBJECTS = ("tensor_type", "parameter_type", "is_negated", "registrations")
+# Asked through Python, these would cost a quarter of the whole call.
+_QUESTIONS = {
+    "has_function_mode": "_ZN2at4impl27torch_function_mode_enabledEv",
+    "is_profiling": "_ZN5torch8profiler4impl15profilerEnabledEv",
+    "includes_key": "_ZN3c104impl28tls_is_dispatch_key_includedENS_11DispatchKeyE",
+}
+# Switched on by a dispatch mode, a torch.func transform and the tracer.
+_WATCHING_KEYS = ("Python", "FuncTorchDynamicLayerFrontMode", "Tracer")
 
 
 class _Hooks(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.py_object) for name in _OBJECTS),
+        *((name, ctypes.c_void_p) for name in _QUESTIONS),
+        ("watching_keys", ctypes.c_uint16 * len(_WATCHING_KEYS)),
         ("from_object", ctypes.c_void_p),
         ("to_object", ctypes.c_void_p),
         ("tensor_offset", ctypes.c_size_t),
@@ -42,7 +46,7 @@ def speed_up(path: str, record: Record, operators: list[Record]) -> list[object]
         return []
     try:
         hooks = _hooks()
-    except (AttributeError, OSError):  # a torch that has moved one of them
+    except (AttributeError, OSError, RuntimeError):  # a torch that has moved one of them
         return []
     make = ctypes.PyDLL(path).kernel_wheels_direct_call
     make.restype = ctypes.c_void_p
@@ -69,20 +73,16 @@ def speed_up(path: str, record: Record, operators: list[Record]) -> list[object]
 
 def _hooks() -> _Hooks:
     inside: Any = torch._C
-    modes = (
-        inside._len_torch_dispatch_stack,
-        inside._is_torch_function_mode_enabled,
-        inside._are_functorch_transforms_active,
-        inside._autograd._profiler_enabled,
-        inside._is_tracing,
-    )
     tensor = torch.Tensor
-    hooks = _Hooks(tensor, torch.nn.Parameter, tensor.is_neg, modes, torch.library._impls)
+    hooks = _Hooks(tensor, torch.nn.Parameter, tensor.is_neg, torch.library._impls)
     loaded = ctypes.CDLL(inside.__file__)  # answers for libtorch too
 
     def address(name: str) -> int | None:
         return ctypes.cast(loaded[name], ctypes.c_void_p).value
 
+    for field, symbol in _QUESTIONS.items():
+        setattr(hooks, field, address(symbol))
+    hooks.watching_keys[:] = [inside._dispatch_key_parse(key).value for key in _WATCHING_KEYS]
     if not torch.__version__.startswith(_KNOWN_INSIDE):
         hooks.from_object = address("torch_tensor_from_pyobject")
         hooks.to_object = address("torch_tensor_to_pyobject")

@@ -19,6 +19,22 @@ def test_query(bridged, real, name):
     assert_same(bridged, real, "text_case", name)
 
 
+def test_a_kept_tensor_follows_a_resize_between_calls(bridged):
+    kept, nothing = torch.zeros(6), torch.zeros(0)
+    bridged.shape_of_last(kept)
+    assert bridged.shape_of_last(nothing) == "[6] [1] "
+    kept.resize_(2, 3)
+    assert bridged.shape_of_last(nothing) == "[2, 3] [3, 1] "
+
+
+@pytest.mark.parametrize("name", ["view", "reshape"])
+def test_autograd_knows_a_view(bridged, real, name):
+    x = torch.ones(2, 4, requires_grad=True)
+    ours, theirs = (module.tensor_case(name, x) for module in (bridged, real))
+    assert ours._base is x
+    assert ours.grad_fn.name() == theirs.grad_fn.name()
+
+
 def test_default_dtype_is_followed(bridged, real):
     torch.set_default_dtype(torch.float64)
     try:

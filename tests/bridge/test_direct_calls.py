@@ -48,7 +48,7 @@ def test_same_answer_as_the_dispatcher(bridged, name, arguments, keywords):
     assert outcome(getattr(bridged, name)) == outcome(getattr(torch.ops.kw_bridged_probe, name))
 
 
-def test_modes_subclasses_tracers_and_the_profiler_see_the_operator(bridged):
+def test_modes_subclasses_transforms_and_the_profiler_see_the_operator(bridged):
     seen = []
 
     def note(self, func, types, args=(), kwargs=None):
@@ -68,6 +68,12 @@ def test_modes_subclasses_tracers_and_the_profiler_see_the_operator(bridged):
         bridged.echo_tensor(X)
     assert NAME in [event.name for event in profile.function_events]
     assert torch.equal(torch.vmap(bridged.echo_tensor)(X), X)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace")
+def test_the_tracer_records_the_operator(bridged):
+    traced = torch.jit.trace(lambda x: bridged.tensor_case("view", x), X)
+    assert "kw_bridged_probe::tensor_case" in str(traced.graph)
 
 
 def test_a_kernel_registered_later_is_used(bridged):

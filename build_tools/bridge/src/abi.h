@@ -3,7 +3,14 @@
 
 #include <kernel_wheels/boxing.h>
 
+#include <atomic>
+
 namespace kernel_wheels {
+
+// A tensor remembers its shape until code that could change it has run: Python, between two
+// operators, or an ATen operator.
+inline std::atomic<uint64_t> shape_generation{1};
+inline void forget_shapes() { shape_generation.fetch_add(1, std::memory_order_relaxed); }
 
 at::Tensor adopt(AtenTensorHandle owned);
 AtenTensorHandle new_handle(const at::Tensor& tensor);

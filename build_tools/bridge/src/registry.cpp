@@ -100,6 +100,7 @@ void defer_registration(std::function<void(Registrations&)> block) {
 }
 
 void admit(const Operator& op, const Unboxing& call) {
+  forget_shapes();
   if (!call.problem.empty()) {
     const std::string& name = op.arguments[call.bad_position].name;
     fail(op.name, "(): argument ", call.bad_position + 1, name.empty() ? "" : " (" + name + ")",

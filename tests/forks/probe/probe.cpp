@@ -73,6 +73,12 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.def("described", [](const Tensor& x) { return std::make_tuple(x.dim(), x.scalar_type()); });
   m.def("wrapped", torch::wrap_pybind_function(echo<int>), py::arg("n").none(false),
         py::return_value_policy::move);
+  m.def("shape_of_last", [](const Tensor& x) {
+    static Tensor& last = *new Tensor(x);
+    const std::string shape = words(last.sizes(), last.strides());
+    if (x.numel() > 0) last = x;
+    return shape;
+  });
   m.def("length", [](std::string_view text) { return text.size(); });
   m.def("pair", [offset = 5](int a) { return std::make_pair(a + offset, 0.5); });
   m.def("nothing", [] {}, py::call_guard<py::gil_scoped_release>());

@@ -1,5 +1,6 @@
 TEXT(shape, return words(x.dim(), x.ndimension(), x.numel(), x.sizes(), x.strides(), x.storage_offset()))
 TEXT(size, return words(x.size(0), x.size(-1), x.stride(0), x.stride(-1)))
+TEXT(shape_after_resize, Tensor a = torch::zeros({6}), alias = a.to(a.options()); auto text = words(a.sizes(), a.strides()); alias.resize_({1, 1, 1, 1, 2, 3}); return text + words(a.sizes(), a.strides()))
 TEXT(size_out_of_range, return words(x.size(9)))
 TEXT(stride_out_of_range, return words(x.stride(-9)))
 TEXT(contiguity, return words(x.is_contiguous(), x.is_contiguous(at::MemoryFormat::ChannelsLast), x.is_contiguous(at::MemoryFormat::ChannelsLast3d)))

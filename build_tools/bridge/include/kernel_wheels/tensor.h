@@ -6,6 +6,7 @@
 #include <kernel_wheels/options.h>
 #include <torch/headeronly/core/TensorAccessor.h>
 
+#include <atomic>
 #include <memory>
 
 KW_BEGIN(at)
@@ -137,7 +138,16 @@ class TensorBase {
     return Accessor(data_ptr<T>(), sizes().data(), strides().data());
   }
 
-  // Launchers ask for the dtype and the device over and over, and neither changes.
+  // Sizes or strides as they were last read. Threads that read them at once store the same values.
+  struct Remembered {
+    std::atomic<uint64_t> generation{0};
+    std::atomic<const int64_t*> values;
+    std::atomic<size_t> count;
+  };
+  IntArrayRef recall(Remembered& known, AOTITorchError (*getter)(AtenTensorHandle, int64_t**),
+                     const char* what) const;
+
+  // Launchers ask for these over and over. The dtype and the device never change.
   struct Shared {
     explicit Shared(AtenTensorHandle owned) : handle(owned) {}
     Shared(const Shared&) = delete;
@@ -146,6 +156,7 @@ class TensorBase {
     AtenTensorHandle handle;
     ScalarType dtype = ScalarType::Undefined;
     Device device = kCPU;
+    mutable Remembered sizes, strides;
   };
   const Shared& shared() const {
     TORCH_CHECK(shared_, "an undefined Tensor was used");

@@ -1,7 +1,7 @@
 // Helpers with which the bridge's own sources call torch.
 #pragma once
 
-#include <kernel_wheels/boxing.h>
+#include "../abi.h"
 
 namespace kernel_wheels {
 
@@ -10,7 +10,9 @@ namespace kernel_wheels {
 template <typename R = at::Tensor, typename... A>
 R call_aten(const char* name, const char* overload, const A&... arguments) {
   StableIValue stack[] = {BoxOf<A>::give(arguments)...};
-  check_shim(torch_call_dispatcher(name, overload, stack, TORCH_TARGET_VERSION), name);
+  const AOTITorchError status = torch_call_dispatcher(name, overload, stack, TORCH_TARGET_VERSION);
+  forget_shapes();
+  check_shim(status, name);
   Unboxing ignored;
   return Box<R>::take(stack[0], ignored);
 }

@@ -1,4 +1,5 @@
 // at::TensorBase on the shim's getters, and at::Tensor's methods on ATen's operators.
+#include <dlfcn.h>
 #include <torch/csrc/inductor/aoti_torch/generated/c_shim_aten.h>
 
 #include "shim.h"
@@ -36,6 +37,20 @@ bool is_dense_in_order(const TensorBase& tensor, IntArrayRef order) {
   return true;
 }
 
+// For a contiguous tensor `view` and `reshape` are the same, and Inductor's shim has the latter, for
+// any device, without a look-up by name. It is not promised to stay, so it is optional.
+Tensor with_shape(const char* name, const Tensor& tensor, IntArrayRef size) {
+  using Reshape = AOTITorchError(AtenTensorHandle, const int64_t*, int64_t, AtenTensorHandle*);
+  static const auto reshape =
+      reinterpret_cast<Reshape*>(dlsym(RTLD_DEFAULT, "aoti_torch_cpu_reshape"));
+  if (!reshape || !tensor.has_storage() || !tensor.is_contiguous()) {
+    return call_aten(name, "", tensor, size);
+  }
+  AtenTensorHandle handle;
+  kernel_wheels::check_shim(reshape(tensor.shim_handle(), size.data(), size.size(), &handle), name);
+  return Tensor(handle);
+}
+
 }  // namespace
 
 TensorBase::TensorBase(AtenTensorHandle owned) : shared_(std::make_shared<Shared>(owned)) {
@@ -55,14 +70,27 @@ int64_t TensorBase::numel() const {
   return defined() ? get(*this, aoti_torch_get_numel, "numel()") : 0;
 }
 
+IntArrayRef TensorBase::recall(Remembered& known,
+                               AOTITorchError (*getter)(AtenTensorHandle, int64_t**),
+                               const char* what) const {
+  constexpr auto relaxed = std::memory_order_relaxed;
+  const uint64_t now = kernel_wheels::shape_generation.load(relaxed);
+  if (known.generation.load(std::memory_order_acquire) != now) {
+    known.values.store(get(*this, getter, what), relaxed);
+    known.count.store(dim(), relaxed);
+    known.generation.store(now, std::memory_order_release);
+  }
+  return {known.values.load(relaxed), known.count.load(relaxed)};
+}
+
 IntArrayRef TensorBase::sizes() const {
   static constexpr int64_t nothing = 0;
   if (!defined()) return {&nothing, 1};
-  return {get(*this, aoti_torch_get_sizes, "sizes()"), static_cast<size_t>(dim())};
+  return recall(shared_->sizes, aoti_torch_get_sizes, "sizes()");
 }
 
 IntArrayRef TensorBase::strides() const {
-  return {get(*this, aoti_torch_get_strides, "strides()"), static_cast<size_t>(dim())};
+  return recall(shared().strides, aoti_torch_get_strides, "strides()");
 }
 
 int64_t TensorBase::size(int64_t dim) const { return along(sizes(), dim); }
@@ -94,15 +122,13 @@ void TensorBase::require_dtype(ScalarType expected) const {
               scalar_type());
 }
 
-Tensor Tensor::view(IntArrayRef size) const { return call_aten("aten::view", "", *this, size); }
+Tensor Tensor::view(IntArrayRef size) const { return with_shape("aten::view", *this, size); }
 
 Tensor Tensor::view(ScalarType dtype) const {
   return call_aten("aten::view", "dtype", *this, dtype);
 }
 
-Tensor Tensor::reshape(IntArrayRef size) const {
-  return call_aten("aten::reshape", "", *this, size);
-}
+Tensor Tensor::reshape(IntArrayRef size) const { return with_shape("aten::reshape", *this, size); }
 
 Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
   return call_aten("aten::flatten", "using_ints", *this, start_dim, end_dim);

@@ -30,10 +30,12 @@ const Converter* converter = nullptr;
 std::deque<Call>& calls = *new std::deque<Call>;
 
 bool must_dispatch(Call& call, const Python& py) {
-  for (ptrdiff_t i = py.PyObject_Size(hooks_found->modes); i-- > 0;) {
-    if (py.says_yes(py.PyTuple_GetItem(hooks_found->modes, i))) return true;
+  const TorchHooks& torch = *hooks_found;
+  if (torch.has_function_mode() || torch.is_profiling()) return true;
+  for (uint16_t key : torch.watching_keys) {
+    if (torch.includes_key(key)) return true;
   }
-  if (const ptrdiff_t count = py.PyObject_Size(hooks_found->registrations); count != call.registrations_seen) {
+  if (const ptrdiff_t count = py.PySet_Size(torch.registrations); count != call.registrations_seen) {
     call.registrations_seen = count;
     call.overridden = py.says_yes(call.is_overridden);
   }
@@ -41,8 +43,8 @@ bool must_dispatch(Call& call, const Python& py) {
 }
 
 bool gather(const Call& call, Object args, Object keywords, Object* values, const Python& py) {
-  const ptrdiff_t given = py.PyObject_Size(args), wanted = call.op->arguments.size();
-  ptrdiff_t unused = keywords ? py.PyObject_Size(keywords) : 0;
+  const ptrdiff_t given = py.PyTuple_Size(args), wanted = call.op->arguments.size();
+  ptrdiff_t unused = keywords ? py.PyDict_Size(keywords) : 0;
   if (given > call.positional) return false;
   for (ptrdiff_t i = 0; i < wanted; ++i) {
     if (i < given) {

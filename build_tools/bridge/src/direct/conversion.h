@@ -12,8 +12,12 @@ struct TorchHooks {
   Object tensor_type;
   Object parameter_type;
   Object is_negated;
-  Object modes;          // a tuple of functions, each true while something must see the call
-  Object registrations;  // grows when Python code registers a kernel
+  Object registrations;  // a set, which grows when Python code registers a kernel
+  // While one of these is true in the calling thread, something must see the call.
+  bool (*has_function_mode)();
+  bool (*is_profiling)();
+  bool (*includes_key)(uint16_t);
+  uint16_t watching_keys[3];
   // torch 2.14 has these two in its shim.
   AOTITorchError (*from_object)(Object, AtenTensorHandle*);
   AOTITorchError (*to_object)(AtenTensorHandle, Object, Object*);
@@ -154,11 +158,14 @@ class Converter {
         return list;
       }
       case 'T': {
-        const at::Tensor tensor(reinterpret_cast<AtenTensorHandle>(slot));
-        if (!tensor.defined()) return nullptr;
-        if (!torch_.to_object) return torch_.wrap(tensor.shim_handle());
+        const std::unique_ptr<AtenTensorOpaque, AOTITorchError (*)(AtenTensorHandle)> tensor(
+            reinterpret_cast<AtenTensorHandle>(slot), aoti_torch_delete_tensor_object);
+        bool is_defined;
+        KW_SHIM(aoti_torch_is_defined, tensor.get(), &is_defined);
+        if (!is_defined) return nullptr;
+        if (!torch_.to_object) return torch_.wrap(tensor.get());
         Object object;
-        KW_SHIM(torch_.to_object, tensor.shim_handle(), nullptr, &object);
+        KW_SHIM(torch_.to_object, tensor.get(), nullptr, &object);
         return object;
       }
       case 'b':
