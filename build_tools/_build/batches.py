@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from build_tools._cpp import without_comments
 from build_tools._plan.model import Plan, Unit
 from build_tools._recipe.model import BINDING_PREFIX
+from build_tools._sources.tree import Tree
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<][^">\n]+[">][ \t]*\r?$', re.MULTILINE)
 _INCLUDES_FIRST = re.compile(r"(?:\s*#[^\n]*\n)+[^#]*")
@@ -34,24 +35,31 @@ class Batch:
 
 def batches(plan: Plan) -> list[Batch]:
     """They depend on the plan alone, so the wheel is the same on any number of cores."""
-    patched = {file for patch in plan.patches if patch.status == "applied" for file in patch.files}
-    # A unit that is being edited stays alone, so that an edit costs no more than its own time.
-    is_pinned = "tree_sha256" not in plan.sources.fork.pin
-    size = plan.recipe.library.batch if is_pinned else 1
+    fork = plan.sources.fork
+    size = 1 if "tree_sha256" in fork.pin else plan.recipe.library.batch  # a working copy
     alike: dict[object, list[Unit]] = {}
     for unit in plan.units:
-        may_join = size > 1 and unit.language == "device" and unit.source not in patched
-        frame = _frame(plan, unit) if may_join else None
+        frame = _frame(fork, unit) if size > 1 and unit.language == "device" else None
         settings = replace(unit, source=posixpath.dirname(unit.source))
         alike.setdefault((settings, frame) if frame else unit, []).append(unit)
-    return [_joined(plan, part) for units in alike.values() for part in _split(units, size)]
+    parts = (part for units in alike.values() for part in _split(units, size))
+    return [_joined(plan, units) for part in parts for units in _edited_apart(fork, part)]
 
 
-def _frame(plan: Plan, unit: Unit) -> str | None:
-    """The unit's text less its instantiations, if it is nothing but includes and those."""
-    if unit.source.startswith(BINDING_PREFIX):
+def _edited_apart(fork: Tree, units: tuple[Unit, ...]) -> Iterator[tuple[Unit, ...]]:
+    """An edited unit compiles alone. It leaves after the split, so that no other batch changes."""
+    edited = [unit for unit in units if len(units) > 1 and fork.resolve(unit.source) in fork.edits]
+    if others := tuple(unit for unit in units if unit not in edited):
+        yield others
+    yield from zip(edited)
+
+
+def _frame(fork: Tree, unit: Unit) -> str | None:
+    """The unit's unpatched text less its instantiations, if it is only includes and those."""
+    pinned = fork.root / unit.source
+    if unit.source.startswith(BINDING_PREFIX) or not pinned.is_file():
         return None
-    raw = plan.sources.read(unit.source)
+    raw = pinned.read_bytes()
     if len(raw) > _LARGEST_TEXT or b"\\" in raw or b"/*" in raw:
         return None
     code = without_comments(raw.decode("latin-1"))

@@ -112,6 +112,18 @@ def test_batches_hold_each_unit_once(workspace, remote):
     check()
 
 
+def test_an_edit_disturbs_only_its_own_batch(workspace, remote):
+    pin(workspace, remote, {f"csrc/m{n}.cu": UNIT.format(n + 9) for n in range(9)}, batch=3)
+    before = batches(build_tools.plan(workspace.load()))
+    workspace.patch(
+        "--- a/csrc/m4.cu\n+++ b/csrc/m4.cu\n@@ -3,3 +3,3 @@\n"
+        " namespace k {\n-// one\n+int count;\n template void launch<13>(int* out);\n"
+    )
+    after = batches(build_tools.plan(workspace.load()))
+    changed = [batch.title for batch in after if batch not in before]
+    assert changed == ["csrc/m3.cu and 1 like it", "csrc/m4.cu"]
+
+
 def test_a_working_copy_is_never_batched(workspace):
     workspace.write_fork(FILES)
     workspace.recipe(
