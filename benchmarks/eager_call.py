@@ -35,6 +35,7 @@ def from_wheel(wheel: Path, module: str, scratch: Path) -> Any:
     for library in site.glob(f"{module}.*.so"):
         spec: Any = importlib.util.spec_from_file_location(module, library)
         loaded = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(loaded)
         sys.modules.pop(module, None)  # ours has the same name
         return loaded
     sys.path.insert(0, str(site))

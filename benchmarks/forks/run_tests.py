@@ -88,7 +88,7 @@ def outcomes(folder: Path, fork: dict[str, Any], side: str) -> dict[str, str]:
             workers,
             f"--junitxml={report}",
         ]
-        env = {"PYTHONPATH": str(site), "OMP_NUM_THREADS": "1"}
+        env = {"PYTHONPATH": str(site), "OMP_NUM_THREADS": "1", **fork.get("test_env", {})}
         run([*pytest, *fork["tests"]], work, env, folder / f"{side}-tests.log")
         cases = ElementTree.parse(report).iter("testcase") if report.exists() else ()
         return {
