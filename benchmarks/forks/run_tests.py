@@ -4,7 +4,8 @@
 
 OUT comes from add_and_build.py. It needs torch, nvcc, pytest-xdist and what the packages import.
 A pybind wheel is kept in OUT/NAME/pybind, so that a second run need not compile it. To compile
-it on a machine without a GPU, name one arch in TORCH_CUDA_ARCH_LIST.
+it on a machine without a GPU, name one arch in TORCH_CUDA_ARCH_LIST; torchlpc then leaves out
+its CUDA code.
 """
 
 import json
