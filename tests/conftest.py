@@ -21,6 +21,7 @@ settings.load_profile("seeded")
 
 STEERING_VARIABLES = (
     "CMAKE_CUDA_ARCHITECTURES",
+    "CUDAARCHS",
     "ASCEND_HOME_PATH",
     "ASCEND_OPP_PATH",
     "GITHUB_ACTIONS",

@@ -18,7 +18,7 @@ from build_tools._toolchains.model import versions
 
 BY_RECIPE = "the recipe"
 _ARCH_VARIABLES = {
-    "cuda": ("TORCH_CUDA_ARCH_LIST", "CMAKE_CUDA_ARCHITECTURES"),
+    "cuda": ("TORCH_CUDA_ARCH_LIST", "CMAKE_CUDA_ARCHITECTURES", "CUDAARCHS"),
     "rocm": ("GPU_ARCHS", "PYTORCH_ROCM_ARCH"),  # images set the second to every arch
     "ascend": ("SOC_VERSION",),
 }

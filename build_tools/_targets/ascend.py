@@ -14,8 +14,8 @@ def parse(token: str) -> tuple[Target, ...]:
             return (Target(generation),)
     if soc == "910b":
         raise InputError(
-            f"{token!r} is ambiguous: it names both a first-generation chip and the A2 series. "
-            "Write A2, or the full SoC name such as Ascend910B3."
+            f"{token!r} is ambiguous: CANN uses it for a first-generation chip and for the A2 "
+            "series. Write A2, or the full SoC name such as Ascend910B3."
         )
     known = "; ".join(f"{name} ({row['devices']})" for name, row in generations.items())
     raise InputError(f"{token!r} is not an Ascend target. Choose from: {known}.")

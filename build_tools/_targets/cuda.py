@@ -22,6 +22,10 @@ def _capabilities() -> dict[int, dict[str, Any]]:
     return {int(number): row for number, row in table("cuda")["capabilities"].items()}
 
 
+def _is_tegra(capability: int) -> bool:
+    return "tegra" in table("cuda")["capabilities"].get(str(capability), {})
+
+
 @dataclass(frozen=True)
 class CudaTarget(Target):
     number: int  # the compute capability without its dot
@@ -34,18 +38,27 @@ class CudaTarget(Target):
 
     @property
     def newest_capability(self) -> int:
-        """This code runs on the capabilities from `number` up to this one."""
-        if self.variant == "a" or (
-            self.variant and "renamed" in _capabilities().get(self.number, {})
-        ):
+        """No later capability runs this code. Some earlier ones may not either: see `runs_on`."""
+        if self.ptx and not self.variant:
+            return _ANY_LATER
+        if self.variant == "a" or _is_tegra(self.number):
             return self.number
-        return _ANY_LATER if self.ptx and not self.variant else self.number // 10 * 10 + 9
+        return self.number // 10 * 10 + 9
 
     def runs_on(self, capability: int) -> bool:
-        # A capability that was renamed out of its major version was never in that family.
-        if self.variant and "renamed" in _capabilities().get(capability, {}):
+        """NVIDIA's rule for compiled code. A Jetson runs only its own machine code, or PTX."""
+        if not self.ptx and (_is_tegra(self.number) or _is_tegra(capability)):
             return capability == self.number
-        return self.number <= capability <= self.newest_capability
+        return self.compiles_for(capability)
+
+    def compiles_for(self, capability: int) -> bool:
+        """Whether that capability has every instruction that a source for this target may use."""
+        if self.variant == "a" or (
+            self.variant and (_is_tegra(self.number) or _is_tegra(capability))
+        ):
+            return capability == self.number
+        last = _ANY_LATER if self.ptx and not self.variant else self.number // 10 * 10 + 9
+        return self.number <= capability <= last
 
     @property
     def gencode(self) -> str:
@@ -83,10 +96,14 @@ def _unknown(token: str) -> InputError:
     digits = "".join(re.findall(r"[0-9]", token))[:4]
     if generation := table("cuda")["generations"].get(token.lower().removesuffix("+ptx")):
         advice = f"Name the targets: {generation}."
-    elif digits:
+    elif digits and re.match(r"(?i)\W*(sm|compute|arch|\d)", token):
         advice = f"Did you mean {_closest(int(digits), token)}?"
     else:
-        advice = "Name each target, as in sm_90a,sm_100a or 8.6+PTX."
+        # The digits of an unknown product, such as H300, say nothing about its capability.
+        advice = (
+            "Name each target, as in sm_90a,sm_100a or 8.6+PTX. "
+            "`nvidia-smi --query-gpu=compute_cap --format=csv` prints a GPU's capability."
+        )
     return InputError(f"{token!r} is not a CUDA target. {advice}")
 
 

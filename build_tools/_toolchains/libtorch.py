@@ -3,6 +3,7 @@
 import importlib.metadata
 import importlib.util
 import platform
+import re
 from pathlib import Path
 
 from packaging.version import Version
@@ -70,6 +71,13 @@ def installed_release() -> str | None:
         return Version(importlib.metadata.version("torch")).base_version
     except importlib.metadata.PackageNotFoundError:
         return None
+
+
+def full_version(libraries: Path) -> str | None:
+    """As `torch.__version__` gives it. The package's metadata may have a shorter one."""
+    text = (libraries.parent / "version.py").read_text()
+    stated = re.search(r"(?m)^__version__ = ['\"](.+)['\"]", text)
+    return stated[1] if stated else None
 
 
 def cuda_major(libraries: Path) -> str | None:

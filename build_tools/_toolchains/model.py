@@ -35,6 +35,7 @@ class Toolchain:
     torch_include: Path
     packages: Mapping[str, str] = field(default_factory=dict)
     torch_libraries: Path | None = None  # only for the libtorch ABI
+    torch_build: str | None = None  # the full version of the machine's torch, if that is linked
 
 
 class Backend(Protocol):

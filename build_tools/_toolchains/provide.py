@@ -100,7 +100,8 @@ def from_machine(recipe: Recipe, cache: Cache) -> Toolchain:
         compilers = _with_vendor_headers(compilers, recipe, cache)
     if recipe.library.abi == "libtorch":
         include, libraries = libtorch.on_machine(recipe.torch_release, cache)
-        return Toolchain("system", compilers, include, torch_libraries=libraries)
+        build = libtorch.full_version(libraries)
+        return Toolchain("system", compilers, include, torch_libraries=libraries, torch_build=build)
     return Toolchain("system", compilers, torch_headers.on_machine(recipe.wheel.torch, cache))
 
 

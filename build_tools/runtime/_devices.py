@@ -1,5 +1,6 @@
 """What torch says of a device, held against the wheel's record."""
 
+import warnings
 from typing import Any
 
 import torch
@@ -37,7 +38,11 @@ def describe_device(record: Record, index: int) -> dict[str, Any]:
         unfit = None if capability in record["archs"] else _checks.no_code(record, device.name)
     else:
         capability, driver = f"{device.major}.{device.minor}", _checks.driver_cuda_version()
-        unfit = _checks.device_problem(record, device.name, (device.major, device.minor), driver)
+        facts = (record, device.name, (device.major, device.minor), driver)
+        unfit = _checks.device_problem(*facts)
+        # Only a warning, since the operators with machine code work.
+        if not unfit and (partly := _checks.ptx_warning(*facts)):
+            warnings.warn(partly, RuntimeWarning, stacklevel=2)
     return {
         "device": f"{kind}:{index}",
         "name": device.name,

@@ -139,7 +139,8 @@ def test_a_table_saved_by_a_spreadsheet_reads_like_a_clean_one(fork):
     assert [(t["rows"], t["from_fork"]) for t in fork.workspace.plan()["tables"]] == [(1, False)]
 
 
-@pytest.mark.parametrize("processor", table("rocm")["processors"])
+# clang knows gfx6, but makes no HIP kernel for it.
+@pytest.mark.parametrize("processor", [p for p in table("rocm")["processors"] if p[3] != "6"])
 def test_every_processor_s_number_is_clang_s(processor):
     assert read_code_object(code_object("k", processor)).arch == processor
 
