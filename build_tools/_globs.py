@@ -11,15 +11,37 @@ from build_tools._text import nearest
 
 _WILD = re.compile(r"[*?[]")
 _TOKEN = re.compile(r"\*+|\?|\[!?[\w.-]+\]|.", re.DOTALL)
+_GROUP_NUMBERS = itertools.count()
 
 
 def _segment_regex(segment: str) -> str:
-    return "".join(_token_regex(token) for token in _TOKEN.findall(segment))
+    pieces = [""]
+    for token in _TOKEN.findall(segment):
+        if token.startswith("*"):
+            pieces.append("")
+        else:
+            pieces[-1] += _token_regex(token)
+    return _joined(pieces, "[^/]*")
+
+
+def _joined(pieces: list[str], gap: str) -> str:
+    """The pieces with `gap` between them, in a form that cannot take exponential time.
+
+    The earliest place for a middle piece is always the best, so no other is tried. A lookahead
+    with a back-reference is an atomic group, which `re` lacks before Python 3.11.
+    """
+    first, *rest = pieces
+    if not rest:
+        return first
+    names = (f"g{number}" for number in _GROUP_NUMBERS)
+    middle = (
+        f"(?=(?P<{name}>{gap}?{piece}))(?P={name})"
+        for piece, name in zip(rest[:-1], names, strict=False)
+    )
+    return first + "".join(middle) + gap + rest[-1]
 
 
 def _token_regex(token: str) -> str:
-    if token.startswith("*"):
-        return "[^/]*"
     if token == "?":
         return "[^/]"
     if len(token) == 1:
@@ -36,8 +58,14 @@ def _token_regex(token: str) -> str:
 @functools.cache
 def _compile(pattern: str, with_contents: bool) -> re.Pattern[str]:
     *folders, last = re.sub(r"(?<![^/])(\*\*/)+", "**/", pattern).split("/")
-    regex = "".join("(?:[^/]+/)*" if f == "**" else _segment_regex(f) + "/" for f in folders)
-    regex += ".+" if last == "**" else _segment_regex(last)
+    pieces = [""]
+    for folder in folders:
+        if folder == "**":
+            pieces.append("")
+        else:
+            pieces[-1] += _segment_regex(folder) + "/"
+    pieces[-1] += ".+" if last == "**" else _segment_regex(last)
+    regex = _joined(pieces, "(?:[^/]+/)*")
     return re.compile(regex + ("(?:/.+)?" if with_contents else ""), re.DOTALL)
 
 
@@ -54,7 +82,7 @@ def may_match_below(pattern: str, folder: str) -> bool:
     for wanted, actual in zip(pattern.split("/"), folder.split("/"), strict=False):
         if wanted in ("**", "."):
             return True
-        if not re.fullmatch(_segment_regex(wanted), actual):
+        if not _compile(wanted, False).fullmatch(actual):
             return False
     return True
 

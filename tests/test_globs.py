@@ -1,3 +1,4 @@
+import fnmatch
 import glob
 
 import pytest
@@ -36,3 +37,17 @@ def test_no_folder_is_skipped_that_holds_a_match(segments, path):
 @given(st.text("ab*?[]!-^\\/.+("))
 def test_any_pattern_is_usable(pattern):
     assert set(_globs.matching(pattern, PATHS)) <= set(PATHS)
+
+
+@given(st.text("ab*?", max_size=10), st.text("ab", min_size=1, max_size=8))
+def test_a_name_matches_as_in_fnmatch(pattern, name):
+    assert bool(_globs.matching(pattern, [name])) == fnmatch.fnmatchcase(name, pattern)
+
+
+def test_many_wildcards_do_not_backtrack():
+    """Trying every way to share the name out among the stars would never end."""
+    name, deep = "a" * 250, "a/" * 120
+    assert _globs.matching("*a" * 40 + "*b", [name, name + "b"]) == [name + "b"]
+    assert _globs.matching("**/*a*/" * 40 + "b", [deep + "a", deep + "b"]) == [deep + "b"]
+    assert not _globs.covers("*a" * 40 + "*b", name + "/file")
+    assert not _globs.may_match_below("*a" * 40 + "*b/file", name)
