@@ -4,13 +4,20 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from build_tools._cache_lock import LOCK_FILE, UseLock, use_lock
 from build_tools._report import Reporter
 
 COMPLETE = ".complete"
+# The folders that `cache prune` may remove entries from.
+KINDS = (
+    *("builds", "wheels", "sccache", "timings", "sources", "downloads"),
+    *("git", "history", "releases", "snapshots", "toolchains"),
+)
 _TAG = "CACHEDIR.TAG"
+_IN_AN_EMPTY_FOLDER = (LOCK_FILE, ".gitignore", ".gitkeep", "lost+found")
 
 
 def cache_root(chosen: str | os.PathLike[str] | None = None) -> Path:
@@ -25,17 +32,40 @@ class Cache:
     root: Path
     offline: bool
     reporter: Reporter
+    use_lock: UseLock = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "use_lock", use_lock(self.root))
+        if self.exists:
+            with suppress(OSError):  # a cache may be read-only
+                self._start_using()
+
+    @property
+    def exists(self) -> bool:
+        return (self.root / LOCK_FILE).exists() or (self.root / _TAG).exists()
+
+    def kind_folder(self, kind: str) -> Path:
+        """Makes the cache and that folder of it, if need be."""
+        self._start_using()
+        (self.root / kind).mkdir(exist_ok=True)
+        return self.root / kind
+
+    def _start_using(self) -> None:
+        if not (self.root / LOCK_FILE).exists():
+            self.root.mkdir(parents=True, exist_ok=True)
+            # The tag makes backup tools, and our own scan of a local fork, skip the whole folder.
+            # So a folder that has someone's files gets none.
+            if all(p.is_symlink() or p.name in _IN_AN_EMPTY_FOLDER for p in self.root.iterdir()):
+                (self.root / _TAG).write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
+            (self.root / LOCK_FILE).touch()
+        self.use_lock.share()
 
     @contextmanager
     def locked(self, kind: str, name: str) -> Iterator[Path]:
         """Yield the path of an entry that no other process touches meanwhile."""
         import filelock
 
-        path = self.root / kind / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # Tells backup tools, and our own scan of a local fork, to pass this folder over.
-        if not self.is_tagged:
-            (self.root / _TAG).write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
+        path = self.kind_folder(kind) / name
         lock = filelock.FileLock(f"{path}.lock")
         try:
             lock.acquire(timeout=0)
@@ -62,12 +92,9 @@ class Cache:
             else:
                 yield path
 
-    @property
-    def is_tagged(self) -> bool:
-        return (self.root / _TAG).exists()
-
     def has(self, kind: str, name: str) -> bool:
         """Also notes the time, by which entries are pruned."""
+        self.use_lock.share()  # another run may have made the cache since it was opened
         mark = self.root / kind / name / COMPLETE
         with suppress(OSError):  # a cache may be read-only
             os.utime(mark)

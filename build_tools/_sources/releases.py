@@ -110,6 +110,7 @@ class Releases:
         return [ReleaseFile(**row) for row in json.loads(self._remembered.read_bytes())]
 
     def _remember(self, files: Sequence[ReleaseFile]) -> Sequence[ReleaseFile]:
+        self._cache.kind_folder("releases")
         write_whole(self._remembered, json.dumps([asdict(file) for file in files]).encode())
         return files
 

@@ -38,13 +38,14 @@ def pin(
     if not cache.offline:
         from build_tools._toolchains import conda
 
+        scratch = cache.kind_folder("toolchains")
         elsewhere = (vendor_headers.SPEC_PREFIX, libtorch.SPEC_PREFIX)
         from_conda = [spec for spec in specs if not spec.startswith(elsewhere)]
         if recipe.library.abi == "libtorch":
-            packages = conda.solve(from_conda, None, cache.root / "toolchains")
+            packages = conda.solve(from_conda, None, scratch)
             packages |= libtorch.pin(recipe.torch_release, cache)
         else:
-            packages = conda.solve(from_conda[:-1], from_conda[-1], cache.root / "toolchains")
+            packages = conda.solve(from_conda[:-1], from_conda[-1], scratch)
         write_whole(remembered, json.dumps(packages).encode())
     elif not remembered.exists():
         raise _not_cached()

@@ -13,15 +13,9 @@ from typing import Any
 from build_tools._cache import COMPLETE, Cache
 from build_tools._errors import InputError
 from build_tools._report import Reporter
+from build_tools._workflows.cache_entries import is_removable, own_entries
 from build_tools._workflows.options import Options
 
-# `mending` holds people's edits, and other folders are not ours.
-_PRUNABLE = (
-    *("builds", "wheels", "sccache", "timings", "sources", "downloads"),
-    *("git", "history", "releases", "snapshots", "toolchains"),
-)
-# A build reads a source or a toolchain without holding its lock.
-_READ_WITHOUT_A_LOCK = ("sources", "toolchains", "wheels", "sccache")
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?)\s*([kmgt]?)(i?)b?", re.ASCII)
 _DAY_S = 86_400
 
@@ -74,22 +68,24 @@ def prune_cache(
         raise InputError(f"--older-than must be a number of days, not {older_than_days}")
     limit = parse_size(max_size) if isinstance(max_size, str) else max_size
     cache = (options or Options()).open_cache(Reporter())
-    if cache.root.exists() and any(cache.root.iterdir()) and not cache.is_tagged:
+    if cache.root.exists() and any(cache.root.iterdir()) and not cache.exists:
         raise InputError(f"{cache.root} is not a kernel-wheels cache, so nothing is removed")
-    entries = sorted(_entries(cache.root), key=lambda entry: entry.last_used)
     oldest = -1 if older_than_days is None else time.time() - older_than_days * _DAY_S
-    is_building = any(_is_locked(cache, entry) for entry in entries if entry.kind == "builds")
-    left, removed, in_use = sum(entry.size for entry in entries), [], []
-    for entry in (entry for entry in entries if entry.kind in _PRUNABLE):
-        if entry.last_used >= oldest and (limit is None or left <= limit):
-            continue
-        if (is_building and entry.kind in _READ_WITHOUT_A_LOCK) or not _remove(
-            cache, entry, dry_run
-        ):
-            in_use.append(entry)
-        else:
-            removed.append(entry)
-            left -= entry.size
+    with cache.use_lock.alone() as is_alone:
+        is_idle = is_alone and not _has_locked_entry(cache)
+        entries = sorted(_entries(cache.root), key=lambda entry: entry.last_used)
+        left, removed, in_use = sum(entry.size for entry in entries), [], []
+        for entry in entries:
+            if entry.last_used >= oldest and (limit is None or left <= limit):
+                continue
+            if not is_removable(entry.kind, cache.root / entry.kind / entry.name):
+                continue
+            # Only a build folder is locked for as long as a run uses it.
+            if (is_idle or entry.kind == "builds") and _remove(cache, entry, dry_run):
+                removed.append(entry)
+                left -= entry.size
+            else:
+                in_use.append(entry)
     gone = set(removed)
     staying = tuple(entry for entry in entries if entry not in gone)
     return CacheReport(cache.root, staying, tuple(removed), tuple(in_use))
@@ -104,17 +100,15 @@ def parse_size(text: str) -> int:
 
 def _entries(root: Path) -> Iterator[CacheEntry]:
     seen: set[tuple[int, int]] = set()
-    for kind in (*_PRUNABLE, "mending"):
-        for path in sorted((root / kind).glob("*")):
-            if path.suffix != ".lock":
-                with suppress(FileNotFoundError):  # another run has just removed it
-                    yield CacheEntry(kind, path.name, *_measure(path, seen))
+    for kind, path in own_entries(root):
+        with suppress(FileNotFoundError):  # another run has just removed it
+            yield CacheEntry(kind, path.name, *_measure(path, seen))
 
 
 def _measure(path: Path, seen: set[tuple[int, int]]) -> tuple[int, float]:
     size, newest = 0, path.lstat().st_mtime
     below = (os.path.join(top, name) for top, _, names in os.walk(path) for name in names)  # noqa: PTH118
-    for file in below if path.is_dir() and not path.is_symlink() else [str(path)]:
+    for file in below if path.is_dir() else [str(path)]:
         with suppress(FileNotFoundError):
             facts = os.lstat(file)
             newest = max(newest, facts.st_mtime)
@@ -124,16 +118,23 @@ def _measure(path: Path, seen: set[tuple[int, int]]) -> tuple[int, float]:
     return size, newest
 
 
-def _is_locked(cache: Cache, entry: CacheEntry) -> bool:
-    with cache.locked_if_free(entry.kind, entry.name) as path:
-        return path is None
+def _has_locked_entry(cache: Cache) -> bool:
+    """Finds the runs that take no lock of their own: other threads, and earlier releases."""
+    for kind in ("builds", "toolchains"):
+        # Taking a lock may empty its file, and `uv.lock` is someone's.
+        empty = (p for p in (cache.root / kind).glob("*.lock") if not p.lstat().st_size)
+        for lock in filter(Path.is_file, empty):
+            with cache.locked_if_free(kind, lock.stem) as path:
+                if path is None:
+                    return True
+    return False
 
 
 def _remove(cache: Cache, entry: CacheEntry, dry_run: bool) -> bool:
     with cache.locked_if_free(entry.kind, entry.name) as path:
         if path is None or dry_run:
             return path is not None
-        if path.is_symlink() or not path.is_dir():
+        if not path.is_dir():
             path.unlink(missing_ok=True)
             return True
         for mark in (COMPLETE, "sound"):  # first, so that no run trusts half a folder

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 import time
 
 import pytest
@@ -67,3 +69,67 @@ def test_sizes_as_people_type_them():
     assert list(map(parse_size, ["20GB", " 1.5 g", "2MiB", "7"])) == [20e9, 1.5e9, 2 << 20, 7]
     with pytest.raises(InputError, match="20GB"):
         parse_size("-1")
+
+
+USERS_FILES = {
+    "builds/app/main.o": "",
+    "builds/uv.lock": "version = 1",
+    "downloads/thesis.pdf": "precious",
+    f"downloads/{'a' * 64}": "named by the hash of its URL",
+    f"downloads/{'a' * 64}.lock": "",
+    "git/project/main.c": "",
+    "git/project.lock": "",
+    f"history/{'b' * 20}/notes": "",
+    "releases/v1.json": '[{"version": "1"}]',
+    "sccache/a/notes.txt": "",
+    "timings/run.json": "{}",
+    "toolchains/packages/.cache.lock": "",
+    "toolchains/packages/gcc.tar": "",
+    "wheels/own.whl": "",
+}
+
+
+@pytest.mark.parametrize("was_a_cache_first", [True, False])
+def test_prune_removes_what_the_tool_made_and_nothing_else(pinned, empty_cache, was_a_cache_first):
+    if was_a_cache_first:
+        pinned.workspace.plan()
+    before = snapshot(write_files(empty_cache, USERS_FILES))
+    pinned.workspace.plan()
+    assert (empty_cache / "CACHEDIR.TAG").exists() == was_a_cache_first  # backups skip it all
+    assert pruned("--max-size", "0")
+    left = snapshot(empty_cache)
+    assert {name: left.get(name) for name in USERS_FILES} == {n: before[n] for n in USERS_FILES}
+    ours = set(left) - set(USERS_FILES) - {"CACHEDIR.TAG"}
+    assert [name for name in ours if not name.endswith(".lock")] == []
+
+
+def test_a_cache_without_the_lock_file_of_this_release_is_used_and_pruned(filled):
+    (filled.root / "kernel-wheels.lock").unlink()
+    assert sorted(pruned("--max-size", "0")) == ["middle", "new", "old"]
+
+
+INSTALLER = """
+import build_tools
+cache = build_tools.Options().open_cache(build_tools.Reporter())
+def fill(folder):
+    (folder / "compiler").touch()
+    input("installing\\n")
+folder = cache.folder("toolchains", "compilers", fill)
+input("installed\\n")
+assert (folder / "compiler").exists()
+"""
+
+
+def test_another_run_loses_nothing_during_an_install_or_after_it(filled):
+    """The installer is a stand-in that pauses, with and without its entry's lock."""
+    write_files(
+        filled.root, {"toolchains/packages/gcc-1-0.lock": "", "toolchains/packages/gcc-1-0/a": "a"}
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", INSTALLER], **pipes) as run:
+        for stage, gone in (("installing\n", ["middle"]), ("installed\n", [])):
+            assert run.stdout.readline() == stage
+            assert pruned("--max-size", "0") == gone
+            print(file=run.stdin, flush=True)
+    assert run.returncode == 0
+    assert sorted(pruned("--max-size", "0")) == ["compilers", "new", "old", "packages"]
