@@ -3,12 +3,31 @@
 import hashlib
 import json
 import os
+import stat
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from build_tools._errors import InputError
+
+
+@dataclass(frozen=True)
+class File:
+    """A file's content and mode. As in git, a mode only says whether the file is executable."""
+
+    content: bytes
+    executable: bool = False
+
+    @property
+    def mode(self) -> int:
+        return 0o755 if self.executable else 0o644
+
+
+def is_executable(mode: int) -> bool:
+    return bool(mode & stat.S_IXUSR)
 
 
 @contextmanager
@@ -30,6 +49,21 @@ def write_whole(path: Path, data: bytes) -> None:
         scratch.write_bytes(data)
 
 
+def write_checked_json(path: Path, value: object) -> None:
+    """The first line is the checksum of the rest, so that a reader can tell damage."""
+    text = json.dumps(value).encode()
+    path.write_bytes(sha256(text).encode() + b"\n" + text)
+
+
+def read_checked_json(path: Path) -> Any:
+    """None if the file is missing or damaged."""
+    try:
+        checksum, _, text = path.read_bytes().partition(b"\n")
+    except OSError:
+        return None
+    return json.loads(text) if checksum == sha256(text).encode() else None
+
+
 def require_writable(folder: Path, purpose: str) -> Path:
     """Returns the folder, or the nearest one above it that exists."""
     existing = next(path for path in (folder, *folder.parents) if path.exists())
@@ -42,6 +76,10 @@ def require_writable_file(path: Path, purpose: str) -> None:
     if path.is_dir():
         raise InputError(f"cannot write {purpose}: {path} is a folder")
     require_writable(path.absolute().parent, purpose)
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def file_sha256(path: Path) -> str:

@@ -1,6 +1,7 @@
 """Joins units that only instantiate templates of the same headers, which are then parsed once."""
 
 import math
+import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -56,10 +57,10 @@ def _edited_apart(fork: Tree, units: tuple[Unit, ...]) -> Iterator[tuple[Unit, .
 
 def _frame(fork: Tree, unit: Unit) -> str | None:
     """The unit's unpatched text less its instantiations, if it is only includes and those."""
-    pinned = fork.root / unit.source
-    if unit.source.startswith(BINDING_PREFIX) or not pinned.is_file():
+    pinned = fork.resolve(unit.source)
+    if unit.source.startswith(BINDING_PREFIX) or pinned not in fork.digests:
         return None
-    raw = pinned.read_bytes()
+    raw = fork.read_unedited(pinned)
     if len(raw) > _LARGEST_TEXT or b"\\" in raw or b"/*" in raw:
         return None
     code = without_comments(raw.decode("latin-1"))
@@ -83,7 +84,7 @@ def _joined(plan: Plan, units: tuple[Unit, ...]) -> Batch:
     for unit in units:
         text = without_comments(plan.sources.read(unit.source).decode("latin-1"))
         body = _INCLUDE.sub("", text) if parts else text
-        parts.append(f'#line 1 "{unit.source}"\n'.encode() + body.encode("latin-1") + b"\n")
+        parts.append(os.fsencode(f'#line 1 "{unit.source}"\n') + body.encode("latin-1") + b"\n")
     # Beside its units, so that their includes resolve as before.
     stem, ending = posixpath.splitext(first)
     return Batch(units, f"{stem}.batch{ending}", b"".join(parts))

@@ -11,12 +11,11 @@ from build_tools._build.steps import Step, Steps
 from build_tools._plan.model import Plan
 from build_tools._toolchains.model import Toolchain
 
-LAUNCHER = "step.py"
-
 
 def cmake_plan(
-    plan: Plan, toolchain: Toolchain, steps: Steps, order: Sequence[Step]
+    plan: Plan, toolchain: Toolchain, steps: Steps, to_run: Sequence[Step]
 ) -> dict[str, Any]:
+    """The objects of the other steps are there already."""
     recipe, real_torch = plan.recipe, toolchain.torch_libraries
     on_cuda = recipe.library.backend == "cuda"
     of_torch = ["torch_cpu", *["torch_cuda"] * on_cuda]
@@ -29,11 +28,10 @@ def cmake_plan(
             {
                 "title": step.title,
                 "description": step.description_file,
-                "inputs": ";".join([LAUNCHER, step.source, *step.borrowed.values()]),
+                "inputs": ";".join(step.borrowed.values()),
                 "outputs": ";".join(step.paths),
-                "depfile": step.depfile,
             }
-            for step in order
+            for step in to_run
         ],
         "libraries": [
             {

@@ -1,6 +1,7 @@
 """The compiler command of each unit, the bridge's own included."""
 
 import hashlib
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,11 +18,19 @@ PROJECT = Path("../../project")
 # Apart from the rest of the bridge, so that a module that calls no GPU needs no GPU library.
 _STABLE_GPU_UNITS = {"cuda": ["aten/cuda"], "rocm": ["aten/cuda", "aten/hip_runtime"]}
 _BRIDGE_FLAGS = ("-O2", "-fvisibility=hidden", "-ffunction-sections")
+# What SOURCE_DATE_EPOCH would give, but sccache keeps that variable from the compiler. nvcc
+# needs none of this, since its preprocessor never runs through sccache.
+_FIXED_TIME = (
+    "-Wno-builtin-macro-redefined",
+    '-D__DATE__="Jan  1 1980"',
+    '-D__TIME__="00:00:00"',
+    '-D__TIMESTAMP__="Tue Jan  1 00:00:00 1980"',
+)
 
 
 def unit_id(source: str) -> str:
     """Device compilers name a unit's private symbols after its full path, unless given this."""
-    return hashlib.md5(source.encode(), usedforsecurity=False).hexdigest()
+    return hashlib.md5(os.fsencode(source), usedforsecurity=False).hexdigest()
 
 
 def unit_command(unit: Unit, toolchain: Toolchain, source: str | None) -> list[str]:
@@ -30,9 +39,9 @@ def unit_command(unit: Unit, toolchain: Toolchain, source: str | None) -> list[s
     naming, name = [], unit_id(source or "")
     if unit.language != "device":
         compiler = compilers.cc if unit.language == "c" else compilers.cxx
-        start = [str(compiler), "-fPIC", *flags, "-x", unit.language]
+        start = [str(compiler), "-fPIC", *flags, *_FIXED_TIME, "-x", unit.language]
     elif compilers.hip_clang:
-        start, naming = [str(compilers.hip_clang), *flags], [f"-cuid={name}"]
+        start, naming = [str(compilers.hip_clang), *flags, *_FIXED_TIME], [f"-cuid={name}"]
     else:
         start = [
             str(compilers.nvcc),

@@ -17,6 +17,7 @@ from build_tools._build.run import Compiled
 from build_tools._build.seal import seal
 from build_tools._build.selftest import fake_warnings
 from build_tools._errors import InputError
+from build_tools._files import File
 from build_tools._plan.model import Plan
 from build_tools._report import Reporter
 from build_tools._selftest.installed import RECORD_FILE
@@ -41,10 +42,10 @@ class Draft:
         declared = {f"lib{name}.so" for name in self.plan.recipe.library.libraries}
         declared.update(name for linkage in linkages for name in linkage.needed)  # CANN's
         record = json.dumps({**self.record, "declared_libraries": sorted(declared)}, indent=1)
-        files = {**files, f"{module_folder(self.plan.recipe)}/{RECORD_FILE}": record.encode()}
+        files = {**files, f"{module_folder(self.plan.recipe)}/{RECORD_FILE}": File(record.encode())}
         for library in self.libraries[1:]:
             path = f"{module_folder(self.plan.recipe, library.module)}/{FURTHER_RECORD_FILE}"
-            files[path] = json.dumps(further_record(self.record, self.plan, library)).encode()
+            files[path] = File(json.dumps(further_record(self.record, self.plan, library)).encode())
         glibc = glibc_for([*(library.linkage for library in self.libraries), *linkages])
         return seal(self.path, glibc, files, info, out)
 
@@ -62,8 +63,7 @@ def read_draft(
     unbound = unbound_settings(plan.recipe, operators)
     if unbound and not _may_lack_operators(plan, compiled.stubbed):
         raise InputError(unbound[0])
-    linked = [library.path for library in libraries]
-    checker = EffectChecker(plan, toolchain, layout, linked, compiled, reporter)
+    checker = EffectChecker(plan, toolchain, layout, compiled, reporter)
     plan = replace(plan, patches=tuple(checker.checked(p, tree_without) for p in plan.patches))
     record = make_record(plan, toolchain, libraries, compiled.stubbed)
     [path] = layout.draft.glob("*.whl")

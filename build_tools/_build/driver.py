@@ -10,6 +10,7 @@ from pathlib import Path
 
 from build_tools._build.layout import Layout
 from build_tools._build.progress import STATUS_FORMAT, ProgressTracker
+from build_tools._build.sync import EPOCH
 from build_tools._report import Progress, Reporter
 
 CHILDREN = Path(__file__).parent / "children"
@@ -25,8 +26,9 @@ def build_environment(layout: Layout) -> dict[str, str]:
         "NINJA_STATUS": STATUS_FORMAT,
         "PYTHONUNBUFFERED": "1",
         "PYTHONUTF8": "1",
-        "SOURCE_DATE_EPOCH": "315532800",  # for __DATE__ and __TIME__
+        "SOURCE_DATE_EPOCH": str(EPOCH),  # for __DATE__ and __TIME__
         "TMPDIR": str(layout.scratch),
+        "TZ": "UTC0",  # for __TIMESTAMP__
     }
 
 

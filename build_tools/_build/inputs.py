@@ -1,10 +1,12 @@
 """A recipe with its own files and patches, as a workspace that names nothing of this machine."""
 
 import io
+import stat
 import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
 
+from build_tools._files import File
 from build_tools._patches.patchfile import Patch
 from build_tools._plan.model import Plan
 from build_tools._recipe.model import Recipe
@@ -28,25 +30,27 @@ def portable_recipe(plan: Plan) -> Recipe:
     return replace(recipe, source=source, wheel=wheel, variants=())
 
 
-def input_files(plan: Plan, series: Sequence[Patch]) -> dict[str, bytes]:
+def input_files(plan: Plan, series: Sequence[Patch]) -> dict[str, File]:
     """By path in the workspace."""
     sources = plan.sources
     own = {
-        "kernel.toml": canonical_text(portable_recipe(plan)).encode(),
-        **{f"binding/{path}": sources.binding.read(path) for path in sources.binding.readable},
-        **{f"python/{path}": sources.python.read(path) for path in sources.python.readable},
-        **{f"smoke/{path}": content for path, content in sources.smoke.items()},
-        **({} if sources.fakes is None else {"fakes.py": sources.fakes}),
-        **sources.tables,
+        "kernel.toml": File(canonical_text(portable_recipe(plan)).encode()),
+        **{f"binding/{path}": sources.binding.file(path) for path in sources.binding.readable},
+        **{f"python/{path}": sources.python.file(path) for path in sources.python.readable},
+        **{f"smoke/{path}": file for path, file in sources.smoke_files.items()},
+        **({} if sources.fakes is None else {"fakes.py": File(sources.fakes)}),
+        **{path: File(content) for path, content in sources.tables.items()},
     }
     name = plan.recipe.name
-    files = {f"kernels/{name}/{path}": content for path, content in own.items()}
-    return files | {f"patches/{name}/{patch.name}": patch.text for patch in series}
+    files = {f"kernels/{name}/{path}": file for path, file in own.items()}
+    return files | {f"patches/{name}/{patch.name}": File(patch.text) for patch in series}
 
 
 def inputs_archive(plan: Plan, series: Sequence[Patch]) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        for path, content in sorted(input_files(plan, series).items()):
-            archive.writestr(zipfile.ZipInfo(path), content)
+        for path, file in sorted(input_files(plan, series).items()):
+            member = zipfile.ZipInfo(path)
+            member.external_attr = (stat.S_IFREG | file.mode) << 16
+            archive.writestr(member, file.content)
     return buffer.getvalue()

@@ -12,6 +12,7 @@ from build_tools._build import diagnostics
 from build_tools._build.layout import FORK, OP_PACKAGE, Layout, module_folder
 from build_tools._build.sync import sync, tree_entries
 from build_tools._errors import BuildError
+from build_tools._files import File, is_executable
 from build_tools._plan.model import Plan
 from build_tools._text import listing
 from build_tools._toolchains.cann import Cann
@@ -22,7 +23,7 @@ _KERNELS = "op_impl/ai_core/tbe/kernel"
 
 @dataclass(frozen=True)
 class BuiltPackage:
-    files: dict[str, bytes]  # by path in the wheel
+    files: dict[str, File]  # by path in the wheel
     linkages: tuple[Linkage, ...]
 
 
@@ -45,7 +46,12 @@ def build_op_package(plan: Plan, cann: Cann, layout: Layout, jobs: int) -> Built
     files = sorted(file for file in vendor.rglob("*") if file.is_file())
     prefix = f"{module_folder(plan.recipe)}/{OP_PACKAGE}/vendors/{vendor.name}"
     return BuiltPackage(
-        {f"{prefix}/{file.relative_to(vendor)}": file.read_bytes() for file in files},
+        {
+            f"{prefix}/{file.relative_to(vendor)}": File(
+                file.read_bytes(), is_executable(file.stat().st_mode)
+            )
+            for file in files
+        },
         tuple(read_linkage(file) for file in files if file.suffix == ".so"),
     )
 

@@ -4,22 +4,17 @@ The units that read a patched file are preprocessed with and without the patch, 
 and once for each arch. If nothing differs, the patch did nothing to this wheel.
 """
 
-import os
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
-from build_tools._build.layout import Layout, staged_path
+from build_tools._build.layout import Layout
 from build_tools._build.preprocess import Preprocessor
 from build_tools._build.run import Compiled
 from build_tools._cpp import HEADER_ENDINGS
-from build_tools._errors import BuildError
-from build_tools._files import file_sha256, fingerprint, write_whole
+from build_tools._files import fingerprint, read_checked_json, write_checked_json
 from build_tools._patches.apply import PatchResult
-from build_tools._plan.model import Plan, Unit
+from build_tools._plan.model import Plan
 from build_tools._plan.units import is_unit
-from build_tools._process import run
 from build_tools._report import Reporter
 from build_tools._sources.tree import Tree
 from build_tools._toolchains.model import Toolchain
@@ -27,6 +22,7 @@ from build_tools._toolchains.model import Toolchain
 # The fork with every patch but the named one; None if the others depend on it.
 TreeWithout = Callable[[str], Tree | None]
 
+_VERDICTS = "patch-effects.json"
 NO_EFFECT = "it applies, but changes no code that compiles for the selected archs"
 
 
@@ -42,55 +38,54 @@ class EffectChecker:
         plan: Plan,
         toolchain: Toolchain,
         layout: Layout,
-        libraries: Sequence[Path],
         compiled: Compiled,
         reporter: Reporter,
     ) -> None:
         self._plan = plan
         self._preprocessor = Preprocessor(toolchain, layout, compiled.timings.jobs)
-        self._steps = compiled.steps.all
+        self._compiled = compiled
         self._layout = layout
-        self._libraries = libraries
         self._reporter = reporter
 
     def checked(self, patch: PatchResult, tree_without: TreeWithout) -> PatchResult:
         if patch.status != "applied" or not is_preprocessed(patch, self._plan):
             return patch
-        series = [(other.name, other.sha256) for other in self._plan.patches]
-        linked = list(map(file_sha256, self._libraries))
-        key = fingerprint(patch.name, series, linked, self._plan.archs)
-        verdict = self._layout.root / "patch-effects" / key
-        if not verdict.exists():
-            with self._reporter.step(f"{self._plan.recipe.name}: the effect of {patch.name}"):
-                write_whole(verdict, b"yes" if self._has_effect(patch, tree_without) else b"no")
-        if verdict.read_bytes() == b"yes":
+        if self._verdict(patch, tree_without):
             return patch
         return replace(patch, status="no-effect", detail=NO_EFFECT)
 
+    def _verdict(self, patch: PatchResult, tree_without: TreeWithout) -> bool:
+        """Remembered for as long as nothing changes that a preprocessor could read."""
+        plan, compiled, path = self._plan, self._compiled, self._layout.root / _VERDICTS
+        key = fingerprint(
+            plan.sources.fork.pin,
+            [(other.name, other.sha256) for other in plan.patches],
+            [tree.fingerprint for tree in (plan.sources.fork, plan.sources.binding)],
+            [(result.id, result.read) for result in compiled.results.values()],
+        )
+        known = {} if compiled.unpinned else (read_checked_json(path) or {}).get(key, {})
+        if patch.name not in known:
+            with self._reporter.step(f"{plan.recipe.name}: the effect of {patch.name}"):
+                known[patch.name] = self._has_effect(patch, tree_without)
+            write_checked_json(path, {key: known})
+        return bool(known[patch.name])
+
     def _has_effect(self, patch: PatchResult, tree_without: TreeWithout) -> bool:
-        if any(file not in self._plan.sources.fork.file_set for file in patch.files):
+        fork, results = self._plan.sources.fork, self._compiled.results
+        if any(file not in fork.file_set for file in patch.files):
             return True  # a deleted file may have been a unit
-        readers = self._readers(patch.files)
-        if not readers:
-            return False
         unpatched = tree_without(patch.name)
-        return unpatched is None or bool(self._preprocessor.first_difference(readers, unpatched))
-
-    def _readers(self, files: Sequence[str]) -> list[Unit]:
-        """The units that Ninja saw read any of `files`."""
-        settings = (self._layout.objects / "CMakeCache.txt").read_text()
-        [ninja] = re.findall(r"^CMAKE_MAKE_PROGRAM:\w+=(.*)$", settings, re.MULTILINE)
-        listing = run([ninja, "-t", "deps"], cwd=self._layout.objects, failure=BuildError)
-        patched = {self._real(staged_path(file)) for file in files}
-        names = {Path(path).name for path in patched} | {Path(file).name for file in files}
-        by_object = {path: step.units for step in self._steps for path in step.paths}
-        readers: dict[Unit, None] = {}
-        for block in listing.split("\n\n"):
-            heading, *paths = (line.strip() for line in block.split("\n"))
-            read = {self._real(path) for path in paths if Path(path).name in names}
-            if read & patched:
-                readers |= dict.fromkeys(by_object.get(heading.partition(":")[0], ()))
-        return list(readers)
-
-    def _real(self, path: str) -> str:
-        return os.path.realpath(self._layout.project / path)
+        # By content, so that a link or an equal header that stood in for a file counts too.
+        patched = {fork.digest(file) for file in patch.files}
+        steps = [step for step in self._compiled.steps.all if step.units]
+        readers = [s for s in steps if not patched.isdisjoint(results[s.folder].read.values())]
+        if any(
+            not patched.isdisjoint(r.embedded) or not r.knows_all_read for r in results.values()
+        ):
+            return True  # the preprocessor does not show what an assembler reads
+        if unpatched is None:
+            return bool(readers)
+        if not unpatched.file_set.issuperset(patch.files):  # `__has_include` can see a new file
+            readers += steps
+        units = list(dict.fromkeys(unit for step in readers for unit in step.units))
+        return bool(self._preprocessor.first_difference(units, unpatched))

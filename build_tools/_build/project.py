@@ -1,66 +1,50 @@
 """Lays a plan out as the scikit-build-core project that builds it."""
 
-import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import tomlkit
 
-from build_tools._build.cmake_plan import LAUNCHER
 from build_tools._build.commands import define_header
 from build_tools._build.layout import (
     ABSENT_LIST,
     BINDING,
-    BRIDGE,
     FORK,
     module_folder,
 )
 from build_tools._build.selftest import selftest_entries
-from build_tools._build.steps import Steps
-from build_tools._build.sync import Entry, folder_entries, tree_entries
+from build_tools._build.sync import Entry, tree_entries
 from build_tools._build.tables import code_object_entries
+from build_tools._build.tool_files import tool_files, tool_folder
 from build_tools._plan.model import Plan, Unit
 from build_tools._toolchains import rocm
 from build_tools._toolchains.model import Toolchain
 from build_tools._toolchains.torch_headers import shim_symbols
 
-_PACKAGE = Path(__file__).parent.parent
-
 
 def project_entries(plan: Plan, toolchain: Toolchain) -> dict[str, Entry]:
     sources = plan.sources
-    licenses = {_license_name(path): sources.fork.read(path) for path in plan.license_files}
-    licenses |= {f"{name}.txt": text for name, text in sources.licenses.items()}
+    licenses = _license_entries(plan)
     symbols = shim_symbols(toolchain.torch_include)
     if toolchain.compilers.hip_clang:
         runtime = rocm.runtime_symbols(toolchain.compilers.include)
         symbols["hip_forwarded"] = [*symbols["torch_cuda"], *runtime]
     return {
+        **licenses,
         **tree_entries(sources.fork, FORK),
         **tree_entries(sources.binding, BINDING),
-        **licenses,
-        **folder_entries(BRIDGE, "bridge"),
-        **{f"wheel/{name}": sources.fork.read(path) for name, path in plan.python_files.items()},
-        **{f"wheel/{path}": sources.python.read(path) for path in sources.python.readable},
+        **tool_folder("bridge", "bridge"),
+        **{f"wheel/{name}": sources.fork.file(path) for name, path in plan.python_files.items()},
+        **{f"wheel/{path}": sources.python.file(path) for path in sources.python.readable},
         **_runtime_entries(plan),
         **{f"wheel/{path}": entry for path, entry in selftest_entries(plan).items()},
         **{f"wheel/{path}": entry for path, entry in code_object_entries(plan).items()},
         **{define_header(u): _define_lines(u) for u in plan.units if u.header_defines},
         **{f"generated/{name}.inc": symbol_lines(names) for name, names in symbols.items()},
         ABSENT_LIST: b"",
-        "CMakeLists.txt": _PACKAGE / "_build/cmake/CMakeLists.txt",
+        "CMakeLists.txt": tool_files()["_build/cmake/CMakeLists.txt"],
         "pyproject.toml": tomlkit.dumps(_pyproject(plan, toolchain, list(licenses))).encode(),
-    }
-
-
-def step_entries(steps: Steps, for_cmake: Mapping[str, Any]) -> dict[str, Entry]:
-    return {
-        **steps.sources,
-        **{step.description_file: step.description() for step in steps.all},
-        LAUNCHER: _PACKAGE / "_build/children" / LAUNCHER,
-        "plan.json": json.dumps(for_cmake, indent=1).encode(),
     }
 
 
@@ -69,7 +53,7 @@ def _runtime_entries(plan: Plan) -> dict[str, Entry]:
     entries: dict[str, Entry] = {}
     for module in plan.modules:
         folder = f"wheel/{module_folder(plan.recipe, module)}"
-        entries |= folder_entries(_PACKAGE / "runtime", folder)
+        entries |= tool_folder("runtime", folder)
         if plan.sources.fakes is not None:
             entries[f"{folder}/_recipe_fakes.py"] = plan.sources.fakes
     return entries
@@ -86,9 +70,19 @@ def symbol_lines(names: Iterable[str]) -> bytes:
     return "".join(f"KW_SYMBOL({name})\n" for name in names).encode()
 
 
-def _license_name(path: str) -> str:
-    # Metadata's licence globs allow few characters.
-    return f"{FORK}/" + re.sub(r"[^\w./-]", "_", path, flags=re.ASCII)
+def _license_entries(plan: Plan) -> dict[str, bytes]:
+    """Metadata's licence globs allow few characters, so a file may ship under another name."""
+    fork, entries = plan.sources.fork, {}
+    taken = {*fork.files, *fork.links, *fork.folders}
+    for path in plan.license_files:
+        name = plain = re.sub(r"[^\w./-]|(?<=\.)\.", "_", path, flags=re.ASCII)
+        number = 1
+        while name != path and name in taken:
+            number += 1
+            name = f"{plain}-{number}"
+        taken.add(name)
+        entries[f"{FORK}/{name}"] = fork.read(path)
+    return entries | {f"{name}.txt": text for name, text in plan.sources.licenses.items()}
 
 
 def _pyproject(plan: Plan, toolchain: Toolchain, licenses: Sequence[str]) -> dict[str, Any]:

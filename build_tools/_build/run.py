@@ -3,19 +3,26 @@
 import json
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from build_tools._build import absent, diagnostics
 from build_tools._build.cmake_plan import cmake_plan, compile_database
 from build_tools._build.compile_cache import CacheUse, compile_cache
 from build_tools._build.driver import build_environment, run_backend
+from build_tools._build.incremental import (
+    COMPILE_DATABASE,
+    StepResult,
+    StepResults,
+    check_cmake_files,
+    record_cmake_files,
+)
 from build_tools._build.jobs import choose_jobs
-from build_tools._build.layout import ABSENT_LIST, Layout
+from build_tools._build.layout import ABSENT_LIST, Layout, library_name
 from build_tools._build.progress import ProgressTracker
-from build_tools._build.project import project_entries, step_entries
+from build_tools._build.project import project_entries
 from build_tools._build.steps import Steps, make_steps
-from build_tools._build.sync import sync
+from build_tools._build.sync import Entry, sync
 from build_tools._build.timings import History, Timings, watching
 from build_tools._cache import Cache
 from build_tools._errors import BuildError
@@ -33,6 +40,8 @@ class Compiled:
     stubbed: list[absent.AbsentFunction]
     timings: Timings
     cache_use: CacheUse
+    results: Mapping[str, StepResult]  # by a step's folder
+    unpinned: tuple[str, ...]  # what was read besides the snapshot and the toolchain
 
 
 def compile_plan(
@@ -46,6 +55,7 @@ def compile_plan(
     reporter = cache.reporter
     shutil.rmtree(layout.scratch, ignore_errors=True)
     layout.scratch.mkdir(parents=True)
+    layout.objects.mkdir(exist_ok=True)
     layout.log.write_bytes(b"")
     environment = build_environment(layout)
     steps = make_steps(plan, toolchain, environment)
@@ -57,55 +67,87 @@ def compile_plan(
     with reporter.step(f"{plan.recipe.name}: {title}"):
         if steps.unsplit:
             reporter.warn(f"nvcc compiles {listing(steps.unsplit, 3)} whole, and so uncached")
-        for_cmake = cmake_plan(plan, toolchain, steps, history.longest_first(steps.all))
-        sync(layout.project, project_entries(plan, toolchain) | step_entries(steps, for_cmake))
+        staged = project_entries(plan, toolchain) | steps.sources
+        results = StepResults(layout, toolchain, staged)
+        staged |= results.entries(steps.all)
+        sync(layout.project, staged)
         database = compile_database(plan, toolchain, layout.objects / steps.all[-1].folder)
-        write_whole(layout.objects / "compile_commands.json", json.dumps(database).encode())
-        expected = {step.title: history.seconds(step) for step in steps.all}
+        write_whole(layout.objects / COMPILE_DATABASE, json.dumps(database).encode())
+        runner = _Runner(plan, toolchain, layout, steps, staged, results, history, jobs, reporter)
         with (
             compile_cache(sccache, cache, environment, layout.root / "sccache.log") as use,
             watching(layout.objects) as watch,
         ):
-            runner = _Runner(layout, expected, jobs, use.variables, reporter)
-            stubbed = runner.compile_and_link(plan, toolchain)
-        timings = watch.timings(steps.all, jobs)
+            stubbed = runner.compile_and_link(use.variables)
+        recorded = runner.checked_results()
+        timings = watch.timings([step for step in steps.all if step.folder in runner.ran], jobs)
         history.save(timings)
-    return Compiled(steps, stubbed, timings, use)
+    unpinned = (name for s in steps.all for name in results.unpinned(s, recorded[s.folder]))
+    return Compiled(steps, stubbed, timings, use, recorded, tuple(dict.fromkeys(unpinned)))
 
 
 @dataclass(frozen=True)
 class _Runner:
+    plan: Plan
+    toolchain: Toolchain
     layout: Layout
-    expected: Mapping[str, float]
+    steps: Steps
+    staged: dict[str, Entry]
+    results: StepResults
+    history: History
     jobs: int
-    variables: Mapping[str, str]
     reporter: Reporter
+    ran: set[str] = field(default_factory=set)  # the folders of the steps that had to run
 
-    def compile_and_link(self, plan: Plan, toolchain: Toolchain) -> list[absent.AbsentFunction]:
+    def compile_and_link(self, variables: Mapping[str, str]) -> list[absent.AbsentFunction]:
         """Only a link tells which functions of left-out units are called, so it may take two."""
-        layout = self.layout
+        plan, layout = self.plan, self.layout
         stubbed: list[absent.AbsentFunction] = []
-        while (output := self._run()) is not None:
+        while (output := self._run(variables)) is not None:
             known = {item.function.symbol for item in stubbed}
             symbols = [s for s in diagnostics.undefined_symbols(output) if s not in known]
             if not symbols:
-                if "FAILED: " not in output:
-                    self._forget_configuration()
                 error = diagnostics.first_error(output, shutil.disk_usage(layout.root).free)
                 cause = diagnostics.shortened(layout.as_in_recipe(error))
                 raise BuildError(f"compiling {plan.recipe.name} failed:\n{cause}", layout.log)
-            found = absent.attribute(symbols, plan, toolchain.compilers.cxxfilt, layout.log)
+            found = absent.attribute(symbols, plan, self.toolchain.compilers.cxxfilt, layout.log)
             for item in found:
                 self.reporter.note(item.consequence)
             stubbed += found
-            (layout.project / ABSENT_LIST).write_bytes(absent.stub_list(stubbed, plan))
+            self._stage(ABSENT_LIST, absent.stub_list(stubbed, plan))
         return stubbed
 
-    def _run(self) -> str | None:
-        tracker = ProgressTracker(self.expected)
-        return run_backend(self.layout, tracker, self.jobs, self.variables, self.reporter)
+    def checked_results(self) -> dict[str, StepResult]:
+        """Fails unless the compilers saw the snapshot from start to end."""
+        found = {step.folder: self.results.result(step) for step in self.steps.all}
+        changed = sync(self.layout.project, self.staged)
+        if changed := changed or [folder for folder, result in found.items() if result is None]:
+            raise BuildError(
+                f"{listing(changed, 3)} in {self.layout.root} changed during the build. "
+                "That folder holds copies: edit the fork itself, and build again."
+            )
+        return {folder: result for folder, result in found.items() if result}
 
-    def _forget_configuration(self) -> None:
-        """A configure step that failed half way must not fail the next run too. Objects stay."""
-        for name in ("CMakeCache.txt", ".skbuild-info.json"):
-            (self.layout.objects / name).unlink(missing_ok=True)
+    def _run(self, variables: Mapping[str, str]) -> str | None:
+        layout = self.layout
+        stale = self.history.longest_first(self.results.remove_stale(self.steps.all, self.jobs))
+        self.ran.update(step.folder for step in stale)
+        for_cmake = cmake_plan(self.plan, self.toolchain, self.steps, stale)
+        self._stage("plan.json", json.dumps(for_cmake, indent=1).encode())
+        check_cmake_files(layout)
+        # Linked every time, since nothing records which libraries the linker read.
+        for name in (
+            "libbridge.a",
+            *(library_name(self.plan.recipe, m) for m in self.plan.modules),
+        ):
+            (layout.objects / name).unlink(missing_ok=True)
+        tracker = ProgressTracker({step.title: self.history.seconds(step) for step in stale})
+        output = run_backend(layout, tracker, self.jobs, variables, self.reporter)
+        # A configure step that failed half way must not fail the next run too.
+        if output is None or "FAILED: " in output:
+            record_cmake_files(layout)
+        return output
+
+    def _stage(self, name: str, content: bytes) -> None:
+        self.staged[name] = content
+        (self.layout.project / name).write_bytes(content)

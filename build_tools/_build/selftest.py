@@ -3,24 +3,24 @@
 import ast
 import posixpath
 from collections.abc import Sequence
-from pathlib import Path
 
 from build_tools._build.layout import module_folder
 from build_tools._build.operators import Operator
-from build_tools._build.sync import Entry, folder_entries
+from build_tools._build.sync import Entry
+from build_tools._build.tool_files import tool_files, tool_folder
 from build_tools._plan.model import Plan
 from build_tools._selftest.installed import CASES, SELFTEST
 from build_tools._text import listing, suggest
-
-_PACKAGE = Path(__file__).parent.parent
 
 
 def selftest_entries(plan: Plan) -> dict[str, Entry]:
     """By path in the wheel."""
     folder, sources = module_folder(plan.recipe), plan.sources
-    entries = folder_entries(_PACKAGE / "_selftest", f"{folder}/{SELFTEST}")
-    entries |= {f"{folder}/{CASES}/{path}": content for path, content in sources.smoke.items()}
-    template = Path(__file__).with_name("selftest_entry.py.in").read_text()
+    entries: dict[str, Entry] = {
+        **tool_folder("_selftest", f"{folder}/{SELFTEST}"),
+        **{f"{folder}/{CASES}/{path}": file for path, file in sources.smoke_files.items()},
+    }
+    template = tool_files()["_build/selftest_entry.py.in"].decode()
     for package in _packages_with_room(plan):
         main = posixpath.relpath(f"{folder}/{SELFTEST}/__main__.py", package)
         text = template.replace("@MAIN@", main).replace("@ENTRY@", f"{package}.{SELFTEST}")

@@ -1,9 +1,10 @@
 """The plan as steps for Ninja. Each runs in a folder of its own, through children/step.py."""
 
+import functools
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from build_tools._build import nvcc_stages
@@ -17,11 +18,17 @@ from build_tools._build.commands import (
 )
 from build_tools._build.layout import staged_path
 from build_tools._build.nvcc_stages import MODULE_ID, OBJECT, Command, Stages
-from build_tools._files import fingerprint
+from build_tools._build.sync import Entry, Source
+from build_tools._build.tool_files import tool_files
+from build_tools._files import fingerprint, sha256
 from build_tools._plan.model import Plan, Unit
 from build_tools._toolchains.model import Toolchain
 
-_DEPFILE = "read.d"
+LAUNCHER = "step.py"
+_PREPROCESSED = "unit.ii"
+_ASSEMBLER_DEPFILE = ("-Xassembler", "--MD=assembler.d")
+# A path that does not go through the include folders, as in -I/opt/include or @../options.
+_PATH_IN_FLAG = re.compile(r"(?:^-\w+|^|[=,@])((?:\.\./|/)[^,]*)")
 _POLICY_LIST = r"(runtime_to_compiletime<1,(?:\s|# \d+ .*\n)*)"
 _BRIDGE_MEMORY_GB = {"stable": 0.25, "libtorch": 1.0}
 _MEMORY_OF_EACH_MORE = 0.15  # of a unit's, for each further unit of a batch
@@ -41,6 +48,11 @@ class Step:
     files: Mapping[str, str] = field(default_factory=dict)
     # For the preprocessor's output: a pattern, its replacement, and any pattern that forbids it.
     renames: tuple[tuple[str, ...], ...] = ()
+    # These run first, to tell what the step reads. Only nvcc's stages compile their output.
+    preprocess: tuple[Command, ...] = ()
+    compiles_preprocessed: bool = False
+    # Flags that make the assembler list the files that it embeds. clang has none.
+    assembler_depfile: Command = _ASSEMBLER_DEPFILE
 
     @property
     def description_file(self) -> str:
@@ -55,25 +67,42 @@ class Step:
         return {path.partition("/")[0] for path in self.borrowed.values()}
 
     @property
-    def depfile(self) -> str:
-        return f"{self.folder}/{_DEPFILE}"
+    def paths_in_flags(self) -> list[str]:
+        flags = (flag for unit in self.units[:1] for flag in unit.flags if flag[:2] != "-D")
+        return [path for flag in flags for path in _PATH_IN_FLAG.findall(flag)]
 
-    def description(self) -> bytes:
-        """Only its first command reads the sources."""
-        first, *rest = (tuple(_path_free(command)) for command in self.commands)
-        commands = [(*first, "-MD", "-MT", self.paths[0], "-MF", _DEPFILE), *rest]
-        own = ("folder", "outputs", "borrowed", "files", "renames")
-        described = {name: getattr(self, name) for name in own}
+    @functools.cached_property
+    def id(self) -> str:
+        """Of all that the step does, given the same files to read."""
+        return fingerprint(self._settings(), sha256(launcher_code()))
+
+    def description(self, listing: str) -> bytes:
+        """`listing` stands for the names that its includes could find."""
         return json.dumps(
-            {**described, "commands": commands, "depfile": _DEPFILE}, indent=1
+            {**self._settings(), "id": self.id, "listing": listing}, indent=1
         ).encode()
+
+    def _settings(self) -> dict[str, Any]:
+        own = (
+            *("folder", "outputs", "borrowed", "files", "renames", "paths_in_flags"),
+            *("compiles_preprocessed", "assembler_depfile"),
+        )
+        return {
+            **{name: getattr(self, name) for name in own},
+            "preprocess": [(*_path_free(c), *_depfile(n)) for n, c in enumerate(self.preprocess)],
+            "commands": [tuple(_path_free(command)) for command in self.commands],
+        }
+
+
+def launcher_code() -> bytes:
+    return tool_files()[f"_build/children/{LAUNCHER}"]
 
 
 @dataclass(frozen=True)
 class Steps:
     all: tuple[Step, ...]
     objects: Mapping[str, Sequence[str]]  # by module; the bridge's are under ""
-    sources: Mapping[str, bytes]  # that the build makes, by path in the project
+    sources: dict[str, Entry]  # that the build makes, by path in the project
     unsplit: tuple[str, ...]  # device units that nvcc compiles whole
 
 
@@ -89,18 +118,58 @@ def make_steps(plan: Plan, toolchain: Toolchain, environment: Mapping[str, str])
         step = Step(
             _folder(source, unit.module), batch.title, source, (command,), memory, batch.units
         )
-        own = [step]
-        if unit.language == "device" and toolchain.compilers.nvcc:
-            own = list(splitter.split(step, batch)) or own
-            unsplit += [batch.title] * (len(own) == 1)
+        if unit.language != "device":
+            own = [_for_gcc(step)]
+        elif not toolchain.compilers.nvcc:
+            own = [_for_hip(step)]
+        elif not (own := list(splitter.split(step, batch))):
+            own = [_for_whole_nvcc(step)]
+            unsplit.append(batch.title)
         steps += own
         objects[unit.module] += own[-1].paths
     memory = _BRIDGE_MEMORY_GB[plan.recipe.library.abi]
     for source, words in bridge_commands(plan.recipe, toolchain).items():
-        steps.append(Step(_folder(source, ""), source, source, ((*words, "-o", OBJECT),), memory))
+        command = (*words, "-o", OBJECT)
+        steps.append(_for_gcc(Step(_folder(source, ""), source, source, (command,), memory)))
         objects[""] += steps[-1].paths
-    made = {staged_path(batch.source): batch.text for batch in joined if batch.text}
+    with_batches = plan.sources.fork.edited({b.source: b.text for b in joined if b.text})
+    made: dict[str, Entry] = {
+        staged_path(b.source): Source(with_batches, b.source) for b in joined if b.text
+    }
     return Steps(tuple(steps), objects, made, tuple(unsplit))
+
+
+def _for_gcc(step: Step) -> Step:
+    [command] = step.commands
+    return replace(step, preprocess=(_preprocessing(command),))
+
+
+def _for_hip(step: Step) -> Step:
+    """One pass at a time, since clang's depfile has only the headers of one."""
+    [command] = step.commands
+    archs = [word for word in command if word.startswith("--offload-arch=")]
+    common = _preprocessing([word for word in command if word not in archs])
+    device = ((*common, "--offload-device-only", arch) for arch in archs)
+    host = (*common, "--offload-host-only", *archs)
+    return replace(step, preprocess=(*device, host), assembler_depfile=())
+
+
+def _for_whole_nvcc(step: Step) -> Step:
+    [command] = step.commands
+    return replace(
+        step,
+        commands=((*command, *_depfile("nvcc")),),
+        assembler_depfile=(f"-Xcompiler={','.join(_ASSEMBLER_DEPFILE)}",),
+    )
+
+
+def _preprocessing(command: Sequence[str]) -> Command:
+    """Without warnings, since the compiler gives them next."""
+    return (*({"-c": "-E", OBJECT: _PREPROCESSED}.get(word, word) for word in command), "-w")
+
+
+def _depfile(name: object) -> Command:
+    return ("-MD", "-MT", OBJECT, "-MF", f"{name}.d")
 
 
 def _folder(source: str, module: str) -> str:
@@ -138,9 +207,15 @@ class _Splitter:
 
         def part(folder: str, title: str, commands: Sequence[Command], **more: Any) -> Step:
             source = str(PROJECT / whole.source)
-            placed = (tuple(source if w == nvcc_stages.SOURCE else w for w in c) for c in commands)
+            first, *rest = (
+                tuple(source if w == nvcc_stages.SOURCE else w for w in c) for c in commands
+            )
+            if "-c" in rest[-1]:  # the code that nvcc generates has includes of its own
+                rest[-1] += _depfile("host")
             return Step(
-                *(folder, title, whole.source, tuple(placed), whole.memory_gb, whole.units),
+                *(folder, title, whole.source, tuple(rest), whole.memory_gb, whole.units),
+                preprocess=(first,),
+                compiles_preprocessed=True,
                 files={MODULE_ID: f"_{unit_id(whole.source)[:16]}"},
                 renames=self._renames(unit, stages),
                 **more,

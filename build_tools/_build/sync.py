@@ -1,7 +1,4 @@
-"""Makes a folder hold exactly the given files, touching only those that differ.
-
-Untouched files keep their times, which is what lets Ninja resume and rebuild little.
-"""
+"""Makes a folder hold exactly the given files, touching only those that differ."""
 
 import os
 import shutil
@@ -9,7 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from build_tools._files import File, file_sha256, is_executable, sha256
 from build_tools._sources.tree import Tree
+
+# 1980-01-01, the earliest time that a zip file can hold.
+EPOCH = 315532800
 
 
 @dataclass(frozen=True)
@@ -17,35 +18,64 @@ class Link:
     target: str
 
 
-Entry = bytes | Path | Link
+@dataclass(frozen=True)
+class Source:
+    """A tree's file, read only if it must be written.
+
+    It is dated `EPOCH`, because compilers read a source's time: for `__TIMESTAMP__`, and gcc also
+    to decide whether two headers with `#pragma once` are the same.
+    """
+
+    tree: Tree
+    path: str
+
+
+Entry = bytes | File | Source | Link
 
 
 def tree_entries(tree: Tree, prefix: str) -> dict[str, Entry]:
-    files = {f"{prefix}/{path}": tree.edits.get(path, tree.root / path) for path in tree.files}
+    files = {f"{prefix}/{path}": Source(tree, path) for path in tree.files}
     return {**files, **{f"{prefix}/{path}": Link(to) for path, to in tree.links.items()}}
 
 
-def folder_entries(folder: Path, prefix: str) -> dict[str, Entry]:
-    paths = (p for p in folder.rglob("*") if p.is_file() and "__pycache__" not in p.parts)
-    return {f"{prefix}/{path.relative_to(folder)}": path for path in paths}
+def entry_digest(entry: bytes | File | Source) -> str:
+    if isinstance(entry, Source):
+        return entry.tree.digest(entry.path)
+    return sha256(entry.content if isinstance(entry, File) else entry)
 
 
-def sync(folder: Path, entries: Mapping[str, Entry]) -> None:
+def sync(folder: Path, entries: Mapping[str, Entry]) -> list[str]:
+    """Returns the names that it had to write."""
     folder.mkdir(parents=True, exist_ok=True)
     _remove_strays(folder, "", entries)
-    for name, entry in entries.items():
-        path = folder / name
+    written = [name for name, entry in entries.items() if not _holds(folder / name, entry)]
+    for name in written:
+        path, entry = folder / name, entries[name]
         path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
         if isinstance(entry, Link):
-            if not path.is_symlink():
-                path.symlink_to(entry.target)
-        else:
-            write_if_changed(path, entry.read_bytes() if isinstance(entry, Path) else entry)
+            path.symlink_to(entry.target)
+            continue
+        file = entry.tree.file(entry.path) if isinstance(entry, Source) else entry
+        file = file if isinstance(file, File) else File(file)
+        path.write_bytes(file.content)
+        path.chmod(file.mode)
+        if isinstance(entry, Source):
+            os.utime(path, (EPOCH, EPOCH))
+    return written
 
 
-def write_if_changed(path: Path, content: bytes) -> None:
-    if not path.exists() or path.stat().st_size != len(content) or path.read_bytes() != content:
-        path.write_bytes(content)
+def _holds(path: Path, entry: Entry) -> bool:
+    if isinstance(entry, Link):
+        return path.is_symlink()  # one with another target was a stray
+    if not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    status, executable = path.stat(), isinstance(entry, File) and entry.executable
+    if isinstance(entry, Source):
+        executable = entry.path in entry.tree.executables
+        if status.st_mtime != EPOCH:
+            return False
+    return is_executable(status.st_mode) == executable and file_sha256(path) == entry_digest(entry)
 
 
 def _remove_strays(folder: Path, prefix: str, entries: Mapping[str, Entry]) -> None:

@@ -80,12 +80,12 @@ class Watch:
             self.peaks[name] = max(used, self.peaks.get(name, 0))
 
     def timings(self, steps: Sequence[Step], jobs: int) -> Timings:
-        stages = {step.folder: found for step in steps if (found := self._stages(step))}
+        """`steps` are those that ran."""
+        stages = {step.folder: self._stages(step) for step in steps}
         own = {folder: found[-1].end - found[0].start for folder, found in stages.items()}
         chains = (
             [*sorted(step.after & own.keys(), key=own.__getitem__)[-1:], step.folder]
             for step in steps
-            if step.folder in own
         )
         longest = max(chains, key=lambda chain: sum(map(own.__getitem__, chain)), default=[])
         times = (
@@ -97,15 +97,13 @@ class Watch:
                 step.folder in longest,
             )
             for step in steps
-            if step.folder in stages
         )
         in_order = sorted(times, key=lambda step: step.stages[0].start)
         return Timings(tuple(in_order), time.time() - self.started, jobs)
 
     def _stages(self, step: Step) -> tuple[Stage, ...]:
         rows = json.loads((self.objects / step.folder / "times.json").read_bytes())
-        ran_now = (row for row in rows if row[1] >= self.started)
-        return tuple(Stage(tool, a - self.started, b - self.started) for tool, a, b in ran_now)
+        return tuple(Stage(tool, a - self.started, b - self.started) for tool, a, b in rows)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from build_tools._files import File
 from build_tools._patches.apply import PatchResult
 from build_tools._recipe.model import BINDING_PREFIX, Recipe
 from build_tools._sources.tree import Tree
@@ -23,10 +24,15 @@ class Sources:
     fakes: bytes | None = None
     tables: Mapping[str, bytes] = field(default_factory=dict)  # the recipe's own, by path
     licenses: Mapping[str, bytes] = field(default_factory=dict)  # from other archives, by name
+    smoke_executables: frozenset[str] = frozenset()
 
     @property
     def compilable(self) -> tuple[str, ...]:
         return (*self.fork.readable, *(BINDING_PREFIX + path for path in self.binding.readable))
+
+    @property
+    def smoke_files(self) -> dict[str, File]:
+        return {p: File(content, p in self.smoke_executables) for p, content in self.smoke.items()}
 
     def locate(self, name: str) -> tuple[Tree, str]:
         if f"{name}/".startswith(BINDING_PREFIX):

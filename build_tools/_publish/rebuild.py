@@ -11,7 +11,7 @@ from build_tools._audit.contents import read_contents
 from build_tools._build.inputs import INPUTS_FILE, LOCAL_SOURCE
 from build_tools._cache import Cache
 from build_tools._errors import InputError
-from build_tools._files import file_sha256
+from build_tools._files import file_sha256, is_executable
 from build_tools._patches.patchfile import read_series
 from build_tools._recipe.load import load_recipe, recipe_names
 from build_tools._recipe.lock import Lock, LockedToolchain, write_lock
@@ -78,11 +78,17 @@ def rebuild(
         folder = Path(out or scratch).resolve()
         built = build_planned(planned, keeper, options, folder, jobs, reporter, keeps_objects=False)
         members = read_contents(built.wheel).members
+        other_modes = _executables(wheel) ^ _executables(built.wheel)
     hashes = [{path: m.sha256 for path, m in side.items()} for side in (original.members, members)]
-    differing = sorted({path for path, _ in hashes[0].items() ^ hashes[1].items()})
+    differing = sorted({path for path, _ in hashes[0].items() ^ hashes[1].items()} | other_modes)
     digest = file_sha256(wheel)
     hints = () if digest == built.sha256 else tuple(_hints(built_by, options, differing))
     return Rebuild(digest, built.sha256, tuple(differing), hints)
+
+
+def _executables(wheel: Path) -> set[str]:
+    with open_wheel(wheel) as archive:
+        return {m.filename for m in archive.infolist() if is_executable(m.external_attr >> 16)}
 
 
 def _recorded_recipe(wheel: Path, scratch: Path) -> Recipe:
@@ -95,9 +101,11 @@ def _recorded_recipe(wheel: Path, scratch: Path) -> Recipe:
             )
         inputs = Path(archive.extract(names[0], scratch / "carried"))
     with open_wheel(inputs) as archive:
-        archive.extractall(
-            scratch, [name for name in archive.namelist() if "/.pending/" not in name]
-        )
+        for member in archive.infolist():
+            if "/.pending/" not in member.filename:
+                path = Path(archive.extract(member, scratch))
+                if is_executable(member.external_attr >> 16):
+                    path.chmod(0o755)
     return load_recipe("".join(recipe_names(scratch)[:1]), scratch)
 
 

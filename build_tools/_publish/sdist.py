@@ -13,7 +13,9 @@ import tomlkit
 from packaging.utils import canonicalize_name
 
 from build_tools._build.inputs import input_files
-from build_tools._files import replacing, require_writable
+from build_tools._build.sync import EPOCH
+from build_tools._build.tool_files import tool_files
+from build_tools._files import File, replacing, require_writable
 from build_tools._patches.apply import PatchResult, require_unblocked
 from build_tools._patches.patchfile import read_series
 from build_tools._plan.make import make_plan
@@ -21,15 +23,13 @@ from build_tools._publish.requirements import tool_requirements
 from build_tools._recipe.load import load_recipe, recipe_names
 from build_tools._recipe.model import Recipe
 from build_tools._report import Reporter
+from build_tools._sources.local import read_files
 from build_tools._sources.pypi import other_licenses
-from build_tools._sources.tree import Tree
 from build_tools._workflows.options import Options
 from build_tools._workflows.own_files import with_own_files
 from build_tools._workflows.plan import Planned, prepare, request_for
 
 MANIFEST = "source.json"
-_TOOL = Path(__file__).resolve().parent.parent
-_TIMESTAMP = 315532800  # 1980, the earliest that a zip made from these files can hold
 
 
 def sdist(
@@ -52,28 +52,31 @@ def sdist(
         "nested": fork.nested,
         "files": fork.files,
         "links": fork.links,
+        "executables": sorted(fork.executables),
         "patches": patches,
     }
     licenses = other_licenses(recipe, options.open_cache(reporter))
-    tool = (path for path in _TOOL.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
     system = {
         "requires": tool_requirements(),
         "build-backend": "build_tools.backend",
         "backend-path": ["."],
     }
-    files = {
+    texts = {
         "PKG-INFO": _metadata(recipe),
         "pyproject.toml": tomlkit.dumps({"build-system": system}).encode(),
         MANIFEST: json.dumps(manifest).encode(),
-        **input_files(plan, planned.series),
         **(
             {f"kernels/{recipe.name}/kernel.lock": recipe.lock_path.read_bytes()}
             if recipe.lock_path.exists()
             else {}
         ),
         **{f"licenses/{name}": text for name, text in licenses.items()},
-        **{f"build_tools/{path.relative_to(_TOOL)}": path.read_bytes() for path in tool},
-        **{f"source/{path}": fork.read(path) for path in fork.files},
+        **{f"build_tools/{path}": content for path, content in tool_files().items()},
+    }
+    files = {
+        **{path: File(text) for path, text in texts.items()},
+        **input_files(plan, planned.series),
+        **{f"source/{path}": fork.file(path) for path in fork.files},
     }
     name = f"{canonicalize_name(recipe.wheel.name).replace('-', '_')}-{recipe.wheel.version}"
     _write_archive(folder / f"{name}.tar.gz", name, files)
@@ -84,17 +87,12 @@ def planned_from_sdist(root: Path, options: Options, reporter: Reporter) -> Plan
     """Neither git nor the network is asked for anything."""
     recipe = load_recipe(recipe_names(root)[0], root)
     manifest = json.loads((root / MANIFEST).read_bytes())
-    for path, target in manifest["links"].items():  # installers differ on links in archives
-        link = root / "source" / path
-        link.parent.mkdir(parents=True, exist_ok=True)
-        if not link.is_symlink():
-            link.symlink_to(target)
-    fork = Tree(
-        root / "source",
-        tuple(manifest["files"]),
-        manifest["links"],
-        manifest["pin"],
-        manifest["nested"],
+    # Links and modes come from the manifest, since installers differ on those in archives.
+    fork = replace(
+        read_files(root / "source", manifest["files"], manifest["links"]),
+        pin=manifest["pin"],
+        nested=manifest["nested"],
+        executables=frozenset(manifest["executables"]),
     )
     applied = tuple(
         PatchResult(**row | {"files": tuple(row["files"])}) for row in manifest["patches"]
@@ -114,14 +112,14 @@ def _metadata(recipe: Recipe) -> bytes:
     return "".join(f"{name}: {value}\n" for name, value in fields if value).encode()
 
 
-def _write_archive(path: Path, top: str, files: Mapping[str, bytes]) -> None:
+def _write_archive(path: Path, top: str, files: Mapping[str, File]) -> None:
     with (
         replacing(path) as scratch,
         scratch.open("wb") as file,
         gzip.GzipFile("", "wb", 6, file, mtime=0) as packed,
         tarfile.open(fileobj=packed, mode="w") as archive,
     ):
-        for name, content in sorted(files.items()):
+        for name, source in sorted(files.items()):
             member = tarfile.TarInfo(f"{top}/{name}")
-            member.size, member.mtime = len(content), _TIMESTAMP
-            archive.addfile(member, io.BytesIO(content))
+            member.size, member.mode, member.mtime = len(source.content), source.mode, EPOCH
+            archive.addfile(member, io.BytesIO(source.content))

@@ -89,7 +89,7 @@ def _export(pin: GitPin, prefix: str, writer: TreeWriter, cache: Cache) -> None:
             elif writer.takes(prefix + path):
                 writer.budget.spend(int(size) if size.isdecimal() else 0)
                 blobs.append((mode, object_id, prefix + path))
-        _write_blobs(repository, blobs, writer, cache)
+        _write_blobs(repository, blobs, writer)
         urls = submodule_urls(repository, pin.commit)
     for path, commit in gitlinks.items():
         if writer.selection.enters(prefix + path):
@@ -130,14 +130,12 @@ def _origin(pin: GitPin) -> str:
     return absolute_url(origin, clone) if origin else pin.url
 
 
-def _write_blobs(
-    repository: Path, blobs: list[tuple[str, str, str]], writer: TreeWriter, cache: Cache
-) -> None:
+def _write_blobs(repository: Path, blobs: list[tuple[str, str, str]], writer: TreeWriter) -> None:
     contents = read_blobs(repository, [object_id for _, object_id, _ in blobs])
     for (mode, _, path), content in zip(blobs, contents, strict=True):
         if mode == LINK_MODE:
             writer.add_link(path, os.fsdecode(content))
             continue
         if content.startswith(_LFS_POINTER):
-            cache.reporter.warn(f"{path} is a Git LFS pointer; its content is not fetched")
+            writer.warnings.append(f"{path} is a Git LFS pointer; its content is not fetched")
         writer.add_file(path, io.BytesIO(content), mode == EXECUTABLE_MODE)

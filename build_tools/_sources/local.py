@@ -1,13 +1,14 @@
-"""A source that is a folder on this machine. It is read where it lies."""
+"""A source that is a folder on this machine. It is read once, into a snapshot."""
 
 import hashlib
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from build_tools._errors import InputError
-from build_tools._files import file_sha256
+from build_tools._files import file_sha256, is_executable, sha256
 from build_tools._git import try_git
 from build_tools._sources.git_tree import submodule_settings
 from build_tools._sources.tree import Budget, Selection, Tree, check_links
@@ -18,24 +19,48 @@ WORK_FOLDER = ".kernel-wheels"
 _SKIPPED_NAMES = {".git", "__pycache__", "kernel.lock", ".DS_Store", WORK_FOLDER}
 _SKIPPED_ENDINGS = (".whl", ".partial")
 _SKIPPED_FOLDER_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
+# Beyond this much, only a file's hash is kept, and a change to it stops the run that reads it.
+_BYTES_IN_MEMORY = 512 << 20
 
 
 def scan(root: Path, selection: Selection) -> Tree:
     """The folder's files, pinned by a hash of their names and contents."""
-    files, links = [], {}
+    sizes, links = {}, {}
     budget = Budget(str(root))
     for path, entry in _walk(root, "", selection):
-        budget.spend(entry.stat(follow_symlinks=False).st_size)
+        size = entry.stat(follow_symlinks=False).st_size
+        budget.spend(size)
         if entry.is_symlink():
             links[path] = str(Path(entry).readlink())
         else:
-            files.append(path)
+            sizes[path] = size
     check_links(root, links, str(root))
+    tree = read_files(root, sorted(sizes, key=sizes.__getitem__), links)
     digest = hashlib.sha256()
-    for path in sorted([*files, *links]):
-        content = f"-> {links[path]}" if path in links else file_sha256(root / path)
+    for path in sorted([*sizes, *links]):
+        content = f"-> {links[path]}" if path in links else tree.digests[path]
         digest.update(os.fsencode(f"{path}\0{content}\0"))
-    return Tree(root, tuple(sorted(files)), links, {"tree_sha256": digest.hexdigest()})
+    return replace(tree, pin={"tree_sha256": digest.hexdigest()})
+
+
+def read_files(root: Path, paths: Iterable[str], links: Mapping[str, str]) -> Tree:
+    """A snapshot of those files, without a pin. The first are the likeliest to stay in memory."""
+    digests, contents, executables = {}, {}, set()
+    room = _BYTES_IN_MEMORY
+    for path in paths:
+        file = root / path
+        try:
+            status = file.stat()
+            if status.st_size <= room:
+                room -= status.st_size
+                contents[path] = file.read_bytes()
+            digests[path] = sha256(contents[path]) if path in contents else file_sha256(file)
+        except OSError as error:
+            raise InputError(f"cannot read {file}: {error.strerror}") from error
+        if is_executable(status.st_mode):
+            executables.add(path)
+    tree = Tree(root, tuple(sorted(digests)), links, {})
+    return replace(tree, executables=frozenset(executables), digests=digests, contents=contents)
 
 
 def _walk(

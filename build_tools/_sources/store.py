@@ -7,9 +7,12 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from build_tools._cache import Cache
+from build_tools._checksums import checked_folder
 from build_tools._errors import InputError
 from build_tools._files import fingerprint
 from build_tools._sources.tree import Budget, Selection, Tree, check_links
+
+_FORMAT = 2  # of an entry; part of its name
 
 
 class TreeWriter:
@@ -17,9 +20,10 @@ class TreeWriter:
         self.selection = selection
         self.budget = Budget(origin)
         self.nested: dict[str, str] = {}
+        self.warnings: list[str] = []  # given each time that the tree is used
         self._root = root
         self._origin = origin
-        self._files: set[str] = set()
+        self._files: dict[str, bool] = {}  # whether each is executable
         self._links: dict[str, str] = {}
 
     def checked(self, name: str) -> PurePosixPath:
@@ -38,7 +42,7 @@ class TreeWriter:
         except IsADirectoryError as error:
             raise self._clash(path) from error
         (self._root / path).chmod(0o755 if executable else 0o644)
-        self._files.add(path)
+        self._files[path] = executable
 
     def add_link(self, path: str, target: str) -> None:
         if not target or "\0" in target:
@@ -54,7 +58,12 @@ class TreeWriter:
             except FileExistsError as error:
                 raise self._clash(path) from error
         check_links(self._root, self._links, self._origin)
-        return {"files": sorted(self._files), "links": self._links, "nested": self.nested}
+        return {
+            "files": self._files,
+            "links": self._links,
+            "nested": self.nested,
+            "warnings": self.warnings,
+        }
 
     def _place(self, path: str) -> Path:
         destination = self._root / self.checked(path)
@@ -75,7 +84,7 @@ def stored_tree(
     origin: str,
     write: Callable[[TreeWriter], None],
 ) -> Tree:
-    """The cached tree of that pin; `write` runs only if the cache lacks it."""
+    """The cached tree of that pin; `write` runs only if the cache lacks it or it is damaged."""
 
     def fill(folder: Path) -> None:
         (folder / "tree").mkdir()
@@ -83,8 +92,18 @@ def stored_tree(
         write(writer)
         (folder / "manifest.json").write_text(json.dumps(writer.finish()))
 
-    folder = cache.folder("sources", fingerprint(pin, selection.only, selection.exclude), fill)
+    name = fingerprint(_FORMAT, pin, selection.only, selection.exclude)
+    folder, digests = checked_folder(cache, "sources", name, fill)
     manifest = json.loads((folder / "manifest.json").read_bytes())
+    for warning in manifest["warnings"]:
+        cache.reporter.warn(warning)
+    files: dict[str, bool] = manifest["files"]
     return Tree(
-        folder / "tree", tuple(manifest["files"]), manifest["links"], pin, manifest["nested"]
+        folder / "tree",
+        tuple(sorted(files)),
+        manifest["links"],
+        pin,
+        manifest["nested"],
+        executables=frozenset(path for path, executable in files.items() if executable),
+        digests={path: digests[f"tree/{path}"] for path in files},
     )

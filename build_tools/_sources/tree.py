@@ -8,14 +8,19 @@ from pathlib import Path, PurePosixPath
 
 from build_tools import _globs
 from build_tools._errors import InputError
+from build_tools._files import File, fingerprint, sha256
 
 MAX_FILES = 200_000
 MAX_BYTES = 4 << 30
+_MAX_LINK_HOPS = 40  # as in Linux
 
 
 @dataclass(frozen=True)
 class Tree:
-    """Files under `root`, as changed by `edits`. Nothing ever writes below `root`."""
+    """The files that were under `root` when it was scanned, as changed by `edits`.
+
+    Nothing ever writes below `root`, and a later change there never shows through `read`.
+    """
 
     root: Path
     files: tuple[str, ...]
@@ -23,6 +28,10 @@ class Tree:
     pin: Mapping[str, str]
     nested: Mapping[str, str] = field(default_factory=dict)
     edits: Mapping[str, bytes] = field(default_factory=dict)
+    executables: frozenset[str] = frozenset()
+    # From the scan, before `edits`: each file's SHA-256, and the contents kept in memory.
+    digests: Mapping[str, str] = field(default_factory=dict, repr=False)
+    contents: Mapping[str, bytes] = field(default_factory=dict, repr=False, compare=False)
 
     @functools.cached_property
     def file_set(self) -> frozenset[str]:
@@ -41,15 +50,54 @@ class Tree:
         linked = (link for link in self.links if self.resolve(link) in self.file_set)
         return tuple(sorted((*self.files, *linked)))
 
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Of every name, content, mode and link."""
+        digests = {path: self.digest(path) for path in self.files}
+        return fingerprint(digests, dict(self.links), sorted(self.executables))
+
     def resolve(self, path: str) -> str:
-        """`path` with its links followed."""
+        """`path` with its links followed. A loop of links resolves to one of them."""
         if not self.links or path in self.file_set:
             return path
-        return os.path.relpath(os.path.realpath(self.root / path), os.path.realpath(self.root))
+        done: list[str] = []
+        waiting, hops = path.split("/")[::-1], 0
+        while waiting:
+            part = waiting.pop()
+            if part == ".." and done and done[-1] != "..":
+                done.pop()
+            elif part not in ("", "."):
+                here = "/".join([*done, part])
+                if here not in self.links:
+                    done.append(part)
+                elif (hops := hops + 1) > _MAX_LINK_HOPS:
+                    return here
+                else:
+                    waiting += self.links[here].split("/")[::-1]
+        return "/".join(done) or "."
 
     def read(self, path: str) -> bytes:
         path = self.resolve(path)
-        return self.edits[path] if path in self.edits else (self.root / path).read_bytes()
+        return self.edits[path] if path in self.edits else self.read_unedited(path)
+
+    def read_unedited(self, path: str) -> bytes:
+        if path in self.contents:
+            return self.contents[path]
+        file = self.root / path
+        if path not in self.digests:
+            return file.read_bytes()
+        content = file.read_bytes() if file.is_file() else None
+        if content is None or sha256(content) != self.digests[path]:
+            raise InputError(f"{file} changed after this run had read it. Run the command again.")
+        return content
+
+    def file(self, path: str) -> File:
+        return File(self.read(path), self.resolve(path) in self.executables)
+
+    def digest(self, path: str) -> str:
+        """The SHA-256 of what `read` gives."""
+        known = None if path in self.edits else self.digests.get(path)
+        return known or sha256(self.read(path))
 
     def edited(self, changes: Mapping[str, bytes | None]) -> "Tree":
         """A tree with these files written, or deleted where the content is None."""
@@ -58,7 +106,9 @@ class Tree:
             p: content for p, content in {**self.edits, **changes}.items() if content is not None
         }
         files = sorted((self.file_set | changes.keys()) - deleted)
-        return replace(self, files=tuple(files), edits=edits)
+        return replace(
+            self, files=tuple(files), edits=edits, executables=self.executables - deleted
+        )
 
 
 @dataclass(frozen=True)

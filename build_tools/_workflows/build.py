@@ -160,7 +160,12 @@ def build_planned(
             if compiled is None:
                 reporter.note("an earlier build had the same inputs, so its wheel is taken")
             result = _delivered(plan, done, keeper, folder, reporter)
-            if key and compiled:
+            if key and compiled and compiled.unpinned:
+                reporter.note(
+                    f"this wheel is not kept for reuse, since it depends on "
+                    f"{listing(compiled.unpinned, 3)}, outside the sources and the toolchain"
+                )
+            elif key and compiled:
                 finished.keep(key, done, cache)
     if compiled is None:
         return result

@@ -25,6 +25,9 @@ def with_own_files(recipe: Recipe, fork: Tree) -> Sources:
         },
         _python(fakes) if fakes.exists() else None,
         _fallback_tables(recipe),
+        smoke_executables=frozenset(
+            path for path in smoke.readable if smoke.resolve(path) in smoke.executables
+        ),
     )
 
 

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from build_tools._errors import InputError
 from build_tools._patches.apply import PatchResult, apply_series, require_unblocked
 from build_tools._patches.patchfile import Patch, read_series
 from build_tools._plan.make import make_plan
-from build_tools._plan.model import Plan
+from build_tools._plan.model import Plan, Sources
 from build_tools._plan.request import Request, settle
 from build_tools._recipe.model import Recipe
 from build_tools._report import Reporter
@@ -65,14 +65,25 @@ def prepare(
         recipe, options, environment
     )  # first, so that a bad option costs no download
     series = read_series(recipe.patch_folder, reporter)
-    return plan_from(recipe, request, fetch(recipe, options, reporter=reporter), series)
+    own = _own_files(recipe)  # with the recipe and its patches, not after a long download
+    return _planned(recipe, request, fetch(recipe, options, reporter=reporter), series, own)
 
 
 def plan_from(
     recipe: Recipe, request: Request, pristine: Tree, series: tuple[Patch, ...]
 ) -> Planned:
+    return _planned(recipe, request, pristine, series, _own_files(recipe))
+
+
+def _own_files(recipe: Recipe) -> Sources:
+    return with_own_files(recipe, Tree(recipe.folder, (), {}, {}))
+
+
+def _planned(
+    recipe: Recipe, request: Request, pristine: Tree, series: tuple[Patch, ...], own: Sources
+) -> Planned:
     patched, results = apply_series(pristine, series)
-    sources = with_own_files(recipe, patched)
+    sources = replace(own, fork=patched)
     try:
         return Planned(make_plan(recipe, sources, results, request), pristine, series, results)
     except InputError:

@@ -1,5 +1,9 @@
-"""Runs one step's commands in its folder, through sccache if one listens: `step.py FILE`."""
+"""Runs one step in its folder, and records what it read and wrote: `step.py FILE`.
 
+`step.py FILE --recheck` only preprocesses. It keeps the record if the code is still the same.
+"""
+
+import hashlib
 import json
 import os
 import re
@@ -8,9 +12,37 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 _UNCACHED = ("fatbinary", "nvcc")
 _TIMES = "times.json"
+_RESULT = Path("result.json")
+
+# Make's syntax, as compilers write it: a blank in a name follows an odd number of backslashes.
+_DEPFILE_WORD = re.compile(rb"(?:(?:\\\\)*\\[ \t]|\\\\(?=(?:\\\\)*\s)|\\(?!\n)|[^\s\\])+")
+_DEPFILE_ESCAPE = re.compile(rb"(\\+)(?=[ \t]|$)|\\(?=#)|\$(?=\$)")
+# Line markers and character literals are matched only so that their quotes start no string.
+_LITERAL = re.compile(
+    rb"""\n\#\ \d.* | '(?:\\.|")' | "(?<=R")([^\s()\\"]{0,16})\(([\s\S]*?)\)\1"
+    | "((?:[^"\\\n]+|\\.)*)"? """,
+    re.VERBOSE,
+)
+_EMBEDDING = re.compile(rb"incbin|\.include\b", re.IGNORECASE)
+
+
+def depfile_names(text: bytes) -> list[str]:
+    """The prerequisites of the first rule."""
+    rule = re.split(rb"(?<!\\)\n", text)[0].partition(b":")[2]
+    return [
+        os.fsdecode(_DEPFILE_ESCAPE.sub(lambda m: (m[1] or b"")[: len(m[0]) // 2], word))
+        for word in _DEPFILE_WORD.findall(rule)
+    ]
+
+
+def may_embed_files(preprocessed: bytes) -> bool:
+    """Whether inline assembly could have `.incbin` or `.include`, perhaps made up by macros."""
+    strings = b"".join(raw or plain for _, raw, plain in _LITERAL.findall(preprocessed))
+    return _EMBEDDING.search(strings) is not None
 
 
 def _cache_listens() -> bool:
@@ -19,60 +51,137 @@ def _cache_listens() -> bool:
         return probe.connect_ex(os.environ.get("SCCACHE_SERVER_UDS", "/")) == 0
 
 
-def _run(command: list[str]) -> int:
+def _run(command: list[str], cache_key: str | None) -> bool:
+    """`cache_key` is added to sccache's own key. With None, sccache is not used."""
     tool = command[0].rpartition("/")[2]
-    if tool not in _UNCACHED and "-E" not in command and _cache_listens():
-        cached = [os.environ["KERNEL_WHEELS_SCCACHE"], *command]
+    if cache_key is not None and tool not in _UNCACHED and _cache_listens():
         result = subprocess.run(
-            cached, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False
+            [os.environ["KERNEL_WHEELS_SCCACHE"], *command],
+            env={**os.environ, "SCCACHE_C_CUSTOM_CACHE_BUSTER": cache_key},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            check=False,
         )
         # Only a compiler on this machine can say that the code is at fault.
         is_final = b"sccache" not in result.stdout and not os.environ.get("KERNEL_WHEELS_REMOTE")
         if result.returncode == 0 or (is_final and b"error" in result.stdout):
             sys.stdout.buffer.write(result.stdout)
             sys.stdout.flush()
-            return result.returncode
+            return result.returncode == 0
     status = subprocess.call(command)
     if status < 0:
         print(f"error: {tool} was ended by signal {-status}")
-    return status
+    return status == 0
 
 
-def _rewrite(path: Path, renames: list[list[str]]) -> None:
-    text = path.read_bytes()
-    for pattern, replacement, *unless in renames:
-        if not any(re.search(other.encode(), text) for other in unless):
-            text = re.sub(os.fsencode(pattern), replacement.encode(), text)
-    path.write_bytes(text)
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
-def main(description: str) -> int:
-    step = json.loads(Path(description).read_bytes())
-    Path(step["folder"]).mkdir(exist_ok=True)
-    os.chdir(step["folder"])
-    for stale in Path().iterdir():
-        stale.unlink()
+def _preprocess(step: dict[str, Any]) -> list[bytes] | None:
+    texts = []
+    for command in step["preprocess"]:
+        if not _run(command, None):
+            return None
+        output = Path(command[command.index("-o") + 1])
+        text = output.read_bytes()
+        for pattern, replacement, *unless in step["renames"]:
+            if not any(re.search(other.encode(), text) for other in unless):
+                text = re.sub(os.fsencode(pattern), replacement.encode(), text)
+        if step["renames"]:
+            output.write_bytes(text)
+        texts.append(text)
+    return texts
+
+
+def _files_read(step: dict[str, Any], depfiles: str = "*.d") -> dict[str, str]:
+    """Each one's SHA-256. A file that cannot be found again gets an empty one."""
+    names = {name for path in Path().glob(depfiles) for name in depfile_names(path.read_bytes())}
+    # The others are the step's own files, and the compiler's temporary ones.
+    temporary = os.environ["TMPDIR"] + "/"
+    outside = {n for n in names if n.startswith(("/", "../")) and not n.startswith(temporary)}
+    outside.update(name for name in step["paths_in_flags"] if Path(name).is_file())
+    return {n: _sha256(Path(n).read_bytes()) if Path(n).is_file() else "" for n in sorted(outside)}
+
+
+def _cache_key(step: dict[str, Any], code: str, read: dict[str, str], command: list[str]) -> str:
+    """What sccache's key lacks: it drops line numbers, which `__builtin_LINE` and others keep."""
+    named = [read.get(name) for name in step["paths_in_flags"]]
+    if step["compiles_preprocessed"]:  # sccache hashes the whole input of nvcc's own programs
+        return _sha256(json.dumps([named, code if "-c" in command else ""]).encode())
+    files = sorted(("" if name.startswith("/") else name, digest) for name, digest in read.items())
+    return _sha256(json.dumps(files).encode())
+
+
+def _finish(step: dict[str, Any], result: dict[str, Any] | None) -> None:
+    for path in Path().iterdir():  # a preprocessed unit can be tens of megabytes
+        if path.name not in (*step["outputs"], _TIMES):
+            path.unlink()
+    if result:
+        text = json.dumps({**result, "listing": step["listing"]}).encode()
+        _RESULT.write_bytes(_sha256(text).encode() + b"\n" + text)
+
+
+def _recheck(step: dict[str, Any]) -> None:
+    result = json.loads(_RESULT.read_bytes().partition(b"\n")[2])
+    _RESULT.unlink()
+    texts = _preprocess(step)
+    is_same = (
+        texts is not None
+        and _sha256(b"".join(texts)) == result["preprocessed"]
+        and _files_read(step).items() <= result["read"].items()
+    )
+    _finish(step, result if is_same else None)
+
+
+def _compile(step: dict[str, Any]) -> bool:
     for name, path in step["borrowed"].items():
         Path(name).symlink_to(f"../{path}")
     for name, text in step["files"].items():
         Path(name).write_text(text)
-    times = []
-    for command in step["commands"]:
+    started = time.time()
+    if (texts := _preprocess(step)) is None:
+        return False
+    times = [("preprocess", started, time.time())] if texts else []
+    code, read = _sha256(b"".join(texts)), _files_read(step)
+    *before, last = step["commands"]
+    # sccache does not know which files an assembler reads.
+    embeds = "-c" in last and (not texts or any(map(may_embed_files, texts)))
+    if embeds:
+        last = [*last, *step["assembler_depfile"]]
+    for command in (*before, last):
         started = time.time()
-        if _run(command) != 0:
-            return 1
-        if "-E" in command:
-            _rewrite(Path(command[command.index("-o") + 1]), step["renames"])
-        tool = "preprocess" if "-E" in command else command[0].rpartition("/")[2].rpartition("-")[2]
-        times.append((tool, started, time.time()))
-    # CMake reads it from the folder above.
-    _rewrite(Path(step["depfile"]), [[r"(?<=\s)\.\./(?=\.\./project/)", ""]])
-    for path in Path().iterdir():  # a preprocessed unit can be tens of megabytes
-        if path.name not in (*step["outputs"], step["depfile"]):
-            path.unlink()
+        is_cached = not (embeds and command is last)
+        if not _run(command, _cache_key(step, code, read, command) if is_cached else None):
+            return False
+        times.append((command[0].rpartition("/")[2].rpartition("-")[2], started, time.time()))
     Path(_TIMES).write_text(json.dumps(times))
-    return 0
+    read = _files_read(step) | read
+    result = {
+        "id": step["id"],
+        "read": read,
+        "embedded": list(_files_read(step, "assembler.d").values()),
+        "knows_all_read": all(read.values()) and (not embeds or bool(step["assembler_depfile"])),
+        "preprocessed": None if embeds else code,
+        "outputs": {name: _sha256(Path(name).read_bytes()) for name in step["outputs"]},
+    }
+    _finish(step, result)
+    return True
+
+
+def main(description: str, *options: str) -> int:
+    step = json.loads(Path(description).read_bytes())
+    try:
+        Path(step["folder"]).mkdir(exist_ok=True)
+        os.chdir(step["folder"])
+        if "--recheck" in options:
+            _recheck(step)
+            return 0
+        return 0 if _compile(step) else 1
+    except OSError as error:
+        print(f"error: {error}")
+        return 1
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+    sys.exit(main(*sys.argv[1:]))

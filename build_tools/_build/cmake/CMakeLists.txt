@@ -16,20 +16,24 @@ set(CMAKE_CXX_FLAGS_RELEASE "")
 macro(positions_in array)
   string(JSON count LENGTH "${${array}}")
   math(EXPR last "${count} - 1")
-  set(indices RANGE ${last})
+  set(indices "")
+  if(count)
+    set(indices RANGE ${last})
+  endif()
 endmacro()
 
 # Commands come whole from the plan. CMake's own languages would give a source one set of flags,
-# name it by its absolute path, and need a ROCm installation for HIP.
+# name it by its absolute path, and need a ROCm installation for HIP. The plan has only the steps
+# that must run, and their outputs have been removed: no file's time decides that.
 positions_in(steps)
 foreach(index ${indices})
   string(JSON step GET "${steps}" ${index})
-  foreach(key IN ITEMS outputs description inputs depfile title)
+  foreach(key IN ITEMS outputs description inputs title)
     string(JSON ${key} GET "${step}" ${key})
   endforeach()
   add_custom_command(OUTPUT ${outputs}
     COMMAND "${python}" -S ../project/step.py "../project/${description}"
-    DEPENDS "${description}" ${inputs} DEPFILE "${depfile}" COMMENT "${title}" VERBATIM)
+    DEPENDS ${inputs} COMMENT "${title}" VERBATIM)
   list(APPEND compiled ${outputs})
 endforeach()
 # It gives Ninja the steps in the plan's order, and keeps them from waiting for what is linked.
@@ -79,4 +83,4 @@ foreach(index ${indices})
   install(TARGETS ${library} LIBRARY DESTINATION "${destination}")
 endforeach()
 
-install(DIRECTORY wheel/ DESTINATION .)
+install(DIRECTORY wheel/ DESTINATION . USE_SOURCE_PERMISSIONS)
