@@ -25,6 +25,7 @@ def only_our_index(server, empty_cache, monkeypatch):
     for name in [name for name in os.environ if name.startswith("PIP_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("PIP_RETRIES", "1")  # the first needs no wait
     monkeypatch.setenv("PIP_INDEX_URL", f"http://{server.address}/simple/")
 
 
@@ -80,6 +81,39 @@ def test_download_cut_short_is_not_cached(workspace, server, empty_cache):
     assert cached(empty_cache) == []
     server.cut_short.clear()
     assert workspace.fetch().read("csrc/answer.cpp") == ANSWER.encode()
+
+
+@pytest.mark.parametrize("path", ["/simple/demo/", "/files/demo-1.0.tar.gz"])
+@pytest.mark.parametrize("fault", [429, 500, 502, 503, 504, "reset", "cut"])
+def test_a_passing_failure_is_retried(workspace, server, path, fault):
+    pin(workspace, server.publish(SDIST))
+    server.faults[path] = [fault]
+    assert workspace.fetch().read("csrc/answer.cpp") == ANSWER.encode()
+    assert server.requests.count(path) == 2
+
+
+def test_an_index_that_stays_down_is_not_taken_for_an_empty_one(workspace, server):
+    pin(workspace, server.publish(SDIST))
+    server.faults["/simple/demo/"] = [503] * 2
+    assert workspace.run("plan").refused(1, "503", "try again")
+
+
+def test_a_refusal_is_not_retried(workspace, server):
+    pin(workspace, server.publish(SDIST))
+    server.faults["/files/demo-1.0.tar.gz"] = [403]
+    assert workspace.run("plan").refused(1, "403")
+
+
+def test_a_proxy_is_used_unless_the_host_is_spared(workspace, server, monkeypatch):
+    """The server stands in for the proxy too: it is then asked for whole URLs."""
+    pin(workspace, server.publish(SDIST))
+    server.pages |= {f"http://{server.address}{path}": page for path, page in server.pages.items()}
+    monkeypatch.setenv("http_proxy", server.address)
+    for spared, start in (("", "http://"), ("127.0.0.1", "/")):
+        monkeypatch.setenv("no_proxy", spared)
+        server.requests.clear()
+        assert index.list_files("demo")
+        assert server.requests[0].startswith(start)
 
 
 def test_missing_version_lists_those_there_are(workspace, server):

@@ -1,16 +1,23 @@
 """Makes the fork the submodule `kernels/NAME/upstream`."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from build_tools._errors import InputError
-from build_tools._git import git, try_git
+from build_tools._git import NO_HOOKS, git, try_git
 from build_tools._own_repository import GITLINK_MODE
 from build_tools._recipe.submodule import UPSTREAM, gitlink_path, top_level
 from build_tools._redact import without_credentials
+
+_SETTINGS = (
+    *NO_HOOKS,
+    *("-c", "protocol.file.allow=always"),
+    *("-c", "clone.defaultRemoteName=origin"),
+    *("-c", "core.safecrlf=false"),  # .gitmodules is written with LF
+    *("-c", "submodule.recurse=false"),
+)
 
 
 def require_room(workspace: Path, folder: Path, commit: str) -> None:
@@ -36,7 +43,7 @@ def added(folder: Path, url: str, commit: str) -> Iterator[None]:
     clean = without_credentials(url)
     # The token reaches the remote, but not .gitmodules or git's configuration.
     rewrite = ("-c", f"url.{url}.insteadOf={clean}") if clean != url else ()
-    settings = (*rewrite, "-c", "protocol.file.allow=always", "-c", f"core.hooksPath={os.devnull}")
+    settings = (*rewrite, *_SETTINGS)
     try:
         git(top, *settings, "submodule", "--quiet", "add", "--", clean, path)
         if try_git(top / path, "cat-file", "-e", commit).returncode:

@@ -134,11 +134,12 @@ _RELATIONS: dict[tuple[bool, bool], Relation] = {
 
 def _remote(given: str, recipe: Recipe) -> tuple[str, str]:
     """The URL to fetch from, and the one to record."""
-    given = given.strip()
+    if not given.strip():
+        raise InputError("--git: an empty value is not a repository's URL or path")
     try:
-        values.git_url(given or "-")
+        given = values.git_url(given.strip())
     except ValueError as error:
-        raise InputError(f"--git: {given!r} is not a repository's URL or path") from error
+        raise InputError(f"--git: {error}") from error
     url = absolute_url(given, Path.cwd())
     if url != given and not given.startswith(("/", "~")):
         return url, os.path.relpath(url, recipe.folder)

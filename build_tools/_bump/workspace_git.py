@@ -39,7 +39,7 @@ def fetch_into_checkout(recipe: Recipe, step: Step, cache: Cache) -> None:
         return
     for wanted in (step.new, "+refs/heads/*:refs/remotes/origin/*"):
         if not has_commit(checkout, step.new):
-            try_git(checkout, *FETCH, "--no-recurse-submodules", "--", step.url, wanted)
+            try_git(checkout, *FETCH, "--", step.url, wanted)
 
 
 def settle_checkout(recipe: Recipe, step: Step, cache: Cache) -> Iterator[str]:
@@ -67,7 +67,8 @@ def require_committable(recipe: Recipe) -> None:
             raise InputError("--commit: git is in the middle of a merge. Finish that first.")
     paths = [str(recipe.path), str(recipe.patch_folder)]
     paths += [".gitmodules"] * recipe.source.submodule
-    entries = git(top, "status", "--porcelain", "-z", "--no-renames", "--", *paths).split("\0")[:-1]
+    options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all")
+    entries = git(top, "status", *options, "--", *paths).split("\0")[:-1]
     if entries:
         raise InputError(
             f"--commit would sweep in your changes to {listing([e[3:] for e in entries])}. "
@@ -82,7 +83,8 @@ def commit_only(
     top = top_level(recipe.folder)
     names = [os.path.relpath(path.resolve(), top) for path in paths]
     names += [".gitmodules"] * bool(gitlink and gitlink.url)
-    stage = ["update-index", "--add", "--remove", "--", *names]
+    # With core.autocrlf, core.safecrlf would refuse the LF files that a bump writes.
+    stage = ["-c", "core.safecrlf=false", "update-index", "--add", "--remove", "--", *names]
     steps = [
         ["read-tree", "HEAD"],
         stage,
@@ -92,7 +94,8 @@ def commit_only(
         environment = git_environment(GIT_INDEX_FILE=str(Path(scratch, "index")))
         del environment["GIT_LITERAL_PATHSPECS"]  # hooks use patterns
         Path(scratch, "message").write_text(message, encoding="utf-8")
-        for arguments in (*steps, ["commit", "--quiet", f"--file={scratch}/message"]):
+        commit = ["commit", "--quiet", "--cleanup=whitespace", f"--file={scratch}/message"]
+        for arguments in (*steps, commit):
             run(["git", "-C", top, *arguments], failure=KernelWheelsError, env=environment)
     git(top, *stage)
     return git(top, "rev-parse", "HEAD").strip()

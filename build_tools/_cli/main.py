@@ -2,9 +2,11 @@
 
 import argparse
 import errno
+import logging
 import os
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from build_tools._cli import (
     add,
@@ -22,7 +24,7 @@ from build_tools._cli import (
     smoke,
 )
 from build_tools._cli.arguments import add_json_option
-from build_tools._cli.output import print_json, say
+from build_tools._cli.output import LogHandler, print_json, printable, say
 from build_tools._errors import KernelWheelsError
 from build_tools._version import __version__
 
@@ -44,8 +46,13 @@ _COMMANDS = {
 _INTERRUPTED = 130
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))  # it quotes the arguments, and a URL may be one
+
+
 def make_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="kernel-wheels",
         description="Turn a vendored kernel fork into one wheel for every Python and torch.",
         epilog="Exit codes: 0 done, 1 a build or check failed, 2 bad input, "
@@ -68,6 +75,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    logging.lastResort = LogHandler(logging.WARNING)
     arguments = make_parser().parse_args(argv)
     try:
         status: int = arguments.run(arguments)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from packaging.version import InvalidVersion, Version
 
+from build_tools._redact import checked_url
 from build_tools._text import suggest
 
 Check = Callable[[str], str]
@@ -60,9 +61,14 @@ def commit(value: str) -> str:
 
 
 def git_url(value: str) -> str:
+    """No message quotes the value, which may have a password."""
     if value.startswith("-") or re.search(r"[\x00-\x1f]", value):
-        raise ValueError(f"{value!r} is not a repository's URL or path")
-    return value
+        raise ValueError(
+            "it is not a repository's URL or path: it has a control character or a leading `-`"
+        )
+    if re.match(r"[^/@:]+:(?!//).*@", value):
+        raise ValueError("a URL with a password must start with its scheme, such as https://")
+    return checked_url(value)
 
 
 def version(value: str) -> str:

@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -41,6 +43,7 @@ class History:
         self._mirror = mirror
         self._url = url
         self._offline = offline
+        self._is_smart: dict[str, bool] = {}  # by URL
         self.is_current = is_local(url) or not offline
         self._refs: Mapping[str, str] = self._refresh() if self.is_current else self._remembered()
 
@@ -120,14 +123,16 @@ class History:
         return [ref.removeprefix(prefix) for ref in self._refs if ref.startswith(prefix)]
 
     def _refresh(self) -> dict[str, str]:
-        listed = try_git(self._mirror, "ls-remote", "--", self._url)
+        listed = self._list_refs(self._url)
         if listed.returncode != 0:
-            raise unreachable(self._url, listed.stderr.decode(errors="replace").strip())
+            raise unreachable(
+                self._mirror, self._url, listed.stderr.decode(errors="replace").strip()
+            )
         rows = (row.split("\t") for row in listed.stdout.decode(errors="replace").split("\n")[:-1])
         # A tag's commit follows the tag, and so replaces it.
         refs = {name.removesuffix("^{}"): commit for commit, name in rows}
         if refs and (failure := self._fetch(self._url, "--prune", *ALL_REFS)):
-            raise unreachable(self._url, failure)
+            raise unreachable(self._mirror, self._url, failure)
         write_whole(self._mirror / "advertised.json", json.dumps(refs).encode())
         return refs
 
@@ -139,13 +144,27 @@ class History:
             )
         return dict(json.loads(path.read_bytes()))
 
+    def _list_refs(self, url: str, *patterns: str) -> subprocess.CompletedProcess[bytes]:
+        """Also learns whether the remote runs git: a plain file server sends no packets."""
+        with tempfile.NamedTemporaryFile(prefix="kernel-wheels-packets-") as packets:
+            arguments = ("ls-remote", "--", url, *patterns)
+            listed = try_git(self._mirror, *arguments, GIT_TRACE_PACKET=packets.name)
+            self._is_smart[url] = bool(packets.read(1))
+        return listed
+
     def _fetch(self, url: str, *arguments: str) -> str | None:
+        if url not in self._is_smart:
+            self._list_refs(url, "HEAD")
         # A filter needs a named remote. Naming it here keeps the URL out of the mirror's config.
-        remote = {"url": url, "promisor": "true", "partialclonefilter": _COMMITS_ONLY}
+        remote = {"url": url}
+        options = ["--update-shallow"]
+        # Over dumb HTTP, a filtered fetch starts another for each missing object, without end.
+        if self._is_smart[url]:
+            remote |= {"promisor": "true", "partialclonefilter": _COMMITS_ONLY}
+            options.append(f"--filter={_COMMITS_ONLY}")
         settings = [part for k, v in remote.items() for part in ("-c", f"remote.pinned.{k}={v}")]
-        options = (f"--filter={_COMMITS_ONLY}", "--update-shallow", "pinned", *arguments)
         with fetching(self._mirror):
-            result = try_git(self._mirror, *settings, *FETCH, *options)
+            result = try_git(self._mirror, *settings, *FETCH, *options, "pinned", *arguments)
         return result.stderr.decode(errors="replace").strip() if result.returncode else None
 
 

@@ -16,6 +16,7 @@ from unearth.fetchers import Fetcher, PyPIClient
 from build_tools._errors import FetchError, InputError
 from build_tools._files import replacing
 from build_tools._sources.pip_config import IndexSettings, read_index_settings
+from build_tools._sources.transport import RetryingTransport
 from build_tools._text import listing
 
 MAX_DOWNLOAD = 2 << 30
@@ -34,6 +35,12 @@ def download_by_name(name: str, filename: str, destination: Path) -> None:
         if not links:
             raise FetchError(f"the index no longer lists {filename}")
         _save(client, links[0], destination)
+
+
+def download_url(url: str, destination: Path) -> None:
+    """A file that is on no index, through the same proxies and with the same retries."""
+    with _index(f"downloading {destination.name}") as (client, _):
+        _save(client, Link(url), destination)
 
 
 def list_files(name: str) -> list[tuple[str, str, str | None, bool]]:
@@ -64,27 +71,40 @@ def _index(action: str) -> Iterator[tuple[PyPIClient, PackageFinder]]:
         raise FetchError(
             f"{action} failed: {error}. Nothing was cached; check the "
             "network and pip's index settings, then try again."
-        ) from error
+        ) from None  # the cause quotes the URL with its token
 
 
 def _client(settings: IndexSettings) -> PyPIClient:
-    verify: ssl.SSLContext | bool = True
-    if settings.cert or settings.client_cert:
-        try:
-            verify = ssl.create_default_context(cafile=settings.cert)
-            if settings.client_cert:
-                verify.load_cert_chain(settings.client_cert)
-        except OSError as error:
-            raise InputError(f"pip's cert or client-cert cannot be loaded: {error}") from error
+    def transport(verify: bool) -> RetryingTransport:
+        return RetryingTransport(
+            context=_tls_context(settings, verify),
+            proxies=settings.proxies,
+            retries=settings.retries,
+            timeout=settings.timeout,
+            max_bytes=MAX_DOWNLOAD,
+        )
+
     client = PyPIClient(
         trusted_hosts=settings.trusted_hosts,
-        verify=verify,
-        timeout=settings.timeout,
-        proxy=settings.proxy,
+        transport=transport(verify=True),
+        mounts={f"all://{host}": transport(verify=False) for host in settings.trusted_hosts},
         follow_redirects=True,
     )
     client.auth = MultiDomainBasicAuth(prompting=False, index_urls=_index_urls(settings))
     return client
+
+
+def _tls_context(settings: IndexSettings, verify: bool) -> ssl.SSLContext:
+    try:
+        if verify and settings.cert:
+            context = ssl.create_default_context(cafile=settings.cert)
+        else:
+            context = httpx2.create_ssl_context(verify=verify)
+        if settings.client_cert:
+            context.load_cert_chain(settings.client_cert)
+    except OSError as error:
+        raise InputError(f"pip's cert or client-cert cannot be loaded: {error}") from error
+    return context
 
 
 def _index_urls(settings: IndexSettings) -> list[str]:
@@ -159,15 +179,7 @@ def _save(client: PyPIClient, link: Link, scratch: Path) -> str:
         scratch.open("wb") as file,
     ):
         response.raise_for_status()
-        announced = response.headers.get("Content-Length", "")
-        _check_size(link, int(announced) if announced.isdecimal() else 0)
         for chunk in response.iter_raw():
             digest.update(chunk)
             file.write(chunk)
-            _check_size(link, file.tell())
     return digest.hexdigest()
-
-
-def _check_size(link: Link, size: int) -> None:
-    if size > MAX_DOWNLOAD:
-        raise InputError(f"{link.filename} is larger than the limit of {MAX_DOWNLOAD >> 30} GiB")

@@ -3,10 +3,13 @@
 import configparser
 import os
 import sys
+import urllib.request
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from build_tools._errors import InputError
+from build_tools._redact import checked_proxy, checked_url
 from build_tools._text import read_user_text
 
 
@@ -19,7 +22,8 @@ class IndexSettings:
     no_index: bool
     cert: str | None
     client_cert: str | None
-    proxy: str | None
+    proxies: Mapping[str, str]  # as `urllib.request.getproxies` gives them
+    retries: int
     timeout: float
 
 
@@ -30,17 +34,48 @@ def read_index_settings() -> IndexSettings:
         seconds = float(timeout)
     except ValueError:
         raise InputError(f"pip's timeout setting, {timeout!r}, is not a number") from None
+    retries = options.get("retries", "5").strip()
+    if not retries.isdecimal():
+        raise InputError(f"pip's retries setting, {retries!r}, is not a whole number")
+
+    def urls(name: str) -> tuple[str, ...]:
+        given = options.get(name, "").split()
+        return tuple(_checked(f"pip's {name}", url, checked_url) for url in given)
+
+    index_url = options.get("index-url")
     return IndexSettings(
-        index_url=options.get("index-url"),
-        extra_index_urls=tuple(options.get("extra-index-url", "").split()),
-        find_links=tuple(options.get("find-links", "").split()),
+        index_url=index_url and _checked("pip's index-url", index_url.strip(), checked_url),
+        extra_index_urls=urls("extra-index-url"),
+        find_links=urls("find-links"),
         trusted_hosts=tuple(options.get("trusted-host", "").split()),
         no_index=options.get("no-index", "").lower() in ("1", "true", "yes", "on"),
         cert=options.get("cert") or os.environ.get("REQUESTS_CA_BUNDLE"),
         client_cert=options.get("client-cert"),
-        proxy=options.get("proxy"),
+        proxies=_proxies(options.get("proxy")),
+        retries=int(retries),
         timeout=seconds,
     )
+
+
+def _proxies(chosen: str | None) -> dict[str, str]:
+    if chosen:
+        return {"all": _checked("pip's proxy", chosen, checked_proxy)}
+    return environment_proxies()
+
+
+def environment_proxies() -> dict[str, str]:
+    return {
+        scheme: url if scheme == "no" else _checked(f"{scheme}_proxy", url, checked_proxy)
+        for scheme, url in urllib.request.getproxies_environment().items()
+        if scheme in ("http", "https", "all", "no")
+    }
+
+
+def _checked(setting: str, url: str, check: Callable[[str], str]) -> str:
+    try:
+        return check(url)
+    except ValueError as error:
+        raise InputError(f"{setting}: {error}") from None
 
 
 def _options() -> dict[str, str]:
@@ -50,7 +85,12 @@ def _options() -> dict[str, str]:
             try:
                 parser.read_string(read_user_text(path, limit_mib=1), str(path))
             except configparser.Error as error:
-                raise InputError(f"pip's configuration is not valid: {error}") from error
+                # The error's own text quotes the line, which may have a password.
+                line = getattr(error, "lineno", None) or getattr(error, "errors", [["?"]])[0][0]
+                raise InputError(
+                    f"pip's configuration is not valid: {path}, line {line}. Each setting is "
+                    "`name = value`, given once, below a section such as [global]."
+                ) from None
     pairs = [
         pair
         for section in ("global", "install", "download")

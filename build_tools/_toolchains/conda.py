@@ -1,21 +1,64 @@
 """Solves and installs conda-forge packages through py-rattler; no conda is needed."""
 
 import asyncio
+import base64
 import os
 import re
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+from urllib.parse import unquote_to_bytes, urlsplit
 
 import rattler
-from rattler.package_streaming import download_and_extract
+from rattler.exceptions import InstallerError
+from rattler.networking.middleware import (
+    AddHeadersMiddleware,
+    AuthenticationMiddleware,
+    GCSMiddleware,
+    MirrorMiddleware,
+    OciMiddleware,
+    RetryMiddleware,
+    S3Middleware,
+)
 
-from build_tools._errors import ToolchainError
+from build_tools._errors import InputError, ToolchainError
+from build_tools._redact import checked_url, without_credentials
 from build_tools._toolchains.model import conda_platform, versions
+
+_VARIABLE = "KERNEL_WHEELS_CONDA_CHANNEL"
+_TOKEN_SEGMENT = re.compile(r"/t/[^/]+(?=/)")
+_RETRIES = 3
+
+
+def _given_channel() -> str:
+    try:
+        return checked_url(os.environ.get(_VARIABLE, "").strip() or "conda-forge")
+    except ValueError as error:
+        raise InputError(f"{_VARIABLE}: {error}") from None
 
 
 def _channel() -> rattler.Channel:
-    return rattler.Channel(os.environ.get("KERNEL_WHEELS_CONDA_CHANNEL") or "conda-forge")
+    """Without credentials, since rattler stores its URL in the cache and in each toolchain."""
+    return rattler.Channel(_TOKEN_SEGMENT.sub("", without_credentials(_given_channel())))
+
+
+def _client() -> rattler.Client:
+    """It retries, and adds the channel's credentials to each request as it is sent."""
+    given = urlsplit(_given_channel())
+    middlewares: list[Any] = [RetryMiddleware(_RETRIES)]
+    if _TOKEN_SEGMENT.search(given.path):
+        with_token = without_credentials(given.geturl()).rstrip("/") + "/"
+        middlewares.append(MirrorMiddleware({_url(""): [with_token]}))
+    if given.username is not None:
+        login = base64.b64encode(unquote_to_bytes(f"{given.username}:{given.password or ''}"))
+        header = {"Authorization": f"Basic {login.decode()}"}
+        middlewares.append(
+            AddHeadersMiddleware(lambda host, path: header if host == given.hostname else None)
+        )
+    middlewares += [AuthenticationMiddleware(), OciMiddleware(), GCSMiddleware(), S3Middleware()]
+    return rattler.Client(middlewares)
 
 
 def _url(file: str) -> str:
@@ -26,11 +69,13 @@ def _url(file: str) -> str:
 def _explained(action: str) -> Iterator[None]:
     try:
         yield
+    except InputError:
+        raise
     except Exception as error:  # rattler's errors share no other base
         raise ToolchainError(
             f"{action} failed: {str(error).strip()}\nKERNEL_WHEELS_CONDA_CHANNEL names a mirror "
             "of conda-forge, and --toolchain system uses this machine's compilers."
-        ) from error
+        ) from None  # the cause quotes the URL with its token
 
 
 def solve(specs: Sequence[str], lone_spec: str | None, scratch: Path) -> dict[str, str]:
@@ -46,7 +91,7 @@ def solve(specs: Sequence[str], lone_spec: str | None, scratch: Path) -> dict[st
     subdirs = [rattler.Subdir(conda_platform()), rattler.Subdir("noarch")]
 
     async def query() -> list[rattler.RepoDataRecord]:
-        gateway = rattler.Gateway(cache_dir=scratch / "repodata")
+        gateway = rattler.Gateway(cache_dir=scratch / "repodata", client=_client())
         solved = await rattler.solve(
             [_channel()], specs, gateway, subdirs, virtual_packages=virtual
         )
@@ -68,31 +113,50 @@ def solve(specs: Sequence[str], lone_spec: str | None, scratch: Path) -> dict[st
 
 
 def install(packages: Mapping[str, str], prefix: Path, scratch: Path) -> None:
-    with _explained("installing the toolchain"):
-        records = [_record(file, sha256) for file, sha256 in packages.items()]
+    def link(urls: Mapping[str, str]) -> None:
+        records = [_record(file, sha256, urls[file]) for file, sha256 in packages.items()]
         asyncio.run(
             rattler.install(
                 records,
                 prefix,
                 cache_dir=scratch / "packages",
+                client=_client(),
                 execute_link_scripts=False,
                 show_progress=False,
             )
         )
 
+    with _explained("installing the toolchain"):
+        urls = {file: _url(file) for file in packages}
+        try:
+            link(urls)
+        except InstallerError as error:
+            # rattler retries every passing failure but this one, so urllib3 gets what is missing.
+            if "error reading a body" not in str(error) or not _url("").startswith("http"):
+                raise
+            with tempfile.TemporaryDirectory(prefix="kernel-wheels-packages-") as folder:
+                missing = (f for f in packages if not (scratch / "packages" / _stem(f)).is_dir())
+                link(urls | {file: _downloaded(file, Path(folder)) for file in missing})
 
-def extract(file: str, sha256: str, folder: Path) -> None:
-    with _explained(f"downloading {file}"):
-        client = rattler.Client.default_client()
-        found, _ = asyncio.run(download_and_extract(client, _url(file), folder))
-        if found.hex() != sha256.lower():
-            raise ValueError(f"its sha256 is {found.hex()}, but the lock says {sha256}")
+
+def _downloaded(file: str, folder: Path) -> str:
+    """Returns the copy's URL. rattler checks its hash."""
+    from build_tools._sources.index import download_url
+
+    channel = _given_channel()
+    copy = folder / file.partition("/")[2]
+    download_url(f"{channel.rstrip('/')}/{file}" if "://" in channel else _url(file), copy)
+    return copy.as_uri()
 
 
-def _record(file: str, sha256: str) -> rattler.RepoDataRecord:
+def _stem(file: str) -> str:
+    return re.sub(r"\.(conda|tar\.bz2)$", "", file.partition("/")[2])
+
+
+def _record(file: str, sha256: str, url: str) -> rattler.RepoDataRecord:
     subdir, file_name = file.split("/")
-    name, version, build = re.sub(r"\.(conda|tar\.bz2)$", "", file_name).rsplit("-", 2)
+    name, version, build = _stem(file).rsplit("-", 2)
     package = rattler.PackageRecord(
         name, version, rattler.BuildString(build), 0, subdir, sha256=bytes.fromhex(sha256)
     )
-    return rattler.RepoDataRecord(package, file_name, _url(file), _channel().base_url)
+    return rattler.RepoDataRecord(package, file_name, url, _channel().base_url)

@@ -138,5 +138,5 @@ def _extract(file: str, sha256: str, folder: Path, cache: Cache) -> None:
 
     cache.reporter.note("fetching torch's stable headers")
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        conda.extract(file, sha256, Path(scratch))
-        torch_headers.copy_stable(Path(scratch, "include"), folder)
+        conda.install({file: sha256}, Path(scratch, "prefix"), Path(scratch))
+        torch_headers.copy_stable(Path(scratch, "prefix/include"), folder)

@@ -3,6 +3,8 @@
 import base64
 import hashlib
 import io
+import socket
+import struct
 import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -26,6 +28,7 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.pages = {}
         self.cut_short = set()
+        self.faults = {}  # by path: what to do with the next requests, before answering well
         self.password = None
         self.requests = []
         self.address = f"127.0.0.1:{self.server_port}"
@@ -44,6 +47,14 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server = self.server
         server.requests.append(self.path)
+        fault = server.faults[self.path].pop(0) if server.faults.get(self.path) else None
+        if fault == "reset":
+            self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            self.connection.close()
+            return
+        if isinstance(fault, int):
+            self.send_error(fault)
+            return
         expected = "Basic " + base64.b64encode(f"user:{server.password}".encode()).decode()
         refused = server.password and self.headers["Authorization"] != expected
         body = None if refused else server.pages.get(self.path)
@@ -53,7 +64,12 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body or b"")))
         self.end_headers()
         if body:
-            self.wfile.write(body[: len(body) // 2] if self.path in server.cut_short else body)
+            is_cut = fault == "cut" or self.path in server.cut_short
+            self.wfile.write(body[: len(body) // 2] if is_cut else body)
+
+    def do_HEAD(self):
+        self.send_response(200 if self.path in self.server.pages else 404)
+        self.end_headers()
 
     def log_message(self, *arguments):
         pass
