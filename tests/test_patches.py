@@ -180,9 +180,61 @@ def test_bad_patch(workspace, text, phrase):
     assert workspace.run("plan").refused(2, "0001-change.patch", phrase)
 
 
-def test_misnamed_patch_is_not_passed_over_silently(workspace):
-    workspace.patch(DIFF, "fix.diff")
-    assert "fix.diff is not applied" in workspace.run("plan").err
+@pytest.mark.parametrize(
+    "path",
+    [
+        "demo/0001-fix",
+        "demo/fix.patch.txt",
+        "demo/.fix.patch",
+        "demo/extras/fix.patch",
+        "demo/series",
+        "Demo/fix.patch",
+        "fix.patch",
+    ],
+)
+def test_misnamed_patch_is_not_passed_over_silently(workspace, path):
+    workspace.write({f"patches/{path}": DIFF})
+    assert f"patches/{path} is not applied" in workspace.run("plan").err
+
+
+def test_retired_shared_and_other_recipes_patches_get_no_warning(workspace):
+    names = ("demo/retired/old.patch", "demo/.gitkeep", "other/own.patch", "shared/fix.patch")
+    workspace.write({f"patches/{name}": DIFF for name in names} | {"kernels/other/kernel.toml": ""})
+    (workspace.root / "patches/demo/fix.patch").symlink_to("../shared/fix.patch")
+    assert workspace.run("plan").err == ""
+    assert patched(workspace)[1] == ["applied"]
+
+
+def test_diff_and_patch_files_form_one_series(workspace):
+    workspace.patch(DIFF, "1.DIFF")
+    workspace.patch(unified(CHANGED, ANSWER.replace("42", "44")), "2.patch")
+    workspace.patch(unified(ANSWER.replace("42", "44"), ANSWER.replace("42", "45")), "3.diff")
+    tree, statuses = patched(workspace)
+    assert (statuses, b"45" in tree.read(FILE)) == (["applied"] * 3, True)
+
+
+def test_a_condition_may_name_a_folder(workspace):
+    for header, status in (("Apply-If", "applied"), ("Apply-Unless", "not-needed")):
+        workspace.patch(f"{header}: csrc/ exists\n\n{DIFF}")
+        assert patched(workspace)[1] == [status]
+    workspace.patch(f"Apply-If: csrc contains answer\n\n{DIFF}")
+    assert workspace.run("plan").refused(2, "0001-change.patch", "csrc is a folder")
+
+
+@pytest.mark.parametrize("rest", ["+int more;\n", "Binary files a/k.co and b/k.co differ\n"])
+def test_no_part_of_a_patch_is_dropped(workspace, rest):
+    workspace.patch(DIFF + rest)
+    assert workspace.run("plan").refused(2, f"line {DIFF.count(chr(10)) + 1} ")
+
+
+@pytest.mark.parametrize("setting", ["diff.noprefix", "diff.mnemonicPrefix"])
+@pytest.mark.parametrize("path", ["new/file.h", "b/file.h"])
+def test_a_new_file_lands_where_git_saw_it(workspace, tmp_path, setting, path):
+    repository = Repository(tmp_path / "clone", FORK)
+    write_files(repository.path, {path: "new\n"})
+    repository.git("add", "--all")
+    workspace.patch(repository.git("-c", f"{setting}=true", "diff", "--cached"))
+    assert set(patched(workspace)[0].files) == {*FORK, path}
 
 
 LINES = st.lists(st.sampled_from(["a\n", "b\n", "\n", "-- x\n", "++ y\n", "@@ z\n"]), min_size=1)

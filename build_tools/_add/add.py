@@ -16,6 +16,7 @@ from build_tools._add.source import Pinned, checked, pin_source
 from build_tools._cache import Cache
 from build_tools._errors import InputError, ToolchainError
 from build_tools._files import require_writable, write_whole
+from build_tools._patches.patchfile import series_paths
 from build_tools._recipe import values
 from build_tools._recipe.lock import lock_content
 from build_tools._recipe.model import (
@@ -111,7 +112,7 @@ def _blank(folder: Path, machine: Machine, options: Options) -> Recipe:
 
 
 def _require_free(blank: Recipe) -> None:
-    own = (blank.path, blank.lock_path, *blank.patch_folder.glob("*.patch"))
+    own = (blank.path, blank.lock_path, *series_paths(blank.patch_folder))
     if taken := next((path for path in own if path.exists()), None):
         raise InputError(f"{taken} exists. Choose another name, or move its pin with `bump`.")
     require_writable(blank.folder, "the recipe")

@@ -16,6 +16,7 @@ from build_tools._add.survey import Survey
 from build_tools._cache import Cache
 from build_tools._cpp import HEADER_ENDINGS
 from build_tools._errors import InputError
+from build_tools._files import File
 from build_tools._patches.patchfile import Patch, parse_patch
 from build_tools._patches.rewrite import diff_of
 from build_tools._plan.units import is_unit
@@ -78,7 +79,8 @@ def propose(
 def _generated(blank: Recipe, pristine: Tree, files: Mapping[str, bytes]) -> tuple[Patch, ...]:
     if not files:
         return ()
-    content = _ABOUT_THE_PATCH + diff_of(pristine, files)
+    changes = {path: File(text, path in pristine.executables) for path, text in files.items()}
+    content = _ABOUT_THE_PATCH + diff_of(pristine, changes)
     return (parse_patch(blank.patch_folder / _GENERATED, content),)
 
 

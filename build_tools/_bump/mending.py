@@ -12,6 +12,7 @@ from build_tools._errors import InputError, PatchError
 from build_tools._files import fingerprint, write_whole
 from build_tools._own_repository import OwnRepository
 from build_tools._patches import worktree
+from build_tools._patches.changes import changed, content_of
 from build_tools._patches.merge import has_markers
 from build_tools._patches.patchfile import parse_patch
 from build_tools._patches.rebase import RebasedSeries
@@ -71,7 +72,7 @@ class Mending:
                 "name": conflict.name,
                 "sha256": conflict.original.sha256,
                 "text": _as_text(conflict.patch.message + conflict.patch.diff),
-                "marked": any(map(has_markers, conflict.changes.values())),
+                "marked": any(has_markers(content_of(file)) for file in conflict.changes.values()),
                 "base": base,
             },
             as_left=self._work(),
@@ -107,7 +108,7 @@ class Mending:
     def _mended_patch(self, conflict: dict[str, str]) -> bytes:
         work, base = self._work(), conflict["base"]
         changes = worktree.changes_between(self._repository, base, work)
-        if marked := [path for path, content in changes.items() if has_markers(content)]:
+        if marked := [path for path, file in changes.items() if has_markers(content_of(file))]:
             raise PatchError(f"{listing(marked)} in {self.tree} still has conflict markers")
         if ignored := worktree.ignored_files(self._repository):
             self._reporter.warn(
@@ -121,7 +122,7 @@ class Mending:
         if not changes:
             return b""
         undone = worktree.changes_between(self._repository, work, base)
-        before = Tree(self.tree, (), {}, {}).edited(undone)
+        before = changed(Tree(self.tree, (), {}, {}), undone)
         patch = parse_patch(
             self._recipe.patch_folder / conflict["name"], _as_bytes(conflict["text"])
         )

@@ -8,7 +8,7 @@ from build_tools._bump.step import short
 from build_tools._drift.build_files import Comparison
 from build_tools._drift.moves import shared_length
 from build_tools._drift.sources import FileChanges
-from build_tools._patches.patchfile import RETIRED
+from build_tools._patches.unapplied import RETIRED
 from build_tools._recipe.edit import toml_string
 from build_tools._text import counted, listing
 

@@ -7,16 +7,20 @@ from dataclasses import dataclass
 from typing import Literal
 
 from build_tools._errors import InputError, PatchError
+from build_tools._files import File
+from build_tools._patches.changes import Changes, changed
 from build_tools._patches.git_apply import Outcome, apply_to, named_paths
-from build_tools._patches.patchfile import Patch
+from build_tools._patches.patchfile import HUNK, Patch
 from build_tools._recipe.values import tree_path
 from build_tools._sources.tree import Tree
 from build_tools._text import listing
 
 Status = Literal["applied", "not-needed", "upstreamed", "no-effect", "target-gone", "conflict"]
 
-_GIT_PREFIXES = re.compile(rb'^(diff --git "?a/|\+\+\+ "?b/)', re.MULTILINE)
-_HUNK = re.compile(rb"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
+# diff.mnemonicPrefix writes c/, i/, o/ or w/ in place of a/.
+_GIT_PREFIXES = re.compile(rb'^(diff --git "?[aciow]/|\+\+\+ "?b/)', re.MULTILINE)
+# Written under diff.noprefix: both sides have the same path.
+_NO_PREFIXES = re.compile(rb"^diff --git (.+) \1$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ def apply_series(tree: Tree, series: Iterable[Patch]) -> tuple[Tree, tuple[Patch
     results = []
     for patch in series:
         status, detail, changes = apply_patch(tree, patch)
-        tree = tree.edited(changes) if changes else tree
+        tree = changed(tree, changes)
         results.append(PatchResult(patch.name, patch.sha256, status, detail, tuple(changes)))
     return tree, tuple(results)
 
@@ -59,9 +63,13 @@ def require_unblocked(results: Sequence[PatchResult]) -> None:
         raise PatchError("\n".join([*lines, "Remake the patch against the pin, or delete it."]))
 
 
-def apply_patch(tree: Tree, patch: Patch) -> tuple[Status, str, dict[str, bytes | None]]:
+def apply_patch(tree: Tree, patch: Patch) -> tuple[Status, str, Changes]:
     for condition in patch.conditions:
-        if objection := condition.objection(tree):
+        try:
+            objection = condition.objection(tree)
+        except ValueError as error:
+            raise InputError(f"{patch.path}: {error}") from error
+        if objection:
             return "not-needed", f"it stands down, since {objection}", {}
     site, before = _locate(tree, patch)
     forward = _try(before, patch.diff, site.strip, reverse=False)
@@ -78,7 +86,7 @@ def apply_patch(tree: Tree, patch: Patch) -> tuple[Status, str, dict[str, bytes 
         if forward.files.get(name) != before.get(name)
     }
     if not changes:
-        return "no-effect", "it changes no file's content", {}
+        return "no-effect", "it changes no file", {}
     return "applied", f"changed {listing(list(changes), 4)}", changes
 
 
@@ -88,15 +96,15 @@ def fits(tree: Tree, patch: Patch) -> bool:
     return _try(before, patch.diff, site.strip, reverse=False).files is not None
 
 
-def _locate(tree: Tree, patch: Patch) -> tuple[_Site, dict[str, bytes]]:
+def _locate(tree: Tree, patch: Patch) -> tuple[_Site, dict[str, File]]:
     site = max(_sites(tree, patch), key=lambda site: _fit(tree, site))
-    return site, {name: tree.read(p) for name, p in site.paths.items() if p in tree.file_set}
+    return site, {name: tree.file(p) for name, p in site.paths.items() if p in tree.file_set}
 
 
 def _sites(tree: Tree, patch: Patch) -> Iterator[_Site]:
     """The fork's root comes first, so that it wins a tie against a nested submodule."""
     readings, complaint = {}, ""
-    for strip in (1,) if _GIT_PREFIXES.search(patch.diff) else (0, 1):
+    for strip in _strips(patch.diff):
         try:
             names = named_paths(patch.diff, strip)
             readings[strip] = {name: tree_path(name) for name in names}
@@ -110,6 +118,13 @@ def _sites(tree: Tree, patch: Patch) -> Iterator[_Site]:
             yield _Site(strip, {name: tree.resolve(path) for name, path in placed.items()})
 
 
+def _strips(diff: bytes) -> tuple[int, ...]:
+    """How many leading folders the diff's paths may have too many."""
+    if _NO_PREFIXES.search(diff):
+        return (0,)
+    return (1,) if _GIT_PREFIXES.search(diff) else (0, 1)
+
+
 def _fit(tree: Tree, site: _Site) -> tuple[int, int]:
     paths = site.paths.values()
     return (
@@ -118,9 +133,9 @@ def _fit(tree: Tree, site: _Site) -> tuple[int, int]:
     )
 
 
-def _try(files: Mapping[str, bytes], diff: bytes, strip: int, reverse: bool) -> Outcome:
+def _try(files: Mapping[str, File], diff: bytes, strip: int, reverse: bool) -> Outcome:
     outcome = apply_to(files, diff, strip, reverse)
-    if outcome.files is None and any(b"\r\n" in content for content in files.values()):
+    if outcome.files is None and any(b"\r\n" in file.content for file in files.values()):
         retried = apply_to(files, _with_crlf_hunks(diff), strip, reverse)
         return outcome if retried.files is None else retried
     return outcome
@@ -132,7 +147,7 @@ def _with_crlf_hunks(diff: bytes) -> bytes:
     old = new = 0
     for index, line in enumerate(lines[:-1]):
         if old <= 0 and new <= 0:
-            if hunk := _HUNK.match(line):
+            if hunk := HUNK.match(line):
                 old, new = int(hunk[1] or 1), int(hunk[2] or 1)
         elif not line.startswith(b"\\"):
             old -= not line.startswith(b"+")

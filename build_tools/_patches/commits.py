@@ -10,8 +10,9 @@ from pathlib import Path
 
 from build_tools._errors import InputError
 from build_tools._patches.apply import apply_patch
+from build_tools._patches.changes import Changes, changed
 from build_tools._patches.patchfile import Patch, parse_patch
-from build_tools._patches.rewrite import Changes, diff_of, with_changes
+from build_tools._patches.rewrite import diff_of, with_changes
 from build_tools._sources.tree import Tree
 
 _TRAILER = re.compile(rb"(?m)^Patch-File: *(.*)\n?")
@@ -38,7 +39,7 @@ def series_from(
         was = _claim(unclaimed, message)
         if patch := _as_patch(description, changes, was, tree, folder):
             saved.append(SavedPatch(patch, was))
-        tree = tree.edited(changes) if changes else tree
+        tree = changed(tree, changes)
     return _in_name_order(saved)
 
 

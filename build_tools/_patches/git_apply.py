@@ -1,19 +1,21 @@
 """`git apply` on a scratch copy of just the files that a diff names."""
 
 import os
+import stat
 import subprocess
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from build_tools._files import File
 from build_tools._git import isolated_environment
 from build_tools._process import attempt
 
 
 @dataclass(frozen=True)
 class Outcome:
-    files: Mapping[str, bytes] | None  # None if the diff does not apply
+    files: Mapping[str, File] | None  # None if the diff does not apply
     output: str
 
     @property
@@ -41,12 +43,13 @@ def named_paths(diff: bytes, strip: int) -> tuple[str, ...]:
     return tuple(sorted(paths))
 
 
-def apply_to(files: Mapping[str, bytes], diff: bytes, strip: int, reverse: bool = False) -> Outcome:
+def apply_to(files: Mapping[str, File], diff: bytes, strip: int, reverse: bool = False) -> Outcome:
     with tempfile.TemporaryDirectory(prefix="kernel-wheels-patch-") as scratch:
         root = Path(scratch)
-        for path, content in files.items():
+        for path, file in files.items():
             (root / path).parent.mkdir(parents=True, exist_ok=True)
-            (root / path).write_bytes(content)
+            (root / path).write_bytes(file.content)
+            (root / path).chmod(file.mode)
         direction = ["--reverse"] if reverse else []
         result = _git_apply(root, diff, f"-p{strip}", "--verbose", *direction)
         output = result.stderr.decode(errors="replace")
@@ -55,5 +58,11 @@ def apply_to(files: Mapping[str, bytes], diff: bytes, strip: int, reverse: bool 
         written = list(root.rglob("*"))
         if any(path.is_symlink() for path in written):
             return Outcome(None, "error: a patch cannot make a symbolic link")
-        contents = {str(p.relative_to(root)): p.read_bytes() for p in written if p.is_file()}
-        return Outcome(contents, output)
+        patched = {
+            str(path.relative_to(root)): File(
+                path.read_bytes(), bool(path.stat().st_mode & stat.S_IXUSR)
+            )
+            for path in written
+            if path.is_file()
+        }
+        return Outcome(patched, output)

@@ -1,20 +1,25 @@
 """Patch files and the `Apply-…` lines that they may carry above their diff."""
 
 import hashlib
+import itertools
 import posixpath
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from build_tools._errors import InputError
+from build_tools._patches.unapplied import report_unapplied
 from build_tools._recipe.values import tree_path
 from build_tools._report import Reporter
 from build_tools._sources.tree import Tree
 from build_tools._text import read_user_file, suggest
 
-RETIRED = "retired"
+SUFFIXES = (".patch", ".diff")
 _LIMIT_MIB = 16
 _DIFF_START = re.compile(rb"^(diff -|--- .*\n\+\+\+ )", re.MULTILINE)
+HUNK = re.compile(rb"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
+_NOT_IN_THE_DIFF = re.compile(rb"Binary files .+ differ")
+_ENDINGS = (b"--", b"---")  # before a mail's signature
 _HEADER = re.compile(r"^(apply-[a-z]+)[ \t]*:(.*)$", re.MULTILINE | re.IGNORECASE)
 _CONDITION = re.compile(r"(?P<path>.+?) +(?:exists|contains +(?P<text>.+))")
 _HEADERS = ("Apply-In", "Apply-If", "Apply-Unless")
@@ -28,7 +33,10 @@ class Condition:
 
     def objection(self, tree: Tree) -> str | None:
         """Why the patch stands down on `tree`, if it does."""
-        exists = tree.resolve(self.path) in tree.file_set
+        place = tree.resolve(self.path)
+        exists = place in tree.file_set or place in tree.folders
+        if self.text is not None and place in tree.folders:
+            raise ValueError(f"{self.path} is a folder, and `contains` needs a file")
         if not exists or self.text is None:
             holds, fact = exists, "exists" if exists else "does not exist"
         else:
@@ -52,13 +60,15 @@ class Patch:
         return self.path.name
 
 
-def read_series(folder: Path, reporter: Reporter) -> tuple[Patch, ...]:
+def series_paths(folder: Path) -> list[Path]:
     paths = sorted(folder.iterdir()) if folder.is_dir() else []
-    visible = [path for path in paths if not path.name.startswith(".")]
-    for path in visible:
-        if path.suffix.lower() == ".diff" or path.name.lower().endswith(".patch.txt"):
-            reporter.warn(f"{path} is not applied: a patch's name must end in .patch")
-    return tuple(read_patch(path) for path in visible if path.suffix.lower() == ".patch")
+    return [p for p in paths if p.suffix.lower() in SUFFIXES and not p.name.startswith(".")]
+
+
+def read_series(folder: Path, reporter: Reporter) -> tuple[Patch, ...]:
+    paths = series_paths(folder)
+    report_unapplied(folder, paths, reporter)
+    return tuple(map(read_patch, paths))
 
 
 def read_patch(path: Path) -> Patch:
@@ -80,6 +90,7 @@ def parse_patch(path: Path, data: bytes) -> Patch:
     if diff.partition(b"\n")[0].endswith(b"\r"):
         diff = diff.replace(b"\r\n", b"\n")
     try:
+        _require_whole(diff, first_line=data.count(b"\n", 0, start.start()) + 1)
         folder, conditions = _read_headers(data[: start.start()].decode(errors="replace"))
     except ValueError as error:
         raise InputError(f"{path}: {error}") from error
@@ -88,6 +99,34 @@ def parse_patch(path: Path, data: bytes) -> Patch:
     message = data[: start.start()].replace(b"\r\n", b"\n")
     whole = diff.removesuffix(b"\n") + b"\n"
     return Patch(path, whole, digest, folder, conditions, message, message + diff)
+
+
+def _require_whole(diff: bytes, first_line: int) -> None:
+    """`git apply` takes what it cannot read for a comment, and applies the rest."""
+    old = new = 0
+    is_after_hunk = False
+    lines = diff.split(b"\n")
+    for number, (line, following) in enumerate(itertools.pairwise([*lines, b""]), first_line):
+        if line.startswith(b"\\"):
+            continue
+        if old > 0 or new > 0:
+            old -= not line.startswith(b"+")
+            new -= not line.startswith(b"-")
+        elif hunk := HUNK.match(line):
+            old, new, is_after_hunk = int(hunk[1] or 1), int(hunk[2] or 1), True
+        elif _NOT_IN_THE_DIFF.fullmatch(line):
+            raise ValueError(
+                f"line {number} names a change that the diff does not hold. Remake it with "
+                "`git diff --binary`, or delete that line."
+            )
+        elif is_after_hunk and not line.startswith(b" "):
+            is_header = line.startswith(b"--- ") and following.startswith(b"+++ ")
+            if line.startswith((b"+", b"-")) and not is_header and line.rstrip() not in _ENDINGS:
+                raise ValueError(
+                    f"line {number} lies beyond its hunk, so it would not be applied. "
+                    "Correct the line counts in the `@@` line above it."
+                )
+            is_after_hunk = False
 
 
 def _read_headers(message: str) -> tuple[str | None, tuple[Condition, ...]]:

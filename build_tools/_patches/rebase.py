@@ -4,10 +4,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from build_tools._files import File
 from build_tools._patches.apply import apply_patch, fits
+from build_tools._patches.changes import Changes, changed, content_of, file_in
 from build_tools._patches.merge import merge
 from build_tools._patches.patchfile import Patch, parse_patch
-from build_tools._patches.rewrite import Changes, content_in, with_changes, with_paths
+from build_tools._patches.rewrite import with_changes, with_paths
 from build_tools._sources.tree import Tree
 from build_tools._text import listing
 
@@ -62,9 +64,9 @@ def rebase_series(
         if result.status == "conflict" and patch.sha256 in mended:
             result = _as_mended(result, mended[patch.sha256], new)
         results.append(result)
-        old = old.edited(made) if made else old
+        old = changed(old, made)
         if result.changes and result.status != "conflict":
-            new = new.edited(result.changes)
+            new = changed(new, result.changes)
     return RebasedSeries(tuple(results), old, new)
 
 
@@ -89,11 +91,10 @@ def _rebase(original: Patch, made: Changes, old: Tree, new: Tree, places: Places
         return result("applied" if status == "no-effect" else status, detail, direct)
     paths = {path: places.place(path) or path for path in made}
     merged = {
-        to: merge(content_in(old, path), content_in(new, to), made[path])
-        for path, to in paths.items()
+        to: _merged(file_in(old, path), file_in(new, to), made[path]) for path, to in paths.items()
     }
-    changes = {path: m.content for path, m in merged.items() if m.content != content_in(new, path)}
-    clashes = {path: m.clash for path, m in merged.items() if m.clash}
+    changes = {path: file for path, (file, _) in merged.items() if file != file_in(new, path)}
+    clashes = {path: clash for path, (_, clash) in merged.items() if clash}
     if not clashes and changes:
         moves = [f"{path} is now {to}" for path, to in paths.items() if path != to]
         return result(
@@ -104,9 +105,21 @@ def _rebase(original: Patch, made: Changes, old: Tree, new: Tree, places: Places
     if not changes and not any(path in new.file_set for path in clashes):
         return result("target-gone", f"the new pin has no {listing(list(clashes), 4)}")
     # The passage may have moved within its file, unless the diff fits a look-alike as well.
-    if direct and not fits(old.edited(made), original):
+    if direct and not fits(changed(old, made), original):
         return result("applied", detail, direct)
     return result("conflict", listing([f"{p} {why}" for p, why in clashes.items()], 4), changes)
+
+
+def _merged(
+    base: File | None, upstream: File | None, patched: File | None
+) -> tuple[File | None, str | None]:
+    """The file, and how the two sides clash. Its mode is upstream's, unless the patch set it."""
+    merged = merge(content_of(base), content_of(upstream), content_of(patched))
+    if merged.content is None:
+        return None, merged.clash
+    sets_mode = patched and (base is None or base.executable != patched.executable)
+    mode_from = patched if sets_mode or upstream is None else upstream
+    return File(merged.content, bool(mode_from and mode_from.executable)), merged.clash
 
 
 def _as_mended(conflict: RebasedPatch, text: bytes, new: Tree) -> RebasedPatch:

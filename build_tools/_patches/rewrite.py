@@ -2,28 +2,24 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from build_tools._own_repository import scratch_repository
+from build_tools._patches.changes import Changes, file_in
 from build_tools._patches.patchfile import Patch, parse_patch
+from build_tools._patches.worktree import commit_changes
 from build_tools._sources.tree import Tree
-
-Changes = Mapping[str, bytes | None]
 
 _HEADER = re.compile(rb"(?im)^(apply-[a-z]+[ \t]*:[ \t]*)[^\n]*\n")
 _DIFFSTAT = re.compile(rb"(?m)^---\n(?: [^\n]*\n)+\n*\Z")
-
-
-def content_in(tree: Tree, path: str) -> bytes | None:
-    return tree.read(path) if path in tree.file_set else None
 
 
 def diff_of(tree: Tree, changes: Changes, folder: str | None = None) -> bytes:
     """With paths that count from `folder`."""
     names = {path: posixpath.relpath(path, folder or ".") for path in changes}
     with scratch_repository() as scratch:
-        before = scratch.commit({name: content_in(tree, path) for path, name in names.items()})
-        after = scratch.commit({name: changes[path] for path, name in names.items()})
+        before = commit_changes(scratch, {n: file_in(tree, path) for path, n in names.items()})
+        after = commit_changes(scratch, {name: changes[path] for path, name in names.items()})
         diff = scratch.git("diff-tree", "-r", "-p", "--binary", "-M", before, after)
     return diff.encode(errors="surrogateescape")
 

@@ -2,14 +2,21 @@
 
 import os
 import shutil
-import stat
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from build_tools._errors import InputError
-from build_tools._own_repository import EXECUTABLE_MODE, FILE_MODE, LINK_MODE, OwnRepository
-from build_tools._patches.rewrite import Changes
+from build_tools._files import File
+from build_tools._git import try_git
+from build_tools._own_repository import (
+    EXECUTABLE_MODE,
+    FILE_MODE,
+    LINK_MODE,
+    CommitWriter,
+    OwnRepository,
+)
+from build_tools._patches.changes import Changes
 from build_tools._sources.tree import Tree
 
 PIN_TAG = "pin"
@@ -19,35 +26,49 @@ def create_worktree(folder: Path, pristine: Tree, steps: Iterable[tuple[bytes, C
     """Returns the last commit. The first is tagged `pin`."""
     shutil.rmtree(folder, ignore_errors=True)
     repository = OwnRepository.create(folder)
-    modes = {p: EXECUTABLE_MODE for p in pristine.files if _is_executable(pristine.root / p)}
     with repository.committing(message=b"The pinned source\n") as writer:
         for path in pristine.files:
-            writer.put(path, pristine.read(path), modes.get(path, FILE_MODE))
+            _put(writer, path, pristine.file(path))
         for path, target in pristine.links.items():
             writer.put(path, os.fsencode(target), LINK_MODE)
     repository.git("tag", PIN_TAG, writer.commit)
+    last = writer.commit
     for message, changes in steps:
-        with repository.committing(writer.commit, message) as writer:
-            for path, content in changes.items():
-                writer.put(path, content, modes.get(path, FILE_MODE))
-    repository.git("reset", "--quiet", "--hard", writer.commit)
+        last = commit_changes(repository, changes, last, message)
+    repository.git("reset", "--quiet", "--hard", last)
     repository.git("update-ref", "-d", "refs/imported")
     # Headers such as Apply-In live in messages, and `#` may start a line of one.
     repository.git("config", "core.commentChar", "auto")
+    # What the user's own `git status` ignores, such as an editor's files, is not their work.
+    if ignores := try_git(folder, "config", "--path", "core.excludesFile").stdout.strip():
+        repository.git("config", "core.excludesFile", os.fsdecode(ignores))
+    return last
+
+
+def commit_changes(
+    repository: OwnRepository, changes: Changes, parent: str | None = None, message: bytes = b""
+) -> str:
+    with repository.committing(parent, message) as writer:
+        # Deletions first, since a file may take a folder's place.
+        for path, file in sorted(changes.items(), key=lambda item: item[1] is not None):
+            _put(writer, path, file)
     return writer.commit
 
 
-def changes_between(repository: OwnRepository, old: str, new: str) -> dict[str, bytes | None]:
+def changes_between(repository: OwnRepository, old: str, new: str) -> Changes:
     fields = repository.git("diff-tree", "-r", "-z", "--no-renames", old, new).split("\0")
     blobs: dict[str, str | None] = {}
+    modes = {}
     for details, path in zip(fields[0::2], fields[1::2], strict=False):
-        old_mode, mode, before, after, kind = details.removeprefix(":").split()
+        old_mode, mode, _, after, kind = details.removeprefix(":").split()
         if {old_mode, mode} - {FILE_MODE, EXECUTABLE_MODE, "000000"}:
             raise InputError(f"{path} is a link or a repository, which a patch cannot change")
-        if before != after:
-            blobs[path] = None if kind == "D" else after
+        blobs[path], modes[path] = None if kind == "D" else after, mode
     contents = repository.blobs(filter(None, blobs.values()))
-    return {path: next(contents) if blob else None for path, blob in blobs.items()}
+    return {
+        path: File(next(contents), modes[path] == EXECUTABLE_MODE) if blob else None
+        for path, blob in blobs.items()
+    }
 
 
 def work_as_tree(repository: OwnRepository) -> str:
@@ -66,14 +87,18 @@ def ignored_files(repository: OwnRepository) -> list[str]:
     return [path for path in found if "__pycache__" not in path]
 
 
-def write_files(folder: Path, changes: Mapping[str, bytes | None]) -> None:
-    for path, content in changes.items():
-        if content is None:
+def write_files(folder: Path, changes: Changes) -> None:
+    for path, file in changes.items():
+        if file is None:
             (folder / path).unlink(missing_ok=True)
         else:
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / path).write_bytes(content)
+            (folder / path).write_bytes(file.content)
+            (folder / path).chmod(file.mode)
 
 
-def _is_executable(path: Path) -> bool:
-    return path.exists() and bool(path.stat().st_mode & stat.S_IXUSR)
+def _put(writer: CommitWriter, path: str, file: File | None) -> None:
+    if file is None:
+        writer.put(path, None)
+    else:
+        writer.put(path, file.content, EXECUTABLE_MODE if file.executable else FILE_MODE)

@@ -11,9 +11,9 @@ from build_tools._files import write_whole
 from build_tools._own_repository import OwnRepository
 from build_tools._patches import worktree
 from build_tools._patches.apply import apply_patch
+from build_tools._patches.changes import Changes, changed
 from build_tools._patches.commits import SavedPatch, commit_message, series_from
 from build_tools._patches.patchfile import Patch, read_series
-from build_tools._patches.rewrite import Changes
 from build_tools._recipe.journal import FileChange, content_of, write_together
 from build_tools._recipe.lock import load_lock, lock_content
 from build_tools._recipe.model import Recipe
@@ -61,7 +61,7 @@ def edit_patches(
         if not changes:
             reporter.warn(f"{patch.name}: {status}: {detail}. Its commit is empty.")
         steps.append((commit_message(patch), changes))
-        tree = tree.edited(changes) if changes else tree
+        tree = changed(tree, changes)
     write_whole(recipe.workspace / WORK_FOLDER / ".gitignore", b"*\n")
     worktree.create_worktree(repository.folder, pristine, steps)
     _remember(repository, _basis(recipe, pristine, series))

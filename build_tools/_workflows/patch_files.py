@@ -5,7 +5,8 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from build_tools._errors import InputError
-from build_tools._patches.patchfile import RETIRED, Patch, read_patch
+from build_tools._patches.patchfile import Patch, read_patch
+from build_tools._patches.unapplied import RETIRED
 from build_tools._recipe.journal import FileChange, content_of
 from build_tools._recipe.model import Recipe
 

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import build_tools
+
 from helpers import snapshot
 from helpers.bump import LINES, statuses
 from helpers.git import Repository
@@ -141,3 +143,33 @@ def test_check_judges_a_patch_that_a_later_one_builds_on(pinned):
         FIRST: "no-effect",
         SECOND: "applied",
     }
+
+
+def test_file_modes_survive_saving_editing_and_a_bump(pinned, tree):
+    for name in ("demo/tool.sh", "csrc/lines.h"):
+        with (tree.path / name).open("a") as file:
+            file.write("// more\n")
+        (tree.path / name).chmod(0o755)
+    tree.commit(message="Modes")
+    assert save(pinned)["0003-modes.patch"] == "added"
+    patch(pinned, "edit", "--discard")
+    assert tree.git("diff", "--summary", "HEAD~").count("100755") == 2
+    pinned.move("csrc/lines.h", "csrc/moved.h")
+    assert statuses(pinned.bump())["0003-modes.patch"] == "rebased"
+    workspace = pinned.workspace
+    patched, _ = build_tools.apply_patches(workspace.load(), workspace.fetch())
+    assert patched.executables == {"demo/tool.sh", "csrc/moved.h"}
+
+
+def test_a_diff_file_keeps_its_ending_through_every_command(pinned):
+    pinned.pin({"csrc/lines.h": LINES})
+    pinned.patch({"csrc/lines.h": LINES + "int first;\n"}, "0001-first.diff")
+    tree = Repository(Path(patch(pinned, "edit").out.strip()))
+    (tree.path / "csrc/lines.h").write_text(LINES + "int other;\n")
+    tree.git("commit", "--quiet", "-a", "--amend", "--no-edit")
+    assert save(pinned) == {"0001-first.diff": "changed"}
+    pinned.move("csrc/lines.h", "csrc/moved.h")
+    assert statuses(pinned.bump()) == {"0001-first.diff": "rebased"}
+    pinned.remote.commit({"csrc/moved.h": LINES + "int other;\n"})
+    assert statuses(pinned.bump()) == {"0001-first.diff": "upstreamed"}
+    assert list(snapshot(pinned.workspace.root / "patches/demo")) == ["retired/0001-first.diff"]

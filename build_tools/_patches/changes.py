@@ -1,0 +1,25 @@
+"""What a patch does to a tree: the files that it writes, with their modes, and those it deletes."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from build_tools._files import File
+from build_tools._sources.tree import Tree
+
+Changes = Mapping[str, File | None]
+
+
+def file_in(tree: Tree, path: str) -> File | None:
+    return tree.file(path) if path in tree.file_set else None
+
+
+def changed(tree: Tree, changes: Changes) -> Tree:
+    if not changes:
+        return tree
+    edited = tree.edited({path: content_of(file) for path, file in changes.items()})
+    executables = {path for path, file in changes.items() if file and file.executable}
+    return replace(edited, executables=tree.executables.difference(changes) | executables)
+
+
+def content_of(file: File | None) -> bytes | None:
+    return file.content if file else None
