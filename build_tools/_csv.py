@@ -4,10 +4,13 @@ import codecs
 import csv
 import io
 import re
+from decimal import Decimal
 
 Row = dict[str, str]
 
 MAX_BYTES = 16 << 20
+# A number as a spreadsheet may format it: 16.0 or 1.60E+01. `1e5` may be a name.
+_FORMATTED_NUMBER = re.compile(r"-?\d{1,20}(\.\d{1,20}|(\.\d{1,20})?[eE][+-]\d\d)")
 
 
 def read_rows(data: bytes) -> tuple[list[str], list[Row]]:
@@ -21,19 +24,20 @@ def read_rows(data: bytes) -> tuple[list[str], list[Row]]:
     delimiter = max(",;\t", key=first.count)
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     columns: list[str] = []
-    rows = []
+    rows, header_line = [], 0
     try:
         for line in reader:
-            cells = [re.sub(r"^(\d+)\.0+$", r"\1", cell.strip()) for cell in line]
+            cells = [_plain(cell.strip()) for cell in line]
             if not any(cells) or cells[0].startswith("#"):
                 continue
             while len(cells) > len(columns) and not cells[-1]:
                 cells.pop()
             if not columns:
-                columns = cells
+                columns, header_line = cells, reader.line_num
             elif len(cells) != len(columns):
                 raise ValueError(
-                    f"line {reader.line_num} has {len(cells)} cells for {len(columns)} columns"
+                    f"line {reader.line_num} has {len(cells)} cells for {len(columns)} columns. "
+                    f"The header is line {header_line}; start a title or a remark with `#`."
                 )
             else:
                 rows.append(dict(zip(columns, cells, strict=True)))
@@ -42,3 +46,14 @@ def read_rows(data: bytes) -> tuple[list[str], list[Row]]:
     if len(set(columns)) < len(columns):
         raise ValueError(f"two columns have the same name in {columns}")
     return columns, rows
+
+
+def _plain(cell: str) -> str:
+    """A whole number in plain digits, since a kernel is looked up by the text of its cells."""
+    if _FORMATTED_NUMBER.fullmatch(cell) or (
+        cell.isdecimal() and not cell.isascii() and len(cell) < 20
+    ):
+        number = Decimal(cell)
+        if number == int(number):
+            return str(int(number))
+    return cell
