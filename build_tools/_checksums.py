@@ -44,7 +44,7 @@ def intact_checksums(cache: Cache, kind: str, name: str) -> dict[str, str] | Non
 
 def checksums(folder: Path, takes: Callable[[str], bool]) -> dict[str, str]:
     """By path. `takes` chooses among the names directly in `folder`."""
-    return {path: _checksum(entry) for path, entry in _walk(folder, "", takes)}
+    return {path: checksum(entry) for path, entry in walk(folder, takes)}
 
 
 def _verified(folder: Path) -> dict[str, str] | None:
@@ -59,7 +59,7 @@ def _is_content(name: str) -> bool:
     return name not in (_CHECKSUMS, COMPLETE)
 
 
-def _checksum(entry: os.DirEntry[str]) -> str:
+def checksum(entry: os.DirEntry[str]) -> str:
     if entry.is_symlink():
         return f"-> {Path(entry).readlink()}"
     if not entry.is_file():
@@ -67,13 +67,13 @@ def _checksum(entry: os.DirEntry[str]) -> str:
     return file_sha256(Path(entry)) + (_EXECUTABLE if is_executable(entry.stat().st_mode) else "")
 
 
-def _walk(
-    folder: Path, prefix: str, takes: Callable[[str], bool]
+def walk(
+    folder: Path, takes: Callable[[str], bool], prefix: str = ""
 ) -> Iterator[tuple[str, os.DirEntry[str]]]:
     with os.scandir(folder) as listing:
         entries = [entry for entry in listing if prefix or takes(entry.name)]
     for entry in entries:
         if entry.is_dir(follow_symlinks=False):
-            yield from _walk(Path(entry), f"{prefix}{entry.name}/", takes)
+            yield from walk(Path(entry), takes, f"{prefix}{entry.name}/")
         else:
             yield prefix + entry.name, entry

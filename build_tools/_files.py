@@ -13,6 +13,9 @@ from typing import Any
 
 from build_tools._errors import InputError
 
+# How Python holds the bytes of a file's name that are not UTF-8.
+_ESCAPED_BYTES = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
+
 
 @dataclass(frozen=True)
 class File:
@@ -24,6 +27,11 @@ class File:
     @property
     def mode(self) -> int:
         return 0o755 if self.executable else 0o644
+
+
+def utf8_name(name: str) -> str:
+    """For a zip or TOML file, which hold only UTF-8. Other bytes of a name are read as Latin-1."""
+    return name.translate(_ESCAPED_BYTES)
 
 
 def is_executable(mode: int) -> bool:

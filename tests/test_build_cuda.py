@@ -122,6 +122,23 @@ def test_nvcc_error_is_shown(fork):
     assert fork.run("build").refused(1, 'csrc/text.cu(1): error: identifier "missing" is undefined')
 
 
+def test_kernel_template_instantiated_in_another_unit(fork):
+    declared = "template <int N> __global__ void far(int* out)"
+    fork.write_fork(
+        {
+            "csrc/text.cu": f'extern const char* const text = "";\n{declared};\n'
+            "[[gnu::used, gnu::retain]] void launch() { far<1><<<1, 1>>>(nullptr); }",
+            "csrc/sm90.cu": UNIT.format(major=9)
+            + f"{declared} {{ *out = N; }}\ntemplate __global__ void far<1>(int*);",
+        }
+    )
+    flag = "-static-global-template-stub=false"
+    assert fork.run("build", "--arch", "90a").refused(1, "far<1>", "csrc/sm90.cu", flag)
+    recipe = fork.recipe_path.read_text()
+    fork.recipe_path.write_text(recipe.replace("[library]", f'[library]\ncuda_flags = ["{flag}"]'))
+    assert fork.build("--arch", "90a").machine_code == {"sm_90a"}
+
+
 def test_cuda_half_of_the_bridge_compiles_on_cuda_12(tmp_path):
     recipe = build_tools.load_recipe("cuda_probe", shutil.copytree(PROBES, tmp_path / "probes"))
     wheel = Wheel(build_tools.build(recipe, build_tools.Options(cuda="12.9")).wheel)

@@ -51,7 +51,7 @@ def compile_cache(
     if program is None:
         yield use
         return
-    local = {**base, "SCCACHE_DIR": os.environ.get("SCCACHE_DIR") or str(cache.root / FOLDER)}
+    local = {**base, "SCCACHE_DIR": os.environ.get("SCCACHE_DIR") or str(cache.kind_folder(FOLDER))}
     own = {name: value for name, value in os.environ.items() if name.startswith(_FOR_THE_SERVER)}
     with ExitStack() as stack:
         client = stack.enter_context(_server(program, local | own, log))
@@ -166,11 +166,18 @@ def _count(stats: Mapping[str, Any], use: CacheUse, cache: Cache) -> None:
         use.remote = sum(stats["dist_compiles"].values())
         lost = stats["cache_write_errors"] + stats["cache_read_errors"] + stats["cache_timeouts"]
         lost_remotely = stats["dist_errors"]
+        refused = stats["compile_requests"] - use.hits - use.misses
     except KeyError:
         cache.reporter.warn("sccache stopped during the build, which went on without it")
         return
     elsewhere = f", {use.remote} of them on other machines" if use.remote else ""
     cache.reporter.note(f"sccache: {counted(use.hits, 'hit')}, {use.misses} compiled{elsewhere}")
+    if refused > 0:
+        cache.reporter.warn(
+            f"sccache could not cache {counted(refused, 'compiler run')}, most likely because of "
+            "a flag that it does not support. The wheel is right, but other builds must compile "
+            "those again."
+        )
     if lost:
         cache.reporter.warn(f"sccache could not reach its store {counted(lost, 'time')}")
     if lost_remotely:

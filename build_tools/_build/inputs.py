@@ -1,12 +1,14 @@
 """A recipe with its own files and patches, as a workspace that names nothing of this machine."""
 
 import io
+import os
 import stat
 import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
-from build_tools._files import File
+from build_tools._files import File, is_executable, utf8_name
 from build_tools._patches.patchfile import Patch
 from build_tools._plan.model import Plan
 from build_tools._recipe.model import Recipe
@@ -50,7 +52,19 @@ def inputs_archive(plan: Plan, series: Sequence[Patch]) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for path, file in sorted(input_files(plan, series).items()):
-            member = zipfile.ZipInfo(path)
+            member = zipfile.ZipInfo(utf8_name(path))
+            if member.filename != path:
+                member.comment = os.fsencode(path)
             member.external_attr = (stat.S_IFREG | file.mode) << 16
             archive.writestr(member, file.content)
     return buffer.getvalue()
+
+
+def extract_input(archive: zipfile.ZipFile, member: zipfile.ZipInfo, workspace: Path) -> None:
+    """With its mode, and its own name if that is not UTF-8."""
+    path = Path(archive.extract(member, workspace))
+    if is_executable(member.external_attr >> 16):
+        path.chmod(0o755)
+    if utf8_name(name := os.fsdecode(member.comment)) == member.filename:
+        (workspace / name).parent.mkdir(parents=True, exist_ok=True)
+        path.rename(workspace / name)

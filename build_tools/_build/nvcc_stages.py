@@ -72,11 +72,14 @@ def _split(commands: Sequence[Command]) -> Stages:
         if "-E" in command and tool not in _TOOLS:
             preprocessing.append(command)
         elif tool == "cicc":
-            chains[command[command.index("-arch") + 1]] = [preprocessing.pop(), command]
+            chains[command[command.index("-arch") + 1]] = [
+                preprocessing.pop(),
+                _input_last(command, ".ii"),
+            ]
         elif tool == "ptxas":
-            next(reversed(chains.values()), host).append(command)
+            next(reversed(chains.values()), host).append(_input_last(command, ".ptx"))
         elif tool == "cudafe++":
-            host += [preprocessing.pop(), command]
+            host += [preprocessing.pop(), _input_last(command, ".ii")]
         else:
             host.append(command)
     tools = [command[0].rpartition("/")[2] for command in host]
@@ -86,6 +89,18 @@ def _split(commands: Sequence[Command]) -> Stages:
     read = {match[0] for command in host for match in _OF_AN_ARCH.finditer(" ".join(command))}
     archs = tuple(_chain(arch, own, read) for arch, own in chains.items())
     return Stages(archs, tuple(tuple(map(_host_s_name, c)) for c in host), arch_list)
+
+
+def _input_last(command: Command, ending: str) -> Command:
+    """sccache takes the last word before any `-o` for the input; nvcc 13.3 puts a flag there."""
+    words = list(command)
+    end = words.index("-o") if "-o" in words else len(words)
+    output, words[end : end + 2] = words[end : end + 2], []
+    source = next((w for w in words if w.endswith(ending) and _OF_AN_ARCH.fullmatch(w)), None)
+    if source is None:
+        raise ValueError(command)
+    words.remove(source)
+    return (*words, source, *output)
 
 
 def _host_s_name(word: str) -> str:

@@ -21,12 +21,13 @@ from build_tools._build.jobs import choose_jobs
 from build_tools._build.layout import ABSENT_LIST, Layout, library_name
 from build_tools._build.progress import ProgressTracker
 from build_tools._build.project import project_entries
+from build_tools._build.static_stubs import refuse_static_stubs
 from build_tools._build.steps import Steps, make_steps
 from build_tools._build.sync import Entry, sync
 from build_tools._build.timings import History, Timings, watching
 from build_tools._cache import Cache
-from build_tools._errors import BuildError
-from build_tools._files import fingerprint, write_whole
+from build_tools._errors import BuildError, InputError
+from build_tools._files import fingerprint, utf8_name, write_whole
 from build_tools._machine import read_resources
 from build_tools._plan.model import Plan
 from build_tools._report import Reporter
@@ -59,7 +60,7 @@ def compile_plan(
     layout.log.write_bytes(b"")
     environment = build_environment(layout)
     steps = make_steps(plan, toolchain, environment)
-    history = History(cache.root / "timings" / f"{fingerprint(plan.recipe.wheel.name)}.json")
+    history = History(cache.kind_folder("timings") / f"{fingerprint(plan.recipe.wheel.name)}.json")
     memory = list(map(history.memory_gb, steps.all))
     jobs = choose_jobs(memory, read_resources(), wanted_jobs, reporter)
     targets = f" for {listing(plan.archs)}" if plan.archs else ""
@@ -67,7 +68,7 @@ def compile_plan(
     with reporter.step(f"{plan.recipe.name}: {title}"):
         if steps.unsplit:
             reporter.warn(f"nvcc compiles {listing(steps.unsplit, 3)} whole, and so uncached")
-        staged = project_entries(plan, toolchain) | steps.sources
+        staged = _with_wheel_names(project_entries(plan, toolchain)) | steps.sources
         results = StepResults(layout, toolchain, staged)
         staged |= results.entries(steps.all)
         sync(layout.project, staged)
@@ -84,6 +85,19 @@ def compile_plan(
         history.save(timings)
     unpinned = (name for s in steps.all for name in results.unpinned(s, recorded[s.folder]))
     return Compiled(steps, stubbed, timings, use, recorded, tuple(dict.fromkeys(unpinned)))
+
+
+def _with_wheel_names(entries: Mapping[str, Entry]) -> dict[str, Entry]:
+    renamed: dict[str, Entry] = {}
+    for name, entry in entries.items():
+        staged = utf8_name(name) if name.startswith("wheel/") else name
+        if staged in renamed:
+            raise InputError(
+                f"two files would ship as {staged.removeprefix('wheel/')}, since names in a wheel "
+                "must be UTF-8. Rename the one whose name is not, or put it in source.exclude."
+            )
+        renamed[staged] = entry
+    return renamed
 
 
 @dataclass(frozen=True)
@@ -110,7 +124,9 @@ class _Runner:
                 error = diagnostics.first_error(output, shutil.disk_usage(layout.root).free)
                 cause = diagnostics.shortened(layout.as_in_recipe(error))
                 raise BuildError(f"compiling {plan.recipe.name} failed:\n{cause}", layout.log)
-            found = absent.attribute(symbols, plan, self.toolchain.compilers.cxxfilt, layout.log)
+            cxxfilt = self.toolchain.compilers.cxxfilt
+            refuse_static_stubs(symbols, self.steps.all, layout, cxxfilt)
+            found = absent.attribute(symbols, plan, cxxfilt, layout.log)
             for item in found:
                 self.reporter.note(item.consequence)
             stubbed += found

@@ -28,7 +28,7 @@ LAUNCHER = "step.py"
 _PREPROCESSED = "unit.ii"
 _ASSEMBLER_DEPFILE = ("-Xassembler", "--MD=assembler.d")
 # A path that does not go through the include folders, as in -I/opt/include or @../options.
-_PATH_IN_FLAG = re.compile(r"(?:^-\w+|^|[=,@])((?:\.\./|/)[^,]*)")
+_PATH_IN_FLAG = re.compile(r"(?:^|[=,])(?:-[\w-]+|@)?((?:\.\./|/)[^,]*)")
 _POLICY_LIST = r"(runtime_to_compiletime<1,(?:\s|# \d+ .*\n)*)"
 _BRIDGE_MEMORY_GB = {"stable": 0.25, "libtorch": 1.0}
 _MEMORY_OF_EACH_MORE = 0.15  # of a unit's, for each further unit of a batch
@@ -89,7 +89,7 @@ class Step:
         )
         return {
             **{name: getattr(self, name) for name in own},
-            "preprocess": [(*_path_free(c), *_depfile(n)) for n, c in enumerate(self.preprocess)],
+            "preprocess": [tuple(_path_free(command)) for command in self.preprocess],
             "commands": [tuple(_path_free(command)) for command in self.commands],
         }
 
@@ -141,17 +141,20 @@ def make_steps(plan: Plan, toolchain: Toolchain, environment: Mapping[str, str])
 
 def _for_gcc(step: Step) -> Step:
     [command] = step.commands
-    return replace(step, preprocess=(_preprocessing(command),))
+    return replace(step, preprocess=((*_preprocessing(command), *_depfile("read")),))
 
 
 def _for_hip(step: Step) -> Step:
-    """One pass at a time, since clang's depfile has only the headers of one."""
+    """One pass at a time, since clang's -MD leaves out the headers that only device code reads."""
     [command] = step.commands
     archs = [word for word in command if word.startswith("--offload-arch=")]
     common = _preprocessing([word for word in command if word not in archs])
-    device = ((*common, "--offload-device-only", arch) for arch in archs)
-    host = (*common, "--offload-host-only", *archs)
-    return replace(step, preprocess=(*device, host), assembler_depfile=())
+    passes = [(*common, "--offload-host-only", *archs, *_depfile("host"))]
+    for number, arch in enumerate(archs):
+        depfile = ("-dependency-file", f"device{number}.d", "-MT", OBJECT, "-sys-header-deps")
+        for_front_end = (word for option in depfile for word in ("-Xclang", option))
+        passes.append((*common, "--offload-device-only", arch, *for_front_end))
+    return replace(step, preprocess=tuple(passes), assembler_depfile=())
 
 
 def _for_whole_nvcc(step: Step) -> Step:
@@ -168,7 +171,7 @@ def _preprocessing(command: Sequence[str]) -> Command:
     return (*({"-c": "-E", OBJECT: _PREPROCESSED}.get(word, word) for word in command), "-w")
 
 
-def _depfile(name: object) -> Command:
+def _depfile(name: str) -> Command:
     return ("-MD", "-MT", OBJECT, "-MF", f"{name}.d")
 
 
@@ -214,7 +217,7 @@ class _Splitter:
                 rest[-1] += _depfile("host")
             return Step(
                 *(folder, title, whole.source, tuple(rest), whole.memory_gb, whole.units),
-                preprocess=(first,),
+                preprocess=((*first, *_depfile("read")),),
                 compiles_preprocessed=True,
                 files={MODULE_ID: f"_{unit_id(whole.source)[:16]}"},
                 renames=self._renames(unit, stages),

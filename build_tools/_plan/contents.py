@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from build_tools import _globs
@@ -70,6 +71,16 @@ def _folder_files(
         if link.startswith(f"{real}/") and fork.resolve(link) in fork.folders:
             files |= _folder_files(fork, link, shipped_as + link[len(real) :], (*above, real))
     return files
+
+
+def with_linked_folders_copied(tree: Tree) -> Tree:
+    """For a folder of the recipe's that ships whole."""
+    folders = [link for link in tree.links if tree.resolve(link) in tree.folders]
+    paths = (item for link in folders for item in _folder_files(tree, link, link, ()).items())
+    copies = {name: tree.file(path) for name, path in paths}
+    copied = tree.edited({name: file.content for name, file in copies.items()})
+    executables = {name for name, file in copies.items() if file.executable}
+    return replace(copied, executables=tree.executables | executables)
 
 
 def is_license(path: str) -> bool:

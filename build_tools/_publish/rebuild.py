@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from build_tools._audit.contents import read_contents
-from build_tools._build.inputs import INPUTS_FILE, LOCAL_SOURCE
+from build_tools._build.inputs import INPUTS_FILE, LOCAL_SOURCE, extract_input
 from build_tools._cache import Cache
 from build_tools._errors import InputError
 from build_tools._files import file_sha256, is_executable
@@ -103,9 +103,7 @@ def _recorded_recipe(wheel: Path, scratch: Path) -> Recipe:
     with open_wheel(inputs) as archive:
         for member in archive.infolist():
             if "/.pending/" not in member.filename:
-                path = Path(archive.extract(member, scratch))
-                if is_executable(member.external_attr >> 16):
-                    path.chmod(0o755)
+                extract_input(archive, member, scratch)
     return load_recipe("".join(recipe_names(scratch)[:1]), scratch)
 
 

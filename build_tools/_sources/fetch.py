@@ -7,7 +7,7 @@ from build_tools._cache import Cache
 from build_tools._errors import InputError
 from build_tools._recipe.model import Recipe
 from build_tools._report import Reporter
-from build_tools._sources import local
+from build_tools._sources import lfs, local
 from build_tools._sources.git_remote import absolute_url
 from build_tools._sources.git_tree import GitPin, git_tree
 from build_tools._sources.gitlink import gitlink_commit
@@ -30,7 +30,7 @@ def selected_tree(recipe: Recipe, cache: Cache) -> Tree:
     if source.git:
         return git_tree(git_pin(recipe, cache.reporter), selection, cache)
     if source.path:
-        return _local_tree(recipe, source.path, selection)
+        return _local_tree(recipe, source.path, selection, cache.reporter)
     assert source.pypi and source.version and source.sha256
     return pypi_tree(source.pypi, source.version, source.sha256, selection, cache)
 
@@ -49,7 +49,7 @@ def git_pin(recipe: Recipe, reporter: Reporter) -> GitPin:
     return GitPin.of(absolute_url(source.git, recipe.folder), commit, holder)
 
 
-def _local_tree(recipe: Recipe, path: str, selection: Selection) -> Tree:
+def _local_tree(recipe: Recipe, path: str, selection: Selection, reporter: Reporter) -> Tree:
     root = (recipe.folder / Path(path.replace("\\", "/")).expanduser()).resolve()
     if not root.is_dir():
         raise InputError(
@@ -58,4 +58,7 @@ def _local_tree(recipe: Recipe, path: str, selection: Selection) -> Tree:
         )
     tree = local.scan(root, selection)
     local.require_submodules(root, tree, selection)
+    pointers = [path for path, text in tree.contents.items() if text.startswith(lfs.POINTER_START)]
+    for warning in lfs.pointer_warnings(pointers):
+        reporter.warn(warning)
     return tree

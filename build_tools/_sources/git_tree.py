@@ -26,8 +26,6 @@ from build_tools._sources.git_remote import (
 from build_tools._sources.store import TreeWriter, stored_tree
 from build_tools._sources.tree import Selection, Tree
 
-_LFS_POINTER = b"version https://git-lfs."
-
 
 @dataclass(frozen=True)
 class GitPin:
@@ -136,6 +134,4 @@ def _write_blobs(repository: Path, blobs: list[tuple[str, str, str]], writer: Tr
         if mode == LINK_MODE:
             writer.add_link(path, os.fsdecode(content))
             continue
-        if content.startswith(_LFS_POINTER):
-            writer.warnings.append(f"{path} is a Git LFS pointer; its content is not fetched")
         writer.add_file(path, io.BytesIO(content), mode == EXECUTABLE_MODE)

@@ -10,6 +10,7 @@ from build_tools._cache import Cache
 from build_tools._checksums import checked_folder
 from build_tools._errors import InputError
 from build_tools._files import fingerprint
+from build_tools._sources import lfs
 from build_tools._sources.tree import Budget, Selection, Tree, check_links
 
 _FORMAT = 2  # of an entry; part of its name
@@ -20,11 +21,11 @@ class TreeWriter:
         self.selection = selection
         self.budget = Budget(origin)
         self.nested: dict[str, str] = {}
-        self.warnings: list[str] = []  # given each time that the tree is used
         self._root = root
         self._origin = origin
         self._files: dict[str, bool] = {}  # whether each is executable
         self._links: dict[str, str] = {}
+        self._lfs_pointers: list[str] = []
 
     def checked(self, name: str) -> PurePosixPath:
         path = PurePosixPath(name)
@@ -36,8 +37,12 @@ class TreeWriter:
         return ".git" not in self.checked(path).parts and self.selection.takes(path)
 
     def add_file(self, path: str, content: IO[bytes], executable: bool) -> None:
+        start = content.read(len(lfs.POINTER_START))
+        if start == lfs.POINTER_START:
+            self._lfs_pointers.append(path)
         try:
             with self._place(path).open("wb") as file:
+                file.write(start)
                 shutil.copyfileobj(content, file)
         except IsADirectoryError as error:
             raise self._clash(path) from error
@@ -62,7 +67,7 @@ class TreeWriter:
             "files": self._files,
             "links": self._links,
             "nested": self.nested,
-            "warnings": self.warnings,
+            "warnings": lfs.pointer_warnings(self._lfs_pointers),
         }
 
     def _place(self, path: str) -> Path:

@@ -21,6 +21,7 @@ from build_tools._build.sbom import SBOM_FILE, make_sbom
 from build_tools._build.tables import require_sound_tables
 from build_tools._build.timeline import timeline_page
 from build_tools._build.timings import Timings
+from build_tools._build.warnings import plan_warnings
 from build_tools._cache import Cache
 from build_tools._errors import BuildError, InputError, ToolchainError
 from build_tools._files import file_sha256, fingerprint, replacing, require_writable, write_whole
@@ -32,6 +33,7 @@ from build_tools._sources.pypi import other_licenses
 from build_tools._text import counted, listing
 from build_tools._toolchains import libtorch, provide, rocm, sccache
 from build_tools._toolchains.cann import Cann, find_cann
+from build_tools._toolchains.integrity import require_intact
 from build_tools._toolchains.model import Toolchain
 from build_tools._workflows.folders import require_buildable_cache
 from build_tools._workflows.locking import LockKeeper
@@ -136,6 +138,8 @@ def build_planned(
     if cann and any(unit.language == "device" for unit in plan.units):
         raise InputError(f"{recipe.path}: units: Ascend device code is built only by [op_package]")
     require_sound_tables(plan)
+    for warning in plan_warnings(plan):
+        reporter.warn(warning)
     licenses = plan.sources.licenses or other_licenses(recipe, cache)
     plan = replace(plan, sources=replace(plan.sources, licenses=licenses))
     toolchain = toolchain_for(recipe, keeper, options, cache)
@@ -146,6 +150,7 @@ def build_planned(
         compiled = None
         done = finished.recall(key, cache) if key and options.reuse == "wheels" else None
         if done is None:
+            require_intact(toolchain, cache)
             name = fingerprint(recipe.path, toolchain.compilers, toolchain.torch_include)
             layout = Layout(
                 stack.enter_context(cache.locked("builds", f"{recipe.wheel.name}-{name}"))
@@ -162,7 +167,7 @@ def build_planned(
             result = _delivered(plan, done, keeper, folder, reporter)
             if key and compiled and compiled.unpinned:
                 reporter.note(
-                    f"this wheel is not kept for reuse, since it depends on "
+                    "this wheel is not kept for reuse, since it depends on "
                     f"{listing(compiled.unpinned, 3)}, outside the sources and the toolchain"
                 )
             elif key and compiled:

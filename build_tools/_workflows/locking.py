@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from build_tools._cache import Cache
 from build_tools._errors import LockDriftError
-from build_tools._files import fingerprint
+from build_tools._files import fingerprint, utf8_name
 from build_tools._plan.model import Plan
 from build_tools._plan.request import BY_RECIPE, default_cuda
 from build_tools._recipe.lock import (
@@ -77,9 +77,9 @@ class LockKeeper:
         lock = replace(
             lock,
             source=plan.sources.fork.pin,
-            nested=plan.sources.fork.nested,
-            patches={patch.name: patch.sha256 for patch in plan.patches},
-            units=tuple(sorted(set(matched))),
+            nested={utf8_name(path): commit for path, commit in plan.sources.fork.nested.items()},
+            patches={utf8_name(patch.name): patch.sha256 for patch in plan.patches},
+            units=tuple(sorted(set(map(utf8_name, matched)))),
             toolchains={**lock.toolchains, **self._toolchains},
         )
         if self._schemas is None:

@@ -4,6 +4,7 @@ import ast
 from pathlib import Path
 
 from build_tools._errors import InputError
+from build_tools._plan.contents import with_linked_folders_copied
 from build_tools._plan.model import Sources
 from build_tools._recipe.model import Recipe, for_arch
 from build_tools._sources import local
@@ -13,12 +14,12 @@ from build_tools._text import read_user_file, read_user_text
 
 
 def with_own_files(recipe: Recipe, fork: Tree) -> Sources:
-    smoke = _scan(_chosen(recipe, "smoke", recipe.wheel.smoke, "smoke"))
+    smoke = with_linked_folders_copied(_scan(_chosen(recipe, "smoke", recipe.wheel.smoke, "smoke")))
     fakes = _chosen(recipe, "fakes", recipe.wheel.fakes, "fakes.py")
     return Sources(
         fork,
         _scan(recipe.folder / "binding"),
-        _scan(recipe.folder / "python"),
+        with_linked_folders_copied(_scan(recipe.folder / "python")),
         {
             p: _python(smoke.root / p) if p.endswith(".py") else smoke.read(p)
             for p in smoke.readable

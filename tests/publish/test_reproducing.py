@@ -22,7 +22,7 @@ namespace { __global__ void hidden(int* x) { *x = __LINE__; } }
 static __device__ int counter;
 __global__ void count() { ++counter; }
 void launch(int* x) { hidden<<<1, 1>>>(x); }
-const char* origin() { return __FILE__ " " __DATE__ " " __TIME__; }
+const char* origin() { return __FILE__ " " __DATE__ " " __TIME__ " " __TIMESTAMP__; }
 """
 
 
@@ -44,6 +44,9 @@ def fork(tmp_path_factory):
     )
     fork.patch({"csrc/answer.cpp": ANSWER.replace("42", "43")})
     shutil.copy(REPOSITORY / "kernels/example_cuda/kernel.lock", fork.workspace.lock_path)
+    script = os.fsdecode(b"kernels/demo/python/caf\xe9.sh")  # a mode and a name to carry
+    fork.workspace.write({script: ""})
+    (fork.workspace.root / script).chmod(0o755)
     fork.wheel = fork.workspace.build()
     return fork
 

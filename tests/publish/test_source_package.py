@@ -25,6 +25,10 @@ def test_pip_installs_a_recipe_s_folder(tmp_path):
 
 
 def test_an_sdist_builds_the_same_wheel_with_no_git_and_no_remote(pinned, tmp_path):
+    write_files(pinned.remote.path, {"demo/run.sh": ""})
+    write_files(pinned.workspace.folder, {"python/own.sh": ""})
+    for script in (pinned.remote.path / "demo/run.sh", pinned.workspace.folder / "python/own.sh"):
+        script.chmod(0o755)
     pinned.pin()
     pinned.patch({"csrc/answer.cpp": ANSWER.replace("42", "43")})
     wheel = pinned.workspace.build()
@@ -33,6 +37,8 @@ def test_an_sdist_builds_the_same_wheel_with_no_git_and_no_remote(pinned, tmp_pa
     assert (pinned.workspace.run("sdist").code, archive.read_bytes()) == (0, first)
     shutil.rmtree(pinned.remote.path)
     with tarfile.open(archive) as tar:
+        executable = {member.name for member in tar if member.mode & 0o100}
+        assert executable == {"demo-1.0/source/demo/run.sh", "demo-1.0/kernels/demo/python/own.sh"}
         tar.extractall(tmp_path / "unpacked", filter="data")
     write_files(tmp_path, {"bin/git": f'#!/bin/sh\necho "$@" >> "{tmp_path}/git-ran"\nexit 127\n'})
     (tmp_path / "bin/git").chmod(0o755)

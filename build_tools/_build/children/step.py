@@ -20,7 +20,7 @@ _RESULT = Path("result.json")
 
 # Make's syntax, as compilers write it: a blank in a name follows an odd number of backslashes.
 _DEPFILE_WORD = re.compile(rb"(?:(?:\\\\)*\\[ \t]|\\\\(?=(?:\\\\)*\s)|\\(?!\n)|[^\s\\])+")
-_DEPFILE_ESCAPE = re.compile(rb"(\\+)(?=[ \t]|$)|\\(?=#)|\$(?=\$)")
+_DEPFILE_ESCAPE = re.compile(rb"(\\+)(?=[ \t]|$)|\\(?=#)|(\$)\$")
 # Line markers and character literals are matched only so that their quotes start no string.
 _LITERAL = re.compile(
     rb"""\n\#\ \d.* | '(?:\\.|")' | "(?<=R")([^\s()\\"]{0,16})\(([\s\S]*?)\)\1"
@@ -34,7 +34,7 @@ def depfile_names(text: bytes) -> list[str]:
     """The prerequisites of the first rule."""
     rule = re.split(rb"(?<!\\)\n", text)[0].partition(b":")[2]
     return [
-        os.fsdecode(_DEPFILE_ESCAPE.sub(lambda m: (m[1] or b"")[: len(m[0]) // 2], word))
+        os.fsdecode(_DEPFILE_ESCAPE.sub(lambda m: (m[1] or m[2] or b"")[: len(m[0]) // 2], word))
         for word in _DEPFILE_WORD.findall(rule)
     ]
 
@@ -54,7 +54,8 @@ def _cache_listens() -> bool:
 def _run(command: list[str], cache_key: str | None) -> bool:
     """`cache_key` is added to sccache's own key. With None, sccache is not used."""
     tool = command[0].rpartition("/")[2]
-    if cache_key is not None and tool not in _UNCACHED and _cache_listens():
+    only_checks = tool == "ptxas" and "-o" not in command
+    if cache_key is not None and tool not in _UNCACHED and not only_checks and _cache_listens():
         result = subprocess.run(
             [os.environ["KERNEL_WHEELS_SCCACHE"], *command],
             env={**os.environ, "SCCACHE_C_CUSTOM_CACHE_BUSTER": cache_key},

@@ -1,0 +1,24 @@
+"""What a wheel will lack, or have in another form, than its recipe and sources suggest."""
+
+import re
+from collections.abc import Iterator
+
+from build_tools._files import utf8_name
+from build_tools._plan.model import Plan
+from build_tools._text import listing
+
+# Also as nvcc passes it on, as in -Xcompiler=-O2,-g.
+_HOST_DEBUG_FLAG = re.compile(r"(?:^|[=, ])(?:-g(?:gdb)?[1-3]?|-gdwarf(?:-\d)?|--debug)(?:$|[, ])")
+
+
+def plan_warnings(plan: Plan) -> Iterator[str]:
+    flags = dict.fromkeys(flag for unit in plan.units for flag in unit.flags)
+    if debug := [flag for flag in flags if _HOST_DEBUG_FLAG.search(flag)]:
+        yield (
+            f"the recipe has {listing(debug)}, but debug information for host code is stripped "
+            "from the wheel. The library in `objects/`, beside the build's log, keeps it after a "
+            "build with --reuse objects."
+        )
+    for path in (*plan.python_files, *plan.sources.python.readable, *plan.sources.smoke):
+        if utf8_name(path) != path:
+            yield f"{path} ships as {utf8_name(path)}, since names in a wheel must be UTF-8"
