@@ -28,6 +28,8 @@ from build_tools._files import (
     write_checked_json,
 )
 from build_tools._process import attempt
+from build_tools._report import Reporter
+from build_tools._text import counted
 from build_tools._toolchains.model import Toolchain
 
 COMPILE_DATABASE = "compile_commands.json"
@@ -67,7 +69,7 @@ class StepResults:
         found = read_checked_json(self._layout.objects / step.folder / _RESULT)
         return StepResult(**found) if found and found["id"] == step.id else None
 
-    def remove_stale(self, steps: Sequence[Step], jobs: int) -> list[Step]:
+    def remove_stale(self, steps: Sequence[Step], jobs: int, reporter: Reporter) -> list[Step]:
         """Returns the steps that must run."""
         digests = _Digests()
         kept, doubtful = set(), []
@@ -79,6 +81,8 @@ class StepResults:
                 kept.add(step.folder)
             elif result.preprocessed:
                 doubtful.append(step)
+        if doubtful:
+            reporter.note(f"checking which headers {counted(len(doubtful), 'step')} would now read")
         with ThreadPoolExecutor(jobs) as pool:
             kept.update(
                 s.folder

@@ -146,7 +146,8 @@ class _Runner:
 
     def _run(self, variables: Mapping[str, str]) -> str | None:
         layout = self.layout
-        stale = self.history.longest_first(self.results.remove_stale(self.steps.all, self.jobs))
+        stale = self.results.remove_stale(self.steps.all, self.jobs, self.reporter)
+        stale = self.history.longest_first(stale)
         self.ran.update(step.folder for step in stale)
         for_cmake = cmake_plan(self.plan, self.toolchain, self.steps, stale)
         self._stage("plan.json", json.dumps(for_cmake, indent=1).encode())

@@ -53,6 +53,7 @@ class Step:
     compiles_preprocessed: bool = False
     # Flags that make the assembler list the files that it embeds. clang has none.
     assembler_depfile: Command = _ASSEMBLER_DEPFILE
+    toolchain: str = ""  # tells toolchains apart in sccache's key
 
     @property
     def description_file(self) -> str:
@@ -85,7 +86,7 @@ class Step:
     def _settings(self) -> dict[str, Any]:
         own = (
             *("folder", "outputs", "borrowed", "files", "renames", "paths_in_flags"),
-            *("compiles_preprocessed", "assembler_depfile"),
+            *("compiles_preprocessed", "assembler_depfile", "toolchain"),
         )
         return {
             **{name: getattr(self, name) for name in own},
@@ -136,7 +137,13 @@ def make_steps(plan: Plan, toolchain: Toolchain, environment: Mapping[str, str])
     made: dict[str, Entry] = {
         staged_path(b.source): Source(with_batches, b.source) for b in joined if b.text
     }
-    return Steps(tuple(steps), objects, made, tuple(unsplit))
+    # A provisioned toolchain's folder is named after its packages.
+    compilers = toolchain.compilers
+    name = fingerprint(
+        compilers.cxx.parent.parent.name, compilers.gcc_version, compilers.cuda_version
+    )
+    named = tuple(replace(step, toolchain=name) for step in steps)
+    return Steps(named, objects, made, tuple(unsplit))
 
 
 def _for_gcc(step: Step) -> Step:

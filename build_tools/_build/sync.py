@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,9 +45,9 @@ def entry_digest(entry: bytes | File | Source) -> str:
 
 
 def sync(folder: Path, entries: Mapping[str, Entry]) -> list[str]:
-    """Returns the names that it had to write."""
+    """Returns the names that it had to write or remove."""
     folder.mkdir(parents=True, exist_ok=True)
-    _remove_strays(folder, "", entries)
+    removed = list(_remove_strays(folder, "", entries))
     written = [name for name, entry in entries.items() if not _holds(folder / name, entry)]
     for name in written:
         path, entry = folder / name, entries[name]
@@ -62,7 +62,7 @@ def sync(folder: Path, entries: Mapping[str, Entry]) -> list[str]:
         path.chmod(file.mode)
         if isinstance(entry, Source):
             os.utime(path, (EPOCH, EPOCH))
-    return written
+    return [*removed, *written]
 
 
 def _holds(path: Path, entry: Entry) -> bool:
@@ -78,20 +78,23 @@ def _holds(path: Path, entry: Entry) -> bool:
     return is_executable(status.st_mode) == executable and file_sha256(path) == entry_digest(entry)
 
 
-def _remove_strays(folder: Path, prefix: str, entries: Mapping[str, Entry]) -> None:
+def _remove_strays(folder: Path, prefix: str, entries: Mapping[str, Entry]) -> Iterator[str]:
     with os.scandir(folder) as listing:
         found = list(listing)
     for item in found:
-        path, wanted = Path(item), entries.get(prefix + item.name)
+        path, name = Path(item), prefix + item.name
+        wanted = entries.get(name)
         if item.is_symlink():
             if wanted != Link(str(path.readlink())):
                 path.unlink()
+                yield name
         elif not item.is_dir():
             if wanted is None or isinstance(wanted, Link):
                 path.unlink()
+                yield name
         elif wanted is not None:
             shutil.rmtree(path)
         else:
-            _remove_strays(path, f"{prefix}{item.name}/", entries)
+            yield from _remove_strays(path, f"{name}/", entries)
             if not any(path.iterdir()):
                 path.rmdir()

@@ -143,8 +143,7 @@ class History:
         return self._most.get(step.title, (guess, 0))[0]
 
     def longest_first(self, steps: Sequence[Step]) -> list[Step]:
-        """In coarse bands, so that small changes in the times do not make CMake run again."""
-        return sorted(steps, key=lambda step: -(int(self.seconds(step) ** 2) // 100).bit_length())
+        return sorted(steps, key=self.seconds, reverse=True)
 
     def save(self, timings: Timings) -> None:
         for step in timings.steps:

@@ -29,6 +29,7 @@ class Trial:
         shutil.copytree(root / "cache/sccache", self.clean.cache / "sccache")
         assert self.clean.build(State(), "objects")
         self.editor = Editor(0)
+        self.last_sound = State()
         self.clean_wheels = {}
         self.counts = collections.Counter()
 
@@ -59,8 +60,6 @@ class Trial:
         else:
             self.counts["incremental" if builder.last.timings else "taken whole"] += 1
             self.last_sound = state
-
-    last_sound = State()
 
 
 @pytest.mark.parametrize("sequences", [5, pytest.param(500, marks=pytest.mark.full)])

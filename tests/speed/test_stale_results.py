@@ -230,13 +230,10 @@ def test_a_file_that_the_preprocessor_embeds(fork):
     assert compiled(fork) == {"csrc/embed.hip"}
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("backend", "arch", "is_split"),
-    [
-        ("cuda", "90", True),
-        pytest.param("cuda", "90", False, marks=pytest.mark.full),
-        pytest.param("rocm", "gfx942", True, marks=pytest.mark.full),
-    ],
+    [("cuda", "90", True), ("cuda", "90", False), ("rocm", "gfx942", True)],
 )
 def test_device_compilers_see_the_same_changes(fork, monkeypatch, backend, arch, is_split):
     if not is_split:

@@ -105,13 +105,21 @@ def _files_read(step: dict[str, Any], depfiles: str = "*.d") -> dict[str, str]:
     return {n: _sha256(Path(n).read_bytes()) if Path(n).is_file() else "" for n in sorted(outside)}
 
 
+def _code_digest(texts: list[bytes]) -> str:
+    """With the line markers of the project's files. The others name this machine's folders."""
+    return _sha256(re.sub(rb'\n# \d+ "/.*', b"", b"".join(texts)))
+
+
 def _cache_key(step: dict[str, Any], code: str, read: dict[str, str], command: list[str]) -> str:
-    """What sccache's key lacks: it drops line numbers, which `__builtin_LINE` and others keep."""
-    named = [read.get(name) for name in step["paths_in_flags"]]
-    if step["compiles_preprocessed"]:  # sccache hashes the whole input of nvcc's own programs
-        return _sha256(json.dumps([named, code if "-c" in command else ""]).encode())
-    files = sorted(("" if name.startswith("/") else name, digest) for name, digest in read.items())
-    return _sha256(json.dumps(files).encode())
+    """What sccache's own key lacks: lines and columns, and the programs behind the compiler."""
+    key: list[object] = [step["toolchain"]]
+    if "-c" in command:  # of nvcc's own programs, sccache hashes the whole input
+        key.append(code)
+    if step["compiles_preprocessed"]:
+        key.append([read.get(name) for name in step["paths_in_flags"]])
+    else:
+        key.append(sorted(read.values()))
+    return _sha256(json.dumps(key).encode())
 
 
 def _finish(step: dict[str, Any], result: dict[str, Any] | None) -> None:
@@ -129,7 +137,7 @@ def _recheck(step: dict[str, Any]) -> None:
     texts = _preprocess(step)
     is_same = (
         texts is not None
-        and _sha256(b"".join(texts)) == result["preprocessed"]
+        and _code_digest(texts) == result["preprocessed"]
         and _files_read(step).items() <= result["read"].items()
     )
     _finish(step, result if is_same else None)
@@ -144,7 +152,7 @@ def _compile(step: dict[str, Any]) -> bool:
     if (texts := _preprocess(step)) is None:
         return False
     times = [("preprocess", started, time.time())] if texts else []
-    code, read = _sha256(b"".join(texts)), _files_read(step)
+    code, read = _code_digest(texts), _files_read(step)
     *before, last = step["commands"]
     # sccache does not know which files an assembler reads.
     embeds = "-c" in last and (not texts or any(map(may_embed_files, texts)))
