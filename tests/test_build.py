@@ -35,7 +35,7 @@ def test_wheel_from_a_git_fork(warm, cache):
     assert wheel.python(CALL + "; import demo.extra") == "43"
     info = wheel.site / "demo-1.0.dist-info"
     metadata = (info / "METADATA").read_text()
-    assert "Requires-Dist: torch>=2.10\nRequires-Dist: einops>=0.7" in metadata
+    assert "Requires-Dist: torch>=2.10.0a0\nRequires-Dist: einops>=0.7" in metadata
     assert f"Tag: py3-none-manylinux_2_28_{platform.machine()}\n" in (info / "WHEEL").read_text()
     assert set(snapshot(info / "licenses/upstream")) == {"LICENSE", "third/x/LICENSE.txt"}
 

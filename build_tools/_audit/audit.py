@@ -6,13 +6,21 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from build_tools._audit import abi, devices, packaging
+from build_tools._audit import devices, files
+from build_tools._audit.claims import Claims, read_claims
 from build_tools._audit.compare import compare, schemas_of
 from build_tools._audit.contents import Contents, read_contents
-from build_tools._audit.findings import Finding
-from build_tools._audit.platform import check_platform
+from build_tools._audit.dependencies import Distribution, read_distributions
+from build_tools._audit.findings import Finding, not_checked
+from build_tools._audit.mapping import check_mapping
+from build_tools._audit.needed import check_needed
+from build_tools._audit.platform import check_platform, system_versions
+from build_tools._audit.process import Process
+from build_tools._audit.python_abi import check_python
 from build_tools._audit.report import AuditReport
+from build_tools._audit.symbols import check_symbols
 from build_tools._audit.tables import check_tables
+from build_tools._audit.torch_abi import check_torch, oldest_torch
 from build_tools._binaries.manylinux import oldest_glibc
 from build_tools._errors import InputError
 from build_tools._targets.target import Target
@@ -36,15 +44,21 @@ def audit(
     device: str | Sequence[str] = (),
     against: str | os.PathLike[str] | None = None,
     max_size_mb: float | None = None,
+    dependencies: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
 ) -> AuditReport:
-    """A finding raises nothing: see the report's `ok`. A file that cannot be read does."""
+    """A finding raises nothing: see the report's `ok`. A file that cannot be read does.
+
+    `dependencies` are wheels, Python environments or folders of libraries.
+    """
     if max_size_mb is not None and not 0 < max_size_mb < math.inf:
         raise InputError(f"--max-size must be a positive number of megabytes, not {max_size_mb}")
     wanted = [
         devices.parse_device(text) for text in ([device] if isinstance(device, str) else device)
     ]
+    places = [dependencies] if isinstance(dependencies, str | os.PathLike) else dependencies
+    given = [found for place in places for found in read_distributions(Path(place))]
     old = None if against is None else read_contents(Path(against))
-    return audit_contents(read_contents(Path(path)), wanted, old, max_size_mb)
+    return audit_contents(read_contents(Path(path)), wanted, old, max_size_mb, given)
 
 
 def audit_contents(
@@ -52,6 +66,7 @@ def audit_contents(
     wanted: Sequence[Target] = (),
     old: Contents | None = None,
     max_size_mb: float | None = None,
+    given: Sequence[Distribution] = (),
 ) -> AuditReport:
     try:
         promises, tables = _promises(contents), list(check_tables(contents))
@@ -59,37 +74,46 @@ def audit_contents(
     except _RECORD_DAMAGE as error:
         raise InputError(f"a wheel's kernel-wheels.json is damaged: {error!r}") from error
     findings = [Finding("damaged", f"{name}: {why}") for name, why in contents.damaged.items()]
-    claims = None
+    findings += (
+        not_checked("device", f"the device code of {binary.path}, because {binary.unread}")
+        for binary in contents.binaries
+        if binary.unread
+    )
+    claims = Claims()
     if contents.is_wheel:
-        claims, complaints = packaging.read_claims(contents)
-        findings += [*complaints, *packaging.check_record(contents), *tables]
-    tags = claims.tags if claims else frozenset()
-    libraries = [binary for binary in contents.binaries if binary.host]
+        claims, complaints = read_claims(contents)
+        findings += [*complaints, *files.check_record(contents), *tables]
+    process = Process(contents, claims, given)
     findings += _check_promised(contents, promises)
     findings += (finding for target in wanted for finding in devices.check_device(contents, target))
-    findings += check_platform(contents, {tag.platform for tag in tags}, promises.libraries)
-    findings += packaging.check_size(contents, max_size_mb or promises.max_size_mb)
-    for binary in contents.binaries:
-        findings += abi.check_python(binary, tags)
-        findings += abi.check_torch(binary, claims.torch if claims else None)
-        findings += devices.check_kernels(binary)
+    findings += files.check_size(contents, max_size_mb or promises.max_size_mb)
+    findings += [*check_platform(process), *check_python(process), *check_torch(process)]
+    findings += _check_loading(process, promises)
+    findings += (finding for b in contents.binaries for finding in devices.check_kernels(b))
     findings += comparison.findings() if comparison else ()
-    torch = abi.oldest_torch(libraries)
-    floors = [oldest_glibc(library.host or "", library.linkage.versions) for library in libraries]
+    floors = [oldest_glibc(f.host or "", needed) for f, needed in system_versions(process).items()]
     floor = max(filter(None, floors)) if floors and all(floors) else None
     return AuditReport(
         path=contents.path,
         size=contents.path.stat().st_size,
-        tags=tuple(sorted(map(str, tags))),
+        tags=tuple(sorted(map(str, claims.tags))),
         archs=tuple(devices.all_archs(contents)),
         devices=tuple(devices.covered_devices(contents)),
-        oldest_torch="{}.{}".format(*torch[0]) if torch else None,
+        oldest_torch=oldest_torch(process),
         oldest_platform="manylinux_{}_{}".format(*floor) if floor else None,
         operators=None if schemas is None else tuple(schemas.values()),
-        findings=tuple(sorted(findings, key=lambda finding: finding.severity)),
+        findings=tuple(sorted(dict.fromkeys(findings), key=lambda finding: finding.severity)),
         binaries=tuple(contents.binaries),
         comparison=comparison,
     )
+
+
+def _check_loading(process: Process, promises: _Promises) -> list[Finding]:
+    platforms = process.claims.platforms
+    if process.files and platforms and all(name.startswith("musllinux") for name in platforms):
+        return [not_checked("needed", "libraries and symbols, as musl's loader has other rules")]
+    needed = check_needed(process, promises.libraries)
+    return [*needed, *check_symbols(process), *check_mapping(process)]
 
 
 def _promises(contents: Contents) -> _Promises:

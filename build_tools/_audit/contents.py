@@ -4,6 +4,7 @@ import functools
 import hashlib
 import itertools
 import json
+import re
 import tempfile
 import zipfile
 from collections.abc import Iterable, Mapping
@@ -12,9 +13,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
-from build_tools._binaries.elf import MAGIC, Span
+from build_tools._binaries.elf import MAGIC, Span, UnsupportedError
 from build_tools._binaries.kernels import Expansion
-from build_tools._binaries.library import Binary, read_binary
+from build_tools._binaries.library import Binary, host_of, read_binary
+from build_tools._binaries.linkage import Linkage
 from build_tools._errors import InputError
 from build_tools._selftest.installed import RECORD_FILE
 from build_tools._zip import member_chunks, open_wheel
@@ -28,6 +30,7 @@ _TEXT_ENDINGS = (
     ".csv",
     f"/{RECORD_FILE}",
 )
+_MODULE_NAME = re.compile(r"\.(abi3|cpython-[^./]+-linux-[^./]+)\.so$")
 _LARGEST_TEXT, _MOST_TEXT = 32 << 20, 128 << 20
 
 
@@ -79,12 +82,14 @@ def read_contents(path: Path) -> Contents:
         try:
             for member in members:
                 name = member.filename
-                if name in contents.members:
-                    contents.damaged[name] = "the wheel has two files of that name"
                 if name.endswith(_TEXT_ENDINGS) and member.file_size <= min(room, _LARGEST_TEXT):
                     contents.texts[name] = b"".join(member_chunks(archive, member))
                     room -= member.file_size
                 sha256, found = pending[member].result() if member in pending else read(member)
+                if name in contents.members:
+                    if contents.members[name].sha256 != sha256:
+                        contents.damaged[name] = "the wheel has two different files of that name"
+                    continue
                 contents.members[name] = Member(member.file_size, member.compress_size, sha256)
                 if isinstance(found, Binary):
                     contents.binaries.append(found)
@@ -102,6 +107,8 @@ def _read_library(path: Path, file: IO[bytes]) -> Contents:
         raise InputError(f"{path} cannot be audited: {error}") from error
     if binary is None:
         raise InputError(f"{path} is an ELF file, but neither a shared library nor AMD GPU code")
+    if binary.has_damaged_sections:
+        raise InputError(f"{path} cannot be audited: {binary.unread}")
     return Contents(path, is_wheel=False, binaries=[binary])
 
 
@@ -112,7 +119,10 @@ def _read_member(
     chunks = member_chunks(archive, member)
     first = next(chunks, b"")
     if not first.startswith(MAGIC):
-        return _sha256(itertools.chain([first], chunks)), None
+        # Such as a Git LFS pointer, or a link that was packed as text.
+        is_module = _MODULE_NAME.search(member.filename)
+        why = "it is named as an extension module, but is not a library" if is_module else None
+        return _sha256(itertools.chain([first], chunks)), why
     # A library can be larger than memory should be, so it is read from a scratch file.
     with tempfile.TemporaryFile() as copy, ThreadPoolExecutor(1) as helper:
         writing = helper.submit(copy.write, first)
@@ -125,6 +135,8 @@ def _read_member(
         hashing = helper.submit(_sha256, iter(lambda: copy.read(_HASHED_AT_ONCE), b""))
         try:
             found: Binary | str | None = read_binary(member.filename, span, expansion)
+        except UnsupportedError as error:
+            found = Binary(member.filename, span.size, host_of(span), Linkage(), {}, str(error))
         except ValueError as error:
             found = str(error)
         return hashing.result(), found

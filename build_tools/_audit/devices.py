@@ -4,12 +4,13 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 
 from build_tools._audit.contents import Contents
-from build_tools._audit.findings import Finding, warning
+from build_tools._audit.findings import Finding, not_checked, warning
+from build_tools._audit.usage import alternatives
 from build_tools._binaries.library import Binary
 from build_tools._errors import InputError
-from build_tools._targets import ascend, cuda
+from build_tools._targets import ascend, cuda, rocm
 from build_tools._targets.cuda import CudaTarget
-from build_tools._targets.parse import parse_targets
+from build_tools._targets.parse import backend_named_by, parse_targets
 from build_tools._targets.target import Target, table
 from build_tools._text import counted, listing
 
@@ -20,11 +21,8 @@ _LARGEST_HOLLOW, _HOLLOW_SHARE = 1024, 8
 
 
 def parse_device(text: str) -> Target:
-    lowered = text.strip().lower()
-    is_npu = re.match(r"a\d|ascend|9\d\d[a-z_]", lowered) and not re.fullmatch(r"\d+[af]", lowered)
-    backend = "rocm" if lowered.startswith("gfx") else "ascend" if is_npu else "cuda"
     try:
-        targets = parse_targets(text, backend)
+        targets = parse_targets(text, backend_named_by(text))
     except InputError as error:
         raise InputError(f"--device: {error}") from error
     if len(targets) != 1:
@@ -42,10 +40,7 @@ def device_name(device: Target) -> str:
 
 def runs_on(arch: str, device: Target) -> bool:
     if not isinstance(device, CudaTarget):
-        processor, *features = arch.split(":")
-        asked, *given = device.name.split(":")
-        opposite = {feature.translate(str.maketrans("+-", "-+")) for feature in given}
-        return processor == asked and not opposite.intersection(features)
+        return rocm.runs_on(arch, device.name)
     match = _CUDA_ARCH.fullmatch(arch)
     target = match and CudaTarget.of(int(match[2]), match[3], ptx=match[1] == "compute")
     return bool(target and target.runs_on(device.number))
@@ -67,26 +62,28 @@ def covered_devices(contents: Contents) -> list[str]:
     """Those for which every library of their vendor has code."""
     archs = all_archs(contents)
     known = [CudaTarget.of(number, "") for number in cuda.every_device()]
-    others = [Target(name) for name in (*table("rocm")["processors"], *ascend.soc_patterns())]
+    processors = (name for name in table("rocm")["processors"] if not name.endswith("-generic"))
+    others = [Target(name) for name in (*processors, *ascend.soc_patterns())]
+    libraries = _libraries_with_archs(contents)
     return [
         device_name(device)
         for device in (*known, *others)
-        if any(runs_on(arch, device) for arch in archs) and not _lacking(contents.binaries, device)
+        if any(runs_on(arch, device) for arch in archs) and not _lacking(libraries, device)
     ]
 
 
 def check_device(contents: Contents, device: Target) -> Iterator[Finding]:
     name, archs = device_name(device), all_archs(contents)
-    lacking = _lacking(contents.binaries, device)
+    lacking = _lacking(_libraries_with_archs(contents), device)
     for library in lacking:
         has = listing(sorted(library.code, key=arch_order), 20)
-        yield Finding("device", f"{library.path} has no code for the device {name}, only {has}")
+        message = f"{library.path} has no code for the device {name}, only {has}"
+        yield not_checked("device", message) if library.unread else Finding("device", message)
     if not lacking and not any(runs_on(arch, device) for arch in archs):
         has = listing(archs, 20) or "none at all"
-        yield Finding(
-            "device",
-            f"there is no code for the device {name}; there is {has}",
-        )
+        message = f"there is no code for the device {name}; there is {has}"
+        is_unread = any(binary.unread for binary in contents.binaries)
+        yield not_checked("device", message) if is_unread else Finding("device", message)
     for library in contents.binaries:
         served = {
             k for arch, code in library.code.items() if runs_on(arch, device) for k in code.kernels
@@ -100,15 +97,19 @@ def check_device(contents: Contents, device: Target) -> Iterator[Finding]:
 
 def check_kernels(library: Binary) -> Iterator[Finding]:
     largest: dict[str, int] = {}
+    meant_to_work = set()
     for code in library.code.values():
         for name, kernel in code.kernels.items():
+            # One that takes nothing and does nothing on any arch is a probe, as CUB's EmptyKernel.
+            if kernel.size and (kernel.has_parameters or not kernel.is_empty):
+                meant_to_work.add(name)
             largest[name] = max(largest.get(name, 0), kernel.size)
     for arch in sorted(library.code, key=arch_order):
         kernels = library.code[arch].kernels.values()
         hollow = [
             kernel.name
             for kernel in kernels
-            if kernel.is_empty
+            if (kernel.is_empty and kernel.name in meant_to_work)
             or 0 < kernel.size <= min(_LARGEST_HOLLOW, largest[kernel.name] / _HOLLOW_SHARE)
         ]
         if hollow:
@@ -121,11 +122,24 @@ def check_kernels(library: Binary) -> Iterator[Finding]:
             )
 
 
-def _lacking(binaries: Sequence[Binary], device: Target) -> list[Binary]:
-    """Loose code objects are each for one arch by design, so only libraries count."""
+def _libraries_with_archs(contents: Contents) -> list[tuple[Binary, set[str]]]:
+    """With the archs of its other builds too. A loose code object is for one arch by design."""
+    libraries = [binary for binary in contents.binaries if binary.host and binary.code]
+    others = alternatives(libraries)
+    return [
+        (library, {arch for b in (library, *others.get(library.path, ())) for arch in b.code})
+        for library in libraries
+    ]
+
+
+def _lacking(libraries: Sequence[tuple[Binary, set[str]]], device: Target) -> list[Binary]:
     prefixes = ("sm_", "compute_") if isinstance(device, CudaTarget) else (device.name[:3],)
-    own = (b for b in binaries if b.host and any(arch.startswith(prefixes) for arch in b.code))
-    return [library for library in own if not any(runs_on(arch, device) for arch in library.code)]
+    return [
+        library
+        for library, archs in libraries
+        if any(arch.startswith(prefixes) for arch in library.code)
+        and not any(runs_on(arch, device) for arch in archs)
+    ]
 
 
 def _kernels(names: Collection[str]) -> str:

@@ -1,91 +1,125 @@
-"""A library against its wheel's platform tag: glibc, libstdc++, other libraries and RPATHs."""
+"""A library against its wheel's platform tag: the CPU, the system's versions, copies and RPATHs."""
 
-import functools
-import json
 import posixpath
 import re
-from collections.abc import Collection, Iterable, Iterator
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator
 
-from build_tools._audit.contents import Contents
-from build_tools._audit.findings import Finding, warning
+from build_tools._audit.claims import machine_of
+from build_tools._audit.findings import Finding, Grouped, not_checked, warning
+from build_tools._audit.loader import ORIGIN, File
+from build_tools._audit.process import Process
+from build_tools._audit.rules import is_torch_library, rules
+from build_tools._audit.usage import module_name
 from build_tools._binaries.library import Binary
-from build_tools._binaries.manylinux import Policy, all_policies, oldest_glibc, policy_of
+from build_tools._binaries.linkage import CPYTHON
+from build_tools._binaries.manylinux import all_policies, oldest_glibc, policy_of
 from build_tools._text import listing
 
+# How a wheel with libraries for several CPUs names their files or folders.
+_CPU_NAMES = {
+    "x86_64": "x86.64|amd64|x64",
+    "aarch64": "aarch64|arm64|sbsa",
+    "i686": "i[36]86|x86|32",
+    "armv7l": "arm",
+}
+_VERSION_CHECKS = {"GLIBC": "glibc", "GLIBCXX": "libstdc++", "CXXABI": "libstdc++"}
 
-@functools.cache
-def rules() -> dict[str, Any]:
-    return dict(json.loads(Path(__file__).with_name("rules.json").read_bytes()))
 
-
-def check_platform(
-    contents: Contents, platforms: Iterable[str], declared: Collection[str]
-) -> Iterator[Finding]:
-    """`declared` has the libraries that the wheel is meant to need."""
-    libraries = [binary for binary in contents.binaries if binary.host]
-    inside = {posixpath.basename(path) for path in contents.members}
-    inside.update(binary.linkage.soname or "" for binary in libraries)
-    policies = {platform: policy_of(platform) for platform in sorted(platforms)}
-    strictest = min(filter(None, policies.values()), key=lambda p: p.glibc, default=None)
-    for library in libraries:
-        for platform in policies:
-            if not platform.endswith(f"_{library.host}"):
-                yield Finding(
-                    "platform", f"{library.path} is for {library.host}, but the tag is {platform}"
-                )
-        if strictest:
-            tag = next(name for name, policy in policies.items() if policy is strictest)
-            yield from _check_versions(library, strictest, tag)
-        yield from _check_needed(library, inside, strictest, declared)
-        name = library.linkage.soname or posixpath.basename(library.path)
-        if contents.is_wheel and re.match(rules()["never_bundled"], name):
-            yield Finding(
-                "bundled",
-                f"{library.path} is a copy of {name}, which must be the machine's or torch's",
+def check_platform(process: Process) -> Iterator[Finding]:
+    grouped = Grouped()
+    for platform in process.claims.platforms:
+        for library in process.contents.binaries:
+            if library.host not in (None, machine_of(platform)):
+                yield from _check_cpu(library, platform, process)
+    for file, versions in system_versions(process).items():
+        yield from _check_versions(file, versions, process)
+    for file in process.files:
+        if process.contents.is_wheel and (finding := _check_copy(file, process)):
+            yield finding
+        if outside := [repr(path) for path in file.linkage.rpaths if not ORIGIN.match(path)]:
+            grouped.add(
+                warning("rpath", "{library} looks for libraries in {names}"), file.label, outside
             )
-        if outside := [
-            path for path in library.linkage.rpaths if not re.match(r"\$\{?ORIGIN\b", path)
-        ]:
-            yield Finding(
-                "rpath",
-                f"{library.path} looks for libraries in {listing(list(map(repr, outside)))}",
-            )
+    yield from grouped
 
 
-def _check_versions(library: Binary, policy: Policy, tag: str) -> Iterator[Finding]:
+def system_versions(process: Process) -> dict[File, list[str]]:
+    """The symbol versions that each file needs of the machine, and not of a bundled library."""
+    found: dict[File, dict[str, None]] = {file: {} for file in process.files}
+    for scope in process.scopes:
+        for file in (file for file in scope.loaded if file in found):
+            for name, versions in file.linkage.needed_versions.items():
+                if process.is_system(name) and not scope.by_name.get(name):
+                    found[file].update(dict.fromkeys(versions))
+    return {file: list(versions) for file, versions in found.items()}
+
+
+def _check_cpu(library: Binary, platform: str, process: Process) -> Iterator[Finding]:
+    """A library for another CPU is a fault only if the host would load it."""
     assert library.host
-    versions = library.linkage.versions
-    too_new = sorted(
-        (v for v in versions if not policy.allows(library.host, v)), key=_numbers, reverse=True
+    problem = f"{library.path} is for {library.host}, but the tag is {platform}"
+    native = [b for b in process.contents.binaries if b.host and b.host == machine_of(platform)]
+    module = module_name(library)
+    if module and module in map(module_name, native):
+        return
+    names_its_cpu = re.search(_CPU_NAMES.get(library.host, library.host), library.path)
+    is_for_the_host = (
+        any(map(is_torch_library, library.linkage.needed))
+        or any(map(CPYTHON.match, library.linkage.imports))
+        or library.path.endswith((".abi3.so", "-linux-gnu.so"))
     )
-    floor = oldest_glibc(library.host, versions)
-    fits = (
-        "manylinux_{}_{} would be true".format(*floor) if floor else "no manylinux tag allows that"
-    )
-    for check, families in (
-        ("glibc", ("GLIBC_",)),
-        ("libstdc++", ("GLIBCXX_", "CXXABI_")),
-        ("libgcc", ("",)),
-    ):
-        found = [version for version in too_new if version.startswith(families)]
-        too_new = [version for version in too_new if version not in found]
-        if found:
-            named = listing([f"{versions[v]}@{v}".lstrip("@") for v in found], 3)
-            yield Finding(check, f"{library.path} needs {named}, too new for the tag {tag}; {fits}")
+    is_device_side = re.search(r"(^|/)(aicpu\w*|op_impl/cpu)/", library.path)
+    has_no_other = not native and not (names_its_cpu and platform == "any")
+    is_loaded = not names_its_cpu and (is_for_the_host or process.usage.is_opened(library))
+    if is_device_side and not is_for_the_host:
+        yield not_checked("platform", f"{problem}; an NPU's own CPU loads it")
+    elif module or has_no_other or is_loaded:
+        yield Finding("platform", problem)
+    else:
+        yield not_checked("platform", f"{problem}; nothing shows that the host loads it")
 
 
-def _check_needed(
-    library: Binary, inside: Collection[str], policy: Policy | None, declared: Collection[str]
-) -> Iterator[Finding]:
-    system = (policy or all_policies()[-1]).libraries
-    for name in library.linkage.needed:
-        if name in inside or name in system or re.match(rules()["provided"], name):
-            continue
-        message = f"{library.path} needs {name}, which is neither in the wheel nor on every machine"
-        is_meant = policy is None or name.partition(".so")[0] in declared
-        yield warning("needed", message) if is_meant else Finding("needed", message)
+def _check_versions(file: File, versions: list[str], process: Process) -> Iterator[Finding]:
+    policy = process.policy
+    if policy is None:
+        return
+    assert file.host
+    tag = next(name for name in process.claims.platforms if policy_of(name) == policy)
+    floor = oldest_glibc(file.host, versions)
+    fits = "manylinux_{}_{} would be true".format(*floor) if floor else "no known tag allows that"
+    # Between two policies, or past the last, only glibc's own versions are known.
+    later = next((p for p in all_policies() if p.glibc >= policy.glibc), None)
+    groups: dict[tuple[str, bool], list[str]] = {}
+    for version in sorted(versions, key=_numbers, reverse=True):
+        if not policy.allows(file.host, version):
+            is_known = re.fullmatch(r"GLIBC_([\d.]+|PRIVATE)", version) or (
+                later and not later.allows(file.host, version)
+            )
+            check = _VERSION_CHECKS.get(version.partition("_")[0], "libgcc")
+            named = f"{file.linkage.versions[version]}@{version}".lstrip("@")
+            groups.setdefault((check, bool(is_known)), []).append(named)
+    for (check, is_too_new), names in groups.items():
+        needs = f"{file.label} needs {listing(names, 3)}"
+        if is_too_new:
+            yield Finding(check, f"{needs}, too new for the tag {tag}; {fits}")
+        else:
+            yield not_checked(check, f"{needs}, and no policy describes the tag {tag}; {fits}")
+
+
+def _check_copy(file: File, process: Process) -> Finding | None:
+    """A copy does harm once it is loaded in place of the driver, or beside torch's own."""
+    name = file.linkage.soname or posixpath.basename(file.label)
+    is_driver, is_torch, is_runtime = (
+        re.match(rules()[key], name) for key in ("driver_copy", "torch_copy", "runtime_copy")
+    )
+    home = "torch-npu" if "_npu" in name else "torch"
+    if not (is_driver or is_runtime or (is_torch and process.claims.name != home)):
+        return None
+    message = f"{file.label} is a copy of {name}, which should be the machine's or torch's"
+    is_loaded = any(file in scope.loaded[1:] for scope in process.scopes)
+    if is_loaded and (is_driver or (is_torch and process.uses_torch)):
+        return Finding("bundled", f"{message}, and the wheel's libraries load it")
+    return warning("bundled", message)
 
 
 def _numbers(version: str) -> list[int]:

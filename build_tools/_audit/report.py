@@ -5,12 +5,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from build_tools._audit.abi import cpp_torch_imports
 from build_tools._audit.compare import Comparison
 from build_tools._audit.devices import arch_order
 from build_tools._audit.findings import Finding
 from build_tools._binaries.library import Binary
-from build_tools._binaries.linkage import CPYTHON
+from build_tools._binaries.linkage import CPYTHON, TORCH_CPP
+
+_KERNEL_KEYS = ("name", "size", "digest", "registers", "stack_bytes", "spills", "is_empty")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +71,7 @@ def _described(binary: Binary, with_kernels: bool) -> dict[str, Any]:
         "host": binary.host,
         "needed": list(binary.linkage.needed),
         "rpaths": list(binary.linkage.rpaths),
-        "cpp_torch_imports": len(cpp_torch_imports(binary)),
+        "cpp_torch_imports": sum(bool(TORCH_CPP.match(name)) for name in binary.linkage.imports),
         "cpython_imports": sum(bool(CPYTHON.match(name)) for name in binary.linkage.imports),
         "archs": {
             arch: {"size": own.size, "kernels": len(own.kernels)} for arch, own in code.items()
@@ -78,5 +79,8 @@ def _described(binary: Binary, with_kernels: bool) -> dict[str, Any]:
     }
     if with_kernels:
         listed = ((arch, kernel) for arch, own in code.items() for kernel in own.kernels.values())
-        described["kernels"] = [{"arch": arch, **asdict(kernel)} for arch, kernel in listed]
+        described["kernels"] = [
+            {"arch": arch, **{key: getattr(kernel, key) for key in _KERNEL_KEYS}}
+            for arch, kernel in listed
+        ]
     return described

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from build_tools._binaries.elf import DYNAMIC_SYMBOLS, NOTES, SYMBOLS, Elf, Span
+from build_tools._binaries.elf import DYNAMIC_SYMBOLS, NOTES, SYMBOLS, Elf, Span, UnsupportedError
 from build_tools._binaries.kernels import Expansion, Image, Kernel, digest_of
 from build_tools._targets.target import table
 
@@ -45,7 +45,7 @@ def bundled_images(section: Span, expansion: Expansion) -> Iterator[Image]:
         if rest.read(0, len(_COMPRESSED)) == _COMPRESSED:
             version, method = rest.unpack(_VERSION_AND_METHOD, 0)
             if version not in _SIZES:
-                raise ValueError(
+                raise UnsupportedError(
                     f"its HIP code is compressed in format {version}, which is unknown"
                 )
             size, full = rest.unpack(_SIZES[version], 0)
@@ -94,7 +94,14 @@ def _kernels(elf: Elf) -> Iterator[Kernel]:
         spills = own.get(".vgpr_spill_count", 0) + own.get(".sgpr_spill_count", 0)
         registers, stack = own.get(".vgpr_count"), own.get(".private_segment_fixed_size", 0)
         yield Kernel(
-            name, len(code), digest_of(code), registers, stack, spills, code[:4] in _END_PROGRAM
+            name,
+            len(code),
+            digest_of(code),
+            registers,
+            stack,
+            spills,
+            is_empty=code[:4] in _END_PROGRAM,
+            has_parameters=own.get(".kernarg_segment_size") != 0,
         )
 
 

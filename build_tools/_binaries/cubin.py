@@ -10,7 +10,7 @@ from build_tools._binaries.kernels import Kernel, digest_of
 _IS_KERNEL = 0x10
 _PAIR = struct.Struct("<II")
 _WITH_PAYLOAD = 4
-_FRAME_SIZE, _REGISTERS, _ANNOTATIONS = 0x11, 0x2F, 0x55
+_FRAME_SIZE, _PARAMETER_BANK, _REGISTERS, _ANNOTATIONS = 0x11, 0x0A, 0x2F, 0x55
 _SPILL = 1
 # Since Volta an instruction has 16 bytes, and its low 12 bits say what it does.
 _INSTRUCTION = struct.Struct("<H14x")
@@ -39,8 +39,12 @@ def cubin_kernels(content: bytes) -> Iterator[Kernel]:
             raise ValueError("a kernel's code in it is garbled")
         code, stack = elf.content(text).read(), facts.get((_FRAME_SIZE, index), 0)
         spills = _spills(elf, name) if stack else 0
-        registers = facts.get((_REGISTERS, index))
-        yield Kernel(name, len(code), digest_of(code), registers, stack, spills, _is_empty(code))
+        registers, is_empty = facts.get((_REGISTERS, index)), _is_empty(code)
+        # Only an empty kernel's parameters matter, and a wheel can have a million kernels.
+        has_parameters = not is_empty or _has_parameters(elf, name)
+        yield Kernel(
+            name, len(code), digest_of(code), registers, stack, spills, is_empty, has_parameters
+        )
 
 
 def _attributes(elf: Elf, name: str) -> Iterator[tuple[int, bytes]]:
@@ -59,6 +63,12 @@ def _spills(elf: Elf, kernel: str) -> int:
     notes = (text for kind, text in _attributes(elf, f".nv.info.{kernel}") if kind == _ANNOTATIONS)
     pairs = (pair for text in notes for pair in records(_PAIR, text[: len(text) // 8 * 8]))
     return sum(kind == _SPILL for kind, _ in pairs)
+
+
+def _has_parameters(elf: Elf, kernel: str) -> bool:
+    """The bank's record is a symbol, an offset, and last the size of the parameters."""
+    attributes = _attributes(elf, f".nv.info.{kernel}")
+    return any(kind == _PARAMETER_BANK and any(text[6:]) for kind, text in attributes)
 
 
 def _is_empty(code: bytes) -> bool:

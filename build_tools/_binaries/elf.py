@@ -13,14 +13,18 @@ from typing import IO, Any, NamedTuple
 
 MAGIC = b"\x7fELF"
 SHARED_OBJECT, EXECUTABLE = 3, 2
-SYMBOLS, DYNAMIC, NOTES, DYNAMIC_SYMBOLS = 2, 6, 7, 11
+SYMBOLS, NOTES, DYNAMIC_SYMBOLS = 2, 7, 11
 MAX_PIECE = 256 << 20
 
 _HEADER = struct.Struct("<16xHH4x8x8xQI2x2x2xHHH")
 _SECTION = struct.Struct("<II8xQQQII16x")
-_SYMBOL = struct.Struct("<IBBHQQ")
+SYMBOL = struct.Struct("<IBBHQQ")
 _NO_BITS, _EXTENDED = 8, 0xFFFF
 _LONGEST_NAME = 1 << 16
+
+
+class UnsupportedError(ValueError):
+    """The file may be sound, but it is in a format or of a size that this reader does not take."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,9 @@ class Span:
         count = self.size - start if count is None else count
         self._require(start, count)
         if count > MAX_PIECE:
-            raise ValueError(f"one piece of it is larger than the limit of {MAX_PIECE >> 20} MiB")
+            raise UnsupportedError(
+                f"one piece of it is larger than the limit of {MAX_PIECE >> 20} MiB"
+            )
         return self._read(start, count)
 
     def unpack(self, layout: struct.Struct, start: int) -> tuple[Any, ...]:
@@ -105,7 +111,9 @@ class Elf:
             raise ValueError("it is not a little-endian 64-bit ELF file")
         self.span = span
         self.type, self.machine, start, self.flags, size, count, names = span.unpack(_HEADER, 0)
-        if not start or size != _SECTION.size:
+        if not start:
+            raise UnsupportedError("its table of sections has been stripped")
+        if size != _SECTION.size:
             raise ValueError("it has no usable table of sections")
         first = span.unpack(_SECTION, start)
         rows = list(_SECTION.iter_unpack(span.read(start, (count or first[4]) * size)))
@@ -138,7 +146,7 @@ class Elf:
         return Strings(self.content(self.section(section.link)).read())
 
     def symbols(self, section: Section) -> Iterator[Symbol]:
-        return map(Symbol._make, records(_SYMBOL, self.content(section).read()))
+        return map(Symbol._make, records(SYMBOL, self.content(section).read()))
 
 
 def records(layout: struct.Struct, content: bytes) -> Iterator[tuple[Any, ...]]:

@@ -3,9 +3,10 @@
 import hashlib
 from dataclasses import dataclass
 
-from build_tools._binaries.elf import MAX_PIECE
+from build_tools._binaries.elf import MAX_PIECE, UnsupportedError
 
 MAX_EXPANDED = 32 << 30
+UNKNOWN_ARCH = "unknown"  # of an image in a format that is not read
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +20,7 @@ class Kernel:
     stack_bytes: int = 0
     spills: int = 0  # instructions for CUDA, registers for AMD
     is_empty: bool = False
+    has_parameters: bool = True
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Expansion:
 
         self._left -= size
         if size > MAX_PIECE or self._left < 0:
-            raise ValueError(
+            raise UnsupportedError(
                 f"its device code unpacks to more than the limit of {MAX_PIECE >> 20} MiB for an "
                 f"image or {MAX_EXPANDED >> 30} GiB in all"
             )

@@ -5,7 +5,7 @@ import importlib.util
 import json
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 Glibc = tuple[int, int]
@@ -20,6 +20,8 @@ class Policy:
 
     def allows(self, host: str, version: str) -> bool:
         family, _, number = version.partition("_")
+        if glibc := re.fullmatch(r"GLIBC_(\d{1,4})\.(\d{1,4})[.\d]*", version):
+            return (int(glibc[1]), int(glibc[2])) <= self.glibc
         allowed = self.versions.get(host, {}).get(family)
         return allowed is None or number in allowed
 
@@ -57,10 +59,11 @@ def oldest_glibc(host: str, versions: Collection[str]) -> Glibc | None:
 
 
 def policy_of(platform: str) -> Policy | None:
+    """For a tag between two policies, the older one's, but with the tag's own glibc."""
     glibc = _stated_glibc(platform)
     older = [
         p
         for p in all_policies()
         if (glibc and p.glibc <= glibc) or platform.partition("_")[0] in p.names
     ]
-    return older[-1] if older else None
+    return replace(older[-1], glibc=glibc or older[-1].glibc) if older else None

@@ -22,6 +22,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="require code for it, such as 10.3, gfx950 or A2; may be repeated",
     )
+    parser.add_argument(
+        "--with",
+        dest="dependencies",
+        metavar="PATH",
+        action="append",
+        default=[],
+        help="a dependency's wheel, a Python environment or a folder of libraries to resolve "
+        "libraries and symbols against; may be repeated",
+    )
     parser.add_argument("--against", metavar="OLD", help="also compare it with this older build")
     parser.add_argument("--max-size", metavar="MB", type=float, help="fail if the file is larger")
     parser.add_argument("--kernels", action="store_true", help="also list every kernel")
@@ -33,6 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
         device=arguments.device,
         against=arguments.against,
         max_size_mb=arguments.max_size,
+        dependencies=arguments.dependencies,
     )
     if arguments.json:
         print_json(report.as_json(kernels=arguments.kernels))
@@ -42,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _lines(report: "build_tools.AuditReport", with_kernels: bool) -> Iterator[str]:
-    from build_tools._audit.findings import megabytes
+    from build_tools._audit.findings import NOT_CHECKED, megabytes
 
     yield f"{report.path.name}: {megabytes(report.size)}"
     libraries = report.as_json(with_kernels)["libraries"]
@@ -80,9 +90,9 @@ def _lines(report: "build_tools.AuditReport", with_kernels: bool) -> Iterator[st
     yield from section(
         "Findings", (f"{f.severity}: {f.check}: {f.message}" for f in report.findings)
     )
-    yield "\nAudited, not run: " + (
-        counted(len(report.errors), "error") if report.errors else "no error"
-    )
+    verdict = counted(len(report.errors), "error") if report.errors else "no error"
+    unchecked = sum(finding.message.startswith(NOT_CHECKED) for finding in report.findings)
+    yield f"\nAudited, not run: {verdict}" + (f", {unchecked} not checked" if unchecked else "")
 
 
 def _compared(comparison: "Comparison") -> Iterator[str]:

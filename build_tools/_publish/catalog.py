@@ -11,6 +11,7 @@ from typing import Any
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from build_tools._audit.audit import audit_contents
+from build_tools._audit.claims import disagreements
 from build_tools._audit.contents import read_contents
 from build_tools._errors import BuildError, InputError
 from build_tools._files import file_sha256
@@ -50,6 +51,11 @@ def describe_wheel(wheel: Path) -> Listed:
     except (InvalidWheelFilename, ValueError) as error:
         raise InputError(f"{wheel} is not named as a wheel must be: {error}") from error
     contents = read_contents(wheel)
+    if problems := "".join(f"\n  {finding.message}" for finding in disagreements(contents)):
+        raise BuildError(
+            f"the name of {wheel} disagrees with its metadata, so nothing was published. "
+            f"Build it again in place of renaming it:{problems}"
+        )
     report = audit_contents(contents)
     if report.errors:
         raise BuildError(f"{wheel} fails its audit, so nothing was published:{report.error_lines}")

@@ -303,5 +303,7 @@ class Recipe:
 
     @property
     def torch_requirement(self) -> str:
-        is_tied = self.library.abi == "libtorch"
-        return f"torch=={self.torch_release}" if is_tied else f"torch>={self.wheel.torch}"
+        if self.library.abi == "libtorch":
+            return f"torch=={self.torch_release}"
+        # A torch built from source, as in NGC's images, has a version such as 2.10.0a0+abc.
+        return f"torch>={self.torch_release}a0"

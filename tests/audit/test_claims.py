@@ -1,15 +1,22 @@
 """A wheel's tags and metadata against its symbols and files."""
 
+import base64
+import hashlib
 import random
+import re
+import subprocess
+import sys
+import zipfile
 
 import pytest
+import uv
 from hypothesis import given
 from hypothesis import strategies as st
 
 from build_tools import audit
 from build_tools._audit.schemas import breaks
 
-from helpers.foreign import importer, make_wheel, messages
+from helpers.foreign import c_library, importer, make_wheel, messages
 from helpers.workspace import run_cli
 
 OLD_LINUX = "py3-none-manylinux_2_28_x86_64"
@@ -61,8 +68,87 @@ def test_needed_and_bundled_libraries_and_rpaths(tmp_path):
     }
     report = audit(make_wheel(tmp_path, files, OLD_LINUX))
     assert "a.so needs libnuma.so.1" in messages(report, "needed")
-    assert messages(report, "rpath") == "a.so looks for libraries in '/build/lib'"
-    assert all(name in messages(report, "bundled") for name in ("libcuda.so.1", "libc10.so"))
+    assert messages(report, "rpath", "warning") == "a.so looks for libraries in '/build/lib'"
+    copies = messages(report, "bundled", "warning")
+    assert all(name in copies for name in ("libcuda.so.1", "libc10.so"))
+
+
+@pytest.mark.parametrize(
+    ("name", "is_error"),
+    [("libcuda.so.1", True), ("libc10-0123abcd.so", True), ("libc10.so", False)],
+)
+def test_a_copy_is_an_error_once_it_is_loaded(tmp_path, name, is_error):
+    """torch has loaded its own libc10.so by then, so only a renamed copy gets in beside it."""
+    copy = c_library(f"-Wl,-soname,{name}")
+    files = {"a.so": c_library("-Wl,-rpath,$ORIGIN", needs=((name, copy),)), name: copy}
+    assert (name in messages(audit(make_wheel(tmp_path, files, OLD_LINUX)), "bundled")) == is_error
+
+
+def test_a_tag_between_two_policies_has_its_own_glibc(tmp_path):
+    files = {"a.so": c_library(uses="__libc_single_threaded")}  # of glibc 2.32
+    assert audit(make_wheel(tmp_path, files, "py3-none-manylinux_2_32_x86_64")).ok
+    assert messages(audit(make_wheel(tmp_path, files, "py3-none-manylinux_2_31_x86_64")), "glibc")
+
+
+@pytest.mark.parametrize(
+    ("file", "defines", "python", "requires", "ok"),
+    [
+        ("m.cpython-310-x86_64-linux-gnu.so", "PyInit_m", "abi3", ">=3.10", False),
+        ("m.cpython-310-x86_64-linux-gnu.so", "PyInit_m", "abi3", "==3.10.*", True),
+        ("m.cpython-310-x86_64-linux-gnu.so", "", "abi3", ">=3.10", True),  # opened by its path
+        ("m.cpython-311-x86_64-linux-gnu.so", "PyInit_m", "cp310", ">=3.10", False),
+    ],
+)
+def test_a_version_in_a_file_s_name_binds_only_a_module(
+    tmp_path, file, defines, python, requires, ok
+):
+    files, fields = {file: c_library(defines=defines)}, [f"Requires-Python: {requires}"]
+    report = audit(make_wheel(tmp_path, files, f"cp310-{python}-linux_x86_64", fields=fields))
+    assert (report.ok, bool(messages(report, "python-abi"))) == (ok, not ok)
+
+
+def test_a_symbol_that_the_one_admitted_python_lacks(tmp_path):
+    tag = "cp{0}{1}-cp{0}{1}-linux_x86_64".format(*sys.version_info)
+    files = {"a.so": c_library(uses="PyFunction_NewWithQualName PyNo_SuchFunction")}
+    assert "imports PyNo_SuchFunction, which" in messages(
+        audit(make_wheel(tmp_path, files, tag)), "python-abi"
+    )
+    other = audit(make_wheel(tmp_path, files, "cp39-cp39-linux_x86_64"))
+    assert (other.ok, "not checked" in messages(other, "python-abi", "warning")) == (True, True)
+
+
+INFO = "peer-1.0.dist-info"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {},
+        {f"{INFO}/METADATA": b"Metadata-Version: 2.1\nName: PEER\nVersion: 1.0.0\n"},
+        {f"{INFO}/METADATA": b"Metadata-Version: 2.1\nName: peer\nVersion: 2.0\n"},
+        {f"{INFO}/METADATA": b"Metadata-Version: 2.1\nName: other\nVersion: 1.0\n"},
+        {f"{INFO}/WHEEL": b"Wheel-Version: 2.0\nTag: py3-none-any\n"},
+        {f"{INFO}/WHEEL": b"Wheel-Version: 1.0\nTag: py3-none-linux_x86_64\n"},
+        {"other-1.0.dist-info/METADATA": b""},
+        {"peer-1.0.data/nowhere/a.py": b""},
+    ],
+)
+def test_metadata_is_an_error_where_an_installer_refuses_it(tmp_path, files):
+    wheel = make_wheel(tmp_path, files, "py3-none-any", torch=None)
+    options = ["--no-config", "--no-cache", "--no-index", "--python", sys.executable]
+    places = ["--find-links", tmp_path, "--target", tmp_path / "site"]
+    done = subprocess.run([uv.find_uv_bin(), "pip", "install", *options, *places, "peer"])
+    assert bool(messages(audit(wheel), "metadata")) == (done.returncode != 0)
+
+
+def test_record_may_use_a_better_hash(tmp_path):
+    wheel = make_wheel(tmp_path, {"a.py": b"1"})
+    with zipfile.ZipFile(wheel) as archive:
+        record = archive.read(f"{INFO}/RECORD").decode()
+    digest = base64.urlsafe_b64encode(hashlib.sha512(b"1").digest()).decode().rstrip("=")
+    edits = {f"{INFO}/RECORD": re.sub(r"a\.py,[^,]+", f"a.py,sha512={digest}", record)}
+    assert audit(make_wheel(tmp_path, {"a.py": b"1"}, after_record=edits)).ok
+    assert not audit(make_wheel(tmp_path, {"a.py": b"2"}, after_record=edits)).ok
 
 
 def test_record(tmp_path):

@@ -44,19 +44,45 @@ def importer(symbol, *options):
     return _linked("g++", "-fPIC", f'-DSYMBOL="{symbol}"', source, *options)
 
 
-def make_wheel(folder, files, tag="py3-none-linux_x86_64", torch=">=2.10", after_record=()):
-    info = "peer-1.0.dist-info"
-    files = files | {
-        f"{info}/METADATA": f"Name: peer\nVersion: 1.0\nRequires-Dist: torch{torch}\n".encode(),
-        f"{info}/WHEEL": f"Wheel-Version: 1.0\nTag: {tag}\n".encode(),
-    }
+@functools.cache
+def c_library(*options, defines="", uses="", weak="", needs=()):
+    """From the machine's own gcc. `needs` has the name and bytes of each library to link it to."""
+    lists = {"DEFINED": defines, "USED": uses, "WEAK": weak}
+    macros = [f"-D{key}={' '.join(f'X({n})' for n in lists[key].split())}" for key in lists]
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, content in needs:
+            Path(scratch, name).write_bytes(content)
+        linking = [f"-L{scratch}", "-Wl,--no-as-needed", *(f"-l:{name}" for name, _ in needs)]
+        source, out = PROBES / "audit/library.c", Path(scratch, "out")
+        kind = [] if "-pie" in options else ["-shared"]
+        output_of("gcc", "-fPIC", *kind, *macros, source, *linking, *options, "-o", out)
+        return out.read_bytes()
+
+
+def make_wheel(
+    folder,
+    files,
+    tag="py3-none-linux_x86_64",
+    torch=">=2.10",
+    after_record=(),
+    fields=(),
+    name="peer",
+):
+    """With `torch=None` it does not require torch. `fields` are further lines of METADATA."""
+    info = f"{name}-1.0.dist-info"
+    lines = ["Metadata-Version: 2.1", f"Name: {name}", "Version: 1.0", *fields]
+    lines += [] if torch is None else [f"Requires-Dist: torch{torch}"]
+    files = {
+        f"{info}/METADATA": "".join(f"{line}\n" for line in lines).encode(),
+        f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n".encode(),
+    } | files
     record = "".join(f"{name},sha256={_hash(data)},{len(data)}\n" for name, data in files.items())
     folder.mkdir(parents=True, exist_ok=True)
-    path = folder / f"peer-1.0-{tag}.whl"
+    path = folder / f"{name}-1.0-{tag}.whl"
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, data in (files | {f"{info}/RECORD": record} | dict(after_record)).items():
+        for member, data in (files | {f"{info}/RECORD": record} | dict(after_record)).items():
             if data is not None:
-                archive.writestr(name, data)
+                archive.writestr(member, data)
     return path
 
 

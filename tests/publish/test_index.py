@@ -78,3 +78,26 @@ def test_a_wheel_that_fails_its_audit_is_not_published(index, tmp_path):
     make_wheel(tmp_path / "wheels", {"a.so": importer("PyLong_FromLong")})
     assert index().refused(1, "python-abi")
     assert not (tmp_path / "site/files").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("peer-2.0-py3-none-any.whl", "METADATA says 1.0"),
+        ("peer-1.0+cu13-py3-none-any.whl", "METADATA says 1.0"),
+        ("other-1.0-py3-none-any.whl", "METADATA says peer"),
+        ("peer-1.0-py3-none-manylinux_2_28_x86_64.whl", "WHEEL says py3-none-any"),
+    ],
+)
+def test_a_renamed_wheel_stops_the_whole_run(index, tmp_path, name, words):
+    make_wheel(tmp_path / "wheels", {}, name="fine")
+    make_wheel(tmp_path, {}, "py3-none-any").rename(tmp_path / "wheels" / name)
+    assert index().refused(1, words, "nothing was published")
+    assert not (tmp_path / "site/files").exists()
+
+
+def test_the_metadata_s_folder_must_agree_too(index, tmp_path):
+    metadata = {"peer-1.0.dist-info/METADATA": b"Name: peer\nVersion: 2.0\n"}
+    wheel = make_wheel(tmp_path / "wheels", metadata, "py3-none-any")
+    wheel.rename(wheel.with_name("peer-2.0-py3-none-any.whl"))
+    assert index().refused(1, "its metadata is in peer-1.0.dist-info")

@@ -18,3 +18,9 @@ extern "C" __global__ void hungry(volatile float* x) {
 #pragma unroll
   for (int i = 0; i < 64; ++i) x[i] = kept[63 - i] * kept[i];
 }
+
+#ifdef WITH_EMPTY_KERNELS
+// CUB has one like the first, to ask the runtime which arch's code it has picked.
+extern "C" __global__ void probe() {}
+extern "C" __global__ void unfinished(float* x) {}
+#endif

@@ -1,59 +1,20 @@
-"""What a wheel says of itself, and whether its files bear that out."""
+"""A wheel's files against its RECORD, and its size against the limit."""
 
 import base64
 import csv
-import email
+import hashlib
 import io
 from collections.abc import Iterator
-from dataclasses import dataclass
-
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import SpecifierSet
-from packaging.tags import Tag, parse_tag
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from build_tools._audit.contents import Contents
-from build_tools._audit.findings import Finding, megabytes, warning
+from build_tools._audit.findings import Finding, megabytes
 from build_tools._text import listing
+from build_tools._zip import member_chunks, open_wheel
 
 _USUAL_LIMIT = 100e6  # PyPI's, until a project asks for more
 _UNHASHED = ("/RECORD", "/RECORD.jws", "/RECORD.p7s")
-
-
-@dataclass(frozen=True)
-class Claims:
-    tags: frozenset[Tag]
-    torch: SpecifierSet  # empty if it allows any
-
-
-def read_claims(contents: Contents) -> tuple[Claims, list[Finding]]:
-    findings = [
-        Finding("metadata", f"the wheel has no .dist-info/{name}")
-        for name in ("METADATA", "WHEEL", "RECORD")
-        if contents.info(name) is None
-    ]
-    metadata, wheel = (
-        email.message_from_bytes(contents.info(n) or b"") for n in ("METADATA", "WHEEL")
-    )
-    stated: set[Tag] = set()
-    torch = SpecifierSet()
-    try:
-        stated.update(
-            tag for text in wheel.get_all("Tag", []) for tag in parse_tag(str(text).strip())
-        )
-        for requirement in map(Requirement, map(str, metadata.get_all("Requires-Dist", []))):
-            if requirement.name.lower() == "torch" and "extra" not in str(requirement.marker):
-                torch &= requirement.specifier
-    except (InvalidRequirement, ValueError) as error:
-        findings.append(Finding("metadata", f"its metadata cannot be read: {error}"))
-    try:
-        tags = parse_wheel_filename(contents.path.name)[3]
-    except (InvalidWheelFilename, ValueError):
-        return Claims(frozenset(stated), torch), findings
-    if tags != stated and stated:
-        inside, outside = (listing(sorted(map(str, side))) for side in (stated, tags))
-        findings.append(warning("metadata", f"its name says {outside}, but WHEEL says {inside}"))
-    return Claims(tags, torch), findings
+# The wheel format allows sha256 or better.
+_OTHER_HASHES = ("sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b", "blake2s")
 
 
 def check_record(contents: Contents) -> Iterator[Finding]:
@@ -75,18 +36,32 @@ def check_record(contents: Contents) -> Iterator[Finding]:
         "has another hash or size for": [],
     }
     for path, member in contents.members.items():
-        digest = base64.urlsafe_b64encode(member.sha256).rstrip(b"=").decode()
         if path.endswith(_UNHASHED) and ".dist-info/" in path:
             continue
         if path not in rows:
             problems["does not list"].append(path)
-        elif rows[path] not in ([f"sha256={digest}", str(member.size)], [f"sha256={digest}", ""]):
+            continue
+        digest = _digest(contents, path, "".join(rows[path]).partition("=")[0])
+        if rows[path] not in ([digest, str(member.size)], [digest, ""]):
             problems["has another hash or size for"].append(path)
     yield from (
         Finding("record", f"RECORD {what}: {listing(paths)}")
         for what, paths in problems.items()
         if paths
     )
+
+
+def _digest(contents: Contents, path: str, algorithm: str) -> str:
+    """As RECORD writes it."""
+    if algorithm in _OTHER_HASHES:
+        running = hashlib.new(algorithm)
+        with open_wheel(contents.path) as archive:
+            for chunk in member_chunks(archive, archive.getinfo(path)):
+                running.update(chunk)
+        digest = running.digest()
+    else:
+        algorithm, digest = "sha256", contents.members[path].sha256
+    return f"{algorithm}={base64.urlsafe_b64encode(digest).rstrip(b'=').decode()}"
 
 
 def check_size(contents: Contents, limit_mb: float | None) -> Iterator[Finding]:

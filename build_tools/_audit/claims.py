@@ -1,0 +1,178 @@
+"""Which users a wheel admits, by its name and metadata, and whether those two agree."""
+
+import email
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from email.message import Message
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.tags import Tag, parse_tag
+from packaging.utils import canonicalize_name, canonicalize_version, parse_wheel_filename
+
+from build_tools._audit.contents import Contents
+from build_tools._audit.findings import Finding, warning
+from build_tools._audit.installed import SCHEMES
+from build_tools._text import listing
+
+_PYTHON_MINORS = range(2, 40)
+_MACHINE = re.compile(r"(?:(?:many|musl)linux(?:_\d+_\d+|\d+)|linux)_(\w+)")
+
+
+@dataclass(frozen=True)
+class Claims:
+    """A bare library has none."""
+
+    name: str | None = None
+    tags: frozenset[Tag] = frozenset()
+    requires_python: SpecifierSet | None = None
+    requirements: tuple[Requirement, ...] = ()
+
+    @property
+    def platforms(self) -> list[str]:
+        return sorted({tag.platform for tag in self.tags})
+
+    @property
+    def machines(self) -> list[str]:
+        return sorted(set(filter(None, map(machine_of, self.platforms))))
+
+    def pythons(self, tag: Tag) -> list[int]:
+        """The minor versions of Python 3 that install the wheel by that tag."""
+        match = re.fullmatch(r"([a-z]+)3(\d{0,3})", tag.interpreter)
+        if not match:
+            return []
+        oldest = int(match[2] or 0)
+        is_open = match[1] == "py" or tag.abi.startswith("abi3")
+        minors = (m for m in _PYTHON_MINORS if m == oldest or (is_open and m > oldest))
+        wanted = self.requires_python or SpecifierSet()
+        named = [specifier.version.removesuffix(".*") for specifier in wanted]
+        return [
+            minor
+            for minor in minors
+            for own in [[version for version in named if version.startswith(f"3.{minor}.")]]
+            if any(wanted.filter([f"3.{minor}.0", f"3.{minor}.99", *own]))
+        ]
+
+    def requirements_by_user(self) -> list[list[Requirement]]:
+        """What an install without extras brings, for each admitted Python and CPU."""
+        users = {(m, machine_of(tag.platform)) for tag in self.tags for m in self.pythons(tag)}
+        plain = [r for r in self.requirements if not r.marker]
+        marked = [r for r in self.requirements if r.marker and not is_extra(r)]
+        if not (marked and users):
+            return [plain + marked]
+        return [plain + [r for r in marked if _applies(r, *user)] for user in users]
+
+    def torch_ranges(self) -> list[SpecifierSet | None]:
+        """One for each set of users that markers tell apart. None where torch is not required."""
+        ranges = set()
+        for requirements in self.requirements_by_user():
+            own = [str(r.specifier) for r in requirements if canonicalize_name(r.name) == "torch"]
+            ranges.add(SpecifierSet(",".join(own)) if own else None)
+        return sorted(ranges, key=str)
+
+
+def machine_of(platform: str) -> str | None:
+    match = _MACHINE.fullmatch(platform)
+    return match[1] if match else None
+
+
+def is_extra(requirement: Requirement) -> bool:
+    return re.search(r"\bextra\b", str(requirement.marker)) is not None
+
+
+def _applies(requirement: Requirement, minor: int, machine: str | None) -> bool:
+    assert requirement.marker
+    user = {
+        "python_version": f"3.{minor}",
+        "python_full_version": f"3.{minor}.0",
+        "platform_machine": machine or "x86_64",
+    }
+    try:
+        return requirement.marker.evaluate(user)
+    except (ValueError, KeyError):
+        return True  # a comparison that has no answer
+
+
+def read_claims(contents: Contents) -> tuple[Claims, list[Finding]]:
+    findings = [
+        Finding("metadata", f"the wheel has no .dist-info/{name}")
+        for name in ("METADATA", "WHEEL", "RECORD")
+        if contents.info(name) is None
+    ]
+    metadata = _fields(contents, "METADATA")
+    tags: frozenset[Tag] = frozenset()
+    python, requirements = None, []
+    try:
+        tags = _stated_tags(contents)
+        requirements = [Requirement(str(text)) for text in metadata.get_all("Requires-Dist", [])]
+    except ValueError as error:
+        findings.append(Finding("metadata", f"its metadata cannot be read: {error}"))
+    try:
+        python = SpecifierSet(str(metadata.get("Requires-Python", "")))
+    except ValueError as error:
+        findings.append(warning("metadata", f"installers ignore its Requires-Python: {error}"))
+    try:
+        tags = parse_wheel_filename(contents.path.name)[3]
+    except ValueError:
+        findings.append(warning("metadata", "its name is not a wheel's, so WHEEL's tags are used"))
+    else:
+        findings += disagreements(contents)
+    claims = Claims(canonicalize_name(str(metadata["Name"])), tags, python, tuple(requirements))
+    if python and tags and not any(map(claims.pythons, tags)):
+        findings.append(Finding("metadata", f"no Python fits both its tags and {python}"))
+    return claims, [*findings, *_check_layout(contents)]
+
+
+def disagreements(contents: Contents) -> Iterator[Finding]:
+    """Of a wheel's name with what is inside. It is an error where pip or uv refuses it."""
+    name, version, _, tags = parse_wheel_filename(contents.path.name)
+    metadata, release = _fields(contents, "METADATA"), canonicalize_version(version)
+    if contents.info("METADATA") is not None:
+        stated_name, stated_version = (str(metadata[key]).strip() for key in ("Name", "Version"))
+        if canonicalize_name(stated_name) != name:
+            yield Finding("metadata", f"its name says {name}, but METADATA says {stated_name}")
+        if canonicalize_version(stated_version) != release:
+            yield Finding(
+                "metadata", f"its name says version {version}, but METADATA says {stated_version}"
+            )
+    for folder in _top_folders(contents, ".dist-info"):
+        project, _, number = folder.removesuffix(".dist-info").rpartition("-")
+        if (canonicalize_name(project), canonicalize_version(number)) != (name, release):
+            message = f"its name says {name} {version}, but its metadata is in {folder}"
+            is_found = canonicalize_name(folder).startswith(name)
+            yield warning("metadata", message) if is_found else Finding("metadata", message)
+    try:
+        stated = _stated_tags(contents)
+    except ValueError:
+        return  # `read_claims` reports it
+    if tags != stated and contents.info("WHEEL") is not None:
+        inside, outside = (listing(sorted(map(str, side))) or "no tag" for side in (stated, tags))
+        yield warning("metadata", f"its name says {outside}, but WHEEL says {inside}")
+
+
+def _check_layout(contents: Contents) -> Iterator[Finding]:
+    """What else makes an installer refuse a wheel."""
+    if len(folders := _top_folders(contents, ".dist-info")) > 1:
+        yield Finding("metadata", f"it has more than one .dist-info folder: {listing(folders)}")
+    version = str(_fields(contents, "WHEEL")["Wheel-Version"]).strip()
+    if contents.info("WHEEL") is not None and not re.fullmatch(r"[01](\.\d+)*", version):
+        yield Finding("metadata", f"installers need Wheel-Version 1.x, but WHEEL says {version}")
+    parts = (path.split("/") for path in contents.members)
+    data = (part for part in parts if part[0].endswith(".data"))
+    if misplaced := ["/".join(p) for p in data if len(p) < 3 or p[1] not in SCHEMES]:
+        yield Finding("metadata", f"installers have no place for {listing(misplaced, 3)}")
+
+
+def _top_folders(contents: Contents, ending: str) -> Sequence[str]:
+    tops = {path.partition("/")[0] for path in contents.members}
+    return sorted(top for top in tops if top.endswith(ending))
+
+
+def _stated_tags(contents: Contents) -> frozenset[Tag]:
+    lines = _fields(contents, "WHEEL").get_all("Tag", [])
+    return frozenset(tag for line in lines for tag in parse_tag(str(line).strip()))
+
+
+def _fields(contents: Contents, name: str) -> Message:
+    return email.message_from_bytes(contents.info(name) or b"")

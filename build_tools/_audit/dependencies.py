@@ -1,0 +1,197 @@
+"""The libraries that a wheel's dependencies bring, as far as `--with` shows them."""
+
+import email
+import functools
+import importlib.metadata
+import posixpath
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from build_tools._audit.claims import Claims, is_extra
+from build_tools._audit.installed import SITE, installed_path, normalized, parents
+from build_tools._audit.loader import File
+from build_tools._audit.rules import rules
+from build_tools._binaries.elf import Span
+from build_tools._binaries.library import host_of
+from build_tools._binaries.linkage import linkage_of
+from build_tools._binaries.segments import Segments
+from build_tools._errors import InputError
+from build_tools._zip import member_chunks, open_wheel
+
+LIBRARY_NAME = re.compile(r"\.so(\.\d+)*$")
+_SEARCHED = "/library-path"  # where a plain folder's libraries are taken to lie
+
+Reader = Callable[[str], File | None]  # given the path as installed
+
+
+@dataclass(frozen=True)
+class Distribution:
+    name: str  # empty for a plain folder
+    version: str
+    requires: Sequence[str]
+    libraries: Mapping[str, Reader]  # by path as installed
+
+
+class Dependencies:
+    def __init__(self, given: Iterable[Distribution], claims: Claims, uses_torch: bool) -> None:
+        """Of an environment, only what the wheel requires counts. A bare library gets all of it."""
+        given = list(given)
+        known = {d.name: d for d in reversed(given) if d.name and d.name != claims.name}
+        wanted = [r for requirements in claims.requirements_by_user() for r in requirements]
+        _require_admitted(known, claims)
+        wanted += [Requirement("torch")] if uses_torch else []
+        wanted += [] if claims.name else map(Requirement, known)
+        self.seen, lacking = _required(wanted, known)
+        self.unseen = sorted(lacking - {"torch", claims.name, *rules()["brings_no_library"]})
+        taken = [*(d for d in given if not d.name), *(known[name] for name in self.seen)]
+        self._readers = {path: read for d in taken for path, read in d.libraries.items()}
+        self._files: dict[str, File | None] = {}
+        self.paths = {posixpath.basename(path): path for path in reversed(self._readers)}
+        self.folders = {folder for path in self._readers for folder in parents(path)}
+
+    def at(self, path: str) -> File | None:
+        if path in self._readers and path not in self._files:
+            self._files[path] = self._readers[path](path)
+        return self._files.get(path)
+
+    def named(self, name: str) -> File | None:
+        return self.at(self.paths[name]) if name in self.paths else None
+
+    def all(self) -> Iterator[File]:
+        return filter(None, map(self.at, self._readers))
+
+
+def is_on_library_path(file: File) -> bool:
+    return file.path.startswith(f"{_SEARCHED}/")
+
+
+def read_distributions(path: Path) -> list[Distribution]:
+    if path.is_file():
+        return [_of_wheel(path)]
+    if not path.is_dir():
+        raise InputError(f"--with: there is no wheel or folder at {path}")
+    sites = [str(site) for site in (path, *path.glob("lib*/python3*/site-packages"))]
+    if found := [d for d in importlib.metadata.distributions(path=sites) if d.read_text("RECORD")]:
+        return list(map(_of_installed, found))
+    libraries: dict[str, Reader] = {
+        f"{_SEARCHED}/{file.name}": functools.partial(_read_file, file)
+        for file in sorted(path.iterdir())
+        if LIBRARY_NAME.search(file.name)
+    }
+    if not libraries:
+        raise InputError(
+            f"--with: {path} has no installed packages and no shared libraries. Give a wheel, "
+            "a Python environment, or the folder that holds the libraries."
+        )
+    return [Distribution("", "", (), libraries)]
+
+
+def _of_installed(found: importlib.metadata.Distribution) -> Distribution:
+    names = (line.partition(",")[0] for line in (found.read_text("RECORD") or "").splitlines())
+    libraries: dict[str, Reader] = {
+        normalized(f"{SITE}/{name}"): functools.partial(
+            _read_file, Path(str(found.locate_file(name)))
+        )
+        for name in names
+        if LIBRARY_NAME.search(name)
+    }
+    return _distribution(found.read_text("METADATA") or "", libraries)
+
+
+def _of_wheel(wheel: Path) -> Distribution:
+    with open_wheel(wheel) as archive:
+        names = archive.namelist()
+        found = [name for name in names if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)]
+        if not found:
+            raise InputError(f"--with: {wheel} has no .dist-info/METADATA, so it is not a wheel")
+        metadata = archive.read(found[0]).decode(errors="replace")
+    libraries: dict[str, Reader] = {
+        installed_path(name): functools.partial(_read_member, wheel, name)
+        for name in names
+        if LIBRARY_NAME.search(name)
+    }
+    return _distribution(metadata, libraries)
+
+
+def _distribution(metadata: str, libraries: Mapping[str, Reader]) -> Distribution:
+    fields = email.message_from_string(metadata)
+    requires = list(map(str, fields.get_all("Requires-Dist", [])))
+    name = canonicalize_name(str(fields["Name"]))
+    return Distribution(name, str(fields["Version"]), requires, libraries)
+
+
+def _read_file(file: Path, path: str) -> File | None:
+    try:
+        with file.open("rb") as stream:
+            return _read(Span.of_file(stream), path, str(file))
+    except OSError:
+        return None  # a dangling link, or a file that was removed
+
+
+def _read_member(wheel: Path, name: str, path: str) -> File | None:
+    with open_wheel(wheel) as archive, tempfile.TemporaryFile() as copy:
+        copy.writelines(member_chunks(archive, archive.getinfo(name)))
+        copy.flush()
+        return _read(Span.of_file(copy), path, f"{name} of {wheel.name}")
+
+
+def _read(span: Span, path: str, label: str) -> File | None:
+    try:
+        return File(path, label, host_of(span), linkage_of(Segments(span)), is_own=False)
+    except ValueError:
+        return None  # such as a linker script; the library then counts as not seen
+
+
+def _require_admitted(known: Mapping[str, Distribution], claims: Claims) -> None:
+    """A failure beside a version that the wheel rules out would be no fault of the wheel's."""
+    wanted = [r for requirements in claims.requirements_by_user() for r in requirements]
+    for name, found in known.items():
+        own = [r for r in wanted if canonicalize_name(r.name) == name]
+        if own and not any(any(r.specifier.filter([found.version], prereleases=True)) for r in own):
+            raise InputError(
+                f"--with gives {name} {found.version}, but the wheel requires {own[0]}. "
+                "Give a version that it admits."
+            )
+
+
+def _required(
+    wanted: Iterable[Requirement], known: Mapping[str, Distribution]
+) -> tuple[list[str], set[str]]:
+    """Those of `known` that these requirements lead to, and the names that it lacks."""
+    pending = [(requirement, True) for requirement in wanted]
+    done: dict[tuple[str, str], None] = {}
+    lacking = set()
+    for requirement, counts in pending:
+        name = canonicalize_name(requirement.name)
+        if name not in known:
+            lacking.update([str(name)] if counts else [])
+            continue
+        for extra in ("", *sorted(requirement.extras)):
+            if (name, extra) not in done:
+                done[name, extra] = None
+                # What torch requires is covered by the rules for CUDA and ROCm.
+                is_open = counts and name not in ("torch", *rules()["brings_no_library"])
+                pending += ((r, is_open) for r in _requirements(known[name], extra))
+    return list(dict.fromkeys(name for name, _ in done)), lacking
+
+
+def _requirements(distribution: Distribution, extra: str) -> Iterator[Requirement]:
+    try:
+        for requirement in map(Requirement, distribution.requires):
+            if not requirement.marker or requirement.marker.evaluate({"extra": extra}):
+                yield requirement
+    except ValueError as error:
+        raise InputError(f"--with: {distribution.name}'s metadata is invalid: {error}") from error
+
+
+def extra_that_may_bring(claims: Claims, library: str) -> str | None:
+    """An optional dependency that is named after the library, as `foo-cu13` for `libfoo.so`."""
+    word = re.split(r"[-_.\d]", library.removeprefix("lib"))[0].lower()
+    optional = (r.name for r in claims.requirements if is_extra(r))
+    return next((name for name in optional if len(word) > 2 and word in name.lower()), None)

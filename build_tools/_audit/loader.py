@@ -1,0 +1,121 @@
+"""Finds the libraries that one file brings into a process, by the rules of glibc's loader."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from build_tools._audit.installed import normalized
+from build_tools._binaries.linkage import Linkage, Reference
+
+ORIGIN = re.compile(r"\$ORIGIN\b|\$\{ORIGIN\}")
+
+
+@dataclass(frozen=True, eq=False)
+class File:
+    path: str  # as installed
+    label: str  # as messages name it
+    host: str | None  # None if it is not a library or a program
+    linkage: Linkage
+    is_own: bool  # and not a dependency's
+
+
+class Files(Protocol):
+    def at(self, path: str) -> File | None: ...
+
+    def has_folder(self, path: str) -> bool: ...
+
+    def loaded_elsewhere(self, name: str) -> File | None:
+        """A library of that name that the process may get without the needer's search path."""
+
+
+@dataclass(frozen=True)
+class Need:
+    """A needed library that the search path does not give."""
+
+    name: str
+    needer: File
+    searched: Sequence[str]
+    found: File | None = None  # what `loaded_elsewhere` gave, or a file that stops the search
+
+
+@dataclass
+class Scope:
+    """What opening `root` loads. Each of these libraries sees the symbols of all the others."""
+
+    root: File
+    loaded: list[File] = field(default_factory=list)
+    by_name: dict[str, File | None] = field(default_factory=dict)
+    outside: list[Need] = field(default_factory=list)
+    invalid: list[Need] = field(default_factory=list)
+
+    def defines(self, reference: Reference) -> bool:
+        return any(file.linkage.defines(reference) for file in self.loaded)
+
+    def finds(self, name: str) -> bool:
+        """Whether one of the libraries needs that name, and its search path leads to it."""
+        is_needed = any(name in file.linkage.needed for file in self.loaded)
+        return is_needed and all(need.name != name for need in (*self.outside, *self.invalid))
+
+    @property
+    def unseen(self) -> list[str]:
+        return [name for name, file in self.by_name.items() if file is None]
+
+
+def load(root: File, files: Files, is_preloaded: Callable[[str], bool]) -> Scope:
+    """Breadth first. A name or soname that is already in the process is never searched for."""
+    scope, inherited = Scope(root), {}
+
+    def add(file: File, from_needers: list[str]) -> None:
+        if file not in inherited:
+            scope.loaded.append(file)
+            own = [] if file.linkage.is_runpath else list(_search_path(file, files))
+            inherited[file] = own + from_needers
+            if file.linkage.soname:
+                scope.by_name.setdefault(file.linkage.soname, file)
+
+    add(root, [])
+    for needer in scope.loaded:
+        is_runpath = needer.linkage.is_runpath
+        folders = list(_search_path(needer, files)) if is_runpath else inherited[needer]
+        for name in needer.linkage.needed:
+            if name in scope.by_name:
+                continue
+            file = None if is_preloaded(name) else _search(name, needer, folders, files)
+            if file and (file.host is None or file.linkage.is_program):
+                scope.invalid.append(Need(name, needer, folders, file))
+                file = None
+            elif file is None:
+                file = files.loaded_elsewhere(name)
+                scope.outside.append(Need(name, needer, folders, file))
+            scope.by_name[name] = file
+            if file:
+                add(file, inherited[needer])
+    return scope
+
+
+def _search(name: str, needer: File, folders: Sequence[str], files: Files) -> File | None:
+    """A library for another CPU is passed over. Any other file of that name ends the search."""
+    if "/" in name:
+        folder = _expanded(posixpath.dirname(name), needer, files)
+        folders, name = [folder] if folder else [], posixpath.basename(name)
+    found = (files.at(f"{folder}/{name}") for folder in folders)
+    return next((file for file in found if file and file.host in (None, needer.host)), None)
+
+
+def _search_path(file: File, files: Files) -> Iterator[str]:
+    return filter(None, (_expanded(entry, file, files) for entry in file.linkage.rpaths))
+
+
+def _expanded(entry: str, file: File, files: Files) -> str | None:
+    """None for a folder that does not move with the wheel, or that no path leads to."""
+    if not (origin := ORIGIN.match(entry)):
+        return None
+    suffix, *steps = entry[origin.end() :].split("/")
+    folder = posixpath.dirname(file.path) + suffix
+    for step in steps:
+        if step == ".." and not files.has_folder(folder):
+            return None
+        folder = normalized(f"{folder}/{step}")
+    return folder

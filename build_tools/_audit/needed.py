@@ -1,0 +1,104 @@
+"""Whether each needed library is found."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from build_tools._audit.dependencies import extra_that_may_bring, is_on_library_path
+from build_tools._audit.findings import Finding, Grouped, not_checked
+from build_tools._audit.loader import Need, Scope
+from build_tools._audit.process import Process
+from build_tools._audit.rules import is_torch_library, stack_of
+from build_tools._text import listing
+
+_NEEDS = "{library} needs {names}"
+_ABSENT = f"{_NEEDS}, which is neither in the wheel nor on every machine"
+_RENAMED = re.compile(r"[-.][0-9a-f]{8}\.so")  # auditwheel's name for a copy, private to one wheel
+
+
+def check_needed(process: Process, declared: Collection[str]) -> Iterator[Finding]:
+    """`declared` has the libraries that one of our wheels is meant to need."""
+    grouped = Grouped()
+    for scope in process.scopes:
+        for need in scope.invalid:
+            assert need.found
+            kind = "a program" if need.found.host else "not a shared library"
+            message = f"{_NEEDS}, but finds {need.found.label}, which is {kind}"
+            grouped.add(Finding("needed", message), need.needer.label, [need.name])
+        for need in scope.outside:
+            if need.needer.is_own and (finding := _judge(need, scope, process, declared)):
+                grouped.add(finding, need.needer.label, [need.name])
+    return iter(grouped)
+
+
+def _judge(need: Need, scope: Scope, process: Process, declared: Collection[str]) -> Finding | None:
+    name, stack = need.name, stack_of(need.name)
+    has_torch = process.uses_torch and not scope.root.linkage.is_program
+    if process.is_system(name) or (need.found and is_on_library_path(need.found)):
+        return None
+    if need.found and need.found.is_own:
+        return _judge_unreachable(need, need.found.label, scope, process)
+    if need.found:
+        if has_torch and (process.is_from_torch(name) or (stack and stack.comes_with_torch)):
+            return None
+        why = "which is not on its search path, so a dependency must load it first"
+        return not_checked("needed", f"{_NEEDS}, {why}")
+    if has_torch and process.is_from_torch(name):
+        return _judge_from_torch(name, process)
+    if stack and stack.name != "OpenMP":
+        stem = name.partition(".so")[0]
+        others = [n for n in process.dependencies.paths if re.fullmatch(rf"{stem}\.so\.\d+", n)]
+        if others and name[-1].isdigit() and not _why_optional(scope, process):
+            return Finding("needed", f"{_NEEDS}, but its dependencies bring {listing(others)}")
+        return not_checked("needed", f"{_NEEDS} from {stack.name}")
+    if inside := process.members_named(name):
+        return _judge_unreachable(need, inside[0], scope, process)
+    if doubt := _doubt(need, scope, process, declared):
+        return not_checked("needed", f"{_ABSENT}; {doubt}")
+    return Finding("needed", f"{_ABSENT}. Bundle it, or require a package that has it")
+
+
+def _judge_from_torch(name: str, process: Process) -> Finding | None:
+    if not is_torch_library(name):
+        return None
+    if "torch" in process.dependencies.seen:
+        return not_checked("needed", f"{_NEEDS} from another build of torch than --with gives")
+    if process.requires_torch or not process.contents.is_wheel:
+        return None
+    return not_checked("needed", f"{_NEEDS} from torch, which the wheel does not require")
+
+
+def _judge_unreachable(need: Need, path: str, scope: Scope, process: Process) -> Finding:
+    """The wheel has the library at `path`, but the search does not lead to it."""
+    problem = f"{_NEEDS}, but its search path does not lead to {path}"
+    if not any(file.label == path for file in process.files):
+        problem = f"{_NEEDS}, but {path} is not a library for {need.needer.host}"
+    if any(other is not scope and other.finds(need.name) for other in process.scopes):
+        return not_checked("needed", f"{problem}; it loads only after a library that finds it")
+    if process.usage.extends_library_path or (need.found and process.usage.may_preload(path)):
+        return not_checked("needed", f"{problem}; it loads only with the help of a script")
+    if why := _why_optional(scope, process):
+        return not_checked("needed", f"{problem}; {why}")
+    return Finding("needed", f"{problem}. Give it a RUNPATH that starts at $ORIGIN")
+
+
+def _doubt(need: Need, scope: Scope, process: Process, declared: Collection[str]) -> str | None:
+    """Why a library that is nowhere in sight may still be no fault."""
+    if not process.contents.is_wheel:
+        return "a bare library does not say what comes with it"
+    if need.name.partition(".so")[0] in declared:
+        return "the recipe links it on purpose"
+    if _RENAMED.search(need.name) and all(map(process.folders.__contains__, need.searched)):
+        return None
+    if process.policy is None:
+        return "its tag promises nothing of the machine"
+    if unseen := process.dependencies.unseen:
+        return f"a dependency may bring it ({listing(unseen, 3)}), which --with can show"
+    if process.usage.mentions(need.name):
+        return "a script of the wheel names it, and may load it or explain its absence"
+    if extra := extra_that_may_bring(process.claims, need.name):
+        return f"the optional dependency {extra} may bring it"
+    return _why_optional(scope, process)
+
+
+def _why_optional(scope: Scope, process: Process) -> str | None:
+    return process.usage.why_optional(process.binary(scope.root))

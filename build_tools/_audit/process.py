@@ -1,0 +1,97 @@
+"""A process that has a wheel installed: what each of the wheel's files loads there."""
+
+import functools
+import posixpath
+from collections.abc import Iterable
+
+from build_tools._audit.claims import Claims
+from build_tools._audit.contents import Contents
+from build_tools._audit.dependencies import Dependencies, Distribution, is_on_library_path
+from build_tools._audit.installed import SCHEMES, SITE, installed_path, parents
+from build_tools._audit.loader import File, Scope, load
+from build_tools._audit.rules import DYNAMIC_LOADER, is_torch_library, rules, stack_of
+from build_tools._audit.usage import Usage, module_name
+from build_tools._binaries.library import Binary
+from build_tools._binaries.linkage import Linkage
+from build_tools._binaries.manylinux import all_policies, policy_of
+
+
+class Process:
+    def __init__(self, contents: Contents, claims: Claims, given: Iterable[Distribution]) -> None:
+        self.contents, self.claims, self.usage = contents, claims, Usage(contents)
+        hosted = [binary for binary in contents.binaries if binary.host]
+        self._binaries = {binary.path: binary for binary in hosted}
+        self._members = {installed_path(path): path for path in contents.members}
+        self.folders = {folder for path in self._members for folder in parents(path)}
+        self._own = {
+            installed_path(b.path): File(installed_path(b.path), b.path, b.host, b.linkage, True)
+            for b in hosted
+        }
+        self.files = [
+            file
+            for file in self._own.values()
+            if file.linkage.segments and (file.host in claims.machines or not claims.machines)
+        ]
+        self._by_soname = {file.linkage.soname: file for file in reversed(self.files)}
+        needed = {name for file in self.files for name in file.linkage.needed}
+        self.requires_torch = None not in claims.torch_ranges()
+        self.uses_torch = claims.name != "torch" and (
+            self.requires_torch or not contents.is_wheel or any(map(is_torch_library, needed))
+        )
+        self.dependencies = Dependencies(given, claims, self.uses_torch)
+        policies = filter(None, map(policy_of, claims.platforms))
+        self.policy = min(policies, key=lambda policy: policy.glibc, default=None)
+
+    def binary(self, file: File) -> Binary:
+        return self._binaries[file.label]
+
+    def is_system(self, name: str) -> bool:
+        libraries = (self.policy or all_policies()[-1]).libraries
+        return name in libraries or DYNAMIC_LOADER.fullmatch(name) is not None
+
+    def is_from_torch(self, name: str) -> bool:
+        return self.uses_torch and (is_torch_library(name) or name in rules()["loaded_by_torch"])
+
+    def members_named(self, name: str) -> list[str]:
+        return [path for path in self.contents.members if posixpath.basename(path) == name]
+
+    @functools.cached_property
+    def scopes(self) -> list[Scope]:
+        """One for each file that is opened first: a module, a program, or one that none needs."""
+        every = {file: self._load(file) for file in self.files}
+        # Of libraries that need each other, any can be the first.
+        needers: dict[File, list[File]] = {file: [] for file in self.files}
+        for root, scope in every.items():
+            for file in scope.loaded[1:]:
+                needers.setdefault(file, []).append(root)
+        return [
+            scope
+            for root, scope in every.items()
+            if module_name(self.binary(root))
+            or all(needer in scope.loaded for needer in needers[root])
+        ]
+
+    def _load(self, root: File) -> Scope:
+        def is_preloaded(name: str) -> bool:
+            is_there = name in rules()["loaded_by_python"] or self.is_from_torch(name)
+            return is_there and not root.linkage.is_program
+
+        return load(root, self, is_preloaded)
+
+    def at(self, path: str) -> File | None:
+        if path in self._members and path not in self._own:
+            return File(path, self._members[path], None, Linkage(), is_own=True)
+        return self._own.get(path) or self.dependencies.at(path)
+
+    def has_folder(self, path: str) -> bool:
+        always = (*SCHEMES.values(), *parents(SITE))
+        return path in self.folders or path in self.dependencies.folders or path in always
+
+    def loaded_elsewhere(self, name: str) -> File | None:
+        """A library that was opened by its path is known to later ones by its soname alone."""
+        if self.is_system(name):
+            return None
+        if name in self._by_soname and not (self.is_from_torch(name) or stack_of(name)):
+            return self._by_soname[name]
+        file = self.dependencies.named(name)
+        return file if file and (file.linkage.soname == name or is_on_library_path(file)) else None

@@ -1,0 +1,92 @@
+"""A library's imports and name against the Pythons that its wheel admits."""
+
+import ctypes
+import posixpath
+import re
+import sys
+from collections.abc import Iterator, Sequence
+
+from packaging.tags import Tag
+
+from build_tools._audit.findings import Finding, Grouped, not_checked
+from build_tools._audit.process import Process
+from build_tools._audit.usage import module_name
+from build_tools._binaries.linkage import CPYTHON
+from build_tools._text import listing
+
+_SUFFIX = re.compile(r"\.cpython-3(\d{1,3})(t?)[a-z]*-")
+
+
+def check_python(process: Process) -> Iterator[Finding]:
+    grouped = Grouped()
+    tags = sorted({Tag(tag.interpreter, tag.abi, "any") for tag in process.claims.tags}, key=str)
+    admitted = [(tag, minors) for tag in tags if (minors := process.claims.pythons(tag))]
+    modules: dict[str, list[str]] = {}
+    for file in process.files:
+        if module := module_name(process.binary(file)):
+            modules.setdefault(module, []).append(file.label)
+    for paths in modules.values():
+        for tag, minors in admitted:
+            yield from _check_names(paths, tag, minors, process)
+    for file in (file for file in process.files if not file.linkage.is_program):
+        imports = [
+            reference.name
+            for reference in file.linkage.references
+            if CPYTHON.match(reference.name)
+            and not any(other.linkage.defines(reference) for other in process.files)
+        ]
+        suffix = _SUFFIX.search(file.label) if module_name(process.binary(file)) else None
+        for tag, minors in admitted if imports else ():
+            # A module with a version in its name is imported by that Python alone.
+            own = [minor for minor in minors if minor == int(suffix[1])] if suffix else minors
+            for finding, names in _check_imports(imports, tag, own) if own else ():
+                grouped.add(finding, file.label, names)
+    yield from grouped
+
+
+def _check_names(
+    paths: Sequence[str], tag: Tag, minors: Sequence[int], process: Process
+) -> Iterator[Finding]:
+    """Of the files of one module, each admitted Python must find one."""
+    suffixes = [_SUFFIX.search(posixpath.basename(path)) for path in paths]
+    if not all(suffixes):
+        return
+    built = {(int(suffix[1]), suffix[2]) for suffix in suffixes if suffix}
+    threading = "t" if tag.abi.endswith("t") else ""
+    if all((minor, threading) in built for minor in minors):
+        return
+    names = listing([f"cp3{minor}{flag}" for minor, flag in sorted(built)])
+    problem = f"{paths[0]} is imported only by {names}, but {_claim(tag)}"
+    folder, name = posixpath.split(paths[0])
+    if posixpath.join(folder, name.partition(".")[0] + ".py") in process.contents.members:
+        yield not_checked("python-abi", f"{problem}; other Pythons import a .py file in its place")
+    else:
+        yield Finding("python-abi", problem)
+
+
+def _check_imports(
+    imports: list[str], tag: Tag, minors: Sequence[int]
+) -> Iterator[tuple[Finding, list[str]]]:
+    import abi3info
+
+    prefix = "{library} imports {names}"
+    if tag.interpreter.startswith("py") and len(minors) > 1:
+        yield Finding("python-abi", f"{prefix} from CPython, but {_claim(tag)}"), imports
+        return
+    items = (*abi3info.FUNCTIONS.values(), *abi3info.DATAS.values())
+    stable = {item.symbol.name for item in items if item.added.minor <= minors[0]}
+    outside, python = [name for name in imports if name not in stable], f"CPython 3.{minors[0]}"
+    if not outside:
+        return
+    if len(minors) > 1:
+        message = f"{prefix}, outside the stable ABI of {python}, but {_claim(tag)}"
+        yield Finding("python-abi", message), outside
+    elif tag.abi != "cp{}{}".format(*sys.version_info[:2]) + sys.abiflags:
+        message = f"{prefix}, outside the stable ABI; run the audit with {python} to check them"
+        yield not_checked("python-abi", message), outside
+    elif lacking := [name for name in outside if not hasattr(ctypes.pythonapi, name)]:
+        yield Finding("python-abi", f"{prefix}, which {python} lacks"), lacking
+
+
+def _claim(tag: Tag) -> str:
+    return f"the wheel is tagged {tag.interpreter}-{tag.abi}"
