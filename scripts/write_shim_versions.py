@@ -18,7 +18,6 @@ from build_tools._audit.dependencies import read_distributions
 from build_tools._audit.rules import is_torch_library
 from build_tools._audit.torch_symbols import SHIM, SHIM_TABLE, WORDS_TABLE, Minor, family
 
-
 _WITH_THE_SHIM = ("libtorch_cpu.so", "libtorch_cuda.so")
 
 
