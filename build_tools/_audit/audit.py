@@ -21,6 +21,7 @@ from build_tools._audit.report import AuditReport
 from build_tools._audit.symbols import check_symbols
 from build_tools._audit.tables import check_tables
 from build_tools._audit.torch_abi import check_torch, oldest_torch
+from build_tools._binaries.library import Binary
 from build_tools._binaries.manylinux import oldest_glibc
 from build_tools._errors import InputError
 from build_tools._targets.target import Target
@@ -74,11 +75,7 @@ def audit_contents(
     except _RECORD_DAMAGE as error:
         raise InputError(f"a wheel's kernel-wheels.json is damaged: {error!r}") from error
     findings = [Finding("damaged", f"{name}: {why}") for name, why in contents.damaged.items()]
-    findings += (
-        not_checked("device", f"the device code of {binary.path}, because {binary.unread}")
-        for binary in contents.binaries
-        if binary.unread
-    )
+    findings += filter(None, map(_unread, contents.binaries))
     claims = Claims()
     if contents.is_wheel:
         claims, complaints = read_claims(contents)
@@ -106,6 +103,14 @@ def audit_contents(
         binaries=tuple(contents.binaries),
         comparison=comparison,
     )
+
+
+def _unread(binary: Binary) -> Finding | None:
+    if binary.unread is None:
+        return None
+    if binary.linkage.segments:
+        return not_checked("device", f"the device code of {binary.path}, as {binary.unread}")
+    return not_checked("damaged", f"{binary.path}, as {binary.unread}")
 
 
 def _check_loading(process: Process, promises: _Promises) -> list[Finding]:

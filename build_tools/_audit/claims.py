@@ -119,7 +119,7 @@ def read_claims(contents: Contents) -> tuple[Claims, list[Finding]]:
     else:
         findings += disagreements(contents)
     claims = Claims(canonicalize_name(str(metadata["Name"])), tags, python, tuple(requirements))
-    if python and tags and not any(map(claims.pythons, tags)):
+    if any(map(Claims().pythons, tags)) and not any(map(claims.pythons, tags)):
         findings.append(Finding("metadata", f"no Python fits both its tags and {python}"))
     return claims, [*findings, *_check_layout(contents)]
 

@@ -19,7 +19,7 @@ from build_tools._text import listing
 _CPU_NAMES = {
     "x86_64": "x86.64|amd64|x64",
     "aarch64": "aarch64|arm64|sbsa",
-    "i686": "i[36]86|x86|32",
+    "i686": "i[36]86|x86(?!.64)",
     "armv7l": "arm",
 }
 _VERSION_CHECKS = {"GLIBC": "glibc", "GLIBCXX": "libstdc++", "CXXABI": "libstdc++"}

@@ -45,6 +45,11 @@ class Process:
     def binary(self, file: File) -> Binary:
         return self._binaries[file.label]
 
+    @functools.cached_property
+    def exports(self) -> set[str]:
+        """Of all the wheel's libraries."""
+        return {name for file in self.files for name in file.linkage.exports}
+
     def is_system(self, name: str) -> bool:
         libraries = (self.policy or all_policies()[-1]).libraries
         return name in libraries or DYNAMIC_LOADER.fullmatch(name) is not None

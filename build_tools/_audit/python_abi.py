@@ -32,8 +32,7 @@ def check_python(process: Process) -> Iterator[Finding]:
         imports = [
             reference.name
             for reference in file.linkage.references
-            if CPYTHON.match(reference.name)
-            and not any(other.linkage.defines(reference) for other in process.files)
+            if CPYTHON.match(reference.name) and reference.name not in process.exports
         ]
         suffix = _SUFFIX.search(file.label) if module_name(process.binary(file)) else None
         for tag, minors in admitted if imports else ():

@@ -18,9 +18,9 @@ _GLIBC = ("libc.so.6", "libm.so.6", "libpthread.so.0", "libdl.so.2", "librt.so.1
 @functools.cache
 def system_library(name: str) -> Linkage | None:
     """None if this machine lacks it."""
-    maps = Path("/proc/self/maps").read_text(errors="replace")
-    libc = re.search(r"(/\S+)/libc(-[\d.]+\.so|\.so\.6)$", maps, re.MULTILINE)
     try:
+        maps = Path("/proc/self/maps").read_text(errors="replace")
+        libc = re.search(r"(/\S+)/libc(-[\d.]+\.so|\.so\.6)$", maps, re.MULTILINE)
         return read_linkage(Path(libc[1], name)) if libc else None
     except (OSError, ValueError):
         return None

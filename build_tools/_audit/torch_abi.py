@@ -59,7 +59,7 @@ def _imports(file: File, process: Process) -> list[str]:
         reference.name
         for reference in file.linkage.references
         if (SHIM.match(reference.name) or TORCH_CPP.match(reference.name))
-        and not any(other.linkage.defines(reference) for other in process.files)
+        and reference.name not in process.exports
     ]
 
 
