@@ -1,5 +1,7 @@
 """Schemas written from descriptions, and read back by torch's own parser."""
 
+import keyword
+
 import pytest
 import torch
 from hypothesis import given
@@ -31,14 +33,13 @@ DEFAULTS = st.one_of(
 
 
 @given(DEFAULTS)
-def test_default_is_kept_exactly_or_refused(workspace, default):
+def test_default_is_kept_exactly_or_left_to_the_module(workspace, default):
     kind, value = default
-    try:
-        parsed = schema(workspace, [argument(kind, "x", default=value)])
-    except BuildError:
-        assert kind in ("float", "float[]", "str")
+    [parsed] = schema(workspace, [argument(kind, "x", default=value)]).arguments
+    if parsed.has_default_value():
+        assert parsed.default_value == value
     else:
-        assert parsed.arguments[0].default_value == value
+        assert kind in ("float", "float[]", "str")
 
 
 def test_marks_on_lists_and_optionals(workspace):
@@ -64,8 +65,31 @@ def test_recipe_that_contradicts_the_signature(workspace, settings, message):
         schema(workspace, [argument("Tensor"), argument("int")], ["Tensor"], **settings)
 
 
-def test_signatures_that_a_schema_cannot_express(workspace):
-    with pytest.raises(BuildError, match="without a default follows"):
-        schema(workspace, [argument("int", "a", default=1), argument("int", "b")])
-    with pytest.raises(BuildError, match="'lambda' cannot be a name"):
-        schema(workspace, [argument("float", "lambda")])
+def test_default_before_a_required_argument_is_left_to_the_module(workspace):
+    arguments = [
+        argument("int", "a", default=1),
+        argument("int", "b"),
+        argument("int", "c", default=2),
+    ]
+    assert str(schema(workspace, arguments)) == "f(int a, int b, int c=2) -> ()"
+
+
+NAMES = st.sampled_from([*keyword.kwlist, "NoneType", "in_", "name", "__x__"]) | st.text(min_size=1)
+
+
+@given(st.lists(NAMES, min_size=1, max_size=4, unique=True))
+def test_any_name_gets_one_that_torch_reads(workspace, names):
+    workspace.recipe()
+    arguments = [argument("int", name) for name in names]
+    functions = [{"name": n, "doc": "", "arguments": arguments, "results": []} for n in names]
+    operators = make_operators(workspace.load(), {"operators": functions, "schemas": []})
+    parsed = [torch._C.parse_schema(operator.schema) for operator in operators]
+    assert [operator.name for operator in operators] == names
+    assert len({item.name for item in parsed} - {"name", "__x__"}) == len(names)
+    assert len({given.name for given in parsed[0].arguments}) == len(names)
+
+
+def test_torch_library_operator_that_python_could_not_reach_is_refused(workspace):
+    workspace.recipe()
+    with pytest.raises(BuildError, match="called name"):
+        make_operators(workspace.load(), {"operators": [], "schemas": ["n::name() -> ()"]})

@@ -13,7 +13,7 @@ from build_tools._plan.units import is_unit
 from build_tools._process import run
 
 _MOST_SHOWN = 10
-_MODULE_TYPE = "pybind11::kw_bridge::module_"
+_MODULE_TYPE = "pybind11::module_"
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,11 @@ from build_tools._build.patch_effect import EffectChecker, TreeWithout
 from build_tools._build.record import FURTHER_RECORD_FILE, further_record, make_record
 from build_tools._build.run import Compiled
 from build_tools._build.seal import seal
-from build_tools._build.selftest import fake_warnings
+from build_tools._build.selftest import fake_warnings, require_usable_fakes
+from build_tools._cache import Cache
 from build_tools._errors import InputError
 from build_tools._files import File
 from build_tools._plan.model import Plan
-from build_tools._report import Reporter
 from build_tools._selftest.installed import RECORD_FILE
 from build_tools._toolchains.model import Toolchain
 
@@ -56,14 +56,16 @@ def read_draft(
     layout: Layout,
     compiled: Compiled,
     tree_without: TreeWithout,
-    reporter: Reporter,
+    cache: Cache,
 ) -> Draft:
-    libraries = tuple(read_library(plan.recipe, m, toolchain, layout) for m in plan.modules)
+    libraries = tuple(read_library(plan.recipe, m, toolchain, layout, cache) for m in plan.modules)
     operators = [operator for library in libraries for operator in library.operators]
+    for library in libraries:
+        require_usable_fakes(plan, library.composite_operators)
     unbound = unbound_settings(plan.recipe, operators)
     if unbound and not _may_lack_operators(plan, compiled.stubbed):
         raise InputError(unbound[0])
-    checker = EffectChecker(plan, toolchain, layout, compiled, reporter)
+    checker = EffectChecker(plan, toolchain, layout, compiled, cache.reporter)
     plan = replace(plan, patches=tuple(checker.checked(p, tree_without) for p in plan.patches))
     record = make_record(plan, toolchain, libraries, compiled.stubbed)
     [path] = layout.draft.glob("*.whl")

@@ -1,5 +1,6 @@
 """A linked library: what it needs from a machine, and what it defines."""
 
+import functools
 import platform
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -11,9 +12,12 @@ from build_tools._binaries.manylinux import Glibc, all_policies, oldest_glibc
 from build_tools._build.describe import describe
 from build_tools._build.layout import Layout, library_name
 from build_tools._build.operators import Operator, make_operators
+from build_tools._build.registrations import composite_operators
+from build_tools._cache import Cache
 from build_tools._errors import BuildError
 from build_tools._recipe.model import Recipe
 from build_tools._text import listing
+from build_tools._toolchains import libtorch_runtime
 from build_tools._toolchains.model import Toolchain
 
 # torch's own wheels need this much, so an older tag would promise nothing more.
@@ -27,16 +31,23 @@ class Library:
     linkage: Linkage
     operators: tuple[Operator, ...]
     attributes: Mapping[str, Any]
+    signatures: tuple[str, ...]  # by which the loader knows that it binds the same functions
+    composite_operators: frozenset[str]
 
 
-def read_library(recipe: Recipe, module: str, toolchain: Toolchain, layout: Layout) -> Library:
+def read_library(
+    recipe: Recipe, module: str, toolchain: Toolchain, layout: Layout, cache: Cache
+) -> Library:
     path = layout.objects / library_name(recipe, module)
     linkage = read_linkage(path)
     _require_stable(linkage, recipe, layout.log)
     _require_no_hip_runtime(linkage, layout.log)
-    description = describe(path, linkage, toolchain, layout)
+    find_libtorch = functools.partial(libtorch_runtime.find, recipe.wheel.torch, toolchain, cache)
+    description = describe(path, linkage, toolchain, layout, find_libtorch)
     operators = make_operators(recipe, description, module)
-    return Library(module, path, linkage, operators, description["attributes"])
+    composite = composite_operators(description)
+    attributes, signatures = description["attributes"], tuple(description["signatures"])
+    return Library(module, path, linkage, operators, attributes, signatures, composite)
 
 
 def glibc_for(linkages: Iterable[Linkage]) -> Glibc:

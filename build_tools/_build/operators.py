@@ -1,5 +1,6 @@
 """Writes dispatcher schemas from C++ signatures and what the recipe adds to them."""
 
+import contextlib
 import json
 import keyword
 import re
@@ -16,7 +17,9 @@ from build_tools._text import suggest
 
 Described = Mapping[str, Any]
 
-_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+# torch's schema parser has keywords beyond Python's, and a namespace in torch.ops has attributes.
+_KEYWORDS = (*keyword.kwlist, "NoneType", "Ellipsis")
+_NAMESPACE_ATTRIBUTES = re.compile(r"name|_dir|_kernel_wheels|__.*__")
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Operator:
     bridged: bool  # it stands for a pybind function
     defined_on_load: bool = False  # by the library itself, not by the loader
     tags: tuple[str, ...] = ()
+    schema_without_defaults: str = ""  # for a process in which the fork computes other defaults
 
     @property
     def qualified_schema(self) -> str:
@@ -42,13 +46,18 @@ def make_operators(
     namespace = recipe.namespace_of(module)
     seen: Counter[str] = Counter()
     operators = []
+    names = list(dict.fromkeys(function["name"] for function in description["operators"]))
+    torch_names = dict(zip(names, _schema_names(names, _NAMESPACE_ATTRIBUTES), strict=True))
     for function in description["operators"]:
         name = function["name"]
         overload = f"overload{seen[name]}" if seen[name] else ""
         seen[name] += 1
-        signature = _signature(recipe, function, _settings(recipe, function))
-        schema = f"{name}{'.' * bool(overload)}{overload}{signature}"
-        operators.append(Operator(namespace, name, overload, schema, function["doc"], True))
+        full_name = ".".join(filter(None, (torch_names[name], overload)))
+        settings = _settings(recipe, function)
+        schema = full_name + _signature(recipe, function, settings, _defaults(function))
+        plain = full_name + _signature(recipe, function, settings, {})
+        operator = Operator(namespace, name, overload, schema, function["doc"], bridged=True)
+        operators.append(replace(operator, schema_without_defaults=plain))
     operators += [_declared(*definition) for definition in declared_schemas(description)]
     operators += [_self_registered(schema) for schema in description["schemas"]]
     if not operators:
@@ -78,7 +87,29 @@ def _self_registered(recorded: str) -> Operator:
 
 def _declared(namespace: str, schema: str, tags: Sequence[str]) -> Operator:
     name, _, overload = schema.partition("(")[0].strip().partition(".")
+    if _NAMESPACE_ATTRIBUTES.fullmatch(name):
+        raise BuildError(
+            f"the fork defines an operator called {name}, which torch.ops.{namespace} has an "
+            "attribute for, so Python could not call it. Rename it with a patch."
+        )
     return Operator(namespace, name, overload, schema, "", False, tags=tuple(tags))
+
+
+def _schema_names(names: Sequence[str], reserved: re.Pattern[str] | None = None) -> list[str]:
+    """Each name, or one near it if torch cannot take it. Python callers use the fork's own."""
+
+    def is_valid(name: str) -> bool:
+        is_reserved = name in _KEYWORDS or bool(reserved and reserved.fullmatch(name))
+        return name.isascii() and name.isidentifier() and not is_reserved
+
+    chosen: list[str] = []
+    for name in names:
+        if not is_valid(name):
+            name = re.sub(r"\W|^(?=\d)", "_", name.strip("_"), flags=re.ASCII) + "_"
+            while not is_valid(name) or name in (*names, *chosen):
+                name += "0"
+        chosen.append(name)
+    return chosen
 
 
 def _settings(recipe: Recipe, function: Described) -> OperatorSettings:
@@ -93,7 +124,9 @@ def _settings(recipe: Recipe, function: Described) -> OperatorSettings:
     return OperatorSettings(mutates=tuple(tensors))
 
 
-def _signature(recipe: Recipe, function: Described, settings: OperatorSettings) -> str:
+def _signature(
+    recipe: Recipe, function: Described, settings: OperatorSettings, defaults: Mapping[int, str]
+) -> str:
     where = f"{recipe.path}: operators.{function['name']}"
     arguments, results = function["arguments"], list(function["results"])
     names = _argument_names(function, settings, where)
@@ -111,12 +144,12 @@ def _signature(recipe: Recipe, function: Described, settings: OperatorSettings) 
         if not "".join(results[int(position) : int(position) + 1]).startswith("Tensor"):
             raise InputError(f"{where}.aliases: result {position} of {results} is not a tensor")
         results[int(position)] = _marked(results[int(position)], marks[name])
-    parts = []
-    for name, argument in zip(names, arguments, strict=True):
+    parts, schema_names = [], _schema_names(names)
+    for index, (name, argument) in enumerate(zip(names, arguments, strict=True)):
         if argument["keyword_only"] and "*" not in parts:
             parts.append("*")
-        default = _default(function["name"], argument) if "default" in argument else ""
-        parts.append(f"{_marked(argument['type'], marks.get(name, ''))} {name}{default}")
+        kind = _marked(argument["type"], marks.get(name, ""))
+        parts.append(f"{kind} {schema_names[index]}{defaults.get(index, '')}")
     returns = results[0] if len(results) == 1 else f"({', '.join(results)})"
     return f"({', '.join(parts)}) -> {returns}"
 
@@ -134,28 +167,21 @@ def _argument_names(function: Described, settings: OperatorSettings, where: str)
     if settings.arguments and any(given) and list(settings.arguments) != given:
         raise InputError(f"{where}.arguments: the fork's py::arg already names them {given}")
     names = settings.arguments or [name or f"arg{index}" for index, name in enumerate(given)]
-    for name in (function["name"], *names):
-        if not _NAME.fullmatch(name) or keyword.iskeyword(name):
-            raise BuildError(f"{function['name']}: {name!r} cannot be a name in a torch schema")
     if len(set(names)) < len(names):
         raise InputError(f"{where}: two arguments have the same name in {list(names)}")
-    positional = ["default" in a for a in function["arguments"] if not a["keyword_only"]]
-    if positional != sorted(positional):
-        raise BuildError(
-            f"{function['name']}: an argument without a default follows one that has a default, "
-            "which a torch schema cannot express. Give it one with a patch."
-        )
     return names
 
 
-def _default(function: str, argument: Described) -> str:
-    try:
-        return "=" + _literal(argument["default"], argument["type"])
-    except ValueError as error:
-        raise BuildError(
-            f"{function}: the default {argument['default']!r} of {argument['name']} cannot be "
-            f"written as a {argument['type']} in a torch schema. Change it with a patch."
-        ) from error
+def _defaults(function: Described) -> dict[int, str]:
+    """By position, those that a schema can hold. The module's function knows them all."""
+    defaults, is_run_unbroken = {}, True
+    for index, argument in reversed(list(enumerate(function["arguments"]))):
+        # A positional default must be followed by defaults alone.
+        if "default" in argument and (is_run_unbroken or argument["keyword_only"]):
+            with contextlib.suppress(ValueError):
+                defaults[index] = "=" + _literal(argument["default"], argument["type"])
+        is_run_unbroken &= index in defaults or argument["keyword_only"]
+    return defaults
 
 
 def _literal(value: object, schema_type: str) -> str:
@@ -168,7 +194,7 @@ def _literal(value: object, schema_type: str) -> str:
         return "[]"
     if isinstance(value, str) and base == "str" and value.isascii() and value.isprintable():
         return json.dumps(value)
-    if isinstance(value, int) and base in ("bool", "int"):
+    if isinstance(value, int) and base in ("bool", "int") and value < 2**63:
         return str(bool(value) if base == "bool" else int(value))
     # torch's parser reads no infinity, NaN or subnormal number.
     if isinstance(value, int | float) and base == "float" and (not value or _is_normal(value)):

@@ -49,6 +49,7 @@ def make_record(
         "variant": {"name": plan.variant.name, "archs": plan.variant.archs},
         "max_size_mb": recipe.wheel.max_size_mb,
         "torch": recipe.wheel.torch,
+        "torch_build": toolchain.torch_build,
         **_of_library(plan, libraries[0]),
         "modules": list(plan.modules),
         **{key: planned[key] for key in _FROM_PLAN},
@@ -103,6 +104,7 @@ def _of_library(plan: Plan, library: Library) -> dict[str, Any]:
         "library": library.path.name,
         "needed_libraries": list(library.linkage.needed),
         "attributes": dict(library.attributes),
+        "signatures": list(library.signatures),
     }
 
 

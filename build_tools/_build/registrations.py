@@ -35,6 +35,15 @@ def declared_schemas(description: Described) -> Iterator[tuple[str, str, Sequenc
         yield namespace, schema, definition["tags"]
 
 
+def composite_operators(description: Described) -> frozenset[str]:
+    """The names of those that have a kernel without a dispatch key."""
+    return frozenset(
+        kernel["function"]["name"].partition(".")[0]
+        for kernel in description["kernels"]
+        if kernel["dispatch_key"] == "CompositeImplicitAutograd"
+    )
+
+
 def _inferred(function: Described) -> str:
     """torch's own names for what a signature leaves unnamed."""
     arguments = ", ".join(f"{a['type']} _{i}" for i, a in enumerate(function["arguments"]))

@@ -8,6 +8,7 @@ from build_tools._build.layout import module_folder
 from build_tools._build.operators import Operator
 from build_tools._build.sync import Entry
 from build_tools._build.tool_files import tool_files, tool_folder
+from build_tools._errors import InputError
 from build_tools._plan.model import Plan
 from build_tools._selftest.installed import CASES, SELFTEST
 from build_tools._text import listing, suggest
@@ -54,10 +55,21 @@ def fake_names(plan: Plan) -> set[str]:
     return names
 
 
+def require_usable_fakes(plan: Plan, composite_operators: frozenset[str]) -> None:
+    """torch would refuse them when the wheel is imported."""
+    if unusable := sorted(fake_names(plan) & composite_operators):
+        raise InputError(
+            f"{plan.recipe.folder / 'fakes.py'}: torch takes no fake for {listing(unusable)}, "
+            "whose kernel the fork registers without a dispatch key. Remove it, or add a patch "
+            "that registers the kernel for a device, as in m.impl(NAME, torch::kCUDA, &function)."
+        )
+
+
 def fake_warnings(plan: Plan, operators: Sequence[Operator]) -> list[str]:
     known = list(dict.fromkeys(operator.name for operator in operators))
     faked = fake_names(plan)
-    lacking = [o.name for o in operators if o.name not in faked and not o.schema.endswith("()")]
+    returning = (operator.name for operator in operators if not operator.schema.endswith("()"))
+    lacking = [name for name in dict.fromkeys(returning) if name not in faked]
     if not lacking or plan.sources.fakes is None:
         return []
     spare = sorted(name for name in faked if name not in known and not name.startswith("_"))

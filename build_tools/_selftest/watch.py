@@ -10,8 +10,15 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from . import tensors
 
+Problem = tuple[str, str]  # its kind and its text
 # Runs one operator, and returns its results with what is wrong about them.
-Inspector = Callable[[Any, Sequence[Any], Mapping[str, Any]], tuple[Any, list[str]]]
+Inspector = Callable[[Any, Sequence[Any], Mapping[str, Any]], tuple[Any, list[Problem]]]
+
+_ADVICE_FOR_PYBIND = {"write": "list it in `mutates`", "alias": "list it in `aliases`"}
+_ADVICE_FOR_TORCH_LIBRARY = {
+    "write": "patch the schema in the fork's TORCH_LIBRARY block to mark it `Tensor(a!)`",
+    "alias": "patch the schema in the fork's TORCH_LIBRARY block to mark both `Tensor(a)`",
+}
 
 
 class Watch(TorchDispatchMode):
@@ -20,24 +27,31 @@ class Watch(TorchDispatchMode):
         self.called: set[str] = set()
         self.problems: list[str] = []
         self._inspect = inspect
-        self._names = {f"{op['namespace']}::{op['name']}": op["name"] for op in record["operators"]}
+        self._operators = {
+            f"{op['namespace']}::{op['schema'].partition('(')[0].strip()}": op
+            for op in record["operators"]
+        }
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
-        name = self._names.get(func._schema.name)
-        if name:
-            self.called.add(name)
-        if not (name and self._inspect):
+        described = self._operators.get(func.name())
+        if described:
+            self.called.add(described["name"])
+        if not (described and self._inspect):
             return func(*args, **(kwargs or {}))
         results, problems = self._inspect(func, args, kwargs or {})
-        self.problems += [f"{name} {problem}" for problem in problems]
+        advice = _ADVICE_FOR_PYBIND if described["bridged"] else _ADVICE_FOR_TORCH_LIBRARY
+        self.problems += [
+            "; ".join(filter(None, (f"{described['name']} {problem}", advice.get(kind))))
+            for kind, problem in problems
+        ]
         return results
 
 
 def against_schema(
     operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> tuple[Any, list[str]]:
+) -> tuple[Any, list[Problem]]:
     """Undeclared writes, and results that are an argument without saying so."""
     declared = {argument.name: argument.alias_info for argument in operator._schema.arguments}
     given = {**dict(zip(declared, args, strict=False)), **kwargs}
@@ -49,21 +63,21 @@ def against_schema(
     }
     results = operator(*args, **kwargs)
     problems = [
-        f"writes its argument {name}, which its schema calls read-only; list it in `mutates`"
+        ("write", f"writes its argument {name}, which its schema calls read-only")
         for name, (tensor, before) in read_only.items()
         if not torch.equal(before, tensors.element_bytes(tensor))
     ]
     return results, problems + list(_undeclared_aliases(operator, given, results))
 
 
-def _undeclared_aliases(operator: Any, given: Mapping[str, Any], results: Any) -> Iterator[str]:
+def _undeclared_aliases(operator: Any, given: Mapping[str, Any], results: Any) -> Iterator[Problem]:
     returns = operator._schema.returns
     each = [results] if len(returns) == 1 else results or ()
     for position, (declared, result) in enumerate(zip(returns, each, strict=True)):
         for tensor in () if declared.alias_info else tensors.tensors_in(result).values():
             for name, argument in tensors.tensors_in(given).items():
                 if tensors.share_storage(tensor, argument):
-                    yield f"returns its argument {name} as result {position}; list it in `aliases`"
+                    yield "alias", f"returns its argument {name} as result {position}"
 
 
 def _overlap(first: Tensor, second: Tensor) -> bool:
@@ -78,7 +92,7 @@ def _span(tensor: Tensor) -> tuple[int, int]:
 
 def against_fake(
     operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> tuple[Any, list[str]]:
+) -> tuple[Any, list[Problem]]:
     """Where the fake implementation and the kernel disagree about the results."""
     results = operator(*args, **kwargs)
     mode = FakeTensorMode(allow_fallback_kernels=False, shape_env=_shape_env())
@@ -89,12 +103,15 @@ def against_fake(
         with mode:
             promised = dict(tensors.leaves(operator(*fake_args, **fake_kwargs), "result"))
     except Exception as error:
-        return results, [f"fails on fake tensors: {type(error).__name__}: {error}"]
+        return results, [("fake", f"fails on fake tensors: {type(error).__name__}: {error}")]
     real = dict(tensors.leaves(results, "result"))
     if real.keys() != promised.keys():
-        return results, [f"returns {', '.join(real)}, but its fake {', '.join(promised)}"]
+        return results, [("fake", f"returns {', '.join(real)}, but its fake {', '.join(promised)}")]
     return results, [
-        f"gives {name} as {_layout(real[name])}, but its fake as {_layout(promised[name])}"
+        (
+            "fake",
+            f"gives {name} as {_layout(real[name])}, but its fake as {_layout(promised[name])}",
+        )
         for name in real
         if not _keeps_promise(real[name], promised[name])
     ]

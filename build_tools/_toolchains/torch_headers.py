@@ -45,14 +45,19 @@ def copy_stable(include: Path, destination: Path) -> None:
         shutil.copytree(include / folder, destination / folder)
 
 
-def on_machine(oldest_torch: str, cache: Cache) -> Path:
+def installed_torch() -> Path | None:
     found = importlib.util.find_spec("torch")
-    include = Path(found.origin).parent / "include" if found and found.origin else None
-    if include is None:
+    return Path(found.origin).parent if found and found.origin else None
+
+
+def on_machine(oldest_torch: str, cache: Cache) -> Path:
+    installed = installed_torch()
+    if installed is None:
         raise ToolchainError(
             "--toolchain system takes its headers from an installed torch, and there is none. "
             "Install torch, or use the provisioned toolchain."
         )
+    include = installed / "include"
     header = include / "torch/headeronly/version.h"
     text = header.read_text() if header.is_file() else ""
     version = ".".join(re.findall(r"#define TORCH_VERSION_M(?:AJ|IN)OR (\d+)", text))

@@ -160,7 +160,7 @@ def build_planned(
             may_install = options.toolchain != "system"
             program = None if options.reuse == "none" else sccache.find(cache, may_install)
             compiled = compile_plan(plan, toolchain, layout, wanted_jobs, program, cache)
-            done = _sealed(replace(planned, plan=plan), toolchain, layout, compiled, cann, reporter)
+            done = _sealed(replace(planned, plan=plan), toolchain, layout, compiled, cann, cache)
         with reporter.step(f"{recipe.name}: wheel"):
             if compiled is None:
                 reporter.note("an earlier build had the same inputs, so its wheel is taken")
@@ -183,12 +183,12 @@ def _sealed(
     layout: Layout,
     compiled: Compiled,
     cann: Cann | None,
-    reporter: Reporter,
+    cache: Cache,
 ) -> finished.Finished:
     plan, package = planned.plan, None
-    draft = read_draft(plan, toolchain, layout, compiled, planned.tree_without, reporter)
+    draft = read_draft(plan, toolchain, layout, compiled, planned.tree_without, cache)
     if cann:
-        with reporter.step(f"{plan.recipe.name}: op package, with {cann.root}"):
+        with cache.reporter.step(f"{plan.recipe.name}: op package, with {cann.root}"):
             package = build_op_package(plan, cann, layout, compiled.timings.jobs)
     info = {SBOM_FILE: make_sbom(draft.plan, toolchain)}
     if plan.recipe.wheel.carry_inputs:

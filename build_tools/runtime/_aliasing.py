@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch._subclasses.functional_tensor import FunctionalTensorMode
 
-from ._fakes import by_name
+from ._operators import by_name, define_variant, signature_of
 
 Kernel = Callable[..., Any]
 
@@ -23,13 +23,11 @@ def add_twin(definitions: Any, operator: Any, fake: Kernel) -> None:
     positions = [index for index, result in enumerate(schema.returns) if result.alias_info]
     if not positions:
         return
-    name = f"_{schema.name.partition('::')[2]}_{schema.overload_name}_without_aliases"
-    definitions.define(_twin_schema(name, schema))
-    twin = getattr(getattr(torch.ops, operator.namespace), name).default
+    twin = define_variant(definitions, operator, "without_aliases", _twin_signature(operator))
     definitions.impl(
-        name, _without_aliases(operator, operator, positions), "CompositeExplicitAutograd"
+        twin, _without_aliases(operator, operator, positions), "CompositeExplicitAutograd"
     )
-    definitions.impl(name, torch.library.fallthrough_kernel, "Autograd")
+    definitions.impl(twin, torch.library.fallthrough_kernel, "Autograd")
     torch.library.register_fake(twin, _without_aliases(operator, fake, positions), lib=definitions)
 
     def trace(mode: Any, _: Any, types: Any, args: Any, kwargs: Any) -> Any:
@@ -44,10 +42,10 @@ def add_twin(definitions: Any, operator: Any, fake: Kernel) -> None:
     torch.library.register_torch_dispatch(operator, FunctionalTensorMode, trace, lib=definitions)
 
 
-def _twin_schema(name: str, schema: Any) -> str:
-    arguments, _, results = str(schema).partition("(")[2].rpartition(" -> ")
+def _twin_signature(operator: Any) -> str:
+    arguments, _, results = signature_of(operator).rpartition(" -> ")
     writes_only = re.sub(r"(?<=Tensor)\(\w+\)", "", arguments)
-    return f"{name}({writes_only} -> " + re.sub(r"(?<=Tensor)\(\w+!?\)", "", results)
+    return f"{writes_only} -> " + re.sub(r"(?<=Tensor)\(\w+!?\)", "", results)
 
 
 def _without_aliases(operator: Any, kernel: Kernel, positions: list[int]) -> Kernel:

@@ -1,4 +1,4 @@
-"""Gives each operator its fake implementation, from the recipe's `fakes.py`."""
+"""What torch.compile knows of an operator: its fake implementation, and whether it has effects."""
 
 import functools
 import importlib
@@ -6,25 +6,50 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch._subclasses.fake_tensor import FakeTensor
+from torch.utils._pytree import tree_leaves
 
+from . import _aliasing
 from ._checks import Record
+from ._operators import by_name
+
+Fake = Callable[..., Any]
 
 
-def fake_for(operator: Any, described: Record) -> Callable[..., Any] | None:
-    """None where the library registers the operator itself and the recipe has no fake for it."""
-    if described["has_fake"]:
-        return functools.partial(_call_by_keyword, operator, described["name"])
-    # Without one, tensors that have no memory would reach the real kernel.
-    return functools.partial(_default, operator) if described["bridged"] else None
+def recipe_fake(operator: Any, described: Record) -> Fake | None:
+    if not described["has_fake"]:
+        return None
+    return functools.partial(_call_by_keyword, operator, described["name"])
 
 
-def by_name(operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    """Every argument of the schema. The dispatcher leaves out those that equal their default."""
-    declared = operator._schema.arguments
-    given = dict(zip((argument.name for argument in declared), args, strict=False)) | kwargs
-    return {
-        argument.name: given.get(argument.name, argument.default_value) for argument in declared
-    }
+def make_traceable(definitions: Any, operator: Any, described: Record) -> None:
+    fake = recipe_fake(operator, described)
+    if described["bridged"]:
+        # Without any, tensors that have no memory would reach the real kernel.
+        default = functools.partial(_default, operator, described["name"])
+        register(definitions, operator, fake or default, knows_aliases=fake is not None)
+    elif fake:
+        torch.library.register_fake(operator, fake, lib=definitions, allow_override=True)
+        _aliasing.add_twin(definitions, operator, fake)
+
+
+def register(definitions: Any, operator: Any, fake: Fake, knows_aliases: bool) -> None:
+    """For an operator that stands for a pybind function."""
+    torch.library.register_fake(operator, fake, lib=definitions)
+    if knows_aliases:
+        _aliasing.add_twin(definitions, operator, fake)
+    # It is called for an effect that its schema does not show, so it would be dropped as unused.
+    if _shows_no_effect(operator) and _can_order_effects():
+        ordered = torch._library.effects.EffectType.ORDERED
+        definitions._register_effectful_op(operator.name(), ordered)
+
+
+def _shows_no_effect(operator: Any) -> bool:
+    return not (operator._schema.returns or operator._schema.is_mutable)
+
+
+def _can_order_effects() -> bool:
+    return hasattr(torch.library.Library, "_register_effectful_op")
 
 
 def _call_by_keyword(operator: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
@@ -32,10 +57,18 @@ def _call_by_keyword(operator: Any, name: str, /, *args: Any, **kwargs: Any) -> 
     return getattr(fakes, name)(**by_name(operator, args, kwargs))
 
 
-def _default(operator: torch._ops.OpOverload, /, *_: object, **__: object) -> None:
+def _default(operator: Any, name: str, /, *args: object, **kwargs: object) -> None:
+    """At a NotImplementedError, torch.compile breaks the graph, as it does at a pybind function."""
     if operator._schema.returns:
         raise NotImplementedError(
             f"{operator._schema.name} has no fake implementation, so it cannot take meta or fake "
             "tensors; add one to the recipe's fakes.py, or with "
             "torch.library.register_fake(..., allow_override=True)."
+        )
+    may_write = any(isinstance(value, FakeTensor) for value in tree_leaves((args, kwargs)))
+    if _shows_no_effect(operator) and (may_write or not _can_order_effects()):
+        raise NotImplementedError(
+            f"{name}() cannot be traced: it returns nothing, and the recipe does not say which "
+            f"tensors it writes. List them in operators.{name}.mutates. If it writes none, give "
+            "it a fake that does nothing."
         )

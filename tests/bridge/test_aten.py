@@ -1,5 +1,6 @@
 """The same C++, built against the bridge and against real ATen, must behave the same."""
 
+import contextlib
 import runpy
 
 import pytest
@@ -7,6 +8,7 @@ import torch
 
 from helpers import REPOSITORY
 from helpers.differential import assert_same, case_names, observe
+from helpers.generated_calls import SeesOperators
 
 
 @pytest.mark.parametrize("name", case_names("TENSOR", "tensors.inc"))
@@ -51,17 +53,22 @@ def test_default_dtype_is_followed(bridged, real):
         "error",
         "foreign_exception",
         "index_check_fails",
+        "not_implemented_fails",
+        "dispatch_floating",
         "size_out_of_range",
+        "type_check_fails",
         "typed_pointer",
         "value_check_fails",
     ],
 )
-def test_errors_have_the_same_type_and_message(bridged, real, name):
+@pytest.mark.parametrize("route", [contextlib.nullcontext, SeesOperators])
+def test_errors_have_the_same_type_and_message(bridged, real, name, route):
     errors = []
     for module in (bridged, real):
-        with pytest.raises((RuntimeError, IndexError, ValueError)) as raised:
+        with pytest.raises((RuntimeError, IndexError, ValueError, TypeError)) as raised, route():
             module.text_case(name, torch.ones(2, dtype=torch.int32))
-        errors.append((raised.type, str(raised.value).partition("\n")[0]))
+        builtin = next(kind for kind in raised.type.__mro__ if kind.__module__ == "builtins")
+        errors.append((builtin, str(raised.value).partition("\n")[0]))
     assert errors[0] == errors[1]
 
 

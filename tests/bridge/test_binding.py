@@ -50,6 +50,10 @@ CALLS = [
     ("several", (X,), {}),
     ("several", (), {"cache": X, "x": X}),
     ("defaults", (), {}),
+    ("name", (), {"in": 1, "größe": 2.5}),
+    ("lambda", (3,), {"b": 1}),
+    ("odd_defaults", (), {"b": 1}),
+    ("echo_size", (2**64 - 1,), {}),
     ("defaults", (1, 2.5), {"bias": X, "dims": [7], "late": 2.0}),
 ]
 
@@ -81,8 +85,9 @@ def test_call(bridged, real, name, arguments, keywords):
 def test_bad_call_raises_as_with_pybind(bridged, real, name, arguments):
     with pytest.raises(TypeError):
         getattr(real, name)(*arguments)
-    with pytest.raises(RuntimeError):
+    with pytest.raises(TypeError, match=name) as raised:
         getattr(bridged, name)(*arguments)
+    assert isinstance(raised.value, RuntimeError)
 
 
 def test_int_out_of_range_names_the_argument(bridged):
@@ -91,10 +96,12 @@ def test_int_out_of_range_names_the_argument(bridged):
 
 
 def test_attributes_and_docs(bridged, real):
-    assert (bridged.ANSWER, bridged.NAME, bridged.__doc__) == (real.ANSWER, real.NAME, real.__doc__)
+    constants = {"ANSWER", "NAME", "LETTER", "LARGE", "FROM_ENVIRONMENT"}
+    for name in (*constants, "__doc__"):
+        assert getattr(bridged, name) == getattr(real, name)
     assert bridged.echo_int.__doc__ == "Returns its argument."
     bound = {op["name"] for op in bridged.__kernel_wheels__["operators"] if op["bridged"]}
-    assert bound | {"ANSWER", "NAME"} == {name for name in dir(real) if not name.startswith("_")}
+    assert bound | constants == {name for name in dir(real) if not name.startswith("_")}
     assert bound < set(bridged.__all__)
 
 

@@ -8,16 +8,40 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from helpers.differential import summary
+from helpers.generated_calls import SeesFunctions
 
 X = torch.arange(6.0).view(2, 3)
 NAME = "kw_bridged_probe::echo_tensor"
 
 
+# The autograd kernel is the first that a dispatched call meets.
+COUNT_DISPATCHED = """import bridged_probe as p, torch
+from bridged_probe._autograd import AutogradKernel as Kernel
+seen, run = [], Kernel.__call__
+Kernel.__call__ = lambda *a, **k: seen.append(1) or run(*a, **k)
+x = torch.ones(2)
+assert p.echo_tensor(x) is x and p.echo_size(2**64 - 1) == 2**64 - 1
+print(len(seen))"""
+PRERELEASE = "import torch; torch.__version__ = torch.__version__.partition('+')[0] + 'a0+abc'\n"
+
+
 def test_plain_calls_are_direct_unless_that_is_switched_off(probe_wheel, monkeypatch):
-    code = "import bridged_probe as p; print(p.several._op.__name__, p.echo_device._op.__name__)"
-    assert probe_wheel.python(code).split().count("direct_call") == 1
+    assert probe_wheel.python(COUNT_DISPATCHED) == "0"
     monkeypatch.setenv("KERNEL_WHEELS_ALWAYS_DISPATCH", "1")
-    assert "direct_call" not in probe_wheel.python(code)
+    assert probe_wheel.python(COUNT_DISPATCHED) == "1"
+
+
+@pytest.mark.parametrize(
+    ("change", "dispatched"),
+    [
+        ("", "0"),
+        ("torch._C._len_torch_dispatch_stack = lambda: 0\n", "1"),
+        ("torch._C._are_functorch_transforms_active = lambda: False\n", "1"),
+    ],
+)
+def test_untested_torch_gets_direct_calls_only_after_a_trial(probe_wheel, change, dispatched):
+    """The changes stand in for a torch that tells of its modes in some other way."""
+    assert probe_wheel.python(PRERELEASE + change + COUNT_DISPATCHED) == dispatched
 
 
 @pytest.mark.parametrize(
@@ -45,7 +69,9 @@ def test_same_answer_as_the_dispatcher(bridged, name, arguments, keywords):
         except Exception as error:
             return type(error)
 
-    assert outcome(getattr(bridged, name)) == outcome(getattr(torch.ops.kw_bridged_probe, name))
+    direct = outcome(getattr(bridged, name))
+    with SeesFunctions():
+        assert outcome(getattr(bridged, name)) == direct
 
 
 def test_modes_subclasses_transforms_and_the_profiler_see_the_operator(bridged):
@@ -82,6 +108,18 @@ def test_a_kernel_registered_later_is_used(bridged):
         library.impl("echo_tensor", lambda x: -x, "CPU")
         assert torch.equal(bridged.echo_tensor(X), -X)
     assert torch.equal(bridged.echo_tensor(X), X)
+
+
+def test_a_kernel_that_takes_the_place_of_another_is_used(bridged):
+    """torch.library's count of kernels is the same for both calls."""
+    for name in ("aten_square", "echo_tensor"):
+        with torch.library._scoped_library("kw_bridged_probe", "FRAGMENT") as library:
+            library.impl(name, lambda x: -x, "CPU")
+            assert torch.equal(bridged.echo_tensor(X), -X if name == "echo_tensor" else X)
+
+
+def test_torch_ops_still_takes_what_pybind_refuses(bridged):
+    assert torch.ops.kw_bridged_probe.echo_device("cpu") == torch.device("cpu")
 
 
 def test_threads(bridged):

@@ -56,6 +56,12 @@ def test_autograd_sees_through_a_function_without_a_key(both):
         assert x.grad.unique().tolist() == [3.0]
 
 
+def test_type_check_raises_a_type_error(both):
+    for space in both:
+        with pytest.raises(TypeError, match="no"):
+            space.rejects_type(X)
+
+
 def test_register_operators(both):
     assert torch.equal(torch.ops.bridged_probe_old.negated(X), torch.ops.real_probe_old.negated(X))
 

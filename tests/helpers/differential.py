@@ -19,7 +19,7 @@ def compile_with_real_torch(source, folder):
         f"real_{source.partition('.')[0]}",
         [str(SOURCES / source)],
         extra_cflags=["-O0", "-w"],
-        extra_ldflags=["-lcublas"] * source.endswith(".cu"),
+        extra_ldflags=["-lcublas", "-l:libcuda.so.1"] if source.endswith(".cu") else [],
         build_directory=str(folder),
     )
 
@@ -47,7 +47,7 @@ def summary(value, with_values=True):
     if isinstance(value, list | tuple):
         return type(value), [summary(item, with_values) for item in value]
     if not isinstance(value, torch.Tensor):
-        return type(value), value
+        return type(value), repr(value)
     layout = (value.shape, value.stride(), value.storage_offset())
     kind = (value.dtype, value.device, value.requires_grad, value.is_cpu and value.is_pinned())
     return layout, kind, repr(value.tolist()) if with_values else None

@@ -18,6 +18,7 @@ ON_THE_CPU = {
     "proves_nothing": (["result"], "proves nothing"),
     "drifting": (["repeat"], "against the first call"),
     "writes_input": (["read-only"], "writes its argument x"),
+    "library_writes": (["read-only"], "TORCH_LIBRARY block to mark it `Tensor(a!)`"),
     "into_undeclared": (["read-only"], "list it in `aliases`"),
     "unfaked": (["fake", "compile"], "has no fake implementation"),
     "misfaked": (["fake"], "its fake as torch.float16"),

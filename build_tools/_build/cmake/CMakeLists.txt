@@ -71,13 +71,14 @@ foreach(index ${indices})
     LINK_DEPENDS "${CMAKE_SOURCE_DIR}/bridge/exports.map")
   target_link_directories(${library} PRIVATE ${link_folders})
   target_link_libraries(${library} PRIVATE
-    bridge ${stand_ins} ${link_libraries} -ldl -lpthread -lrt
+    bridge ${stand_ins} ${link_libraries}
+    bridge # again, for a static library that calls the CUDA driver
+    -ldl -lpthread -lrt
     # Only the static libstdc++, later on the line, refers to it.
     -Wl,--no-as-needed exception_state -Wl,--as-needed)
   target_link_options(${library} PRIVATE
     -static-libstdc++
     LINKER:--undefined=kernel_wheels_describe,--undefined=kernel_wheels_register
-    LINKER:--undefined=kernel_wheels_direct_call
     LINKER:--no-undefined,--no-demangle,--as-needed,--gc-sections,-z,noexecstack
     "LINKER:--version-script=${CMAKE_SOURCE_DIR}/bridge/exports.map")
   install(TARGETS ${library} LIBRARY DESTINATION "${destination}")

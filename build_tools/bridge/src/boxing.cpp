@@ -9,7 +9,23 @@ void fail_in_torch(const char* what) {
   // Older torches only print the cause. Looked up at run time so that they still load us.
   static const auto last_error = reinterpret_cast<const char* (*)()>(
       dlsym(RTLD_DEFAULT, "torch_exception_get_what_without_backtrace"));
-  fail(what, " failed: ", last_error ? last_error() : "torch printed the cause to stderr");
+  const std::string_view cause = last_error ? last_error() : "torch printed the cause to stderr";
+  // The shim drops the exception's class, and engines catch this one to retry with less.
+  if (cause.substr(0, cause.find('.')).find(" out of memory") != cause.npos) {
+    fail<OutOfMemoryError>(what, " failed: ", cause);
+  }
+  if (cause.empty()) {
+    fail(what, " failed: a Python hook raised an exception, which the stable ABI cannot pass on. "
+               "Under torch.utils.checkpoint, give early_stop=False.");
+  }
+  fail(what, " failed: ", cause);
+}
+
+std::string ValueType::schema() const {
+  if (item) return item->schema() + (kind == Optional ? "?" : "[]");
+  static constexpr const char* names[] = {"bool",   "int",        "int",    "float",        "str",
+                                          "Tensor", "ScalarType", "Layout", "MemoryFormat", "Device"};
+  return names[kind];
 }
 
 // A boxed device has its type in the upper half of the slot and its index in the lower.

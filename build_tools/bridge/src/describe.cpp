@@ -1,4 +1,4 @@
-// Describes the library's operators to the build, as JSON.
+// Describes the library's operators as JSON, to the build and to the wheel's loader.
 #include <cmath>
 #include <cstdio>
 
@@ -15,16 +15,18 @@ std::string join(const Range& items, Render render) {
   return joined;
 }
 
+std::string describe_type(const ValueType* type) { return json_string(type->schema()); }
+
 std::string describe_argument(const Argument& argument) {
-  return str(R"({"type":)", json_string(argument.type), R"(,"name":)", json_string(argument.name),
+  return str(R"({"type":)", describe_type(argument.type), R"(,"name":)", json_string(argument.name),
              R"(,"keyword_only":)", to_json(argument.keyword_only),
              argument.default_json.empty() ? "" : R"(,"default":)", argument.default_json, "}");
 }
 
 std::string describe_operator(const Operator& op) {
   return str(R"({"name":)", json_string(op.name), R"(,"doc":)", json_string(op.doc),
-             R"(,"arguments":[)", join(op.arguments, describe_argument), R"(],"results":)",
-             to_json(op.results), "}");
+             R"(,"arguments":[)", join(op.arguments, describe_argument), R"(],"results":[)",
+             join(op.results, describe_type), "]}");
 }
 
 std::string describe_attribute(const std::pair<std::string, std::string>& attribute) {
@@ -37,8 +39,24 @@ std::string describe_definition(const Registrations::Definition& definition) {
 }
 
 std::string describe_kernel(const Registrations::Kernel& kernel) {
-  return str(R"({"namespace":)", json_string(kernel.name_space), R"(,"function":)",
-             describe_operator(kernel.op), "}");
+  return str(R"({"namespace":)", json_string(kernel.name_space), R"(,"dispatch_key":)",
+             json_string(kernel.dispatch_key), R"(,"function":)", describe_operator(kernel.op), "}");
+}
+
+// What must be the same when the wheel is imported as when it was built, unlike docs and defaults.
+std::vector<std::string> signatures(const Registry& contents) {
+  std::vector<std::string> all;
+  for (const Operator& op : contents.module.operators) {
+    const auto argument = [](const Argument& given) {
+      return given.type->schema() + (given.keyword_only ? " *" : "");
+    };
+    all.push_back(str(op.name, "(", join(op.arguments, argument), ") -> (",
+                      join(op.results, std::mem_fn(&ValueType::schema)), ")"));
+  }
+  for (const auto& definition : contents.library.definitions) {
+    all.push_back(definition.name_space + "::" + definition.schema);
+  }
+  return all;
 }
 
 }  // namespace
@@ -57,12 +75,20 @@ std::string json_string(std::string_view text) {
   return json + '"';
 }
 
+std::string json_character(char latin1) {
+  char escape[9];
+  std::snprintf(escape, sizeof escape, "\"\\u%04x\"", static_cast<unsigned char>(latin1));
+  return escape;
+}
+
 std::string json_number(double value) {
   if (std::isnan(value)) return "NaN";
   if (std::isinf(value)) return value > 0 ? "Infinity" : "-Infinity";
-  char digits[32];
-  std::snprintf(digits, sizeof digits, "%.17e", value);
-  return digits;
+  std::ostringstream digits;  // printf would write a comma under some locales
+  digits.imbue(std::locale::classic());
+  digits.precision(17);
+  digits << std::scientific << value;
+  return digits.str();
 }
 
 KW_EXPORT const char* kernel_wheels_describe() {
@@ -73,7 +99,8 @@ KW_EXPORT const char* kernel_wheels_describe() {
                R"(],"attributes":{)", join(module.attributes, describe_attribute),
                R"(},"definitions":[)", join(library.definitions, describe_definition),
                R"(],"kernels":[)", join(library.kernels, describe_kernel), R"(],"schemas":)",
-               to_json(schemas_defined_on_load()), "}");
+               to_json(schemas_defined_on_load()), R"(,"signatures":)",
+               to_json(signatures(registry())), "}");
   } catch (const std::exception& error) {
     json = str(R"({"error":)", json_string(error.what()), "}");
   }

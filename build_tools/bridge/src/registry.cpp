@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "abi.h"
+#include "python/errors.h"
 
 namespace kernel_wheels {
 namespace {
@@ -39,13 +40,15 @@ __attribute__((noinline)) void call_operator(size_t index, StableIValue* stack, 
   if (arguments != op.arguments.size() || results != op.results.size()) {
     fail(op.name, "(): its schema and its C++ function differ in their arguments or results");
   }
-  // torch knows our error classes only as std::exception, but it translates the standard ones.
+  // The dispatcher has released the GIL, which pybind would have held. `m.def`s come first.
+  std::optional<HoldGil> gil;
+  if (index < registry().module.operators.size()) gil.emplace();
+  const ScopedValue dispatched(is_dispatched, true);
   try {
-    op.call(op, stack, nullptr);
-  } catch (const ValueError& error) {
-    throw std::invalid_argument(error.what());
-  } catch (const IndexError& error) {
-    throw std::out_of_range(error.what());
+    start_call();
+    op.call(op, stack);
+  } catch (const std::exception& error) {
+    rethrow_through_dispatcher(error);
   }
 }
 
@@ -59,16 +62,28 @@ constexpr auto make_kernels(std::index_sequence<Index...>) {
   return std::array<void (*)(StableIValue*, uint64_t, uint64_t), kMaxOperators>{kernel<Index>...};
 }
 
-void register_kernel(const char* name_space, const char* key, const char* name, const Operator& op) {
+void register_kernel(const char* name_space, const char* key, const char* name, size_t index) {
   static constexpr auto kernels = make_kernels(std::make_index_sequence<kMaxOperators>());
-  static size_t count = 0;
   TorchLibraryHandle library;  // kept for the life of the process
   KW_SHIM(aoti_torch_library_init_impl, name_space, key, __FILE__, __LINE__, &library);
-  registered.at(count) = &op;
-  KW_SHIM(torch_library_impl, library, name, kernels[count++], TORCH_FEATURE_VERSION);
+  KW_SHIM(torch_library_impl, library, name, kernels.at(index), TORCH_FEATURE_VERSION);
+}
+
+template <typename Action>
+const char* failure_of(Action action) {
+  static std::string failure;
+  try {
+    action();
+    return nullptr;
+  } catch (const std::exception& error) {
+    failure = error.what();
+    return failure.c_str();
+  }
 }
 
 }  // namespace
+
+bool is_registered = false;  // until then, the library is being loaded
 
 Registry& registry() {
   // Never destroyed: torch may still call an operator while the process exits.
@@ -100,11 +115,10 @@ void defer_registration(std::function<void(Registrations&)> block) {
 }
 
 void admit(const Operator& op, const Unboxing& call) {
-  forget_shapes();
   if (!call.problem.empty()) {
     const std::string& name = op.arguments[call.bad_position].name;
-    fail(op.name, "(): argument ", call.bad_position + 1, name.empty() ? "" : " (" + name + ")",
-         " ", call.problem);
+    fail<TypeError>(op.name, "(): argument ", call.bad_position + 1,
+                    name.empty() ? "" : " (" + name + ")", " ", call.problem);
   }
   if (call.device < 0 || !device_check || device_admitted[call.device]) return;
   char why[1024] = "the GPU could not be checked";
@@ -118,29 +132,32 @@ bool torch_switch(const char* name) {
   return value;
 }
 
-// `names` follow the order of the description. Returns null, or why it failed.
+// These return null, or why they failed. `names` follow the order of the description.
 KW_EXPORT const char* kernel_wheels_register(const char* name_space, const char* const* names,
-                                             size_t count, DeviceCheck check, SwitchReader reader) {
-  static std::string failure;
-  try {
+                                             DeviceCheck check, SwitchReader reader) {
+  return failure_of([&] {
     check_enum_codes();
+    python();  // fails now, not in the middle of a call, if a function of Python's is missing
     device_check = check;
     switch_reader = reader;
-    const auto& [module, library] = registry();
-    if (count != module.operators.size()) {
-      fail("its record lists ", count, " operators, but its library has ", module.operators.size());
+    size_t index = 0;
+    for (const Operator& op : registry().module.operators) {
+      registered[index] = &op;
+      register_kernel(name_space, "CompositeExplicitAutograd", names[index], index);
+      ++index;
     }
-    for (size_t i = 0; i < count; ++i) {
-      register_kernel(name_space, "CompositeExplicitAutograd", names[i], module.operators[i]);
+    for (const auto& [its_space, key, op] : registry().library.kernels) {
+      registered[index] = &op;
+      register_kernel(its_space.c_str(), key.c_str(), op.name.c_str(), index++);
     }
-    for (const auto& [its_space, key, op] : library.kernels) {
-      register_kernel(its_space.c_str(), key.c_str(), op.name.c_str(), op);
-    }
-    return nullptr;
-  } catch (const std::exception& error) {
-    failure = error.what();
-    return failure.c_str();
-  }
+    is_registered = true;
+  });
+}
+
+// Makes an `m.def` function the kernel of one more operator, above autograd.
+KW_EXPORT const char* kernel_wheels_register_composite(const char* name_space, const char* name,
+                                                       size_t index) {
+  return failure_of([&] { register_kernel(name_space, "CompositeImplicitAutograd", name, index); });
 }
 
 }  // namespace kernel_wheels

@@ -5,7 +5,7 @@
 
 #define KW_SYMBOL(name)                                                              \
   extern "C" __attribute__((weak)) int name() {                                      \
-    std::fputs("the library calls " #name " as it loads, before torch is there\n", stderr); \
+    std::fputs("the library calls " #name " as it loads, which a build cannot run\n", stderr); \
     return 1;                                                                        \
   }
 

@@ -79,3 +79,12 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
       },
       py::arg("x"), py::arg("table") = py::none());
 }
+
+TORCH_LIBRARY(faults, m) {
+  m.def("library_writes(Tensor x) -> Tensor");
+  m.impl("library_writes", torch::kCPU, [](const at::Tensor& x) {
+    const at::Tensor out = doubled(x);
+    x.zero_();
+    return out;
+  });
+}

@@ -30,6 +30,7 @@ LIBRARY(TORCH_EXTENSION_NAME, m) {
   m.def("inferred", &scaled);
   m.def("inferred_pair", [](int64_t n) { return std::make_tuple(n, 0.5); });
   m.def("shaped(Tensor[] parts,\n  SymInt[2] shape, ScalarType dtype) -> (Tensor joined, int)", shaped);
+  m.def("rejects_type(Tensor x) -> ()", [](const Tensor&) { TORCH_CHECK_TYPE(false, "no"); });
   m.def("only_on_cuda(Tensor x) -> ()");
   m.impl("only_on_cuda", torch::dispatch(c10::DispatchKey::CUDA, [](const Tensor&) {}));
 }

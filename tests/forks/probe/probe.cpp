@@ -1,11 +1,22 @@
+// As a header does that names these types without including torch.
+namespace at {
+class Tensor;
+}
+namespace c10 {
+class Scalar;
+}
+
 #include <ATen/AccumulateType.h>
 #include <ATen/Dispatch_v2.h>
 #include <ATen/OpMathType.h>
 #include <ATen/Parallel.h>
 #include <ATen/ceil_div.h>
 #include <pybind11/stl.h>
+#include <torch/nn/functional.h>
+#include <unistd.h>
 
 #include "cases.h"
+#include "generated.inc"
 #include "library.inc"
 
 namespace {
@@ -37,6 +48,37 @@ std::string defaults(int count, float scale, bool flag, const std::string& mode,
   return words(count, scale, flag, mode, bias.has_value(), dims, late);
 }
 
+int64_t count = 0;
+
+// Loses counts unless the GIL keeps other threads out.
+void count_slowly() {
+  const int64_t before = count;
+  usleep(200);
+  count = before + 1;
+}
+
+// True if two threads were ever in here at once.
+bool meet() {
+  static std::atomic<int> inside{0};
+  static std::atomic<bool> met{false};
+  if (++inside > 1) met = true;
+  for (int i = 0; i < 2000 && !met; ++i) usleep(5000);
+  --inside;
+  return met;
+}
+
+Tensor& kept() {
+  static Tensor& tensor = *new Tensor;
+  return tensor;
+}
+
+// Autograd cannot see what this computes, as with any kernel.
+Tensor raw_double(const Tensor& x) {
+  const Tensor input = x.contiguous(), out = torch::empty(x.sizes(), x.options());
+  for (int64_t i = 0; i < x.numel(); ++i) out.data_ptr<float>()[i] = 2 * input.data_ptr<float>()[i];
+  return out;
+}
+
 }  // namespace
 
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
@@ -44,11 +86,28 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.doc() = "A \"probe\"\n";
   m.attr("ANSWER") = 42;
   m.attr("NAME") = "prôbe";
+  m.attr("LETTER") = 'k';
+  m.attr("LARGE") = ~uint64_t{0};
+  m.attr("FROM_ENVIRONMENT") = std::getenv("PROBE_SETTING");
+  if (std::getenv("PROBE_EXTRA")) m.def("extra", [] {});
   define_cases(m, tensors, texts);
+  define_generated(m);
 
   m.def("echo_int", &echo<int>, "Returns its argument.");
   m.def("echo_int64", &echo<int64_t>);
   m.def("echo_uint32", &echo<uint32_t>);
+  m.def("echo_int8", &echo<int8_t>);
+  m.def("echo_uint8", &echo<uint8_t>);
+  m.def("echo_int16", &echo<int16_t>);
+  m.def("echo_uint16", &echo<uint16_t>);
+  m.def("echo_sizes", &echo<std::vector<size_t>>);
+  m.def("echo_optional_size", &echo<std::optional<size_t>>);
+  m.def("echo_int_array_ref", &echo<at::IntArrayRef>);
+  m.def("echo_dtypes", &echo<std::vector<at::ScalarType>>);
+  m.def("echo_memory_format", &echo<at::MemoryFormat>);
+  m.def("echo_exact_float", &echo<double>, py::arg("x").noconvert());
+  m.def("echo_optional_not_none", &echo<std::optional<bool>>, py::arg("x").none(false));
+  m.def("echo_string_pair", [](std::pair<std::string, std::string> p) { return p; });
   m.def("echo_size", &echo<size_t>);
   m.def("echo_float", &echo<float>);
   m.def("echo_double", echo<double>);
@@ -86,6 +145,30 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.def("mixed", [](const Tensor& x, int count, float scale) { return count * scale; });
   m.def("twice", py::overload_cast<int64_t>(&twice));
   m.def("twice", py::overload_cast<const std::string&>(&twice));
+  m.def("name", [](int a, double b) { return a + b; }, py::arg("in"), py::arg("größe") = 0.5);
+  m.def("lambda", [](int a, int b) { return a - b; }, py::arg("a"), py::pos_only(), py::arg("b"));
+  m.def("odd_defaults", [](double a, int b, std::string c, uint64_t d) { return words(a, b, c, d); },
+        py::arg("a") = INFINITY, py::arg("b"), py::arg("c") = "prôbe", py::arg("d") = ~uint64_t{0});
+  m.def("scaled_by_setting", [](Tensor x, int factor) { return x * factor; }, py::arg("x"),
+        py::arg("factor") = std::getenv("PROBE_SETTING") ? 5 : 1);
+  m.def("product_with_kept", [](Tensor x) { return x.mm(kept()); });
+  m.def("count_slowly", &count_slowly);
+  m.def("count", [] { return count; });
+  m.def("meet", &meet, py::call_guard<py::gil_scoped_release>());
+  m.def("count_with_gil_again", [] {
+    py::gil_scoped_release release;
+    py::gil_scoped_acquire acquire;
+    count_slowly();
+  });
+  m.def("keep", [](Tensor x) { return words((kept() = x).scalar_type()); });
+  m.def("kept", [] { return std::make_tuple(kept(), words(kept().scalar_type(), kept().sizes())); });
+  m.def("aten_square", [](Tensor x) { return x * x; }, py::arg("x"));
+  m.def("aten_square_without_fake", [](Tensor x) { return x * x; });
+  m.def("aten_add_into", [](Tensor out, Tensor x) { out.add_(x); });
+  m.def("raw_double", &raw_double, py::arg("x"));
+  m.def("undeclared_write", [](Tensor x) { x.data_ptr<float>()[0] = 7; });
+  m.def("scaled_by_kind", [](Tensor x, double) { return x * 2; });
+  m.def("scaled_by_kind", [](Tensor x, int64_t) { return x * 3; });
   m.def("several", &several, "x"_a, "cache"_a = py::none());
   m.def("defaults", &defaults, py::arg("count") = -3, py::arg("scale") = 1, py::arg("flag") = true,
         py::arg("mode") = "a \"b\", c)", py::arg("bias") = std::nullopt,

@@ -5,14 +5,11 @@
 #include <torch/headeronly/macros/Macros.h>
 #include <torch/headeronly/version.h>
 
-// Bridged types keep their usual names but mangle differently and stay inside the library, so
-// they never meet the real ones that libtorch has loaded into the same process.
-#define KW_BEGIN(outer) \
-  namespace outer {     \
-  inline namespace kw_bridge __attribute__((visibility("hidden"))) {
-#define KW_END \
-  }            \
-  }
+// Bridged types have their usual names, so a fork may declare them ahead of their header. They stay
+// inside the library, which neither exports nor imports a C++ symbol of torch's, so they never meet
+// the real ones that libtorch has loaded into the same process.
+#define KW_BEGIN(name) _Pragma("GCC visibility push(hidden)") namespace name {
+#define KW_END } _Pragma("GCC visibility pop")
 
 namespace torch {
 using namespace at;

@@ -7,6 +7,10 @@
 #include <limits>
 #include <type_traits>
 
+namespace kernel_wheels {
+struct ScalarBits;
+}
+
 KW_BEGIN(c10)
 
 #define KW_DTYPE_CONSTANT(_, name) constexpr ScalarType k##name = ScalarType::name;
@@ -26,7 +30,7 @@ class Scalar {
       : type_(std::is_same_v<T, bool> ? kBool : kLong),
         integer_(static_cast<int64_t>(value)),
         real_(static_cast<double>(value)) {
-    TORCH_CHECK(std::is_signed_v<T> || integer_ >= 0, "Scalar: ", value, " does not fit int64");
+    if (!std::is_signed_v<T> && integer_ < 0) type_ = kUInt64;
   }
   Scalar(double value) : type_(kDouble), real_(value) {}
   Scalar(Half value) : Scalar(static_cast<double>(static_cast<float>(value))) {}
@@ -38,6 +42,8 @@ class Scalar {
   int64_t toLong() const;
 
  private:
+  friend struct kernel_wheels::ScalarBits;
+
   ScalarType type_;
   int64_t integer_ = 0;
   double real_;
@@ -49,6 +55,8 @@ KW_BEGIN(caffe2)
 
 class TypeMeta {
  public:
+  TypeMeta() = default;
+  TypeMeta& operator=(ScalarType type) { return *this = TypeMeta(type); }
   static TypeMeta fromScalarType(ScalarType type) { return TypeMeta(type); }
   ScalarType toScalarType() const { return type_; }
   size_t itemsize() const { return c10::elementSize(type_); }
@@ -64,7 +72,7 @@ class TypeMeta {
 
  private:
   explicit TypeMeta(ScalarType type) : type_(type) {}
-  ScalarType type_;
+  ScalarType type_ = ScalarType::Undefined;
 };
 
 KW_END

@@ -24,7 +24,9 @@ struct FailWithStream {
 KW_BEGIN(c10)
 using kernel_wheels::Error;
 using kernel_wheels::IndexError;
+using kernel_wheels::NotImplementedError;
 using kernel_wheels::str;
+using kernel_wheels::TypeError;
 using kernel_wheels::ValueError;
 KW_END
 
@@ -35,8 +37,9 @@ KW_END
 #define TORCH_CHECK(condition, ...) KW_CHECK(Error, (condition), #condition, ##__VA_ARGS__)
 #define TORCH_CHECK_VALUE(condition, ...) KW_CHECK(ValueError, (condition), #condition, ##__VA_ARGS__)
 #define TORCH_CHECK_INDEX(condition, ...) KW_CHECK(IndexError, (condition), #condition, ##__VA_ARGS__)
-#define TORCH_CHECK_TYPE TORCH_CHECK
-#define TORCH_CHECK_NOT_IMPLEMENTED TORCH_CHECK
+#define TORCH_CHECK_TYPE(condition, ...) KW_CHECK(TypeError, (condition), #condition, ##__VA_ARGS__)
+#define TORCH_CHECK_NOT_IMPLEMENTED(condition, ...) \
+  KW_CHECK(NotImplementedError, (condition), #condition, ##__VA_ARGS__)
 
 #define TORCH_INTERNAL_ASSERT(condition, ...)                                                 \
   if (!(condition)) {                                                                         \

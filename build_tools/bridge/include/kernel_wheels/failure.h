@@ -20,11 +20,20 @@ class Error : public std::runtime_error {
   const char* what_without_backtrace() const noexcept { return what(); }
 };
 
-// These two reach Python under their own names; every other error is a RuntimeError there.
+// These reach Python under their own names; every other error is a RuntimeError there.
 class ValueError : public Error {
   using Error::Error;
 };
 class IndexError : public Error {
+  using Error::Error;
+};
+class TypeError : public Error {
+  using Error::Error;
+};
+class NotImplementedError : public Error {
+  using Error::Error;
+};
+class OutOfMemoryError : public Error {
   using Error::Error;
 };
 

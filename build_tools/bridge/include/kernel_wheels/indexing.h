@@ -14,7 +14,9 @@ constexpr EllipsisIndexType Ellipsis{};
 struct Slice {
   Slice(std::optional<int64_t> start = None, std::optional<int64_t> stop = None,
         std::optional<int64_t> step = None)
-      : start(start), stop(stop), step(step.value_or(1)) {}
+      : start(start), stop(stop), step(step.value_or(1)) {
+    TORCH_CHECK_VALUE(this->step != 0, "slice step cannot be zero");
+  }
 
   std::optional<int64_t> start, stop;
   int64_t step;

@@ -2,7 +2,6 @@
 // declares, and the wheel's loader registers that.
 #pragma once
 
-#include <kernel_wheels/aten.h>
 #include <kernel_wheels/registration.h>
 
 #define KW_ENUMERATOR(name) name,

@@ -1,5 +1,5 @@
-// The part of pybind11 with which forks list their functions. No Python is involved: `def`
-// collects operators, and the wheel's loader registers them with torch's dispatcher.
+// The part of pybind11 with which forks list their functions. `def` collects operators, and the
+// wheel's loader registers them with torch's dispatcher and makes Python functions of them.
 #pragma once
 
 #include <kernel_wheels/operator.h>
@@ -11,6 +11,7 @@ KW_END
 namespace kernel_wheels {
 
 std::string json_string(std::string_view text);
+std::string json_character(char latin1);
 std::string json_number(double value);
 
 template <typename T>
@@ -25,10 +26,14 @@ std::string to_json(const T& value) {
     return "null";
   } else if constexpr (std::is_same_v<T, bool>) {
     return value ? "true" : "false";
-  } else if constexpr (std::is_integral_v<T>) {
+  } else if constexpr (std::is_same_v<T, char>) {
+    return json_character(value);
+  } else if constexpr (std::is_integral_v<T> && !is_character<T>) {
     return std::to_string(value);
   } else if constexpr (std::is_floating_point_v<T>) {
     return json_number(value);
+  } else if constexpr (std::is_same_v<T, const char*> || std::is_same_v<T, char*>) {
+    return value ? json_string(value) : "null";
   } else if constexpr (std::is_convertible_v<const T&, std::string_view>) {
     return json_string(value);
   } else {
@@ -61,7 +66,16 @@ struct arg {
   explicit arg(const char* name) : name(name) {}
   arg(const arg&) = default;
 
-  arg none(bool = true) const { return *this; }  // the C++ type decides whether None will do
+  arg none(bool accepted = true) const {
+    arg changed = *this;
+    changed.accepts_none = accepted;
+    return changed;
+  }
+  arg noconvert(bool exact = true) const {
+    arg changed = *this;
+    changed.converts = !exact;
+    return changed;
+  }
 
   template <typename T>
   arg operator=(const T& value) const {
@@ -72,22 +86,21 @@ struct arg {
 
   std::string name;
   std::string default_json;
+  bool accepts_none = true;
+  bool converts = true;
 };
 
 struct kw_only {};
+struct pos_only {};
 
 // Results are always handed over by value.
 enum class return_value_policy { automatic, copy, move };
 
-// The dispatcher releases the GIL around every operator, so these have nothing left to do.
-struct gil_scoped_release {
-  gil_scoped_release() {}
-};
-template <typename Guard>
-struct call_guard {
-  static_assert(std::is_same_v<Guard, gil_scoped_release>,
-                "the bridge has py::call_guard for py::gil_scoped_release only");
-};
+using gil_scoped_acquire = kernel_wheels::HoldGil;
+using gil_scoped_release = kernel_wheels::ReleaseGil;
+
+template <typename... Guard>
+struct call_guard {};
 
 template <typename... A>
 struct overload_selector {
@@ -109,7 +122,8 @@ class module_ {
 
   template <typename F, typename... Extra>
   module_& def(const char* name, F function, const Extra&... extra) {
-    Definition definition{kernel_wheels::make_operator(std::move(function))};
+    using Guard = typename GuardAmong<Extra...>::type;
+    Definition definition{kernel_wheels::make_operator<Guard>(std::move(function))};
     constexpr size_t names = (size_t{0} + ... + std::is_same_v<Extra, arg>);
     if (names != 0 && names != definition.op.arguments.size()) {
       kernel_wheels::fail("m.def(\"", name, "\") has ", names, " py::arg for ",
@@ -133,6 +147,17 @@ class module_ {
   Attribute doc() { return attr("__doc__"); }
 
  private:
+  template <typename... Extra>
+  struct GuardAmong {
+    using type = kernel_wheels::Guards<>;
+  };
+  template <typename First, typename... Extra>
+  struct GuardAmong<First, Extra...> : GuardAmong<Extra...> {};
+  template <typename... Guard, typename... Extra>
+  struct GuardAmong<call_guard<Guard...>, Extra...> {
+    using type = kernel_wheels::Guards<Guard...>;
+  };
+
   struct Definition {
     kernel_wheels::Operator op;
     size_t named = 0;
@@ -141,13 +166,18 @@ class module_ {
     void add(const char* doc) { op.doc = doc; }
     void add(kw_only) { keyword_only = true; }
     void add(return_value_policy) {}
-    template <typename Guard>
-    void add(call_guard<Guard>) {}
+    void add(pos_only) {
+      for (size_t i = 0; i < named; ++i) op.arguments[i].positional_only = true;
+    }
+    template <typename... Guard>
+    void add(call_guard<Guard...>) {}
     void add(const arg& given) {
       kernel_wheels::Argument& argument = op.arguments[named++];
       argument.name = given.name;
       argument.default_json = given.default_json;
       argument.keyword_only = keyword_only;
+      argument.converts = given.converts;
+      argument.accepts_none = given.accepts_none;
     }
   };
 

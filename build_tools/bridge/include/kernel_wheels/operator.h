@@ -9,38 +9,44 @@
 namespace kernel_wheels {
 
 struct Argument {
-  std::string type;
+  const ValueType* type;
   std::string name = {};          // empty without a py::arg
   std::string default_json = {};  // empty without a default
   bool keyword_only = false;
+  bool positional_only = false;
+  bool converts = true;
+  bool accepts_none = true;
 };
 
-// A direct call holds Python's lock while it takes and drops tensors, each of which may need it,
-// and lets go of it only around the fork's function.
-struct PythonLock {
-  void* (*release)();
-  void (*acquire)(void*);
-};
-
-class Unlocked {
+// Both work whether or not this thread holds the GIL. Their destructors may throw, because Python
+// ends a daemon thread by unwinding it when it asks for the GIL during exit.
+class HoldGil {
  public:
-  explicit Unlocked(const PythonLock* lock) : lock_(lock), state_(lock ? lock->release() : nullptr) {}
-  Unlocked(const Unlocked&) = delete;
-  ~Unlocked() noexcept(false) {  // here Python may end a daemon thread, by unwinding it
-    if (lock_) lock_->acquire(state_);
-  }
+  HoldGil();
+  HoldGil(const HoldGil&) = delete;
+  ~HoldGil() noexcept(false);
 
  private:
-  const PythonLock* lock_;
-  void* state_;
+  int state_;
+};
+
+class ReleaseGil {
+ public:
+  ReleaseGil();
+  ReleaseGil(const ReleaseGil&) = delete;
+  ~ReleaseGil() noexcept(false);
+
+ private:
+  HoldGil held_;
+  void* thread_;
 };
 
 struct Operator {
   std::string name;
   std::string doc;
   std::vector<Argument> arguments;
-  std::vector<std::string> results;
-  std::function<void(const Operator&, StableIValue*, const PythonLock*)> call;
+  std::vector<const ValueType*> results;
+  std::function<void(const Operator&, StableIValue*)> call;
 };
 
 // Raises if an argument was rejected or lives on a GPU that this library has no code for.
@@ -48,13 +54,13 @@ void admit(const Operator& op, const Unboxing& call);
 
 template <typename R>
 struct Results {
-  static std::vector<std::string> schemas() { return {BoxOf<R>::schema()}; }
+  static std::vector<const ValueType*> types() { return {&BoxOf<R>::type}; }
   static void give(const R& value, StableIValue* stack) { stack[0] = BoxOf<R>::give(value); }
 };
 
 template <>
 struct Results<void> {
-  static std::vector<std::string> schemas() { return {}; }
+  static std::vector<const ValueType*> types() { return {}; }
 };
 
 template <typename... R>
@@ -62,7 +68,7 @@ struct Results<std::tuple<R...>> {
   static_assert(sizeof...(R) >= 2,
                 "the bridge cannot return a std::tuple of fewer than two values: torch would "
                 "hand Python the bare value");
-  static std::vector<std::string> schemas() { return {BoxOf<R>::schema()...}; }
+  static std::vector<const ValueType*> types() { return {&BoxOf<R>::type...}; }
   template <typename Tuple>
   static void give(const Tuple& values, StableIValue* stack) {
     std::apply([&](const R&... value) { ((*stack++ = BoxOf<R>::give(value)), ...); }, values);
@@ -89,26 +95,26 @@ decltype(auto) pass_argument(Held& held) {
 
 template <typename R, typename... A>
 struct Signature {
-  template <typename F>
+  template <typename Guard, typename F>
   static Operator bind(F function) {
     Operator op;
-    op.arguments = {Argument{BoxOf<A>::schema()}...};
-    op.results = Results<std::decay_t<R>>::schemas();
-    op.call = [function](const Operator& self, StableIValue* stack, const PythonLock* lock) mutable {
-      invoke(function, self, stack, lock, std::index_sequence_for<A...>());
+    op.arguments = {Argument{&BoxOf<A>::type}...};
+    op.results = Results<std::decay_t<R>>::types();
+    op.call = [function](const Operator& self, StableIValue* stack) mutable {
+      invoke<Guard>(function, self, stack, std::index_sequence_for<A...>());
     };
     return op;
   }
 
-  template <typename F, size_t... I>
+  template <typename Guard, typename F, size_t... I>
   static void invoke(F& function, const Operator& op, [[maybe_unused]] StableIValue* stack,
-                     const PythonLock* lock, std::index_sequence<I...>) {
+                     std::index_sequence<I...>) {
     Unboxing call;
     [[maybe_unused]] std::tuple<typename BoxOf<A>::Held...> held{
         take_argument<A>(stack, I, call)...};
     admit(op, call);
     const auto run = [&]() -> R {
-      const Unlocked unlocked(lock);
+      [[maybe_unused]] Guard guard;
       return function(pass_argument<A>(std::get<I>(held))...);
     };
     if constexpr (std::is_void_v<R>) {
@@ -123,9 +129,19 @@ struct Signature {
 template <typename R, typename... A>
 Signature<R, A...> signature_of(const std::function<R(A...)>&);
 
-template <typename F>
+// One of each guard lives while the function runs, made in order and destroyed in reverse.
+template <typename... Guard>
+struct Guards {};
+template <typename First, typename... Others>
+struct Guards<First, Others...> {
+  First first{};
+  Guards<Others...> others{};
+};
+
+template <typename Guard = Guards<>, typename F>
 Operator make_operator(F function) {
-  return decltype(signature_of(std::function(function)))::bind(std::move(function));
+  using Deduced = decltype(signature_of(std::function(function)));
+  return Deduced::template bind<Guard>(std::move(function));
 }
 
 }  // namespace kernel_wheels

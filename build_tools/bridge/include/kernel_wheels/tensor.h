@@ -42,6 +42,8 @@ class DeprecatedTypeProperties {
   Device device_;
 };
 
+class Tensor;
+
 // Everything that only reads a tensor's description.
 class TensorBase {
  public:
@@ -64,7 +66,7 @@ class TensorBase {
   int64_t storage_offset() const;
   bool is_contiguous(MemoryFormat format = MemoryFormat::Contiguous) const;
 
-  ScalarType scalar_type() const { return defined() ? shared_->dtype : ScalarType::Undefined; }
+  ScalarType scalar_type() const { return defined() ? kind().dtype : ScalarType::Undefined; }
   caffe2::TypeMeta dtype() const { return caffe2::TypeMeta::fromScalarType(scalar_type()); }
   int64_t element_size() const { return static_cast<int64_t>(itemsize()); }
   size_t itemsize() const { return elementSize(scalar_type()); }
@@ -72,13 +74,13 @@ class TensorBase {
   bool is_floating_point() const { return isFloatingType(scalar_type()); }
   bool is_complex() const { return isComplexType(scalar_type()); }
 
-  Device device() const { return shared().device; }
+  Device device() const { return kind().device; }
   DeviceIndex get_device() const { return device().index(); }
   bool is_cpu() const { return defined() && device().is_cpu(); }
   bool is_cuda() const { return defined() && device().is_cuda(); }
   bool is_meta() const { return defined() && device().is_meta(); }
   Layout layout() const;
-  DeprecatedTypeProperties type() const { return {scalar_type(), device()}; }
+  DeprecatedTypeProperties type() const;
   bool is_same_size(const TensorBase& other) const { return sizes() == other.sizes(); }
   bool is_sparse() const { return layout() == kSparse; }
   TensorOptions options() const {
@@ -92,8 +94,7 @@ class TensorBase {
   // Forks specialise this for element types of their own.
   template <typename T>
   T* data_ptr() const {
-    require_dtype(CppTypeToScalarType<std::remove_const_t<T>>::value);
-    return static_cast<T*>(data_ptr());
+    return static_cast<T*>(typed_data_ptr(CppTypeToScalarType<std::remove_const_t<T>>::value, true));
   }
   template <typename T>
   T* data() const {
@@ -105,8 +106,7 @@ class TensorBase {
   }
   template <typename T>
   const T* const_data_ptr() const {
-    require_dtype(CppTypeToScalarType<std::remove_const_t<T>>::value);
-    return static_cast<const T*>(const_data_ptr());
+    return static_cast<T*>(typed_data_ptr(CppTypeToScalarType<std::remove_const_t<T>>::value, false));
   }
 
   template <typename T, size_t N>
@@ -130,7 +130,8 @@ class TensorBase {
   }
 
  private:
-  void require_dtype(ScalarType expected) const;
+  void* typed_data_ptr(ScalarType expected, bool for_writing) const;
+  Tensor as_tensor() const;
 
   template <typename Accessor, typename T, size_t N>
   Accessor make_accessor() const {
@@ -147,15 +148,21 @@ class TensorBase {
   IntArrayRef recall(Remembered& known, AOTITorchError (*getter)(AtenTensorHandle, int64_t**),
                      const char* what) const;
 
-  // Launchers ask for these over and over. The dtype and the device never change.
+  struct Kind {
+    ScalarType dtype;
+    Device device;
+  };
+  Kind kind() const;
+
+  // Launchers ask for these over and over.
   struct Shared {
     explicit Shared(AtenTensorHandle owned) : handle(owned) {}
     Shared(const Shared&) = delete;
     ~Shared() { aoti_torch_delete_tensor_object(handle); }
 
     AtenTensorHandle handle;
-    ScalarType dtype = ScalarType::Undefined;
-    Device device = kCPU;
+    mutable std::atomic<uint64_t> kind_generation{0};
+    mutable std::atomic<uint32_t> kind;  // a byte each for the dtype, the device and its index
     mutable Remembered sizes, strides;
   };
   const Shared& shared() const {
@@ -165,8 +172,6 @@ class TensorBase {
 
   std::shared_ptr<Shared> shared_;
 };
-
-class Tensor;
 
 // A tensor or a number, for the length of one call.
 struct Operand {
@@ -226,7 +231,7 @@ class Tensor : public TensorBase {
     return to(TensorOptions(dtype).device(device), non_blocking, copy);
   }
   Tensor toType(ScalarType dtype) const { return to(dtype); }
-  Tensor type_as(const Tensor& other) const { return to(other.options()); }
+  Tensor type_as(const Tensor& other) const;
   Tensor flip(IntArrayRef dims) const;
   Tensor repeat(IntArrayRef repeats) const;
   Tensor index_select(int64_t dim, const Tensor& index) const;

@@ -1,2 +1,2 @@
 #pragma once
-#include <kernel_wheels/module.h>
+#include <torch/extension.h>

@@ -1,2 +1,2 @@
 #pragma once
-#include <kernel_wheels/library.h>
+#include <kernel_wheels/torch_api.h>

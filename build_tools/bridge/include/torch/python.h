@@ -1,4 +1,2 @@
 #pragma once
-#include <Python.h>
-#include <kernel_wheels/library.h>
-#include <kernel_wheels/module.h>
+#include <torch/extension.h>

@@ -1,2 +1,2 @@
 #pragma once
-#include <kernel_wheels/aten.h>
+#include <kernel_wheels/torch_api.h>

@@ -3,9 +3,26 @@
 #include <kernel_wheels/functions.h>
 #include <torch/csrc/inductor/aoti_torch/generated/c_shim_aten.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "shim.h"
 
 using kernel_wheels::call_aten;
+
+at::Tensor kernel_wheels::as_tensor(const c10::Scalar& number) {
+  AtenTensorHandle handle;
+  if (number.isFloatingPoint()) {
+    KW_SHIM(aoti_torch_scalar_to_tensor_float64, number.toDouble(), &handle);
+  } else if (number.type() == c10::kBool) {
+    KW_SHIM(aoti_torch_scalar_to_tensor_bool, number.toLong(), &handle);
+  } else if (number.type() == c10::kUInt64) {
+    KW_SHIM(aoti_torch_scalar_to_tensor_uint64, ScalarBits::of(number), &handle);
+  } else {
+    KW_SHIM(aoti_torch_scalar_to_tensor_int64, number.toLong(), &handle);
+  }
+  return at::Tensor(handle);
+}
 
 KW_BEGIN(at)
 
@@ -16,27 +33,28 @@ using Binary = Tensor (*)(const Tensor&, const Tensor&);
 // Booleans, then integers, then the rest: a number promotes only a tensor of a lower kind.
 int kind_of(ScalarType type) { return type == kBool ? 0 : isIntegralType(type, false) ? 1 : 2; }
 
-Tensor as_tensor(const Scalar& number) {
-  AtenTensorHandle handle;
-  if (number.isFloatingPoint()) {
-    KW_SHIM(aoti_torch_scalar_to_tensor_float64, number.toDouble(), &handle);
-  } else if (number.type() == kBool) {
-    KW_SHIM(aoti_torch_scalar_to_tensor_bool, number.toLong(), &handle);
-  } else {
-    KW_SHIM(aoti_torch_scalar_to_tensor_int64, number.toLong(), &handle);
-  }
-  return Tensor(handle);
-}
+// The shim cannot mark a tensor as a wrapped number. But beside a tensor that has dimensions and
+// is of no lower kind, one without any acts just as a number does.
+Tensor with_dimensions(const Tensor& tensor) { return tensor.dim() ? tensor : tensor.unsqueeze(0); }
 
-// Beside a tensor with dimensions and of no lower kind, one without any acts as a number does.
 Tensor apply(Binary operation, const Tensor& self, const Operand& other) {
   if (other.tensor) return operation(self, *other.tensor);
-  Tensor left = self.dim() ? self : self.unsqueeze(0);
+  Tensor left = with_dimensions(self);
   if (kind_of(other.number.type()) > kind_of(self.scalar_type())) {
-    left = left.to(other.number.isFloatingPoint() ? TensorOptions().dtype().toScalarType() : kLong);
+    const ScalarType own = other.number.type();
+    left = left.to(own == kDouble ? TensorOptions().dtype().toScalarType() : own);
   }
-  const Tensor result = operation(left, as_tensor(other.number));
-  return self.dim() ? result : result.squeeze(0);
+  const Tensor result = operation(left, kernel_wheels::as_tensor(other.number));
+  return self.dim() ? result : call_aten("aten::_unsafe_view", "", result, IntArrayRef());
+}
+
+Tensor& apply_in_place(const char* name, const Tensor& self, const Operand& other) {
+  if (other.tensor) {
+    call_aten(name, "Tensor", self, *other.tensor);
+  } else {
+    call_aten(name, "Tensor", with_dimensions(self), kernel_wheels::as_tensor(other.number));
+  }
+  return const_cast<Tensor&>(self);
 }
 
 Tensor product(const Tensor& a, const Tensor& b) { return call_aten("aten::mul", "Tensor", a, b); }
@@ -46,28 +64,61 @@ Tensor quotient(const Tensor& a, const Tensor& b) { return call_aten("aten::div"
 // The shim's one subtraction takes its factor as a double, which torch refuses for integers.
 template <int Sign>
 Tensor signed_sum(const Tensor& a, const Tensor& b) {
-  const int lower = std::min(kind_of(a.scalar_type()), kind_of(b.scalar_type()));
-  const int higher = std::max(kind_of(a.scalar_type()), kind_of(b.scalar_type()));
-  TORCH_CHECK(Sign > 0 || lower > 0, "Subtraction, the `-` operator, with a bool tensor is not supported.");
-  if (higher == 2 && lower > 0) {
+  if (std::max(kind_of(a.scalar_type()), kind_of(b.scalar_type())) == 2) {
+    // It refuses booleans too. Beside a float, an integer promotes as they do.
+    const auto term = [](const Tensor& t) { return t.scalar_type() == kBool ? t.to(kByte) : t; };
     AtenTensorHandle handle;
-    kernel_wheels::check_shim(
-        aoti_torch_aten_subtract_Tensor(a.shim_handle(), b.shim_handle(), -Sign, &handle),
-        Sign > 0 ? "aten::add" : "aten::sub");
+    kernel_wheels::check_shim(aoti_torch_aten_subtract_Tensor(term(a).shim_handle(),
+                                                              term(b).shim_handle(), -Sign, &handle),
+                              Sign > 0 ? "aten::add" : "aten::sub");
     return Tensor(handle);
   }
-  const Tensor result = product(a, b);  // for its shape, strides, dtype and device
+  // For its shape, strides, dtype and device. Like addition, it has no wide unsigned kernels.
+  const Tensor result = call_aten("aten::maximum", "", a, b.to(a.dim() ? a.device() : b.device()));
   const auto term = [&](const Tensor& given) { return given.to(result.options()).expand_as(result); };
-  return result.copy_(stack({term(a), Sign > 0 ? term(b) : -term(b)}).sum(0, false, result.scalar_type()));
+  const Tensor terms = stack({term(a), Sign > 0 ? term(b) : -term(b)});
+  return result.copy_(terms.sum(0, false, result.scalar_type()));
 }
 
-Tensor& store(const Tensor& self, const Tensor& result) {
+// Whether the tensor fills one run of memory, in any order of its dimensions.
+bool is_dense(const Tensor& tensor) {
+  std::vector<std::pair<int64_t, int64_t>> steps;
+  for (int64_t dim = 0; dim < tensor.dim(); ++dim) {
+    if (tensor.size(dim) > 1) steps.emplace_back(tensor.stride(dim), tensor.size(dim));
+  }
+  std::sort(steps.begin(), steps.end());
+  int64_t expected = 1;
+  for (const auto& [stride, size] : steps) {
+    if (stride != std::exchange(expected, expected * size)) return false;
+  }
+  return true;
+}
+
+// torch refuses an in-place operand that shares some, but not all, of the written memory.
+void require_no_partial_overlap(const Tensor& written, const Tensor& read) {
+  if (!written.has_storage() || !read.has_storage() || !written.numel() || !read.numel()) return;
+  if (written.is_meta() || !is_dense(written) || !is_dense(read)) return;
+  const void *first, *second;  // a tensor under a torch.func transform has no address
+  if (torch_get_const_data_ptr(written.shim_handle(), &first) != AOTI_TORCH_SUCCESS) return;
+  if (torch_get_const_data_ptr(read.shim_handle(), &second) != AOTI_TORCH_SUCCESS) return;
+  const auto a = reinterpret_cast<uintptr_t>(first), b = reinterpret_cast<uintptr_t>(second);
+  const bool is_same = a == b && written.nbytes() == read.nbytes() && written.strides() == read.strides();
+  TORCH_CHECK(is_same || a >= b + read.nbytes() || b >= a + written.nbytes(),
+              "unsupported operation: some elements of the input tensor and the written-to tensor "
+              "refer to a single memory location. Please clone() the tensor before performing the "
+              "operation.");
+}
+
+// For `add_` and `sub_`, which the shim lacks. Their gradients need no saved operand, so a copy of
+// the result has the same ones.
+Tensor& store(const Tensor& self, const Operand& other, const Tensor& result) {
   const bool narrows = kind_of(result.scalar_type()) > kind_of(self.scalar_type()) ||
                        (result.is_complex() && !self.is_complex());
   TORCH_CHECK(!narrows, "result type ", result.scalar_type(),
               " can't be cast to the desired output type ", self.scalar_type());
   TORCH_CHECK(result.is_same_size(self), "output with shape ", self.sizes(),
               " doesn't match the broadcast shape ", result.sizes());
+  if (other.tensor) require_no_partial_overlap(self, *other.tensor);
   return self.copy_(result);
 }
 
@@ -75,16 +126,28 @@ Tensor& store(const Tensor& self, const Tensor& result) {
 
 Tensor Tensor::add(const Operand& other) const { return apply(signed_sum<1>, *this, other); }
 Tensor Tensor::sub(const Operand& other) const {
-  TORCH_CHECK(scalar_type() != kBool, "Subtraction, the `-` operator, with a bool tensor is not supported.");
+  const ScalarType other_type = other.tensor ? other.tensor->scalar_type() : other.number.type();
+  TORCH_CHECK(scalar_type() != kBool && other_type != kBool,
+              "Subtraction, the `-` operator, with a bool tensor is not supported.");
   return apply(signed_sum<-1>, *this, other);
 }
 Tensor Tensor::mul(const Operand& other) const { return apply(product, *this, other); }
 Tensor Tensor::div(const Operand& other) const { return apply(quotient, *this, other); }
 
-Tensor& Tensor::add_(const Operand& other) const { return store(*this, add(other)); }
-Tensor& Tensor::sub_(const Operand& other) const { return store(*this, sub(other)); }
-Tensor& Tensor::mul_(const Operand& other) const { return store(*this, mul(other)); }
-Tensor& Tensor::div_(const Operand& other) const { return store(*this, div(other)); }
+Tensor& Tensor::add_(const Operand& other) const { return store(*this, other, add(other)); }
+Tensor& Tensor::sub_(const Operand& other) const { return store(*this, other, sub(other)); }
+Tensor& Tensor::mul_(const Operand& other) const {
+  if (other.tensor || !is_cpu() || !kernel_wheels::is_narrow_float(scalar_type())) {
+    return apply_in_place("aten::mul_", *this, other);
+  }
+  // Here alone torch rounds the number to the tensor's type first, though not for the gradient.
+  TORCH_CHECK_NOT_IMPLEMENTED(element_size() > 1, "the bridge has no mul_ of a ", scalar_type(),
+                              " tensor on the CPU by a number");
+  const Tensor values = product(detach(), kernel_wheels::as_tensor(other.number).to(scalar_type()));
+  apply_in_place("aten::mul_", *this, other).detach().copy_(values);
+  return const_cast<Tensor&>(*this);
+}
+Tensor& Tensor::div_(const Operand& other) const { return apply_in_place("aten::div_", *this, other); }
 
 Tensor Tensor::neg() const { return call_aten("aten::neg", "", *this); }
 Tensor Tensor::abs() const { return call_aten("aten::abs", "", *this); }

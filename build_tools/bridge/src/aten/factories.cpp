@@ -23,39 +23,45 @@ std::vector<int64_t> contiguous_strides(IntArrayRef size) {
 
 std::optional<MemoryFormat> one_format(const TensorOptions& options,
                                        std::optional<MemoryFormat> format) {
+  TORCH_CHECK(!options.requires_grad(), "at:: factories cannot set requires_grad; use torch::");
   TORCH_CHECK(!format || !options.memory_format_opt(),
               "memory_format is set both in TensorOptions and as an argument");
   return format ? format : options.memory_format_opt();
 }
 
-// Gradients are switched on last, since a leaf that requires them cannot be filled in place.
-Tensor finish(Tensor tensor, const TensorOptions& options) {
-  if (options.requires_grad()) KW_SHIM(torch_set_requires_grad, tensor.shim_handle(), true);
-  return tensor;
+// In bits. 0 for a dtype that torch's arange lacks.
+int exact_digits_in_arange(ScalarType dtype) {
+  for (ScalarType integral : {kByte, kChar, kShort, kInt, kLong}) {
+    if (dtype == integral) return 64;
+  }
+  return dtype == kDouble ? 53 : dtype == kFloat ? 24 : dtype == kHalf ? 11 : dtype == kBFloat16 ? 8 : 0;
+}
+
+// A factory whose schema has no memory format ignores these.
+TensorOptions without_extras(const TensorOptions& options) {
+  return options.requires_grad(false).memory_format(std::nullopt);
 }
 
 template <typename... A>
 Tensor make(const char* name, const char* overload, const TensorOptions& options,
             const A&... leading) {
-  return finish(call_aten(name, overload, leading..., options.scalar_type_opt(),
-                          options.layout_opt(), options.device_opt(), options.pinned_memory_opt()),
-                options);
+  return call_aten(name, overload, leading..., options.scalar_type_opt(), options.layout_opt(),
+                   options.device_opt(), options.pinned_memory_opt());
 }
 
 template <typename First>
 Tensor make_formatted(const char* name, const char* overload, const First& first,
                       const TensorOptions& options, std::optional<MemoryFormat> format) {
-  return finish(call_aten(name, overload, first, options.scalar_type_opt(), options.layout_opt(),
-                          options.device_opt(), options.pinned_memory_opt(),
-                          one_format(options, format)),
-                options);
+  return call_aten(name, overload, first, options.scalar_type_opt(), options.layout_opt(),
+                   options.device_opt(), options.pinned_memory_opt(), one_format(options, format));
 }
 
 }  // namespace
 
 Tensor empty(IntArrayRef size, const TensorOptions& options, std::optional<MemoryFormat> format) {
   const bool plain = options.has_dtype() && options.layout() == kStrided && !format &&
-                     !options.memory_format_opt() && !options.pinned_memory_opt();
+                     !options.memory_format_opt() && !options.pinned_memory_opt() &&
+                     !options.requires_grad();
   if (!plain) return make_formatted("aten::empty", "memory_format", size, options, format);
   // Launchers allocate on every call, and this skips the dispatcher's look-up by name.
   AtenTensorHandle handle;
@@ -66,7 +72,7 @@ Tensor empty(IntArrayRef size, const TensorOptions& options, std::optional<Memor
                                static_cast<int32_t>(options.device().type()),
                                options.device().index(), &handle),
       "aten::empty");
-  return finish(Tensor(handle), options);
+  return Tensor(handle);
 }
 
 Tensor empty_strided(IntArrayRef size, IntArrayRef stride, const TensorOptions& options) {
@@ -83,8 +89,8 @@ Tensor ones(IntArrayRef size, const TensorOptions& options) {
 
 Tensor full(IntArrayRef size, const Scalar& value, const TensorOptions& options) {
   const bool infer = !options.has_dtype() && !value.isFloatingPoint();
-  const TensorOptions typed = infer ? options.dtype(value.type()) : options;
-  return finish(empty(size, typed.requires_grad(false)).fill_(value), options);
+  const TensorOptions typed = infer ? options.dtype(value.type() == kBool ? kBool : kLong) : options;
+  return empty(size, without_extras(typed)).fill_(value);
 }
 
 Tensor empty_like(const Tensor& like, const TensorOptions& options,
@@ -104,7 +110,7 @@ Tensor ones_like(const Tensor& like, const TensorOptions& options,
 
 Tensor full_like(const Tensor& like, const Scalar& value, const TensorOptions& options,
                  std::optional<MemoryFormat> format) {
-  return finish(empty_like(like, options.requires_grad(false), format).fill_(value), options);
+  return empty_like(like, options, format).fill_(value);
 }
 
 Tensor from_blob(void* data, IntArrayRef size, const TensorOptions& options) {
@@ -120,7 +126,7 @@ Tensor from_blob(void* data, IntArrayRef size, IntArrayRef stride, const TensorO
   KW_SHIM(aoti_torch_create_tensor_from_blob, data, static_cast<int64_t>(size.size()), size.data(),
           stride.data(), 0, static_cast<int32_t>(options.dtype().toScalarType()),
           static_cast<int32_t>(options.device().type()), options.device().index(), &handle);
-  return finish(Tensor(handle), options);
+  return Tensor(handle);
 }
 
 Tensor cat(TensorList tensors, int64_t dim) { return call_aten("aten::cat", "", tensors, dim); }
@@ -128,11 +134,18 @@ Tensor cat(TensorList tensors, int64_t dim) { return call_aten("aten::cat", "", 
 Tensor stack(TensorList tensors, int64_t dim) { return call_aten("aten::stack", "", tensors, dim); }
 
 Tensor arange(int64_t start, int64_t end, const TensorOptions& options) {
+  const ScalarType dtype = options.scalar_type_opt().value_or(kLong);
+  const int digits = exact_digits_in_arange(dtype);
+  TORCH_CHECK_NOT_IMPLEMENTED(digits, "arange is not implemented for '", dtype, "'");
   TORCH_CHECK(start <= end, "upper bound and lower bound inconsistent with step sign");
+  TORCH_CHECK_NOT_IMPLEMENTED(
+      digits == 64 || (start >= -(int64_t{1} << digits) && end <= (int64_t{1} << digits) + 1),
+      "the bridge's arange cannot round as torch's does, and ", dtype, " does not hold every number from ",
+      start, " to ", end);
   // Counted on the device, since a copy from the host could not be captured in a graph.
   const Tensor steps = ones({end - start}, TensorOptions(kLong).device(options.device()));
   steps.slice(0, 0, 1).fill_(start);
-  return finish(steps.cumsum(0).to(options.scalar_type_opt().value_or(kLong)), options);
+  return steps.cumsum(0).to(dtype);
 }
 
 Tensor Tensor::new_ones(IntArrayRef size, const TensorOptions& options) const {
@@ -140,7 +153,7 @@ Tensor Tensor::new_ones(IntArrayRef size, const TensorOptions& options) const {
 }
 
 Tensor Tensor::new_full(IntArrayRef size, const Scalar& value, const TensorOptions& options) const {
-  return finish(new_empty(size, options.requires_grad(false)).fill_(value), options);
+  return new_empty(size, options).fill_(value);
 }
 
 Tensor Tensor::new_empty(IntArrayRef size, const TensorOptions& options) const {
@@ -152,3 +165,8 @@ Tensor Tensor::new_zeros(IntArrayRef size, const TensorOptions& options) const {
 }
 
 KW_END
+
+at::Tensor kernel_wheels::with_requires_grad(at::Tensor tensor, const at::TensorOptions& options) {
+  if (options.requires_grad()) KW_SHIM(torch_set_requires_grad, tensor.shim_handle(), true);
+  return tensor;
+}

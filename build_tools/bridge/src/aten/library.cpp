@@ -1,4 +1,4 @@
-#include <kernel_wheels/library.h>
+#include <kernel_wheels/aten.h>
 
 bool kernel_wheels::declare_library(const char* name_space, c10::DispatchKey key,
                                     void (*block)(torch::Library&)) {

@@ -5,6 +5,18 @@
 
 namespace kernel_wheels {
 
+// The low 64 bits of a whole number, also of one that `toLong` refuses.
+struct ScalarBits {
+  static int64_t of(const c10::Scalar& number) { return number.integer_; }
+};
+
+inline bool is_narrow_float(c10::ScalarType dtype) {
+  return c10::isFloatingType(dtype) && c10::elementSize(dtype) < 4;
+}
+
+// On the CPU, with no dimensions.
+at::Tensor as_tensor(const c10::Scalar& number);
+
 // Runs an ATen operator that has one result. Every argument of its schema must be given, and none
 // may be a Scalar, which the shim cannot pass.
 template <typename R = at::Tensor, typename... A>

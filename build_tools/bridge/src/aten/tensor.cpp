@@ -1,5 +1,6 @@
 // at::TensorBase on the shim's getters, and at::Tensor's methods on ATen's operators.
 #include <dlfcn.h>
+#include <kernel_wheels/factories.h>
 #include <torch/csrc/inductor/aoti_torch/generated/c_shim_aten.h>
 
 #include "shim.h"
@@ -38,29 +39,83 @@ bool is_dense_in_order(const TensorBase& tensor, IntArrayRef order) {
 }
 
 // For a contiguous tensor `view` and `reshape` are the same, and Inductor's shim has the latter, for
-// any device, without a look-up by name. It is not promised to stay, so it is optional.
+// any device, without a look-up by name. It is not promised to stay, so it is optional. It copies a
+// negated or conjugated view, which shows in the address. Under torch.func there is no address.
 Tensor with_shape(const char* name, const Tensor& tensor, IntArrayRef size) {
   using Reshape = AOTITorchError(AtenTensorHandle, const int64_t*, int64_t, AtenTensorHandle*);
   static const auto reshape =
       reinterpret_cast<Reshape*>(dlsym(RTLD_DEFAULT, "aoti_torch_cpu_reshape"));
-  if (!reshape || !tensor.has_storage() || !tensor.is_contiguous()) {
-    return call_aten(name, "", tensor, size);
+  if (reshape && !kernel_wheels::is_dispatched && tensor.has_storage() && tensor.is_contiguous()) {
+    AtenTensorHandle handle;
+    kernel_wheels::check_shim(reshape(tensor.shim_handle(), size.data(), size.size(), &handle), name);
+    const Tensor view(handle);
+    const void* address = view.const_data_ptr();
+    if (address && address == tensor.const_data_ptr()) return view;
   }
-  AtenTensorHandle handle;
-  kernel_wheels::check_shim(reshape(tensor.shim_handle(), size.data(), size.size(), &handle), name);
-  return Tensor(handle);
+  return call_aten(name, "", tensor, size);
+}
+
+// Rounded once, as torch rounds a whole number on its way to a narrower type.
+double as_double(const Scalar& value, ScalarType dtype) {
+  if (value.isFloatingPoint() || dtype == kDouble || dtype == kComplexDouble) return value.toDouble();
+  const int64_t bits = kernel_wheels::ScalarBits::of(value);
+  return value.type() == kUInt64 ? static_cast<float>(static_cast<uint64_t>(bits))
+                                 : static_cast<float>(bits);
+}
+
+bool is_unsigned(ScalarType dtype) {
+  return dtype == kByte || dtype == kUInt16 || dtype == kUInt32 || dtype == kUInt64;
+}
+
+// torch lets a negative number wrap around in an unsigned type, if its magnitude fits.
+bool fits(const Scalar& whole_number, ScalarType dtype) {
+  const uint64_t bits = kernel_wheels::ScalarBits::of(whole_number);
+  const uint64_t largest = ~uint64_t{0} >> (64 - 8 * elementSize(dtype) + !is_unsigned(dtype));
+  if (whole_number.toDouble() >= 0) return bits <= largest;
+  return (is_unsigned(dtype) ? -bits : ~bits) <= largest;
+}
+
+// The shim fills from a double, which would round a large number and refuse to wrap a negative one.
+void fill_with_integer(Tensor tensor, const Scalar& value) {
+  const ScalarType dtype = tensor.scalar_type();
+  TORCH_CHECK(fits(value, dtype), "value cannot be converted to type ", dtype, " without overflow");
+  if (value.toDouble() < 0x1p53 && value.toDouble() > (is_unsigned(dtype) ? -1 : -0x1p53)) {
+    kernel_wheels::check_shim(aoti_torch_aten_fill__Scalar(tensor.shim_handle(), value.toDouble()),
+                              "aten::fill_");
+    return;
+  }
+  for (int64_t dim = 0; dim < tensor.dim(); ++dim) {  // this overload refuses an expanded tensor
+    if (tensor.stride(dim) == 0 && tensor.size(dim) > 1) tensor = tensor.narrow(dim, 0, 1);
+  }
+  call_aten("aten::fill_", "Tensor", tensor, kernel_wheels::as_tensor(value).to(dtype));
+}
+
+// What torch makes of the number in `index_put_`. It lets a narrow float overflow.
+Tensor element_of(ScalarType dtype, const Scalar& value) {
+  if (!kernel_wheels::is_narrow_float(dtype)) return full({}, value, dtype);
+  return kernel_wheels::as_tensor(value.toDouble()).to(dtype);
 }
 
 }  // namespace
 
 TensorBase::TensorBase(AtenTensorHandle owned) : shared_(std::make_shared<Shared>(owned)) {
-  if (!get(*this, aoti_torch_is_defined, "defined()")) {
-    reset();
-    return;
+  if (!get(*this, aoti_torch_is_defined, "defined()")) reset();
+}
+
+TensorBase::Kind TensorBase::kind() const {
+  constexpr auto relaxed = std::memory_order_relaxed;
+  const Shared& known = shared();
+  const uint64_t now = kernel_wheels::call_generation.load(relaxed);
+  if (known.kind_generation.load(std::memory_order_acquire) != now) {
+    const uint8_t dtype = get(*this, aoti_torch_get_dtype, "scalar_type()");
+    const uint8_t device = get(*this, aoti_torch_get_device_type, "device()");
+    const uint8_t index = get(*this, aoti_torch_get_device_index, "device()");
+    known.kind.store(dtype | device << 8 | index << 16, relaxed);
+    known.kind_generation.store(now, std::memory_order_release);
   }
-  shared_->dtype = static_cast<ScalarType>(get(*this, aoti_torch_get_dtype, "scalar_type()"));
-  shared_->device = {static_cast<DeviceType>(get(*this, aoti_torch_get_device_type, "device()")),
-                     static_cast<DeviceIndex>(get(*this, aoti_torch_get_device_index, "device()"))};
+  const uint32_t bytes = known.kind.load(relaxed);
+  return {static_cast<ScalarType>(bytes & 0xff),
+          {static_cast<DeviceType>(bytes >> 8 & 0xff), static_cast<DeviceIndex>(bytes >> 16)}};
 }
 
 // ATen describes an undefined tensor as one-dimensional and empty.
@@ -117,9 +172,28 @@ const void* TensorBase::const_data_ptr() const {
   return get(*this, torch_get_const_data_ptr, "const_data_ptr()");
 }
 
-void TensorBase::require_dtype(ScalarType expected) const {
+void* TensorBase::typed_data_ptr(ScalarType expected, bool for_writing) const {
   TORCH_CHECK(scalar_type() == expected, "expected scalar type ", expected, " but found ",
               scalar_type());
+  if (void* address = for_writing ? data_ptr() : const_cast<void*>(const_data_ptr())) return address;
+  // Unlike the untyped one, torch's typed pointer is not null for an empty slice of real memory.
+  if (get(*this, aoti_torch_get_storage_size, "data_ptr()") < element_size()) return nullptr;
+  const auto* start = static_cast<const char*>(as_tensor().as_strided({1}, {1}, 0).const_data_ptr());
+  return start ? const_cast<char*>(start) + storage_offset() * element_size() : nullptr;
+}
+
+Tensor TensorBase::as_tensor() const {
+  Tensor tensor;
+  tensor.shared_ = shared_;
+  return tensor;
+}
+
+// torch refuses a lazy view here, which keeps an old CHECK_CUDA from passing one to a kernel.
+DeprecatedTypeProperties TensorBase::type() const {
+  const bool is_lazy = call_aten<bool>("aten::is_neg", "", as_tensor()) ||
+                       (is_complex() && call_aten<bool>("aten::is_conj", "", as_tensor()));
+  TORCH_CHECK(!is_lazy, "Tensor::type() does not work on a negated or conjugated view");
+  return {scalar_type(), device()};
 }
 
 Tensor Tensor::view(IntArrayRef size) const { return with_shape("aten::view", *this, size); }
@@ -179,7 +253,7 @@ Tensor Tensor::index(std::initializer_list<indexing::TensorIndex> indices) const
   int64_t named = 0;
   for (const auto& index : indices) named += index.kind == Kind::Integer || index.kind == Kind::Range;
   TORCH_CHECK_INDEX(named <= dim(), "too many indices for tensor of dimension ", dim());
-  Tensor part = *this;
+  Tensor part = call_aten("aten::alias", "", *this);
   int64_t at = 0;
   for (const auto& index : indices) {
     if (index.kind == Kind::Integer) {
@@ -222,6 +296,10 @@ Tensor Tensor::to(const TensorOptions& options, bool non_blocking, bool copy) co
                    non_blocking, copy, options.memory_format_opt());
 }
 
+Tensor Tensor::type_as(const Tensor& other) const {
+  return call_aten("aten::type_as", "", *this, other);
+}
+
 Tensor Tensor::flip(IntArrayRef dims) const { return call_aten("aten::flip", "", *this, dims); }
 
 Tensor Tensor::repeat(IntArrayRef repeats) const {
@@ -239,12 +317,12 @@ const Tensor& Tensor::resize_(IntArrayRef size) const {
 
 Tensor& Tensor::index_put_(std::initializer_list<indexing::TensorIndex> indices,
                            const Operand& value) {
+  Tensor source = value.tensor ? *value.tensor : element_of(scalar_type(), value.number);
   const Tensor part = index(indices);
-  if (!value.tensor) {
-    part.fill_(value.number);
+  if (source.dim() == 0 && part.dim() > 0 && source.is_cpu()) {
+    call_aten("aten::fill_", "Tensor", part, source);
     return *this;
   }
-  Tensor source = *value.tensor;
   while (source.dim() > part.dim() && source.size(0) == 1) source = source.squeeze(0);
   part.copy_(source);
   return *this;
@@ -262,14 +340,12 @@ Tensor& Tensor::zero_() const {
 }
 
 Tensor& Tensor::fill_(const Scalar& value) const {
-  // The shim fills from a double, which would round a large int64.
-  if (!value.isFloatingPoint() && (scalar_type() == kLong || scalar_type() == kUInt64)) {
-    AtenTensorHandle exact;
-    KW_SHIM(aoti_torch_scalar_to_tensor_int64, value.toLong(), &exact);
-    call_aten("aten::fill_", "Tensor", *this, Tensor(exact));
-  } else {
-    kernel_wheels::check_shim(aoti_torch_aten_fill__Scalar(shim_handle(), value.toDouble()),
+  const ScalarType dtype = scalar_type();
+  if (value.isFloatingPoint() || !isIntegralType(dtype, false)) {
+    kernel_wheels::check_shim(aoti_torch_aten_fill__Scalar(shim_handle(), as_double(value, dtype)),
                               "aten::fill_");
+  } else {
+    fill_with_integer(*this, value);
   }
   return const_cast<Tensor&>(*this);
 }

@@ -96,9 +96,10 @@ bool isIntegralType(ScalarType type, bool include_bool) {
 }
 
 int64_t Scalar::toLong() const {
-  if (!isFloatingPoint()) return integer_;
-  TORCH_CHECK(real_ >= -0x1p63 && real_ < 0x1p63, "Scalar: ", real_, " does not fit int64");
-  return static_cast<int64_t>(real_);
+  // As in torch, 2**63 passes as a double, since the largest int64 rounds to it.
+  const bool fits = isFloatingPoint() ? real_ >= -0x1p63 && real_ <= 0x1p63 : type_ != kUInt64;
+  TORCH_CHECK(fits, "value cannot be converted to type int64_t without overflow");
+  return isFloatingPoint() ? static_cast<int64_t>(real_) : integer_;
 }
 
 std::ostream& operator<<(std::ostream& out, DeviceType type) {
@@ -139,6 +140,8 @@ KW_END
 
 std::string_view caffe2::TypeMeta::name() const {
   switch (type_) {
+    case ScalarType::Undefined:
+      return "nullptr (uninitialized)";
     case kByte:
       return "unsigned char";
     case kChar:
@@ -147,6 +150,12 @@ std::string_view caffe2::TypeMeta::name() const {
       return "short int";
     case kLong:
       return "long int";
+    case kUInt16:
+      return "short unsigned int";
+    case kUInt32:
+      return "unsigned int";
+    case kUInt64:
+      return "long unsigned int";
     default:
       break;
   }

@@ -2,5 +2,7 @@
 #include "../boxing.cpp"
 #include "../describe.cpp"
 #include "../libtorch/abi.cpp"
+#include "../python/function.cpp"
+#include "../python/gil.cpp"
 #include "../registry.cpp"
 #include "../wheel_files.cpp"

@@ -8,6 +8,7 @@
 #include "../aten/values.cpp"
 #include "../boxing.cpp"
 #include "../describe.cpp"
-#include "../direct/call.cpp"
+#include "../python/function.cpp"
+#include "../python/gil.cpp"
 #include "../registry.cpp"
 #include "../wheel_files.cpp"

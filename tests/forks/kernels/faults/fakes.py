@@ -6,7 +6,7 @@ def good(x):
 
 
 chatty = wrong = drifting = writes_input = crashes = exits = hangs = untested = good
-ignores_offset = refuses_offset = refuses_obscurely = good
+ignores_offset = refuses_offset = refuses_obscurely = library_writes = good
 
 
 def misfaked(x):

@@ -36,7 +36,7 @@ def needs_a_package(x):
 
 CASES = [
     *map(case, ["crashes", "good", "chatty", "wrong", "drifting", "writes_input", "exits"]),
-    *map(case, ["hangs", "unfaked", "misfaked"]),
+    *map(case, ["hangs", "unfaked", "misfaked", "library_writes"]),
     *map(case, ["ignores_offset", "refuses_offset", "refuses_obscurely"]),
     case("drifting <waived>", "drifting", waive={"repeat": "it counts its calls"}),
     case("falls_back", "good", call=lambda x: x + x),

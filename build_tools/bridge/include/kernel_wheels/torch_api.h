@@ -1,0 +1,18 @@
+// What torch/all.h has beyond ATen: more of the standard headers that forks count on.
+#pragma once
+
+#include <kernel_wheels/aten.h>
+
+#include <forward_list>
+#include <list>
+#include <queue>
+#include <stack>
+#include <thread>
+#include <valarray>
+
+#if __cplusplus >= 202002L
+#include <bit>
+#include <concepts>
+#include <numbers>
+#include <span>
+#endif

@@ -1,0 +1,264 @@
+// The Python function behind each `m.def`. It picks an overload and converts the arguments as
+// pybind does. Then it calls the fork's function directly, or through the dispatcher if anything
+// must see the operator.
+#include <cxxabi.h>
+
+#include "../abi.h"
+#include "../registry.h"
+#include "convert.h"
+#include "dispatch.h"
+#include "slots.h"
+
+namespace kernel_wheels {
+namespace {
+
+// A list that stays on the stack for all but the longest signatures.
+template <typename T>
+class Scratch {
+ public:
+  explicit Scratch(size_t count) : large_(count > kSmall ? new T[count] : nullptr) {}
+  T* get() { return large_ ? large_.get() : small_; }
+
+ private:
+  static constexpr size_t kSmall = 24;
+  T small_[kSmall];
+  std::unique_ptr<T[]> large_;
+};
+
+// The objects of these two are borrowed from what runtime/_functions.py keeps alive.
+struct Overload {
+  struct Parameter {
+    Object name;         // py::arg's
+    Object schema_name;  // which the dispatcher's modes and compiled code use
+    Object default_value;
+  };
+
+  const Operator* op;
+  Object torch_operator;
+  std::vector<Parameter> parameters;
+  std::vector<Object> registration_keys;
+  ptrdiff_t positional = 0;
+  bool has_uint64 = false;
+};
+
+struct Function {
+  std::vector<Overload> overloads;
+  Object on_mismatch;  // (args, kwargs, position or -1, range or None)
+};
+
+// Gives each parameter its argument or its default, or returns false.
+bool gather(const Overload& overload, Object args, Object keywords, Object* given) {
+  const Python& py = python();
+  const ptrdiff_t count = py.PyTuple_Size(args), wanted = overload.parameters.size();
+  ptrdiff_t unused = keywords ? py.PyDict_Size(keywords) : 0;
+  if (count > overload.positional) return false;
+  for (ptrdiff_t i = 0; i < count; ++i) given[i] = py.PyTuple_GetItem(args, i);
+  for (ptrdiff_t i = count; i < wanted; ++i) {
+    const auto& [name, schema_name, default_value] = overload.parameters[i];
+    given[i] = nullptr;
+    if (unused && !overload.op->arguments[i].positional_only) {
+      given[i] = py.PyDict_GetItem(keywords, name);
+      if (!given[i]) given[i] = py.PyDict_GetItem(keywords, schema_name);
+    }
+    unused -= given[i] != nullptr;
+    if (!given[i] && !(given[i] = default_value)) return false;
+  }
+  return unused == 0;
+}
+
+// Returns the position of the first argument that does not match, or -1.
+ptrdiff_t convert_all(const Operator& op, const Object* given, bool lenient, Ref* values) {
+  for (size_t i = 0; i < op.arguments.size(); ++i) {
+    const Argument& argument = op.arguments[i];
+    if (!argument.accepts_none && is_none(given[i])) return i;
+    values[i] = convert(given[i], *argument.type, lenient && argument.converts);
+    if (!values[i]) return i;
+  }
+  return -1;
+}
+
+bool is_watched() {
+  if (!hooks->includes_key) return call_is_true(hooks->is_watched);
+  if (hooks->has_function_mode() || hooks->is_profiling()) return true;
+  for (uint16_t key : hooks->watching_keys) {
+    if (hooks->includes_key(key)) return true;
+  }
+  return false;
+}
+
+bool can_call_directly(const Overload& overload, const Ref* values) {
+  if (!hooks->allows_direct_calls() || is_watched()) return false;
+  for (Object key : overload.registration_keys) {
+    if (python().PySet_Contains(hooks->registrations, key)) return false;
+  }
+  const std::vector<Argument>& arguments = overload.op->arguments;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (!has_only_plain_tensors(values[i], *arguments[i].type)) return false;
+  }
+  return true;
+}
+
+Ref call_directly(const Operator& op, const Ref* values) {
+  const size_t results = op.results.size();
+  Scratch<StableIValue> scratch(std::max(op.arguments.size(), results));
+  StableIValue* stack = scratch.get();
+  for (size_t i = 0; i < op.arguments.size(); ++i) {
+    stack[i] = to_slot(values[i], *op.arguments[i].type);
+  }
+  start_call();
+  op.call(op, stack);
+  if (results <= 1) return results ? from_slot(stack[0], *op.results[0]) : Ref::none();
+  const Ref list = list_from_slots(stack, results, [&](size_t i) { return *op.results[i]; });
+  return Ref(python().PySequence_Tuple(list));
+}
+
+Ref call_through_dispatcher(const Overload& overload, const Ref* values) {
+  const Python& py = python();
+  const Operator& op = *overload.op;
+  const Ref args(py.PyTuple_New(overload.positional)), keywords(py.PyDict_New());
+  for (size_t i = 0; i < op.arguments.size(); ++i) {
+    Ref value = to_dispatcher(op, values[i], *op.arguments[i].type);
+    if (!op.arguments[i].keyword_only) {
+      py.PyTuple_SetItem(args, i, value.release());
+    } else if (py.PyDict_SetItem(keywords, overload.parameters[i].schema_name, value) != 0) {
+      throw PythonError();
+    }
+  }
+  return results_from_dispatcher(op, call_dispatcher(overload.torch_operator, args, keywords));
+}
+
+Ref run(const Overload& overload, const Ref* values) {
+  const bool is_direct = can_call_directly(overload, values);
+  if (is_direct && !overload.has_uint64) return call_directly(*overload.op, values);
+  const ScopedValue running(running_operator, overload.op);
+  return is_direct ? call_directly(*overload.op, values) : call_through_dispatcher(overload, values);
+}
+
+// "LOW to HIGH", for an argument that has integers in it.
+Ref range_text(const ValueType& type) {
+  const ValueType& inner = type.innermost();
+  if (inner.kind != ValueType::Signed && inner.kind != ValueType::Unsigned) return Ref::none();
+  const uint64_t high = largest_of(inner);
+  const int64_t low = inner.kind == ValueType::Signed ? static_cast<int64_t>(~high) : 0;
+  return python_text(str(low, " to ", high));
+}
+
+Ref resolve_and_run(const Function& function, Object args, Object keywords) {
+  const Python& py = python();
+  const Overload& first = function.overloads[0];
+  const bool is_overloaded = function.overloads.size() > 1;
+  // A mode passes on what the dispatcher gave it, which has been converted already.
+  if (!is_overloaded && running_operator == first.op) {
+    return Ref(py.PyObject_Call(first.torch_operator, args, keywords));
+  }
+  ptrdiff_t mismatch = -1;
+  for (const bool lenient : {false, true}) {
+    if (!lenient && !is_overloaded) continue;
+    for (const Overload& overload : function.overloads) {
+      Scratch<Object> given(overload.parameters.size());
+      if (!gather(overload, args, keywords, given.get())) continue;
+      Scratch<Ref> values(overload.parameters.size());
+      mismatch = convert_all(*overload.op, given.get(), lenient, values.get());
+      if (mismatch < 0) return run(overload, values.get());
+    }
+  }
+  if (is_overloaded) mismatch = -1;
+  const Ref range = mismatch < 0 ? Ref::none() : range_text(*first.op->arguments[mismatch].type);
+  const Ref named = keywords ? Ref::borrowed(keywords) : Ref(py.PyDict_New());
+  return call_python(function.on_mismatch, args, named, python_int(mismatch), range);
+}
+
+template <typename Action>
+Object result_or_raise(const char* name, Action action) {
+  try {
+    return action().release();
+  } catch (const PythonError&) {
+  } catch (const std::exception& error) {
+    Failure(error).raise();
+  } catch (const __cxxabiv1::__forced_unwind&) {
+    throw;  // how Python ends a daemon thread as it exits
+  } catch (...) {
+    Failure(Error(str("unknown C++ exception in operator ", name))).raise();
+  }
+  return nullptr;
+}
+
+Object call_function(Object self, Object args, Object keywords) {
+  const auto& function = *static_cast<const Function*>(python().PyLong_AsVoidPtr(self));
+  return result_or_raise(function.overloads[0].op->name.c_str(),
+                         [&] { return resolve_and_run(function, args, keywords); });
+}
+
+Object call_torch_operator(Object self, Object args, Object keywords) {
+  return result_or_raise("", [&] { return call_dispatcher(self, args, keywords); });
+}
+
+struct MethodDefinition {  // a PyMethodDef
+  const char* name;
+  Object (*function)(Object, Object, Object);
+  int flags = 0x1 | 0x2;  // METH_VARARGS | METH_KEYWORDS
+  const char* doc = nullptr;
+};
+
+// From an `_Overload` of runtime/_functions.py.
+Overload read_overload(Object given) {
+  const Python& py = python();
+  const auto field = [&](const char* name) -> Object {
+    return Ref(py.PyObject_GetAttrString(given, name));
+  };
+  const Operator& op = registry().module.operators.at(py.PyLong_AsLongLong(field("position")));
+  Overload overload{&op, field("dispatch"), {}, {}};
+  for (size_t i = 0; i < op.arguments.size(); ++i) {
+    overload.parameters.push_back({py.PyTuple_GetItem(field("names"), i),
+                                   py.PyTuple_GetItem(field("schema_names"), i),
+                                   py.PyDict_GetItem(field("defaults"), python_int(i))});
+    overload.positional += !op.arguments[i].keyword_only;
+    overload.has_uint64 |= is_uint64(op.arguments[i].type->innermost());
+  }
+  for (const ValueType* result : op.results) overload.has_uint64 |= is_uint64(result->innermost());
+  const Object keys = field("registration_keys");
+  for (ptrdiff_t i = 0; i < py.PyTuple_Size(keys); ++i) {
+    overload.registration_keys.push_back(py.PyTuple_GetItem(keys, i));
+  }
+  return overload;
+}
+
+}  // namespace
+
+bool unsigned_values_wrap() { return running_operator != nullptr; }
+
+// The loader calls these three with the GIL held. Each gives a Python object, or raises.
+KW_EXPORT Object kernel_wheels_make_function(const TorchHooks* found, Object overloads,
+                                             Object on_mismatch) {
+  static MethodDefinition direct{"direct_call", call_function};
+  static MethodDefinition dispatched{"dispatched_call", call_function};
+  hooks = found;
+  return result_or_raise("", [&] {
+    const Python& py = python();
+    auto* function = new Function{{}, on_mismatch};  // like an operator, it is never freed
+    for (ptrdiff_t i = 0; i < py.PyTuple_Size(overloads); ++i) {
+      function->overloads.push_back(read_overload(py.PyTuple_GetItem(overloads, i)));
+    }
+    return Ref(py.PyCFunction_NewEx(hooks->allows_direct_calls() ? &direct : &dispatched,
+                                    Ref(py.PyLong_FromVoidPtr(function)), nullptr));
+  });
+}
+
+// For a TORCH_LIBRARY operator: the same call, with the exception classes that torch's own would give.
+KW_EXPORT Object kernel_wheels_make_wrapper(const TorchHooks* found, Object torch_operator) {
+  static MethodDefinition method{"dispatched_call", call_torch_operator};
+  hooks = found;
+  return python().PyCFunction_NewEx(&method, torch_operator, nullptr);
+}
+
+// The tensor again, by way of its handle, and whether a call with it would now be direct. The
+// loader checks these on a torch that the bridge was not tested with.
+KW_EXPORT Object kernel_wheels_make_round_trip(const TorchHooks* found, Object tensor) {
+  hooks = found;
+  return result_or_raise("", [&] {
+    if (is_watched() || !is_plain_tensor(tensor)) return Ref::none();
+    return tensor_from_slot(to_slot(tensor, Box<at::Tensor>::type));
+  });
+}
+
+}  // namespace kernel_wheels

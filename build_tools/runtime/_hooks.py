@@ -1,0 +1,200 @@
+"""What the library needs to know of the running torch to convert arguments and to call directly.
+
+A direct call relies on parts of torch that are not public. On a release that the bridge was tested
+with, it reads them in C++. On any other, it asks through Python, and only after a trial.
+"""
+
+import contextlib
+import ctypes
+import functools
+import os
+import re
+import types
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+
+_TESTED_RELEASES = re.compile(r"2\.1[0-4]\.\d+(\+.*)?")
+_VERSIONS_WITH_KNOWN_LAYOUT = ("2.10.", "2.11.", "2.12.", "2.13.")
+_WRAP = "_Z16THPVariable_WrapRKN2at10TensorBaseE"
+# Asked through Python, these would cost a quarter of the whole call.
+_QUERIES = {
+    "has_function_mode": "_ZN2at4impl27torch_function_mode_enabledEv",
+    "is_profiling": "_ZN5torch8profiler4impl15profilerEnabledEv",
+    "includes_key": "_ZN3c104impl28tls_is_dispatch_key_includedENS_11DispatchKeyE",
+}
+# Switched on by a dispatch mode, a torch.func transform and the tracer.
+_WATCHING_KEYS = ("Python", "FuncTorchDynamicLayerFrontMode", "Tracer")
+_ITERABLES = (
+    *(types.GeneratorType, set, frozenset, map, zip),
+    *map(type, ({}.keys(), {}.values(), {}.items())),
+)
+_PLAIN_NUMBERS: dict[Any, Any] = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
+_C: Any = torch._C
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+# Where torch.library notes each kernel that it registers.
+REGISTRATIONS: set[str] = getattr(torch.library, "_impls", set())
+
+
+class BridgeTypeError(TypeError, RuntimeError):
+    """A TypeError, as pybind raises. Also a RuntimeError, as `torch.ops` raises."""
+
+
+def never_compiled(function: _Function) -> _Function:
+    """After a graph break, torch.compile would start on the Python that the library calls back.
+
+    `torch.compiler.disable` does the same, but takes a second to import.
+    """
+    with contextlib.suppress(AttributeError):
+        frames = _C._dynamo.eval_frame
+        skip = frames._FrameAction.SKIP
+        frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+    return function
+
+
+@never_compiled
+def is_tracing() -> bool:
+    """Whether calls are being recorded, as by torch.compile, rather than only run."""
+    keys = (_C._TorchDispatchModeKey.FAKE, _C._TorchDispatchModeKey.PROXY)
+    return any(_C._get_dispatch_mode(key) is not None for key in keys)
+
+
+@never_compiled
+def _concrete(value: Any) -> Any:
+    for symbolic, plain in _PLAIN_NUMBERS.items():
+        if isinstance(value, symbolic):
+            return plain(value)
+    return value
+
+
+@never_compiled
+def _is_numpy_bool(value: object) -> bool:
+    return type(value).__module__ == "numpy" and type(value).__name__ in ("bool", "bool_")
+
+
+@never_compiled
+def _is_plain_class(subclass: Any) -> bool:
+    """A subclass that defines one of these two hooks wants to see operators."""
+    on_function = getattr(subclass.__torch_function__, "__func__", subclass.__torch_function__)
+    defaults = (vars(torch.Tensor)["__torch_function__"].__func__, _C._disabled_torch_function_impl)
+    return (
+        on_function in defaults and subclass.__torch_dispatch__ is torch.Tensor.__torch_dispatch__
+    )
+
+
+@functools.cache
+@never_compiled
+def _enum_code(value: object) -> int:
+    """An operator with an int argument reads a dtype, a layout or a memory format as its number."""
+    with _C.DisableTorchFunction(), _C._DisableTorchDispatch():
+        return int(torch.ops.aten.add.int(value, 0))
+
+
+@functools.cache
+@never_compiled
+def _enum_value(kind: type, code: int) -> object:
+    values = (value for value in vars(torch).values() if type(value) is kind)
+    return {_enum_code(value): value for value in values}[code]
+
+
+@never_compiled
+def _is_watched() -> bool:
+    return bool(
+        _C._is_torch_function_mode_enabled()
+        or _C._len_torch_dispatch_stack()
+        or _C._are_functorch_transforms_active()
+        or _C._is_tracing()
+        or _C._autograd._profiler_enabled()
+    )
+
+
+# In the order of bridge/src/python/hooks.h.
+_OBJECTS = {
+    "tensor_type": torch.Tensor,
+    "parameter_type": torch.nn.Parameter,
+    "value_types": (torch.dtype, torch.layout, torch.memory_format, torch.device),
+    "error_types": (
+        *(RuntimeError, ValueError, IndexError, BridgeTypeError, NotImplementedError),
+        *(OverflowError, MemoryError, torch.OutOfMemoryError),
+    ),
+    "concrete": _concrete,
+    "is_numpy_bool": _is_numpy_bool,
+    "is_iterable": never_compiled(lambda value: isinstance(value, _ITERABLES)),
+    "is_plain_class": _is_plain_class,
+    "is_tracing": is_tracing,
+    "enum_code": _enum_code,
+    "enum_value": _enum_value,
+    "registrations": REGISTRATIONS,
+}
+
+
+class Hooks(ctypes.Structure):
+    _fields_ = (
+        *((name, ctypes.py_object) for name in _OBJECTS),
+        *((name, ctypes.c_void_p) for name in _QUERIES),
+        ("watching_keys", ctypes.c_uint16 * len(_WATCHING_KEYS)),
+        ("is_watched", ctypes.py_object),
+        ("from_object", ctypes.c_void_p),
+        ("to_object", ctypes.c_void_p),
+        ("tensor_offset", ctypes.c_size_t),
+        ("wrap", ctypes.c_void_p),
+    )
+
+
+def find_hooks(library: ctypes.PyDLL) -> Hooks:
+    if not os.environ.get("KERNEL_WHEELS_ALWAYS_DISPATCH"):
+        try:
+            return _for_direct_calls(library)
+        except Exception:  # whatever this torch has moved, the dispatcher still serves
+            pass
+    return Hooks(**_OBJECTS)
+
+
+def _for_direct_calls(library: ctypes.PyDLL) -> Hooks:
+    hooks, version = Hooks(**_OBJECTS, is_watched=_is_watched), str(torch.__version__)
+    loaded = ctypes.CDLL(_C.__file__)  # answers for libtorch too
+
+    def address(name: str) -> int | None:
+        return ctypes.cast(loaded[name], ctypes.c_void_p).value
+
+    tensor = torch.Tensor()
+    if version.startswith(_VERSIONS_WITH_KNOWN_LAYOUT):
+        hooks.wrap, hooks.tensor_offset = address(_WRAP), object.__basicsize__
+        held = ctypes.c_void_p.from_address(id(tensor) + hooks.tensor_offset)
+        _require(held.value == tensor._cdata)
+    else:
+        hooks.from_object = address("torch_tensor_from_pyobject")
+        hooks.to_object = address("torch_tensor_to_pyobject")
+    if not _TESTED_RELEASES.fullmatch(version):
+        _try_direct_calls(library, hooks, tensor)
+        return hooks
+    for field, symbol in _QUERIES.items():
+        setattr(hooks, field, address(symbol))
+    hooks.watching_keys[:] = [_C._dispatch_key_parse(key).value for key in _WATCHING_KEYS]
+    return hooks
+
+
+def _try_direct_calls(library: ctypes.PyDLL, hooks: Hooks, tensor: torch.Tensor) -> None:
+    """Raises unless a tensor survives the way in and out, and all that watches is noticed."""
+    round_trip = library.kernel_wheels_make_round_trip
+    round_trip.restype = ctypes.py_object
+    is_direct = functools.partial(round_trip, ctypes.byref(hooks), ctypes.py_object(tensor))
+    _require(is_direct() is tensor)
+    for mode in (TorchFunctionMode, TorchDispatchMode):
+        with mode():
+            _require(is_direct() is None)
+    with torch._functorch.vmap.vmap_increment_nesting(1, "error"):
+        _require(is_direct() is None)
+    namespace = f"kernel_wheels_trial_{id(hooks)}"
+    with torch.library._scoped_library(namespace, "DEF") as trial:
+        trial.define("f.g(Tensor x) -> ()")
+        trial.impl("f.g", lambda _: None, "CPU")
+        _require(f"{namespace}/f.g/CPU" in hooks.registrations)
+
+
+def _require(holds: bool) -> None:
+    if not holds:
+        raise RuntimeError("this torch differs from what a direct call assumes")

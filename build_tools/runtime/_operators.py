@@ -1,0 +1,66 @@
+"""Finds and defines the torch operators that the wheel's record lists."""
+
+import ctypes
+import functools
+import weakref
+from typing import Any
+
+import torch
+
+from ._checks import Record
+
+
+@functools.cache
+def permanent_definitions(namespace: str) -> Any:
+    """A torch.library.Library that is not undone at exit.
+
+    torch aborts when it removes two overloads with one signature, as `int` and `int64_t` give.
+    """
+    definitions = torch.library.Library(namespace, "FRAGMENT")  # type: ignore[no-untyped-call]
+    for reference in weakref.getweakrefs(definitions):
+        if isinstance(reference.__callback__, weakref.finalize):
+            reference.__callback__.detach()
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(definitions))
+    return definitions
+
+
+def schema_name(described: Record) -> str:
+    """With its overload. It differs from the function's name if torch cannot take that."""
+    name: str = described["schema"].partition("(")[0].strip()
+    return name
+
+
+def packet_of(described: Record) -> Any:
+    namespace = getattr(torch.ops, described["namespace"])
+    return getattr(namespace, schema_name(described).partition(".")[0])
+
+
+def operator_of(described: Record) -> Any:
+    return getattr(packet_of(described), described["overload"] or "default")
+
+
+def define_variant(definitions: Any, operator: Any, suffix: str, signature: str) -> Any:
+    """A further operator that stands in for this one. `signature` starts at its parenthesis."""
+    schema = operator._schema
+    name = f"_{schema.name.partition('::')[2]}_{schema.overload_name}_{suffix}"
+    definitions.define(name + signature)
+    return getattr(getattr(torch.ops, operator.namespace), name).default
+
+
+def signature_of(operator: Any) -> str:
+    return "(" + str(operator._schema).partition("(")[2]
+
+
+def pass_through(definitions: Any, operator: Any, *keys: str) -> None:
+    """Hands the kernel a lazy view as it is, like pybind. torch would make a copy to write into."""
+    for key in ("Conjugate", "Negative", "ZeroTensor", *keys):
+        definitions.impl(operator, torch.library.fallthrough_kernel, key)
+
+
+def by_name(operator: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """Every argument of the schema. The dispatcher leaves out those that equal their default."""
+    declared = operator._schema.arguments
+    given = dict(zip((argument.name for argument in declared), args, strict=False)) | kwargs
+    return {
+        argument.name: given.get(argument.name, argument.default_value) for argument in declared
+    }

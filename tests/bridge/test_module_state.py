@@ -1,0 +1,79 @@
+"""The GIL, kept tensors, pickling and what a module computes at import, against pybind's."""
+
+import contextlib
+import os
+import pickle
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import torch
+
+from helpers.generated_calls import SeesFunctions
+from helpers.wheels import output_of
+
+ROUTES = pytest.mark.parametrize(
+    "route", [contextlib.nullcontext, SeesFunctions], ids=["direct", "dispatcher"]
+)
+
+
+def in_threads(function, route, calls):
+    def call(_):
+        with route():
+            return function()
+
+    with ThreadPoolExecutor(4) as pool:
+        return list(pool.map(call, range(calls)))
+
+
+@ROUTES
+@pytest.mark.parametrize("name", ["count_slowly", "count_with_gil_again"])
+def test_gil_is_held(bridged, real, route, name):
+    for module in (bridged, real):
+        before = module.count()
+        in_threads(getattr(module, name), route, 100)
+        assert module.count() == before + 100
+
+
+@ROUTES
+def test_gil_is_released_where_the_fork_says_so(bridged, real, route):
+    for module in (bridged, real):
+        assert in_threads(module.meet, route, 2) == [True, True]
+
+
+@ROUTES
+def test_kept_tensor_is_the_same_tensor(bridged, real, route):
+    seen = []
+    for module in (bridged, real):
+        x = torch.ones(2)
+        with route():
+            module.keep(x)
+            x.data = torch.ones(3, 1, dtype=torch.float64)
+            tensor, text = module.kept()
+        seen.append((tensor is x, text))
+    assert seen[0] == seen[1]
+
+
+@pytest.mark.parametrize("name", ["echo_int", "twice", "name", "lambda"])
+def test_function_is_pickled_by_name(bridged, name):
+    assert pickle.loads(pickle.dumps(getattr(bridged, name))) is getattr(bridged, name)
+
+
+def test_attributes_and_defaults_are_computed_at_import(probe_wheel, real, monkeypatch):
+    code = """import torch, {} as m
+step = torch.compile(lambda x, *n: m.scaled_by_setting(x, *n), backend="aot_eager")
+results = [f(torch.ones(()), *n) for f in (m.scaled_by_setting, step) for n in ([], [1])]
+print(m.FROM_ENVIRONMENT, results)"""
+    monkeypatch.setenv("PROBE_SETTING", "fast")
+    env = {**os.environ, "PYTHONPATH": str(Path(real.__file__).parent)}
+    theirs = output_of(sys.executable, "-c", code.format("real_probe"), env=env)
+    assert probe_wheel.python(code.format("bridged_probe")) == theirs.strip()
+    assert theirs.startswith("fast [tensor(5.)")
+
+
+def test_function_that_only_this_process_binds_is_refused(probe_wheel, monkeypatch):
+    monkeypatch.setenv("PROBE_EXTRA", "1")
+    said = probe_wheel.error_of("import bridged_probe")
+    assert said.startswith("ImportError probe 1 binds other functions here")
+    assert "extra()" in said
