@@ -1,5 +1,6 @@
 """Real nvcc builds. Nothing here runs device code."""
 
+import ctypes.util
 import shutil
 
 import pytest
@@ -10,12 +11,14 @@ import build_tools
 from helpers.wheels import PROBES, Wheel
 
 API = """
+#include <cuda.h>
 #include <torch/extension.h>
 namespace sm90 { template <int N> void run(float*); }
 namespace sm100 { template <int N> void run(float*); }
 extern const char* const text;
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.def("run", [](bool old) { (old ? sm90::run<64> : sm100::run<64>)(nullptr); });
+  m.def("driver", [] { int version = 0; cuDriverGetVersion(&version); return version; });
   m.attr("TEXT") = text;
 }
 """
@@ -77,6 +80,16 @@ def test_native_policy(fork):
         )
 
 
+def test_wheel_that_links_the_driver_imports_without_one(fork):
+    if ctypes.util.find_library("cuda"):
+        pytest.skip("this machine has an NVIDIA driver")
+    as_cuda_torch = "import torch; torch.version.cuda = '13.0'"  # a stand-in for a CUDA build
+    assert fork.build().error_of(f"{as_cuda_torch}; import demo; demo.driver()") == (
+        "RuntimeError cuDriverGetVersion needs an NVIDIA driver, and this machine has no "
+        "libcuda.so.1."
+    )
+
+
 def test_family_policy(fork):
     assert fork.build("--policy", "family").machine_code == {"sm_90a", "sm_100f"}
 
@@ -97,7 +110,7 @@ def test_lock_serves_an_arch_that_has_fewer_operators(fork):
     )
     fork.write_fork({"csrc/api.cpp": api, "csrc/sm100.cu": UNIT.format(major=10) + registrar})
     counts = [len(fork.build(*arch).record["operators"]) for arch in ([], ["--arch=90a"])]
-    assert counts == [2, 1]
+    assert counts == [3, 2]
     assert '"sm_90a cuda-13.2" = [' in fork.lock_path.read_text()
     assert len(fork.build("--locked").record["operators"]) == 2
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from build_tools._build.commands import PROJECT, unit_command
+from build_tools._build.cuda_driver import driver_stub
 from build_tools._build.layout import library_name, module_folder, staged_path
 from build_tools._build.steps import Step, Steps
 from build_tools._plan.model import Plan
@@ -20,7 +21,9 @@ def cmake_plan(
     on_cuda = recipe.library.backend == "cuda"
     of_torch = ["torch_cpu", *["torch_cuda"] * on_cuda]
     linked = [*of_torch, "c10", *["c10_cuda"] * on_cuda] if real_torch else []
-    linked += [*recipe.library.libraries, *["cudart_static"] * on_cuda]
+    forwarded = "cuda" if driver_stub(recipe, toolchain) else None
+    linked += [name for name in recipe.library.libraries if name != forwarded]
+    linked += ["cudart_static"] if on_cuda else []
     folders = filter(None, (real_torch, *toolchain.compilers.library_folders))
     return {
         "python": sys.executable,

@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from build_tools._build.cuda_driver import driver_stub
 from build_tools._build.layout import FORK, staged_path
 from build_tools._files import fingerprint
 from build_tools._plan.flags import bridge_defines, standard
@@ -65,7 +66,9 @@ def bridge_commands(recipe: Recipe, toolchain: Toolchain) -> dict[str, list[str]
     """By source."""
     library = recipe.library
     for_gpu = _STABLE_GPU_UNITS.get(library.backend, []) if library.abi == "stable" else []
-    sources = [f"bridge/src/{name}.cpp" for name in (f"units/{library.abi}", *for_gpu, "absent")]
+    driver = ["cuda_driver"] if driver_stub(recipe, toolchain) else []
+    names = (f"units/{library.abi}", *for_gpu, *driver, "absent")
+    sources = [f"bridge/src/{name}.cpp" for name in names]
     flags = [
         *_path_flags(["generated"], toolchain, PROJECT, nvcc=False),
         f"-std={standard(recipe, 'c++17')}",

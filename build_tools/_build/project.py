@@ -7,6 +7,7 @@ from typing import Any
 import tomlkit
 
 from build_tools._build.commands import define_header
+from build_tools._build.cuda_driver import driver_stub, driver_symbols
 from build_tools._build.layout import (
     ABSENT_LIST,
     BINDING,
@@ -30,6 +31,8 @@ def project_entries(plan: Plan, toolchain: Toolchain) -> dict[str, Entry]:
     if toolchain.compilers.hip_clang:
         runtime = rocm.runtime_symbols(toolchain.compilers.include)
         symbols["hip_forwarded"] = [*symbols["torch_cuda"], *runtime]
+    if stub := driver_stub(plan.recipe, toolchain):
+        symbols["cuda_driver"] = driver_symbols(stub)
     return {
         **licenses,
         **tree_entries(sources.fork, FORK),

@@ -3,6 +3,7 @@
 #include <ATen/cuda/detail/KernelUtils.h>
 #include <c10/cuda/CUDAException.h>
 #include <c10/cuda/CUDAGuard.h>
+#include <cuda.h>
 
 #include <ATen/cuda/Atomic.cuh>
 
@@ -73,6 +74,7 @@ TEXT(set_stream, auto before = at::cuda::getCurrentCUDAStream(); auto side = at:
 TEXT(guard, at::cuda::CUDAGuard guard(x.device()); guard.set_index(0); guard.set_device(x.device()); return words(+at::cuda::current_device()))
 TEXT(guard_of_cpu, at::cuda::CUDAGuard guard(x.cpu().device()); return "")
 TEXT(optional_guard, at::cuda::OptionalCUDAGuard guard(at::device_of(x)), none; none.set_index(0); none.reset(); return words(+at::cuda::current_device()))
+TEXT(driver, int version = 0; const CUresult status = cuDriverGetVersion(&version); return words(static_cast<int>(status), version))
 TEXT(check, AT_CUDA_CHECK(cudaSuccess); C10_CUDA_CHECK(cudaErrorInvalidValue); return "")
 };
 

@@ -17,6 +17,9 @@ void kernel_wheels::check_cuda(KW_GPU(Error_t) status, const char* file, int lin
   const char* advice = status == KW_GPU_NO_CODE
                            ? "; this wheel did not compile that kernel for the GPU in use"
                            : "";
+#ifdef KERNEL_WHEELS_BACKEND_CUDA
+  if (status == cudaErrorInsufficientDriver) advice = "; this machine may have no NVIDIA driver";
+#endif
   fail(KW_GPU_NAME " error: ", KW_GPU(GetErrorString)(status), " (", file, ":", line, ")", advice);
 }
 

@@ -8,9 +8,7 @@
 #include <stdexcept>
 #include <string>
 
-#ifndef __x86_64__
-#error "the rocm backend needs an x86-64 host"
-#endif
+#include "../forwarding.h"
 
 namespace {
 
@@ -35,11 +33,9 @@ void bind(void*& slot, const char* name) {
 
 }  // namespace
 
-#define KW_SYMBOL(name)                                                            \
-  static void lacking_##name() { fail_for_lack_of(#name); }                        \
-  __attribute__((used)) void* kw_slot_##name = reinterpret_cast<void*>(lacking_##name); \
-  asm(".pushsection .text\n.globl " #name "\n.hidden " #name "\n.type " #name      \
-      ", @function\n" #name ": jmp *kw_slot_" #name "(%rip)\n.popsection");
+#define KW_SYMBOL(name)                                     \
+  static void lacking_##name() { fail_for_lack_of(#name); } \
+  KW_FORWARD(name, lacking_##name)
 #include "hip_forwarded.inc"
 #undef KW_SYMBOL
 
