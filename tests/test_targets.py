@@ -217,3 +217,12 @@ def test_machine_code_runs_where_torch_says_that_it_does():
     for code in numbers:
         ours = [device for device in numbers if CudaTarget.of(code).runs_on(device)]
         assert ours == [device for device in numbers if device in DEVICE_REQUIREMENT[code]]
+
+
+def test_a_source_for_ampere_compiles_for_orin_but_its_machine_code_does_not_serve_it(workspace):
+    workspace.write_fork({"csrc/kernel.cu": ""})
+    units = [{"sources": ["csrc/*.cpp"]}, {"sources": ["csrc/*.cu"], "archs": ["80"]}]
+    workspace.recipe(library={"backend": "cuda", "archs": ["80"]}, units=units)
+    assert "8.7" not in [device["device"] for device in workspace.plan()["devices"]]
+    plan = workspace.plan("--arch", "Orin")
+    assert (plan["archs"], [d["device"] for d in plan["devices"]]) == (["sm_87"], ["8.7"])

@@ -42,7 +42,7 @@ def _answer(
 ) -> tuple[CudaTarget, ...]:
     # A declaration says which instructions the source uses. `a` has all of `f`, and `f` all of
     # plain, so the request itself will do whenever it has at least the declared ones.
-    needs = {target.variant for target in declared if target.runs_on(wanted.number)}
+    needs = {target.variant for target in declared if target.compiles_for(wanted.number)}
     if "" in needs or wanted.variant in needs or (needs and (wanted.variant == "a" or opted_in)):
         return (wanted,)
     if wanted.ptx:

@@ -35,6 +35,11 @@ def kernel_tables(
                     raise InputError(
                         f"{where}: {origin} has no column {column!r}. {suggest(column, columns)}"
                     )
+                if empty := [n for n, row in enumerate(rows, start=1) if not row[column]]:
+                    raise InputError(
+                        f"{where}: {origin}, row {empty[0]} has no {column}. "
+                        "Fill it in, delete the row, or start it with `#`."
+                    )
             if not rows:
                 raise InputError(f"{where}: {origin} has no rows")
             folder = (

@@ -133,6 +133,11 @@ def test_a_bad_table(fork, text, code, words):
     assert fork.workspace.run("build").refused(code, words)
 
 
+def test_a_row_that_names_no_kernel_stops_the_plan(fork):
+    fork.workspace.write({"kernels/demo/ours.csv": COLUMNS + ROW_16 + "Total,,16,0,1,0,0,,\n"})
+    assert fork.workspace.run("plan").refused(2, "row 2 has no knl_name")
+
+
 def test_a_table_saved_by_a_spreadsheet_reads_like_a_clean_one(fork):
     saved = (COLUMNS + ROW_16 + ",,,,,,,,\n").replace(",", ";").replace("\n", "\r\n")
     fork.workspace.write({"kernels/demo/ours.csv": saved.encode("utf-16")})
