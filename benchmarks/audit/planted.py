@@ -60,7 +60,7 @@ def faults(files: Files, target: str) -> Iterator[tuple[str, str, Callable[[], F
     yield "other version in METADATA", "99", with_metadata(rb"\nVersion: \S+", b"\nVersion: 99")
     if is_arm:
         yield "4 KiB pages", "4 KiB", with_library(with_segments(library, LOAD, ALIGNMENT, 4096))
-    else:
+    elif b"libstdc++.so.6\0" in library:
         yield "symbol that the system lacks", "_throx", renamed(b"__cxa_throw", b"__cxa_throx")
     if shim := re.search(rb"\0aoti_torch_(\w+)\0", library):
         new = b"gone_xxxxx_" + shim[1]

@@ -100,16 +100,16 @@ def check_kernels(library: Binary) -> Iterator[Finding]:
     meant_to_work = set()
     for code in library.code.values():
         for name, kernel in code.kernels.items():
-            # One that takes nothing and does nothing on any arch is a probe, as CUB's EmptyKernel.
-            if kernel.size and (kernel.has_parameters or not kernel.is_empty):
+            # One that takes nothing and is tiny on every arch is a probe, as CUB's EmptyKernel.
+            if kernel.size > (0 if kernel.has_parameters else _LARGEST_HOLLOW):
                 meant_to_work.add(name)
             largest[name] = max(largest.get(name, 0), kernel.size)
     for arch in sorted(library.code, key=arch_order):
-        kernels = library.code[arch].kernels.values()
+        kernels = [k for k in library.code[arch].kernels.values() if k.name in meant_to_work]
         hollow = [
             kernel.name
             for kernel in kernels
-            if (kernel.is_empty and kernel.name in meant_to_work)
+            if kernel.is_empty
             or 0 < kernel.size <= min(_LARGEST_HOLLOW, largest[kernel.name] / _HOLLOW_SHARE)
         ]
         if hollow:

@@ -72,7 +72,9 @@ def _judge_unreachable(need: Need, path: str, scope: Scope, process: Process) ->
     problem = f"{_NEEDS}, but its search path does not lead to {path}"
     if not any(file.label == path for file in process.files):
         problem = f"{_NEEDS}, but {path} is not a library for {need.needer.host}"
-    if any(other is not scope and other.finds(need.name) for other in process.scopes):
+    # A program has its process to itself.
+    others = [] if scope.root.linkage.is_program else process.scopes
+    if any(other is not scope and other.finds(need.name) for other in others):
         return not_checked("needed", f"{problem}; it loads only after a library that finds it")
     if process.usage.extends_library_path or (need.found and process.usage.may_preload(path)):
         return not_checked("needed", f"{problem}; it loads only with the help of a script")

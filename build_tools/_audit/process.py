@@ -52,7 +52,8 @@ class Process:
 
     def is_system(self, name: str) -> bool:
         libraries = (self.policy or all_policies()[-1]).libraries
-        return name in libraries or DYNAMIC_LOADER.fullmatch(name) is not None
+        is_promised = name in libraries or name in rules()["needed_by_system_libraries"]
+        return is_promised or DYNAMIC_LOADER.fullmatch(name) is not None
 
     def is_from_torch(self, name: str) -> bool:
         return self.uses_torch and (is_torch_library(name) or name in rules()["loaded_by_torch"])

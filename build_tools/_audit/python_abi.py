@@ -1,10 +1,14 @@
 """A library's imports and name against the Pythons that its wheel admits."""
 
 import ctypes
+import functools
+import json
 import posixpath
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
 
 from packaging.tags import Tag
 
@@ -14,6 +18,7 @@ from build_tools._audit.usage import module_name
 from build_tools._binaries.linkage import CPYTHON
 from build_tools._text import listing
 
+EARLY_EXPORTS = Path(__file__).with_name("python_exports.json")
 _SUFFIX = re.compile(r"\.cpython-3(\d{1,3})(t?)[a-z]*-")
 
 
@@ -66,25 +71,50 @@ def _check_names(
 def _check_imports(
     imports: list[str], tag: Tag, minors: Sequence[int]
 ) -> Iterator[tuple[Finding, list[str]]]:
-    import abi3info
-
     prefix = "{library} imports {names}"
     if tag.interpreter.startswith("py") and len(minors) > 1:
         yield Finding("python-abi", f"{prefix} from CPython, but {_claim(tag)}"), imports
         return
-    items = (*abi3info.FUNCTIONS.values(), *abi3info.DATAS.values())
-    stable = {item.symbol.name for item in items if item.added.minor <= minors[0]}
-    outside, python = [name for name in imports if name not in stable], f"CPython 3.{minors[0]}"
+    oldest, python = minors[0], f"CPython 3.{minors[0]}"
+    outside = [name for name in imports if not _is_lasting(name, oldest)]
     if not outside:
         return
     if len(minors) > 1:
         message = f"{prefix}, outside the stable ABI of {python}, but {_claim(tag)}"
-        yield Finding("python-abi", message), outside
+        for name in outside:
+            is_known = name not in stable_since() or _is_known_absent(name, oldest)
+            yield (Finding if is_known else not_checked)("python-abi", message), [name]
     elif tag.abi != "cp{}{}".format(*sys.version_info[:2]) + sys.abiflags:
         message = f"{prefix}, outside the stable ABI; run the audit with {python} to check them"
         yield not_checked("python-abi", message), outside
     elif lacking := [name for name in outside if not hasattr(ctypes.pythonapi, name)]:
         yield Finding("python-abi", f"{prefix}, which {python} lacks"), lacking
+
+
+@functools.cache
+def stable_since() -> dict[str, int]:
+    """The minor version in which each symbol joined the stable ABI."""
+    import abi3info
+
+    items = (*abi3info.FUNCTIONS.values(), *abi3info.DATAS.values())
+    return {item.symbol.name: item.added.minor for item in items}
+
+
+@functools.cache
+def _early_exports() -> dict[str, Any]:
+    return dict(json.loads(EARLY_EXPORTS.read_bytes()))
+
+
+def _is_lasting(name: str, minor: int) -> bool:
+    """Whether that Python and every later one has it. Many joined the stable ABI years late."""
+    since = _early_exports()["since"].get(name, stable_since().get(name))
+    return since is not None and since <= minor
+
+
+def _is_known_absent(name: str, minor: int) -> bool:
+    """The table tells nothing of a Python outside the range that it was read from."""
+    table = _early_exports()
+    return bool(minor <= table["newest"] and table["since"].get(name) != table["oldest"])
 
 
 def _claim(tag: Tag) -> str:

@@ -40,8 +40,8 @@ def cubin_kernels(content: bytes) -> Iterator[Kernel]:
         code, stack = elf.content(text).read(), facts.get((_FRAME_SIZE, index), 0)
         spills = _spills(elf, name) if stack else 0
         registers, is_empty = facts.get((_REGISTERS, index)), _is_empty(code)
-        # Only an empty kernel's parameters matter, and a wheel can have a million kernels.
-        has_parameters = not is_empty or _has_parameters(elf, name)
+        # Only a tiny kernel's parameters matter, and a wheel can have a million kernels.
+        has_parameters = len(code) > _LONGEST_STUB or _has_parameters(elf, name)
         yield Kernel(
             name, len(code), digest_of(code), registers, stack, spills, is_empty, has_parameters
         )

@@ -1,6 +1,7 @@
 """A wheel's tags and metadata against its symbols and files."""
 
 import base64
+import ctypes
 import hashlib
 import random
 import re
@@ -14,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from build_tools import audit
+from build_tools._audit.python_abi import stable_since
 from build_tools._audit.schemas import breaks
 
 from helpers.foreign import c_library, importer, make_wheel, messages
@@ -30,6 +32,7 @@ OLD_LINUX = "py3-none-manylinux_2_28_x86_64"
         ("_PyObject_GetDictPtr", "cp310-abi3", ">=2.10", "python-abi"),
         ("PyType_GetName", "cp310-abi3", ">=2.10", "python-abi"),
         ("PyType_GetName", "cp311-abi3", ">=2.10", None),
+        ("PyUnicode_AsUTF8AndSize", "cp39-abi3", ">=2.10", None),  # 3.9 had it, though not stable
         ("_PyObject_GetDictPtr", "cp312-cp312", ">=2.10", None),
         ("_ZN3c104cuda12device_countEv", "py3-none", ">=2.10", "torch-abi"),
         ("_ZNK2at10TensorBase4nameEv", "py3-none", "", "torch-abi"),
@@ -115,6 +118,16 @@ def test_a_symbol_that_the_one_admitted_python_lacks(tmp_path):
     )
     other = audit(make_wheel(tmp_path, files, "cp39-cp39-linux_x86_64"))
     assert (other.ok, "not checked" in messages(other, "python-abi", "warning")) == (True, True)
+
+
+def test_every_newer_stable_symbol_that_this_python_lacks_is_reported(tmp_path):
+    names = [name for name in stable_since() if not hasattr(ctypes.pythonapi, name)]
+    newer = [name for name in names if stable_since()[name] > sys.version_info.minor]
+    tag = f"cp3{sys.version_info.minor}-abi3-linux_x86_64"
+    report = audit(make_wheel(tmp_path, {"a.so": c_library(uses=" ".join(newer))}, tag))
+    [finding] = report.findings
+    assert finding.check == "python-abi"
+    assert f" and {len(newer) - (12 if report.errors else 3)} more" in finding.message
 
 
 INFO = "peer-1.0.dist-info"
