@@ -5,7 +5,6 @@ So torch.compile and torch.library still see an operator, and traced calls follo
 """
 
 import ctypes
-import functools
 import pkgutil
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
@@ -131,18 +130,15 @@ class FunctionMaker:
 
 
 def _calls_its_op(target: Any) -> bool:
-    kind: Any = type(target)
-    return _class_calls_its_op(kind) and "_op" in vars(target)
-
-
-@functools.cache
-def _class_calls_its_op(kind: Any) -> bool:
-    trial = object.__new__(kind)
-    vars(trial).update(_op=lambda: trial, _has_torchbind_op_overload=False)
+    if "_op" not in vars(target):
+        return False
+    own, target._op = target._op, lambda: target
     try:
-        return trial() is trial
+        return target() is target
     except Exception:
         return False
+    finally:
+        target._op = own
 
 
 def _replace_op(target: Any, function: Any) -> None:

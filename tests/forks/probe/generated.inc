@@ -7,6 +7,12 @@ namespace {
 
 using at::indexing::Slice;
 
+// Before 2.14, torch lets the double 2**63 through, into undefined behaviour.
+int64_t whole(at::Scalar n) {
+  TORCH_CHECK(!n.isFloatingPoint() || n.toDouble() != 0x1p63);
+  return n.toLong();
+}
+
 const std::map<std::string, Tensor (*)(Tensor, Tensor)> with_tensor = {
 WITH_TENSOR(add, return x + y)
 WITH_TENSOR(sub, return x - y)
@@ -52,9 +58,9 @@ WITH_NUMBER(full, return torch::full(x.sizes(), n, x.options()))
 WITH_NUMBER(full_inferred, return torch::full(x.sizes(), n))
 WITH_NUMBER(full_like, return torch::full_like(x, n))
 WITH_NUMBER(new_full, return x.new_full(x.sizes(), n))
-WITH_NUMBER(to_long, return torch::full({}, n.toLong()))
+WITH_NUMBER(to_long, return torch::full({}, whole(n)))
 WITH_NUMBER(tensor, return torch::tensor({n.toDouble(), 1.0}, x.options()))
-WITH_NUMBER(tensor_of_ints, return torch::tensor({n.toLong()}, x.options()))
+WITH_NUMBER(tensor_of_ints, return torch::tensor({whole(n)}, x.options()))
 };
 
 const std::map<std::string, Tensor (*)(Tensor, int64_t, int64_t, int64_t)> with_ints = {

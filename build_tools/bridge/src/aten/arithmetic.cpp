@@ -127,8 +127,8 @@ Tensor& store(const Tensor& self, const Operand& other, const Tensor& result) {
 Tensor Tensor::add(const Operand& other) const { return apply(signed_sum<1>, *this, other); }
 Tensor Tensor::sub(const Operand& other) const {
   const ScalarType other_type = other.tensor ? other.tensor->scalar_type() : other.number.type();
-  TORCH_CHECK(scalar_type() != kBool && other_type != kBool,
-              "Subtraction, the `-` operator, with a bool tensor is not supported.");
+  TORCH_CHECK_NOT_IMPLEMENTED(scalar_type() != kBool && other_type != kBool,
+                              "Subtraction, the `-` operator, with a bool tensor is not supported.");
   return apply(signed_sum<-1>, *this, other);
 }
 Tensor Tensor::mul(const Operand& other) const { return apply(product, *this, other); }

@@ -96,8 +96,7 @@ bool isIntegralType(ScalarType type, bool include_bool) {
 }
 
 int64_t Scalar::toLong() const {
-  // As in torch, 2**63 passes as a double, since the largest int64 rounds to it.
-  const bool fits = isFloatingPoint() ? real_ >= -0x1p63 && real_ <= 0x1p63 : type_ != kUInt64;
+  const bool fits = isFloatingPoint() ? real_ >= -0x1p63 && real_ < 0x1p63 : type_ != kUInt64;
   TORCH_CHECK(fits, "value cannot be converted to type int64_t without overflow");
   return isFloatingPoint() ? static_cast<int64_t>(real_) : integer_;
 }
