@@ -5,6 +5,7 @@ import importlib.util
 import pytest
 
 from build_tools import parse_targets
+from build_tools._selftest.installed import Installed
 from build_tools._targets import cuda, rocm
 from build_tools._targets.target import table
 
@@ -146,3 +147,13 @@ def test_a_libtorch_wheel_needs_the_very_torch_that_it_was_linked_to(built, runn
     )
     assert (problem is None) == fits
     assert fits or f"runs on no other, but this is torch {running}." in problem
+
+
+def test_smoke_credits_the_arch_that_the_loader_would_run():
+    spans = {"sm_80": [80, 89], "compute_80": [80, 999]}
+    record = {"backend": "cuda", "archs": list(spans), "runs_on": spans}
+    orin = {"capability": "8.7", "archs": checks.usable_archs(record, (8, 7))}
+    assert Installed(None, record).arch_for(orin) == "compute_80"
+    record = {"backend": "rocm", "archs": ["gfx11-generic"], "runs_on": {}}
+    radeon = {"capability": "gfx1100", "archs": checks.usable_amd_archs(record, "gfx1100")}
+    assert Installed(None, record).arch_for(radeon) == "gfx11-generic"

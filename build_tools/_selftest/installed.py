@@ -44,15 +44,17 @@ class Installed:
         low, high = self.record["runs_on"].get(arch, (0, -1))
         return [f"{number // 10}.{number % 10}" for number in range(low, high + 1)]
 
-    def arch_for(self, capability: str | None) -> str | None:
+    def arch_for(self, device: Mapping[str, Any]) -> str | None:
         """The code that a device runs: machine code before PTX, then the closest fit."""
-        if capability is None:
+        if device["capability"] is None:
             return self.archs[0]
+        in_range = [a for a in self.archs if device["capability"] in self.capabilities_of(a)]
+        usable: list[str] = device.get("archs", in_range)  # an older wheel's loader does not say
         spans = self.record["runs_on"]
         if not spans:
-            return next((a for a in self.archs if capability in self.capabilities_of(a)), None)
+            return min(usable, key=lambda arch: "generic" in arch, default=None)
         return min(
-            (arch for arch in spans if capability in self.capabilities_of(arch)),
+            usable,
             key=lambda a: (a.startswith("compute_"), -spans[a][0], spans[a][1], a[-1] != "a"),
             default=None,
         )

@@ -33,7 +33,7 @@ def run_smoke(wheel: Installed, options: SmokeOptions, say: Say) -> SmokeReport:
 
 def devices_by_arch(wheel: Installed, survey: Described) -> dict[str, Described]:
     """The first device that runs each arch."""
-    archs = ((wheel.arch_for(device["capability"]), device) for device in survey["devices"][::-1])
+    archs = ((wheel.arch_for(device), device) for device in survey["devices"][::-1])
     return {arch: device for arch, device in archs if arch}
 
 

@@ -164,13 +164,16 @@ def rocm_problem(record: Record, torch_version: str, torch_hip: str | None) -> s
     )
 
 
-def amd_device_problem(record: Record, name: str, target: str) -> str | None:
+def usable_amd_archs(record: Record, target: str) -> list[str]:
     """Code runs where the processor and every feature that it names are the device's."""
     processor = target.partition(":")[0]
     families = (family for family, text in AMD_GENERIC.items() if re.fullmatch(text, processor))
     has = {*target.split(":"), *families}
-    fits = any(set(arch.split(":")) <= has for arch in record["archs"])
-    return None if fits else no_code(record, f"{name} ({target})")
+    return [arch for arch in record["archs"] if set(arch.split(":")) <= has]
+
+
+def amd_device_problem(record: Record, name: str, target: str) -> str | None:
+    return None if usable_amd_archs(record, target) else no_code(record, f"{name} ({target})")
 
 
 def ascend_generation(record: Record, name: str) -> str | None:

@@ -33,13 +33,16 @@ def describe_device(record: Record, index: int) -> dict[str, Any]:
     if record["backend"] == "rocm":
         capability = device.gcnArchName.partition(":")[0]
         unfit = _checks.amd_device_problem(record, device.name, device.gcnArchName)
+        archs = _checks.usable_amd_archs(record, device.gcnArchName)
     elif record["backend"] == "ascend":
         capability = _checks.ascend_generation(record, device.name) or device.name
         unfit = None if capability in record["archs"] else _checks.no_code(record, device.name)
+        archs = [] if unfit else [capability]
     else:
         capability, driver = f"{device.major}.{device.minor}", _checks.driver_cuda_version()
         facts = (record, device.name, (device.major, device.minor), driver)
         unfit = _checks.device_problem(*facts)
+        archs = _checks.usable_archs(record, (device.major, device.minor))
         # Only a warning, since the operators with machine code work.
         if not unfit and (partly := _checks.ptx_warning(*facts)):
             warnings.warn(partly, RuntimeWarning, stacklevel=2)
@@ -48,4 +51,5 @@ def describe_device(record: Record, index: int) -> dict[str, Any]:
         "name": device.name,
         "capability": capability,
         "unfit": unfit,
+        "archs": archs,
     }
