@@ -77,6 +77,12 @@ def test_exception_of_a_hook_is_not_lost_in_silence(bridged):
         backward(lambda x: checkpoint(bridged.aten_square, x, use_reentrant=False))
 
 
+@pytest.mark.parametrize("transform", [torch.vmap, torch.func.functionalize])
+def test_transform_that_cannot_take_a_write_names_the_operator(bridged, transform):
+    with pytest.raises(RuntimeError, match="aten_add_into"):
+        transform(lambda x: bridged.aten_add_into(x, x) or x)(torch.ones(2, 2))
+
+
 def test_gradient_through_torch_ops(bridged, real):
     ours = WAYS["dispatch mode"](torch.ops.kw_bridged_probe.aten_square)
     assert torch.equal(ours, backward(real.aten_square))
