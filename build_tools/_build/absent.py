@@ -1,6 +1,7 @@
 """Decides what an undefined symbol means: a unit left out on purpose, or a mistake."""
 
 import fnmatch
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -117,6 +118,6 @@ def _message(item: AbsentFunction, plan: Plan) -> str:
 def _literal(text: str) -> str:
     plain = range(0x20, 0x7F)
     characters = (
-        chr(b) if b in plain and b not in b'"\\?' else f"\\{b:03o}" for b in text.encode()
+        chr(b) if b in plain and b not in b'"\\?' else f"\\{b:03o}" for b in os.fsencode(text)
     )
     return f'"{"".join(characters)}"'
