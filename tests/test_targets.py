@@ -199,7 +199,8 @@ def test_the_amd_processors_and_their_features_are_clang_s():
     assert set(names(" ".join(script["processors"](clang)), "rocm")) == set(ours)
     with_features = [":".join([p, *(f"{f}+" for f in row["features"])]) for p, row in ours.items()]
     options = [f"--offload-arch={name}" for name in names(" ".join(with_features), "rocm")]
-    output_of(clang, "-###", "-xhip", "-nogpuinc", "-nogpulib", *options, "-c", "/dev/null")
+    options += ["--no-default-config", "-xhip", "-nogpuinc", "-nogpulib"]
+    output_of(clang, "-###", *options, "-c", "/dev/null")
 
 
 def test_generic_amd_code_runs_on_its_family():

@@ -79,7 +79,7 @@ def test_table_keeps_a_crash_s_last_words_as_text(report):
     assert table.count("a_package_that_nobody_has") == 1
     assert "repeat is waived for drifting <waived>: it counts its calls" in table
     assert "operators with no case: untested" in table
-    assert "cpu on the CPU: 8 passed, 12 failed, 2 not run" in table
+    assert "cpu on the CPU: 8 passed, 13 failed, 2 not run" in table
 
 
 def test_junit_has_each_verdict(report):
