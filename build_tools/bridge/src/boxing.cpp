@@ -10,6 +10,11 @@ void fail_in_torch(const char* what) {
   static const auto last_error = reinterpret_cast<const char* (*)()>(
       dlsym(RTLD_DEFAULT, "torch_exception_get_what_without_backtrace"));
   const std::string_view cause = last_error ? last_error() : "torch printed the cause to stderr";
+#ifdef KERNEL_WHEELS_BACKEND_CUDA
+  if (!dlopen("libcuda.so.1", RTLD_LAZY)) {
+    fail(what, " failed, and this machine has no NVIDIA driver (libcuda.so.1): ", cause);
+  }
+#endif
   // The shim drops the exception's class, and engines catch this one to retry with less.
   if (cause.substr(0, cause.find('.')).find(" out of memory") != cause.npos) {
     fail<OutOfMemoryError>(what, " failed: ", cause);
