@@ -9,17 +9,39 @@ from typing import TYPE_CHECKING
 from build_tools._version import __version__
 
 if TYPE_CHECKING:
-    from build_tools._add.add import add
-    from build_tools._add.options import AddOptions
-    from build_tools._add.report import AddReport
     from build_tools._audit.audit import audit
     from build_tools._audit.findings import Finding
     from build_tools._audit.report import AuditReport
-    from build_tools._bump.bump import abort_bump, bump, continue_bump
-    from build_tools._bump.check import PinCheck, check_pin
-    from build_tools._bump.options import BumpOptions
-    from build_tools._bump.report import BumpReport
-    from build_tools._errors import (
+    from build_tools._backends.parse import parse_targets
+    from build_tools._backends.target import Target
+    from build_tools._commands.add.add import add
+    from build_tools._commands.add.options import AddOptions
+    from build_tools._commands.add.report import AddReport
+    from build_tools._commands.build.build import BuildResult, build
+    from build_tools._commands.bump.bump import abort_bump, bump, continue_bump
+    from build_tools._commands.bump.check import PinCheck, check_pin
+    from build_tools._commands.bump.options import BumpOptions
+    from build_tools._commands.bump.report import BumpReport
+    from build_tools._commands.cache.cache import CacheReport, cache_usage, prune_cache
+    from build_tools._commands.doctor import Diagnosis, doctor
+    from build_tools._commands.options import Options
+    from build_tools._commands.patch.check import check_patches
+    from build_tools._commands.patch.edit import PatchFileChange, edit_patches, save_patches
+    from build_tools._commands.plan.plan import apply_patches, fetch, plan
+    from build_tools._commands.publish.index import IndexResult, index
+    from build_tools._commands.publish.matrix import Matrix, matrix
+    from build_tools._commands.publish.rebuild import Rebuild, rebuild
+    from build_tools._commands.publish.sdist import sdist
+    from build_tools._commands.smoke.smoke import smoke
+    from build_tools._patches.apply import PatchResult
+    from build_tools._plan.model import Plan, Unit
+    from build_tools._recipe.load import load_recipe, recipe_names
+    from build_tools._recipe.lock import Lock, load_lock
+    from build_tools._recipe.model import Recipe
+    from build_tools._selftest.report import SmokeReport
+    from build_tools._selftest.settings import SmokeOptions
+    from build_tools._sources.tree import Tree
+    from build_tools._util.errors import (
         BuildError,
         FetchError,
         InputError,
@@ -28,29 +50,7 @@ if TYPE_CHECKING:
         PatchError,
         ToolchainError,
     )
-    from build_tools._patches.apply import PatchResult
-    from build_tools._plan.model import Plan, Unit
-    from build_tools._publish.index import IndexResult, index
-    from build_tools._publish.matrix import Matrix, matrix
-    from build_tools._publish.rebuild import Rebuild, rebuild
-    from build_tools._publish.sdist import sdist
-    from build_tools._recipe.load import load_recipe, recipe_names
-    from build_tools._recipe.lock import Lock, load_lock
-    from build_tools._recipe.model import Recipe
-    from build_tools._report import Progress, Reporter
-    from build_tools._selftest.report import SmokeReport
-    from build_tools._selftest.settings import SmokeOptions
-    from build_tools._sources.tree import Tree
-    from build_tools._targets.parse import parse_targets
-    from build_tools._targets.target import Target
-    from build_tools._workflows.build import BuildResult, build
-    from build_tools._workflows.cache import CacheReport, cache_usage, prune_cache
-    from build_tools._workflows.doctor import Diagnosis, doctor
-    from build_tools._workflows.options import Options
-    from build_tools._workflows.patch_check import check_patches
-    from build_tools._workflows.patch_edit import PatchFileChange, edit_patches, save_patches
-    from build_tools._workflows.plan import apply_patches, fetch, plan
-    from build_tools._workflows.smoke import smoke
+    from build_tools._util.reporter import Progress, Reporter
 
 __all__ = [
     "AddOptions",
@@ -116,28 +116,28 @@ __all__ = [
 
 # In the order of the data flow, so that finding a name imports no later stage.
 _MODULES = (
-    "_errors",
-    "_report",
-    "_workflows.options",
-    "_workflows.smoke",  # early, since a GPU machine may have none of the dependencies
-    "_workflows.cache",
+    "_util.errors",
+    "_util.reporter",
+    "_commands.options",
+    "_commands.smoke.smoke",  # early, since a GPU machine may have none of the dependencies
+    "_commands.cache.cache",
     "_audit.audit",
     "_recipe.load",
     "_recipe.lock",
-    "_targets.parse",
+    "_backends.parse",
     "_plan.model",
-    "_workflows.plan",
-    "_workflows.doctor",
-    "_workflows.build",
-    "_workflows.patch_edit",
-    "_workflows.patch_check",
-    "_add.add",
-    "_bump.check",
-    "_bump.bump",
-    "_publish.index",
-    "_publish.matrix",
-    "_publish.sdist",
-    "_publish.rebuild",
+    "_commands.plan.plan",
+    "_commands.doctor",
+    "_commands.build.build",
+    "_commands.patch.edit",
+    "_commands.patch.check",
+    "_commands.add.add",
+    "_commands.bump.check",
+    "_commands.bump.bump",
+    "_commands.publish.index",
+    "_commands.publish.matrix",
+    "_commands.publish.sdist",
+    "_commands.publish.rebuild",
 )
 
 if not TYPE_CHECKING:

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from build_tools._errors import KernelWheelsError
-from build_tools._publish.requirements import tool_requirements
+from build_tools._commands.publish.requirements import tool_requirements
+from build_tools._util.errors import KernelWheelsError
 
 __all__ = [
     "build_sdist",

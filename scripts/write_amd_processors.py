@@ -1,4 +1,4 @@
-"""Writes the AMD processors that a clang knows into build_tools/_targets/data/rocm.json.
+"""Writes the AMD processors that a clang knows into build_tools/_backends/rocm/targets.json.
 
 Run it with the provisioned clang++ as its argument, after moving the pinned LLVM.
 """
@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-TABLE = Path(__file__).parent.parent / "build_tools/_targets/data/rocm.json"
+TABLE = Path(__file__).parent.parent / "build_tools/_backends/rocm/targets.json"
 _ELF_FLAGS_OFFSET = 48
 _FEATURES = ("sramecc", "xnack")
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from build_tools._add.bridge_names import names_in
+from build_tools._commands.add.bridge_names import names_in
 
 ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs/bridge.md"

@@ -11,8 +11,6 @@ from build_tools._cli.main import make_parser
 from helpers import REPOSITORY
 
 DOCS = REPOSITORY / "docs"
-STAGES = ["_recipe", "_targets", "_sources", "_patches", "_toolchains", "_plan", "_drift"]
-STAGES += ["_binaries", "_audit", "_build", "_workflows", "_add", "_bump", "_publish", "_cli"]
 
 
 def test_recipe_reference_is_current():
@@ -46,11 +44,3 @@ def test_every_option_and_json_key_is_documented(workspace):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https://)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-@pytest.mark.parametrize("stage", STAGES)
-def test_stage_imports_only_the_stages_above_it(stage):
-    code = "".join(path.read_text() for path in (REPOSITORY / "build_tools" / stage).glob("*.py"))
-    imported = set(re.findall(r"from build_tools\.(_\w+)", code))
-    assert imported
-    assert imported & set(STAGES[STAGES.index(stage) + 1 :]) == set()

@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from build_tools._cache import cache_root
+from build_tools._util.cache import cache_root
 
 HERE = Path(__file__).resolve().parent
 

@@ -20,9 +20,9 @@ from machine_code import compare
 from own_build import OutOfMemoryError, OwnBuild, own_build
 
 import build_tools
-from build_tools._cache import cache_root
 from build_tools._plan.request import default_cuda
 from build_tools._toolchains import provide, sccache
+from build_tools._util.cache import cache_root
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 INSTANCES = "csrc/cuda_kernels/sm100/decode/sparse/head64/instantiations"

@@ -6,8 +6,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from build_tools._audit.contents import read_contents
 from build_tools._binaries.kernels import Kernel
+from build_tools._wheel.contents import read_contents
 
 # Names that hold the unit's path or its list of archs, each with its length before it.
 _OWN_TO_A_BUILD = re.compile(r"(\d+)(_GLOBAL__N_|_INTERNAL_|_V_\d+_SM_)")

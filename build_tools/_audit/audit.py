@@ -9,7 +9,6 @@ from pathlib import Path
 from build_tools._audit import devices, files
 from build_tools._audit.claims import Claims, read_claims
 from build_tools._audit.compare import compare, schemas_of
-from build_tools._audit.contents import Contents, read_contents
 from build_tools._audit.dependencies import Distribution, read_distributions
 from build_tools._audit.findings import Finding, not_checked
 from build_tools._audit.mapping import check_mapping
@@ -21,11 +20,12 @@ from build_tools._audit.report import AuditReport
 from build_tools._audit.symbols import check_symbols
 from build_tools._audit.tables import check_tables
 from build_tools._audit.torch_abi import check_torch, oldest_torch
-from build_tools._binaries.library import Binary
+from build_tools._backends.target import Target
 from build_tools._binaries.manylinux import oldest_glibc
-from build_tools._errors import InputError
-from build_tools._targets.target import Target
-from build_tools._text import listing
+from build_tools._util.errors import InputError
+from build_tools._util.text import listing
+from build_tools._wheel.binary import Binary
+from build_tools._wheel.contents import Contents, read_contents
 
 _RECORD_DAMAGE = (KeyError, TypeError, AttributeError, ValueError)
 

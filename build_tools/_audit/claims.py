@@ -11,10 +11,10 @@ from packaging.specifiers import SpecifierSet
 from packaging.tags import Tag, parse_tag
 from packaging.utils import canonicalize_name, canonicalize_version, parse_wheel_filename
 
-from build_tools._audit.contents import Contents
 from build_tools._audit.findings import Finding, warning
 from build_tools._audit.installed import SCHEMES
-from build_tools._text import listing
+from build_tools._util.text import listing
+from build_tools._wheel.contents import Contents
 
 _PYTHON_MINORS = range(2, 40)
 _MACHINE = re.compile(r"(?:(?:many|musl)linux(?:_\d+_\d+|\d+)|linux)_(\w+)")

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from build_tools._audit.contents import Contents
 from build_tools._audit.devices import covered_devices
 from build_tools._audit.findings import Finding, warning
-from build_tools._audit.schemas import breaks
 from build_tools._binaries.kernels import Kernel
-from build_tools._text import counted, listing
+from build_tools._util.schemas import breaks
+from build_tools._util.text import counted, listing
+from build_tools._wheel.contents import Contents
 
 # nvcc names an anonymous namespace after its unit's path and content.
 _ANONYMOUS = re.compile(r"(\d+)(_GLOBAL__N__|_INTERNAL_)")

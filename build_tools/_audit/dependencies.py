@@ -18,11 +18,11 @@ from build_tools._audit.installed import SITE, installed_path, normalized, paren
 from build_tools._audit.loader import File
 from build_tools._audit.rules import rules
 from build_tools._binaries.elf import Span
-from build_tools._binaries.library import host_of
 from build_tools._binaries.linkage import linkage_of
 from build_tools._binaries.segments import Segments
-from build_tools._errors import InputError
-from build_tools._zip import member_chunks, open_wheel
+from build_tools._util.errors import InputError
+from build_tools._wheel.archive import member_chunks, open_wheel
+from build_tools._wheel.binary import host_of
 
 LIBRARY_NAME = re.compile(r"\.so(\.\d+)*$")
 _SEARCHED = "/library-path"  # where a plain folder's libraries are taken to lie

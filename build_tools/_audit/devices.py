@@ -3,16 +3,18 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-from build_tools._audit.contents import Contents
 from build_tools._audit.findings import Finding, not_checked, warning
 from build_tools._audit.usage import alternatives
-from build_tools._binaries.library import Binary
-from build_tools._errors import InputError
-from build_tools._targets import ascend, cuda, rocm
-from build_tools._targets.cuda import CudaTarget
-from build_tools._targets.parse import backend_named_by, parse_targets
-from build_tools._targets.target import Target, table
-from build_tools._text import counted, listing
+from build_tools._backends.ascend import targets as ascend
+from build_tools._backends.cuda import targets as cuda
+from build_tools._backends.cuda.targets import CudaTarget
+from build_tools._backends.parse import backend_named_by, parse_targets
+from build_tools._backends.rocm import targets as rocm
+from build_tools._backends.target import Target, table
+from build_tools._util.errors import InputError
+from build_tools._util.text import counted, listing
+from build_tools._wheel.binary import Binary
+from build_tools._wheel.contents import Contents
 
 _CUDA_ARCH = re.compile(r"(sm|compute)_(\d{1,10})([af]?)")
 _ASCEND_KERNEL = re.compile(r"/kernel/(ascend\w+)/.*\.o")

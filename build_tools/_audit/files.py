@@ -6,10 +6,10 @@ import hashlib
 import io
 from collections.abc import Iterator
 
-from build_tools._audit.contents import Contents
 from build_tools._audit.findings import Finding, megabytes
-from build_tools._text import listing
-from build_tools._zip import member_chunks, open_wheel
+from build_tools._util.text import listing
+from build_tools._wheel.archive import member_chunks, open_wheel
+from build_tools._wheel.contents import Contents
 
 _USUAL_LIMIT = 100e6  # PyPI's, until a project asks for more
 _UNHASHED = ("/RECORD", "/RECORD.jws", "/RECORD.p7s")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from build_tools._text import counted, listing
+from build_tools._util.text import counted, listing
 
 NOT_CHECKED = "not checked"
 

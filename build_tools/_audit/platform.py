@@ -10,10 +10,10 @@ from build_tools._audit.loader import ORIGIN, File
 from build_tools._audit.process import Process
 from build_tools._audit.rules import is_torch_library, rules
 from build_tools._audit.usage import module_name
-from build_tools._binaries.library import Binary
 from build_tools._binaries.linkage import CPYTHON
 from build_tools._binaries.manylinux import all_policies, oldest_glibc, policy_of
-from build_tools._text import listing
+from build_tools._util.text import listing
+from build_tools._wheel.binary import Binary
 
 # How a wheel with libraries for several CPUs names their files or folders.
 _CPU_NAMES = {

@@ -8,8 +8,8 @@ from typing import Any
 from build_tools._audit.compare import Comparison
 from build_tools._audit.devices import arch_order
 from build_tools._audit.findings import Finding
-from build_tools._binaries.library import Binary
 from build_tools._binaries.linkage import CPYTHON, TORCH_CPP
+from build_tools._wheel.binary import Binary
 
 _KERNEL_KEYS = ("name", "size", "digest", "registers", "stack_bytes", "spills", "is_empty")
 

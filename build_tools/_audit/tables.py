@@ -3,11 +3,11 @@
 import posixpath
 from collections.abc import Iterator
 
-from build_tools._audit.contents import Contents
 from build_tools._audit.findings import Finding
-from build_tools._csv import read_rows
 from build_tools._recipe.model import TableSettings
-from build_tools._text import listing
+from build_tools._util.csv import read_rows
+from build_tools._util.text import listing
+from build_tools._wheel.contents import Contents
 
 Row = tuple[str, str, str | None]  # a code object's path, a symbol, and the arch if it is known
 

@@ -6,10 +6,10 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-from build_tools._audit.contents import Contents
 from build_tools._audit.installed import SCRIPTS, installed_path
-from build_tools._binaries.library import Binary
-from build_tools._zip import member_chunks, open_wheel
+from build_tools._wheel.archive import member_chunks, open_wheel
+from build_tools._wheel.binary import Binary
+from build_tools._wheel.contents import Contents
 
 _SCRIPT_ENDINGS, _LARGEST_SCRIPT = (".py", ".pth", ".sh", ".bash"), 4 << 20
 _LOADS = re.compile(

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from build_tools._build.commands import PROJECT, unit_command
-from build_tools._build.cuda_driver import driver_stub
+from build_tools._backends.cuda.driver import driver_stub
+from build_tools._build.compile.commands import PROJECT, unit_command
+from build_tools._build.compile.steps import Step, Steps
 from build_tools._build.layout import library_name, module_folder, staged_path
-from build_tools._build.steps import Step, Steps
 from build_tools._plan.model import Plan
 from build_tools._toolchains.model import Toolchain
 

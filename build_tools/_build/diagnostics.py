@@ -2,7 +2,7 @@
 
 import re
 
-from build_tools._build.progress import STATUS_LINE
+from build_tools._build.timing.progress import STATUS_LINE
 
 _ERROR = re.compile(
     r"\berror(?: #[\w-]+)?\s*:|\bfatal\s*:|^CMake Error|cannot find -l"

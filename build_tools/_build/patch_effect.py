@@ -7,17 +7,17 @@ and once for each arch. If nothing differs, the patch did nothing to this wheel.
 from collections.abc import Callable
 from dataclasses import replace
 
+from build_tools._build.compile.preprocess import Preprocessor
 from build_tools._build.layout import Layout
-from build_tools._build.preprocess import Preprocessor
 from build_tools._build.run import Compiled
-from build_tools._cpp import HEADER_ENDINGS
-from build_tools._files import fingerprint, read_checked_json, write_checked_json
+from build_tools._cxx.text import HEADER_ENDINGS
 from build_tools._patches.apply import PatchResult
 from build_tools._plan.model import Plan
 from build_tools._plan.units import is_unit
-from build_tools._report import Reporter
 from build_tools._sources.tree import Tree
 from build_tools._toolchains.model import Toolchain
+from build_tools._util.files import fingerprint, read_checked_json, write_checked_json
+from build_tools._util.reporter import Reporter
 
 # The fork with every patch but the named one; None if the others depend on it.
 TreeWithout = Callable[[str], Tree | None]

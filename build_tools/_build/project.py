@@ -6,8 +6,10 @@ from typing import Any
 
 import tomlkit
 
-from build_tools._build.commands import define_header
-from build_tools._build.cuda_driver import driver_stub, driver_symbols
+from build_tools._backends.cuda.driver import driver_stub, driver_symbols
+from build_tools._backends.rocm import toolchain as rocm
+from build_tools._backends.rocm.tables import code_object_entries
+from build_tools._build.compile.commands import define_header
 from build_tools._build.layout import (
     ABSENT_LIST,
     BINDING,
@@ -15,13 +17,11 @@ from build_tools._build.layout import (
     module_folder,
 )
 from build_tools._build.selftest import selftest_entries
-from build_tools._build.sync import Entry, tree_entries
-from build_tools._build.tables import code_object_entries
-from build_tools._build.tool_files import tool_files, tool_folder
 from build_tools._plan.model import Plan, Unit
-from build_tools._toolchains import rocm
+from build_tools._sources.sync import Entry, tree_entries
 from build_tools._toolchains.model import Toolchain
 from build_tools._toolchains.torch_headers import shim_symbols
+from build_tools._util.tool_files import tool_files, tool_folder
 
 
 def project_entries(plan: Plan, toolchain: Toolchain) -> dict[str, Entry]:

@@ -6,33 +6,34 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from build_tools._build import absent, diagnostics
+from build_tools._backends.cuda.static_stubs import refuse_static_stubs
+from build_tools._build import diagnostics
 from build_tools._build.cmake_plan import cmake_plan, compile_database
-from build_tools._build.compile_cache import CacheUse, compile_cache
-from build_tools._build.driver import build_environment, run_backend
-from build_tools._build.incremental import (
+from build_tools._build.compile.incremental import (
     COMPILE_DATABASE,
     StepResult,
     StepResults,
     check_cmake_files,
     record_cmake_files,
 )
-from build_tools._build.jobs import choose_jobs
+from build_tools._build.compile.jobs import choose_jobs
+from build_tools._build.compile.sccache import CacheUse, compile_cache
+from build_tools._build.compile.steps import Steps, make_steps
+from build_tools._build.driver import build_environment, run_backend
 from build_tools._build.layout import ABSENT_LIST, Layout, library_name
-from build_tools._build.progress import ProgressTracker
+from build_tools._build.link import absent
 from build_tools._build.project import project_entries
-from build_tools._build.static_stubs import refuse_static_stubs
-from build_tools._build.steps import Steps, make_steps
-from build_tools._build.sync import Entry, sync
-from build_tools._build.timings import History, Timings, watching
-from build_tools._cache import Cache
-from build_tools._errors import BuildError, InputError
-from build_tools._files import fingerprint, utf8_name, write_whole
-from build_tools._machine import read_resources
+from build_tools._build.timing.progress import ProgressTracker
+from build_tools._build.timing.timings import History, Timings, watching
 from build_tools._plan.model import Plan
-from build_tools._report import Reporter
-from build_tools._text import counted, listing
+from build_tools._sources.sync import Entry, sync
 from build_tools._toolchains.model import Toolchain
+from build_tools._util.cache import Cache
+from build_tools._util.errors import BuildError, InputError
+from build_tools._util.files import fingerprint, utf8_name, write_whole
+from build_tools._util.machine import read_resources
+from build_tools._util.reporter import Reporter
+from build_tools._util.text import counted, listing
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ import posixpath
 from collections.abc import Sequence
 
 from build_tools._build.layout import module_folder
-from build_tools._build.operators import Operator
-from build_tools._build.sync import Entry
-from build_tools._build.tool_files import tool_files, tool_folder
-from build_tools._errors import InputError
+from build_tools._build.link.operators import Operator
 from build_tools._plan.model import Plan
 from build_tools._selftest.installed import CASES, SELFTEST
-from build_tools._text import listing, suggest
+from build_tools._sources.sync import Entry
+from build_tools._util.errors import InputError
+from build_tools._util.text import listing, suggest
+from build_tools._util.tool_files import tool_files, tool_folder
 
 
 def selftest_entries(plan: Plan) -> dict[str, Entry]:

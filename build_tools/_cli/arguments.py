@@ -3,7 +3,7 @@
 import argparse
 
 import build_tools
-from build_tools._text import listing
+from build_tools._util.text import listing
 
 
 def add_cache_option(parser: argparse.ArgumentParser) -> None:

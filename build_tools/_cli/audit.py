@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import build_tools
 from build_tools._cli.output import columns, print_json, section, show
-from build_tools._text import counted, listing
+from build_tools._util.text import counted, listing
 
 if TYPE_CHECKING:
     from build_tools._audit.compare import Comparison

@@ -76,7 +76,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _check(arguments: argparse.Namespace) -> int:
-    from build_tools._bump.step import short
+    from build_tools._commands.bump.step import short
 
     options, reporter = plan_options(arguments), make_reporter()
     checks = []

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from build_tools._cli.arguments import add_jobs_option, add_plan_options, plan_options
 from build_tools._cli.reporters import LineReporter
-from build_tools._errors import InputError
+from build_tools._commands.build.build import build_planned
+from build_tools._commands.build.locking import LockKeeper
+from build_tools._commands.options import Options
+from build_tools._commands.plan.plan import prepare
+from build_tools._commands.publish.sdist import MANIFEST, planned_from_sdist, sdist
 from build_tools._patches.apply import require_unblocked
-from build_tools._publish.sdist import MANIFEST, planned_from_sdist, sdist
 from build_tools._recipe.load import load_recipe
 from build_tools._recipe.model import Recipe
-from build_tools._workflows.build import build_planned
-from build_tools._workflows.locking import LockKeeper
-from build_tools._workflows.options import Options
-from build_tools._workflows.plan import prepare
+from build_tools._util.errors import InputError
 
 Settings = Mapping[str, str | Sequence[str]]
 

@@ -25,7 +25,7 @@ from build_tools._cli import (
 )
 from build_tools._cli.arguments import add_json_option
 from build_tools._cli.output import LogHandler, print_json, printable, say
-from build_tools._errors import KernelWheelsError
+from build_tools._util.errors import KernelWheelsError
 from build_tools._version import __version__
 
 _COMMANDS = {

@@ -8,7 +8,7 @@ import build_tools
 from build_tools._cli.arguments import add_plan_options, plan_options
 from build_tools._cli.output import print_json, section, show
 from build_tools._cli.reporters import make_reporter
-from build_tools._text import counted, listing
+from build_tools._util.text import counted, listing
 
 if TYPE_CHECKING:
     from build_tools._plan.model import KernelTable

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from build_tools._cli.output import duration, printable, say
-from build_tools._report import Progress, Reporter
+from build_tools._util.reporter import Progress, Reporter
 
 
 def make_reporter() -> Reporter:

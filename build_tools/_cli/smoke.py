@@ -21,9 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from build_tools._files import require_writable_file, write_whole
     from build_tools._selftest.junit import as_junit
     from build_tools._selftest.table import as_table
+    from build_tools._util.files import require_writable_file, write_whole
 
     if arguments.threshold is not None and arguments.compare is None:
         raise build_tools.InputError("--threshold needs --compare")

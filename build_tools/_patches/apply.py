@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from build_tools._errors import InputError, PatchError
-from build_tools._files import File
 from build_tools._patches.changes import Changes, changed
 from build_tools._patches.git_apply import Outcome, apply_to, named_paths
 from build_tools._patches.patchfile import HUNK, Patch
 from build_tools._recipe.values import tree_path
 from build_tools._sources.tree import Tree
-from build_tools._text import listing
+from build_tools._util.errors import InputError, PatchError
+from build_tools._util.files import File
+from build_tools._util.text import listing
 
 Status = Literal["applied", "not-needed", "upstreamed", "no-effect", "target-gone", "conflict"]
 

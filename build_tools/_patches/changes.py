@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from build_tools._files import File
 from build_tools._sources.tree import Tree
+from build_tools._util.files import File
 
 Changes = Mapping[str, File | None]
 

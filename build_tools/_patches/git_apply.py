@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from build_tools._files import File
-from build_tools._git import isolated_environment
-from build_tools._process import attempt
+from build_tools._util.files import File
+from build_tools._util.git import isolated_environment
+from build_tools._util.process import attempt
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from build_tools._git import isolated_environment
-from build_tools._process import attempt
+from build_tools._util.git import isolated_environment
+from build_tools._util.process import attempt
 
 UPSTREAM_LABEL, PATCH_LABEL = "new pin", "patch"
 _MOST_CONFLICTS = 127  # a higher status is git's own failure

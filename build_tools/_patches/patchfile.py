@@ -7,12 +7,12 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from build_tools._errors import InputError
 from build_tools._patches.unapplied import report_unapplied
 from build_tools._recipe.values import tree_path
-from build_tools._report import Reporter
 from build_tools._sources.tree import Tree
-from build_tools._text import read_user_file, suggest
+from build_tools._util.errors import InputError
+from build_tools._util.reporter import Reporter
+from build_tools._util.text import read_user_file, suggest
 
 SUFFIXES = (".patch", ".diff")
 _LIMIT_MIB = 16

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from build_tools._files import File
 from build_tools._patches.apply import apply_patch, fits
 from build_tools._patches.changes import Changes, changed, content_of, file_in
 from build_tools._patches.merge import merge
 from build_tools._patches.patchfile import Patch, parse_patch
 from build_tools._patches.rewrite import with_changes, with_paths
 from build_tools._sources.tree import Tree
-from build_tools._text import listing
+from build_tools._util.files import File
+from build_tools._util.text import listing
 
 Status = Literal["applied", "rebased", "upstreamed", "target-gone", "not-needed", "conflict"]
 

@@ -4,11 +4,11 @@ import posixpath
 import re
 from collections.abc import Callable
 
-from build_tools._own_repository import scratch_repository
 from build_tools._patches.changes import Changes, file_in
 from build_tools._patches.patchfile import Patch, parse_patch
 from build_tools._patches.worktree import commit_changes
 from build_tools._sources.tree import Tree
+from build_tools._util.own_repository import scratch_repository
 
 _HEADER = re.compile(rb"(?im)^(apply-[a-z]+[ \t]*:[ \t]*)[^\n]*\n")
 _DIFFSTAT = re.compile(rb"(?m)^---\n(?: [^\n]*\n)+\n*\Z")

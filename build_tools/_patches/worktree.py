@@ -6,18 +6,18 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from build_tools._errors import InputError
-from build_tools._files import File
-from build_tools._git import try_git
-from build_tools._own_repository import (
+from build_tools._patches.changes import Changes
+from build_tools._sources.tree import Tree
+from build_tools._util.errors import InputError
+from build_tools._util.files import File
+from build_tools._util.git import try_git
+from build_tools._util.own_repository import (
     EXECUTABLE_MODE,
     FILE_MODE,
     LINK_MODE,
     CommitWriter,
     OwnRepository,
 )
-from build_tools._patches.changes import Changes
-from build_tools._sources.tree import Tree
 
 PIN_TAG = "pin"
 

@@ -5,11 +5,11 @@ import re
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from build_tools import _globs
-from build_tools._errors import InputError
 from build_tools._plan.model import Sources
 from build_tools._recipe.model import Recipe
 from build_tools._sources.tree import Tree
+from build_tools._util import globs as _globs
+from build_tools._util.errors import InputError
 
 _LICENSE = re.compile(
     r"(?i)(.*/)?((licen[cs]e|copying|notice)([-_.][\w.-]*)?|licen[cs]es/[^/]+)", re.DOTALL

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from build_tools._backends.ascend import targets as ascend
+from build_tools._backends.cuda import targets as cuda
+from build_tools._backends.cuda.targets import CudaTarget
+from build_tools._backends.rocm import targets as rocm
+from build_tools._backends.target import Target
 from build_tools._plan.model import Device
 from build_tools._plan.select import processor
-from build_tools._targets import ascend, cuda, rocm
-from build_tools._targets.cuda import CudaTarget
-from build_tools._targets.target import Target
 
 
 def devices_for(

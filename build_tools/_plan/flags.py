@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from build_tools._backends.cuda.targets import CudaTarget
+from build_tools._backends.target import Target
 from build_tools._plan.model import Language
 from build_tools._recipe.model import Recipe, UnitSettings
-from build_tools._targets.cuda import CudaTarget
-from build_tools._targets.target import Target
 
 _PLAIN_DEFINE = re.compile(r"\w+(=[\w.+:/-]*)?", re.ASCII)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from build_tools._errors import InputError
+from build_tools._backends.target import Target
 from build_tools._patches.apply import PatchResult
 from build_tools._plan import contents
 from build_tools._plan.devices import devices_for
@@ -18,8 +18,8 @@ from build_tools._plan.tables import kernel_tables
 from build_tools._plan.units import Group, resolve_groups
 from build_tools._plan.variant import variant_of
 from build_tools._recipe.model import Recipe
-from build_tools._targets.target import Target
-from build_tools._text import listing
+from build_tools._util.errors import InputError
+from build_tools._util.text import listing
 
 _DEVICE_UNIT_GB = 2.0
 _HOST_UNIT_GB = 1.0

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from build_tools._files import File
+from build_tools._backends.target import Target
 from build_tools._patches.apply import PatchResult
 from build_tools._recipe.model import BINDING_PREFIX, Recipe
 from build_tools._sources.tree import Tree
-from build_tools._targets.target import Target
+from build_tools._util.files import File
 
 Language = Literal["c", "c++", "device"]
 

@@ -3,13 +3,13 @@
 import posixpath
 from collections.abc import Sequence
 
-from build_tools import _globs
-from build_tools._errors import InputError
+from build_tools._backends.ascend import targets as ascend
+from build_tools._backends.target import Target
 from build_tools._plan.model import OpPackage
 from build_tools._recipe.model import Recipe
 from build_tools._sources.tree import Tree
-from build_tools._targets import ascend
-from build_tools._targets.target import Target
+from build_tools._util import globs as _globs
+from build_tools._util.errors import InputError
 
 
 def plan_op_package(

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from build_tools._errors import InputError
+from build_tools._backends.cuda import targets as cuda
+from build_tools._backends.cuda.targets import CudaTarget
+from build_tools._backends.parse import parse_targets
+from build_tools._backends.target import Target
 from build_tools._plan.model import DroppedArch
 from build_tools._recipe import values
 from build_tools._recipe.model import Recipe
-from build_tools._targets import cuda
-from build_tools._targets.cuda import CudaTarget
-from build_tools._targets.parse import parse_targets
-from build_tools._targets.target import Target
-from build_tools._text import listing, suggest
 from build_tools._toolchains.model import versions
+from build_tools._util.errors import InputError
+from build_tools._util.text import listing, suggest
 
 BY_RECIPE = "the recipe"
 _ARCH_VARIABLES = {

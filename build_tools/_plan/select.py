@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from build_tools._backends.cuda import targets as cuda
+from build_tools._backends.cuda.targets import CudaTarget
+from build_tools._backends.target import Target
 from build_tools._plan.request import Request
-from build_tools._targets import cuda
-from build_tools._targets.cuda import CudaTarget
-from build_tools._targets.target import Target
 
 
 def select(

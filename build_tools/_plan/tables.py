@@ -3,13 +3,13 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 
-from build_tools._csv import read_rows
-from build_tools._errors import InputError
+from build_tools._backends.target import Target
 from build_tools._plan.model import KernelTable, Sources
 from build_tools._plan.select import processor
 from build_tools._recipe.model import Recipe, for_arch
-from build_tools._targets.target import Target
-from build_tools._text import suggest
+from build_tools._util.csv import read_rows
+from build_tools._util.errors import InputError
+from build_tools._util.text import suggest
 
 
 def kernel_tables(

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import cast
 
-from build_tools import _globs
-from build_tools._errors import InputError
 from build_tools._plan.model import Language, Sources
 from build_tools._recipe.model import BINDING_PREFIX, Recipe, UnitSettings
 from build_tools._recipe.values import unpassable_character
+from build_tools._util import globs as _globs
+from build_tools._util.errors import InputError
 
 LANGUAGES: dict[str, Language] = {
     ".c": "c",

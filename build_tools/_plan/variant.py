@@ -4,11 +4,11 @@ import re
 
 from packaging.version import Version
 
-from build_tools._errors import InputError
-from build_tools._files import fingerprint
 from build_tools._plan.model import Variant
 from build_tools._plan.request import Request, default_cuda, settle
 from build_tools._recipe.model import Recipe
+from build_tools._util.errors import InputError
+from build_tools._util.files import fingerprint
 
 _LONGEST_ARCHS = 24
 

@@ -18,9 +18,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
 
-from build_tools._errors import InputError, KernelWheelsError
-from build_tools._files import require_writable, write_whole
 from build_tools._recipe.submodule import GitlinkMove
+from build_tools._util.errors import InputError, KernelWheelsError
+from build_tools._util.files import require_writable, write_whole
 
 _PENDING = ".pending"
 _STAGED, _JOURNAL = "staged.json", "journal.json"

@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from build_tools._errors import InputError
 from build_tools._recipe.journal import recover
 from build_tools._recipe.model import FORMAT, Recipe, SourceSettings
 from build_tools._recipe.reader import BadKeyError, parse_document, read_table
-from build_tools._text import read_user_text, suggest
+from build_tools._util.errors import InputError
+from build_tools._util.text import read_user_text, suggest
 
 RECIPE_LIMIT_MIB = 1
 _RECIPE_FILE = "kernel.toml"

@@ -7,12 +7,12 @@ from typing import Any
 
 import tomlkit
 
-from build_tools._errors import InputError
-from build_tools._files import write_whole
 from build_tools._recipe import values
 from build_tools._recipe.model import Recipe, key
 from build_tools._recipe.reader import BadKeyError, parse_document, read_table
-from build_tools._text import read_user_text
+from build_tools._util.errors import InputError
+from build_tools._util.files import write_whole
+from build_tools._util.text import read_user_text
 
 FORMAT = 1
 DEFAULT_VARIANT = "default"

@@ -13,9 +13,9 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Bool, Float, Integer
 
-from build_tools._errors import InputError
 from build_tools._recipe.values import Check, one_line
-from build_tools._text import suggest
+from build_tools._util.errors import InputError
+from build_tools._util.text import suggest
 
 T = TypeVar("T")
 

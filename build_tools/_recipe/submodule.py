@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from build_tools._git import git, try_git
-from build_tools._own_repository import GITLINK_MODE
 from build_tools._recipe import values
+from build_tools._util.git import git, try_git
+from build_tools._util.own_repository import GITLINK_MODE
 
 UPSTREAM = "upstream"
 

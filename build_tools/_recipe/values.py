@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from packaging.version import InvalidVersion, Version
 
-from build_tools._redact import checked_url
-from build_tools._text import suggest
+from build_tools._util.redact import checked_url
+from build_tools._util.text import suggest
 
 Check = Callable[[str], str]
 

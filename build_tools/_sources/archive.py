@@ -9,8 +9,8 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from build_tools._errors import InputError
 from build_tools._sources.store import TreeWriter
+from build_tools._util.errors import InputError
 
 _DAMAGE = (
     tarfile.TarError,

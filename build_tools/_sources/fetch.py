@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
-from build_tools import _globs
-from build_tools._cache import Cache
-from build_tools._errors import InputError
 from build_tools._recipe.model import Recipe
-from build_tools._report import Reporter
 from build_tools._sources import lfs, local
 from build_tools._sources.git_remote import absolute_url
 from build_tools._sources.git_tree import GitPin, git_tree
 from build_tools._sources.gitlink import gitlink_commit
 from build_tools._sources.pypi import pypi_tree
 from build_tools._sources.tree import Selection, Tree
+from build_tools._util import globs as _globs
+from build_tools._util.cache import Cache
+from build_tools._util.errors import InputError
+from build_tools._util.reporter import Reporter
 
 
 def pristine_tree(recipe: Recipe, cache: Cache) -> Tree:

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from build_tools._cache import Cache
-from build_tools._errors import FetchError, InputError
-from build_tools._files import fingerprint
-from build_tools._git import NO_HOOKS, git, try_git
-from build_tools._redact import checked_proxy, checked_url, redact
+from build_tools._util.cache import Cache
+from build_tools._util.errors import FetchError, InputError
+from build_tools._util.files import fingerprint
+from build_tools._util.git import NO_HOOKS, git, try_git
+from build_tools._util.redact import checked_proxy, checked_url, redact
 
 _REMOTE = re.compile(r"(?P<host>[a-zA-Z][\w+.-]*://[^/]*|[^/]+:)(?P<path>.*)", re.DOTALL)
 _NO_UPKEEP = ("-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "fetch.writeCommitGraph=0")

@@ -11,10 +11,6 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from build_tools._cache import Cache
-from build_tools._errors import FetchError, InputError
-from build_tools._git import git, read_blobs, try_git
-from build_tools._own_repository import EXECUTABLE_MODE, GITLINK_MODE, LINK_MODE
 from build_tools._recipe.submodule import UPSTREAM
 from build_tools._sources.git_remote import (
     absolute_url,
@@ -25,6 +21,10 @@ from build_tools._sources.git_remote import (
 )
 from build_tools._sources.store import TreeWriter, stored_tree
 from build_tools._sources.tree import Selection, Tree
+from build_tools._util.cache import Cache
+from build_tools._util.errors import FetchError, InputError
+from build_tools._util.git import git, read_blobs, try_git
+from build_tools._util.own_repository import EXECUTABLE_MODE, GITLINK_MODE, LINK_MODE
 
 
 @dataclass(frozen=True)

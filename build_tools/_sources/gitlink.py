@@ -3,12 +3,12 @@
 import shlex
 from pathlib import Path
 
-from build_tools._errors import InputError
-from build_tools._git import try_git
-from build_tools._own_repository import GITLINK_MODE
 from build_tools._recipe.model import Recipe
 from build_tools._recipe.submodule import UPSTREAM
-from build_tools._report import Reporter
+from build_tools._util.errors import InputError
+from build_tools._util.git import try_git
+from build_tools._util.own_repository import GITLINK_MODE
+from build_tools._util.reporter import Reporter
 
 
 def gitlink_commit(recipe: Recipe, reporter: Reporter) -> str:

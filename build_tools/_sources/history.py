@@ -9,10 +9,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from build_tools._cache import Cache
-from build_tools._errors import FetchError, InputError
-from build_tools._files import write_whole
-from build_tools._git import git, try_git
 from build_tools._sources.git_remote import (
     ALL_REFS,
     FETCH,
@@ -22,7 +18,11 @@ from build_tools._sources.git_remote import (
     is_local,
     unreachable,
 )
-from build_tools._text import listing, suggest
+from build_tools._util.cache import Cache
+from build_tools._util.errors import FetchError, InputError
+from build_tools._util.files import write_whole
+from build_tools._util.git import git, try_git
+from build_tools._util.text import listing, suggest
 
 LATEST = "latest"
 _COMMITS_ONLY = "tree:0"

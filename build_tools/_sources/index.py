@@ -13,11 +13,11 @@ from unearth import Link, Package, PackageFinder
 from unearth.auth import MultiDomainBasicAuth
 from unearth.fetchers import Fetcher, PyPIClient
 
-from build_tools._errors import FetchError, InputError
-from build_tools._files import replacing
 from build_tools._sources.pip_config import IndexSettings, read_index_settings
 from build_tools._sources.transport import RetryingTransport
-from build_tools._text import listing
+from build_tools._util.errors import FetchError, InputError
+from build_tools._util.files import replacing
+from build_tools._util.text import listing
 
 MAX_DOWNLOAD = 2 << 30
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from build_tools._text import listing
+from build_tools._util.text import listing
 
 POINTER_START = b"version https://git-lfs."
 

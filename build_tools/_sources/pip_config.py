@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from build_tools._errors import InputError
-from build_tools._redact import checked_proxy, checked_url
-from build_tools._text import read_user_text
+from build_tools._util.errors import InputError
+from build_tools._util.redact import checked_proxy, checked_url
+from build_tools._util.text import read_user_text
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from build_tools._cache import Cache
-from build_tools._errors import FetchError, InputError
-from build_tools._files import file_sha256, write_whole
 from build_tools._sources.history import LATEST
-from build_tools._text import listing
+from build_tools._util.cache import Cache
+from build_tools._util.errors import FetchError, InputError
+from build_tools._util.files import file_sha256, write_whole
+from build_tools._util.text import listing
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
-from build_tools._cache import Cache
-from build_tools._files import fingerprint
-from build_tools._git import git
-from build_tools._own_repository import GITLINK_MODE, LINK_MODE, CommitWriter, OwnRepository
 from build_tools._sources.archive import unpack
 from build_tools._sources.git_tree import (
     GitPin,
@@ -23,6 +19,10 @@ from build_tools._sources.git_tree import (
 from build_tools._sources.pypi import cached_archive
 from build_tools._sources.store import TreeWriter
 from build_tools._sources.tree import Selection, Tree
+from build_tools._util.cache import Cache
+from build_tools._util.files import fingerprint
+from build_tools._util.git import git
+from build_tools._util.own_repository import GITLINK_MODE, LINK_MODE, CommitWriter, OwnRepository
 
 
 @dataclass(frozen=True)

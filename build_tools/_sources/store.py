@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from build_tools._cache import Cache
-from build_tools._checksums import checked_folder
-from build_tools._errors import InputError
-from build_tools._files import fingerprint
 from build_tools._sources import lfs
 from build_tools._sources.tree import Budget, Selection, Tree, check_links
+from build_tools._util.cache import Cache
+from build_tools._util.checksums import checked_folder
+from build_tools._util.errors import InputError
+from build_tools._util.files import fingerprint
 
 _FORMAT = 2  # of an entry; part of its name
 

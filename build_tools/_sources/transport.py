@@ -15,7 +15,7 @@ import httpx2
 import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
-from build_tools._errors import InputError
+from build_tools._util.errors import InputError
 
 _PASSING_STATUSES = (408, 429, *range(500, 600))
 _BACKOFF_S = 0.25

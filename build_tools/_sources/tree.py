@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from build_tools import _globs
-from build_tools._errors import InputError
-from build_tools._files import File, fingerprint, sha256
+from build_tools._util import globs as _globs
+from build_tools._util.errors import InputError
+from build_tools._util.files import File, fingerprint, sha256
 
 MAX_FILES = 200_000
 MAX_BYTES = 4 << 30

@@ -23,9 +23,9 @@ from rattler.networking.middleware import (
     S3Middleware,
 )
 
-from build_tools._errors import InputError, ToolchainError
-from build_tools._redact import checked_url, without_credentials
 from build_tools._toolchains.model import conda_platform, versions
+from build_tools._util.errors import InputError, ToolchainError
+from build_tools._util.redact import checked_url, without_credentials
 
 _VARIABLE = "KERNEL_WHEELS_CONDA_CHANNEL"
 _TOKEN_SEGMENT = re.compile(r"/t/[^/]+(?=/)")

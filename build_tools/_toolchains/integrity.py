@@ -4,12 +4,12 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from build_tools._cache import COMPLETE, Cache
-from build_tools._checksums import checksum, walk
-from build_tools._errors import ToolchainError
-from build_tools._files import read_checked_json, write_checked_json
-from build_tools._text import listing
 from build_tools._toolchains.model import Toolchain
+from build_tools._util.cache import COMPLETE, Cache
+from build_tools._util.checksums import checksum, walk
+from build_tools._util.errors import ToolchainError
+from build_tools._util.files import read_checked_json, write_checked_json
+from build_tools._util.text import listing
 
 _RECORD = ".checksums.json"
 

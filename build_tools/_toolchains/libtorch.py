@@ -8,12 +8,12 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from build_tools._cache import Cache
-from build_tools._errors import FetchError, InputError, ToolchainError
-from build_tools._files import fingerprint
 from build_tools._sources.pypi import pypi_tree
 from build_tools._sources.releases import Releases
 from build_tools._sources.tree import Selection
+from build_tools._util.cache import Cache
+from build_tools._util.errors import FetchError, InputError, ToolchainError
+from build_tools._util.files import fingerprint
 
 SPEC_PREFIX = "wheel of torch "
 FILE_PREFIX = "pypi/"

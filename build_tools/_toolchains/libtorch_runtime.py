@@ -5,11 +5,11 @@ The library is not linked to it, so the lock does not pin it.
 
 from pathlib import Path
 
-from build_tools._cache import Cache
-from build_tools._errors import ToolchainError
-from build_tools._files import fingerprint
 from build_tools._toolchains import torch_headers
 from build_tools._toolchains.model import Toolchain, conda_platform
+from build_tools._util.cache import Cache
+from build_tools._util.errors import ToolchainError
+from build_tools._util.files import fingerprint
 
 
 def find(oldest_torch: str, toolchain: Toolchain, cache: Cache) -> Path:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from build_tools._errors import ToolchainError
 from build_tools._recipe.model import ToolchainSettings
+from build_tools._util.errors import ToolchainError
 
 Origin = Literal["provisioned", "system"]
 

@@ -7,13 +7,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from build_tools._cache import Cache
-from build_tools._errors import ToolchainError
-from build_tools._files import fingerprint, write_whole
+from build_tools._backends.cuda import toolchain as cuda
+from build_tools._backends.rocm import toolchain as rocm
 from build_tools._recipe.lock import LockedToolchain
 from build_tools._recipe.model import Recipe
-from build_tools._toolchains import cpu, cuda, libtorch, rocm, torch_headers, vendor_headers
+from build_tools._toolchains import gcc as cpu
+from build_tools._toolchains import libtorch, torch_headers, vendor_headers
 from build_tools._toolchains.model import Backend, Compilers, Toolchain, conda_platform
+from build_tools._util.cache import Cache
+from build_tools._util.errors import ToolchainError
+from build_tools._util.files import fingerprint, write_whole
 
 # An Ascend library is host code. Its op package is built with the machine's CANN.
 BACKENDS: dict[str, Backend] = {"cpu": cpu, "cuda": cuda, "rocm": rocm, "ascend": cpu}

@@ -4,10 +4,10 @@ import os
 import shutil
 from pathlib import Path
 
-from build_tools._cache import Cache
-from build_tools._errors import ToolchainError
-from build_tools._files import fingerprint
 from build_tools._toolchains.model import conda_platform, versions
+from build_tools._util.cache import Cache
+from build_tools._util.errors import ToolchainError
+from build_tools._util.files import fingerprint
 
 VARIABLE = "KERNEL_WHEELS_SCCACHE"
 

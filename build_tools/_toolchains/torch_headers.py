@@ -11,10 +11,10 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from build_tools._cache import Cache
-from build_tools._errors import ToolchainError
-from build_tools._files import fingerprint
 from build_tools._toolchains.model import versions
+from build_tools._util.cache import Cache
+from build_tools._util.errors import ToolchainError
+from build_tools._util.files import fingerprint
 
 _STABLE = (
     "torch/headeronly",

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from build_tools._cache import Cache
-from build_tools._errors import FetchError, ToolchainError
 from build_tools._sources.pypi import pypi_tree
 from build_tools._sources.tree import Selection
 from build_tools._toolchains.model import versions
+from build_tools._util.cache import Cache
+from build_tools._util.errors import FetchError, ToolchainError
 
 SPEC_PREFIX = "headers of "
 

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from build_tools import audit
 from build_tools._audit.python_abi import stable_since
-from build_tools._audit.schemas import breaks
+from build_tools._util.schemas import breaks
 
 from helpers.foreign import c_library, importer, make_wheel, messages
 from helpers.workspace import run_cli

@@ -11,9 +11,9 @@ import pytest
 
 from build_tools import audit
 from build_tools._audit.claims import read_claims
-from build_tools._audit.contents import read_contents
 from build_tools._audit.process import Process
 from build_tools._binaries.linkage import read_linkage
+from build_tools._wheel.contents import read_contents
 
 from helpers.foreign import c_library, make_wheel, messages
 from helpers.rocm import compilers

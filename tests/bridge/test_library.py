@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from build_tools import BuildError
-from build_tools._build.registrations import declared_schemas, slot_types
+from build_tools._build.link.registrations import declared_schemas, slot_types
 
 from helpers.differential import summary
 

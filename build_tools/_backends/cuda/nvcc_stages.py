@@ -1,0 +1,120 @@
+"""Splits an nvcc command into the programs that it would run, with a chain for each arch.
+
+Ninja can then run a unit's archs side by side, and sccache can cache each program by its own input.
+Given the whole command, sccache would key every stage on the build folder's absolute path.
+"""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from build_tools._util.process import attempt
+
+Command = tuple[str, ...]
+
+SOURCE = "kw_unit.cu"
+MODULE_ID = "kw_unit.module_id"
+OBJECT = "unit.o"
+_OF_AN_ARCH = re.compile(r"kw_unit(\.compute_\d+[af]?)?(\.[\w.]+)")
+_TOOLS = ("cudafe++", "cicc", "ptxas", "fatbinary")
+
+
+@dataclass(frozen=True)
+class ArchChain:
+    arch: str  # such as compute_90a
+    commands: tuple[Command, ...]
+    products: Mapping[str, str]  # the names that the host chain reads, with the chain's own
+
+
+@dataclass(frozen=True)
+class Stages:
+    archs: tuple[ArchChain, ...]
+    host: tuple[Command, ...]
+    arch_list: str  # as __CUDA_ARCH_LIST__ has it
+
+
+def stages_of(nvcc: Sequence[str], environment: Mapping[str, str]) -> Stages | None:
+    """`nvcc` lacks its input and output. None if it would run what is not known here."""
+    result = attempt([*nvcc, "--dryrun", "--keep", "-c", SOURCE, "-o", OBJECT], env=environment)
+    try:
+        return _split(_commands(os.fsdecode(result.stderr))) if result.returncode == 0 else None
+    except (ValueError, IndexError, KeyError):
+        return None
+
+
+def _commands(listing: str) -> list[Command]:
+    variables: dict[str, str] = {}
+    commands = []
+    for line in (line[3:] for line in listing.split("\n") if line.startswith("#$ ")):
+        if setting := re.fullmatch(r"(\w+)=(.*)", line):
+            variables[setting[1]] = setting[2]
+        elif not line.startswith("rm "):
+            program, *words = shlex.split(line)
+            program = program.replace("$CICC_PATH", variables.get("CICC_PATH", ""))
+            found = shutil.which(program, path=variables["PATH"])
+            if found is None:
+                raise ValueError(program)
+            commands.append((os.path.normpath(found), *words))
+    return commands
+
+
+def _split(commands: Sequence[Command]) -> Stages:
+    host: list[Command] = []
+    chains: dict[str, list[Command]] = {}
+    preprocessing: list[Command] = []
+    for command in commands:
+        tool = command[0].rpartition("/")[2]
+        # The build writes the module's id itself, so no chain waits for another.
+        command = tuple(word for word in command if word != "--gen_module_id_file")
+        if "-E" in command and tool not in _TOOLS:
+            preprocessing.append(command)
+        elif tool == "cicc":
+            chains[command[command.index("-arch") + 1]] = [
+                preprocessing.pop(),
+                _input_last(command, ".ii"),
+            ]
+        elif tool == "ptxas":
+            next(reversed(chains.values()), host).append(_input_last(command, ".ptx"))
+        elif tool == "cudafe++":
+            host += [preprocessing.pop(), _input_last(command, ".ii")]
+        else:
+            host.append(command)
+    tools = [command[0].rpartition("/")[2] for command in host]
+    if preprocessing or not chains or tools[1:3] != ["cudafe++", "fatbinary"] or len(tools) != 4:
+        raise ValueError(tools)
+    [arch_list] = {word.partition("=")[2] for word in host[0] if "__CUDA_ARCH_LIST__=" in word}
+    read = {match[0] for command in host for match in _OF_AN_ARCH.finditer(" ".join(command))}
+    archs = tuple(_chain(arch, own, read) for arch, own in chains.items())
+    return Stages(archs, tuple(tuple(map(_host_s_name, c)) for c in host), arch_list)
+
+
+def _input_last(command: Command, ending: str) -> Command:
+    """sccache takes the last word before any `-o` for the input; nvcc 13.3 puts a flag there."""
+    words = list(command)
+    end = words.index("-o") if "-o" in words else len(words)
+    output, words[end : end + 2] = words[end : end + 2], []
+    source = next((w for w in words if w.endswith(ending) and _OF_AN_ARCH.fullmatch(w)), None)
+    if source is None:
+        raise ValueError(command)
+    words.remove(source)
+    return (*words, source, *output)
+
+
+def _host_s_name(word: str) -> str:
+    """cudafe++ writes the stub's name into its output, yet sccache leaves it out of the key."""
+    return _plain(word) if ".cudafe1." in word else word
+
+
+def _plain(word: str) -> str:
+    return _OF_AN_ARCH.sub(r"kw_unit\2", word)
+
+
+def _chain(arch: str, commands: Sequence[Command], read: set[str]) -> ArchChain:
+    """Its files lose the arch from their names, which nvcc adds only if there are several."""
+    flags = ("-o", "--stub_file_name")
+    made = (c[c.index(flag) + 1] for c in commands[1:] for flag in flags if flag in c)
+    products = {_host_s_name(name): _plain(name) for name in made if name in read}
+    return ArchChain(arch, tuple(tuple(map(_plain, c)) for c in commands), products)

@@ -1,0 +1,1 @@
+"""Turns units into compile steps, and decides which of them must run."""

@@ -1,0 +1,40 @@
+"""How many compilers to run at once."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+
+from build_tools._util.errors import InputError
+from build_tools._util.machine import Resources
+from build_tools._util.reporter import Reporter
+from build_tools._util.text import counted
+
+
+def requested_jobs(jobs: int | None, environment: Mapping[str, str]) -> tuple[int, str] | None:
+    """The count that the user set, and where."""
+    origin = "MAX_JOBS" if jobs is None else "--jobs"
+    text = environment.get("MAX_JOBS", "").strip() if jobs is None else str(jobs)
+    if not text:
+        return None
+    if not text.isdecimal() or not 0 < float(text) <= 100_000:
+        raise InputError(f"{origin} must be a whole number from 1 to 100000, not {text!r}")
+    return int(text), origin
+
+
+def choose_jobs(
+    memory_gb: Sequence[float],
+    resources: Resources,
+    requested: tuple[int, str] | None,
+    reporter: Reporter,
+) -> int:
+    """As many as the CPUs allow while even the heaviest units together fit in memory."""
+    peaks = list(itertools.accumulate(sorted(memory_gb, reverse=True)))
+    fitting = sum(peak <= resources.memory_gb for peak in peaks)
+    jobs = requested[0] if requested else max(1, min(resources.cpus, fitting))
+    peak = peaks[min(jobs, len(peaks)) - 1]
+    if peak > resources.memory_gb:
+        cause = f"{requested[1]}={jobs} is obeyed, but " if requested else ""
+        reporter.warn(
+            f"{cause}{counted(jobs, 'job')} may need {peak:.0f} GB and "
+            f"{resources.memory_gb:.1f} GB is available, so a compiler may be killed"
+        )
+    return jobs

@@ -1,0 +1,104 @@
+"""Whether the compilers would see different code in two versions of a fork."""
+
+import hashlib
+import re
+import shutil
+import string
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from build_tools._build import diagnostics
+from build_tools._build.compile.commands import compile_flags
+from build_tools._build.driver import build_environment
+from build_tools._build.layout import FORK, Layout, staged_path
+from build_tools._plan.model import Unit
+from build_tools._sources.sync import sync, tree_entries
+from build_tools._sources.tree import Tree
+from build_tools._toolchains.model import Toolchain
+from build_tools._util.errors import BuildError
+from build_tools._util.process import Command, attempt
+
+# Line numbers and times would differ although no code does.
+_PREPROCESS = ("-E", "-w", "-D__LINE__=0", "-D__TIME__=0", "-D__TIMESTAMP__=0")
+_MARKER_OR_STRING = re.compile(rb'^# \d+ .*$|("(?:\\.|[^"\\\n])*")', re.MULTILINE)
+_WHITESPACE = string.whitespace.encode()
+
+
+class Preprocessor:
+    def __init__(self, toolchain: Toolchain, layout: Layout, jobs: int) -> None:
+        self._toolchain = toolchain
+        self._layout = layout
+        self._jobs = jobs
+
+    def first_difference(
+        self, units: Sequence[Unit], unpatched: Tree, patched: Tree | None = None
+    ) -> str | None:
+        """Names a unit and an arch. `patched` is the staged project's fork unless given."""
+        if not units:
+            return None
+        after = self._staged("patched", patched) if patched else self._layout.project
+        before = self._staged("unpatched", unpatched)
+
+        def difference(job: tuple[str, Command]) -> str | None:
+            where, command = job
+            digest, complaint = self._digest(command, after)
+            if complaint is not None and patched is None:
+                raise BuildError(
+                    f"preprocessing {where} failed:\n{diagnostics.shortened(complaint)}"
+                )
+            same = complaint is None and self._digest(command, before) == (digest, None)
+            return None if same else where
+
+        with ThreadPoolExecutor(self._jobs) as pool:
+            try:
+                jobs = (job for unit in units for job in self._commands(unit))
+                return next(filter(None, pool.map(difference, jobs)), None)
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+    def _staged(self, name: str, tree: Tree) -> Path:
+        root = self._layout.scratch / name
+        shutil.rmtree(root, ignore_errors=True)
+        sync(root, tree_entries(tree, FORK))
+        for path in self._layout.project.iterdir():
+            if path.name != FORK:
+                (root / path.name).symlink_to(path)
+        return root
+
+    def _commands(self, unit: Unit) -> Iterator[tuple[str, Command]]:
+        compilers = self._toolchain.compilers
+        flags = compile_flags(unit, self._toolchain, Path())
+        rest = [*_PREPROCESS, staged_path(unit.source)]
+        if unit.language != "device":
+            yield unit.source, [compilers.cxx, "-x", unit.language, *flags, *rest]
+            return
+        if compilers.hip_clang:
+            common: list[str | Path] = [
+                compilers.hip_clang,
+                *(f for f in flags if not f.startswith("--offload-arch=")),
+            ]
+            for target in unit.archs:
+                only = ["--offload-device-only", f"--offload-arch={target}"]
+                yield f"{unit.source} for {target}", [*common, *only, *rest]
+            yield f"{unit.source} for the host", [*common, "--offload-host-only", *rest]
+            return
+        assert compilers.nvcc
+        archs = [flag for flag in flags if flag.startswith("--generate-code=")]
+        nvcc: list[str | Path] = [compilers.nvcc, "-ccbin", compilers.cxx, "-x", "cu"]
+        nvcc += [flag for flag in flags if flag not in archs]
+        for target, arch in zip(unit.archs, archs, strict=True):
+            yield f"{unit.source} for {target}", [*nvcc, arch, *rest]
+        yield f"{unit.source} for the host", [*nvcc, archs[0], "-Xcompiler=-U__CUDA_ARCH__", *rest]
+
+    def _digest(self, command: Command, root: Path) -> tuple[bytes, str | None]:
+        result = attempt(command, cwd=root, env=build_environment(self._layout))
+        complaint = result.stderr.decode(errors="replace") if result.returncode else None
+        return hashlib.sha256(_code_alone(result.stdout)).digest(), complaint
+
+
+def _code_alone(preprocessed: bytes) -> bytes:
+    """Without line markers, and without whitespace outside strings."""
+    parts = _MARKER_OR_STRING.split(preprocessed)
+    parts[::2] = (code.translate(None, _WHITESPACE) for code in parts[::2])
+    return b"".join(filter(None, parts))

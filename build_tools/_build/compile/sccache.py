@@ -1,0 +1,184 @@
+"""An sccache server that lives as long as one build. Nothing that befalls it fails the build."""
+
+import json
+import os
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from build_tools._build.driver import CHILDREN
+from build_tools._util.cache import Cache
+from build_tools._util.text import counted
+
+FOLDER = "sccache"
+# The server alone gets these: its back ends' addresses and credentials.
+_FOR_THE_SERVER = (
+    *("SCCACHE_", "AWS_", "ACTIONS_", "AZURE_", "GOOGLE_", "ALIBABA_", "SSL_CERT_", "XDG_"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
+)
+_START_LIMIT_S = 10  # as sccache's own
+_ASK_LIMIT_S = 10
+_WATCH_S = 2
+_LONGEST_TEMPORARY_FOLDER = 60  # a socket's whole path may have 108 bytes
+
+
+@dataclass
+class CacheUse:
+    """Of compiler runs; a CUDA unit has several."""
+
+    variables: dict[str, str] = field(default_factory=dict)  # for the steps
+    hits: int = 0
+    misses: int = 0
+    remote: int = 0  # of the misses, those that other machines compiled
+
+    def as_json(self) -> dict[str, int]:
+        return {"hits": self.hits, "misses": self.misses, "remote": self.remote}
+
+
+@contextmanager
+def compile_cache(
+    program: Path | None, cache: Cache, base: Mapping[str, str], log: Path
+) -> Iterator[CacheUse]:
+    """The counts are there once the block has ended."""
+    use = CacheUse()
+    if program is None:
+        yield use
+        return
+    local = {**base, "SCCACHE_DIR": os.environ.get("SCCACHE_DIR") or str(cache.kind_folder(FOLDER))}
+    own = {name: value for name, value in os.environ.items() if name.startswith(_FOR_THE_SERVER)}
+    with ExitStack() as stack:
+        client = stack.enter_context(_server(program, local | own, log))
+        if client is None:
+            said = log.read_text(errors="replace").strip().splitlines()
+            cause = next(iter(said), f"no answer in {_START_LIMIT_S} s")[:300]
+            cache.reporter.warn(
+                f"sccache did not start, so this machine's own cache is used: {cause}"
+            )
+            client = stack.enter_context(
+                _server(program, local | {"SCCACHE_CONF": os.devnull}, log)
+            )
+        if client is None:
+            cache.reporter.warn("sccache does not start here, so nothing is cached")
+            yield use
+            return
+        is_spread = "Disabled" not in _ask(program, client, "--dist-status")
+        use.variables = {**client, "KERNEL_WHEELS_SCCACHE": str(program)}
+        use.variables |= {"KERNEL_WHEELS_REMOTE": "1"} if is_spread else {}
+        with _giving_up_on_a_dead_store(program, client):
+            yield use
+        _count(_statistics(program, client), use, cache)
+
+
+@contextmanager
+def _giving_up_on_a_dead_store(program: Path, client: dict[str, str]) -> Iterator[None]:
+    """sccache would go on trying it, for 40 s each compiler run. Steps then find no socket."""
+    stop = threading.Event()
+
+    def watch() -> None:
+        while not stop.wait(_WATCH_S):
+            stats = _statistics(program, client)
+            # A store that never took a write is read-only, and still gives hits.
+            if stats.get("cache_writes") and stats.get("cache_write_errors"):
+                address = Path(client["SCCACHE_SERVER_UDS"])
+                client["SCCACHE_SERVER_UDS"] = str(address.rename(address.with_name("hidden")))
+                return
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        watcher.join()
+
+
+@contextmanager
+def _server(program: Path, env: Mapping[str, str], log: Path) -> Iterator[dict[str, str] | None]:
+    """Yields what a client needs to reach it."""
+    parent = tempfile.gettempdir()
+    is_short = len(os.fsencode(parent)) <= _LONGEST_TEMPORARY_FOLDER
+    with tempfile.TemporaryDirectory(dir=parent if is_short else "/tmp") as private:
+        address = Path(private, "socket")
+        client = {
+            "SCCACHE_SERVER_UDS": str(address),
+            "SCCACHE_CONF": os.devnull,
+            "SCCACHE_DIR": env["SCCACHE_DIR"],
+            "SCCACHE_IDLE_TIMEOUT": "5",  # for a server that a client starts if ours has just died
+        }
+        settings = {
+            "SCCACHE_SERVER_UDS": str(address),
+            "SCCACHE_START_SERVER": "1",
+            "SCCACHE_NO_DAEMON": "1",
+            "SCCACHE_IDLE_TIMEOUT": "0",
+            "SCCACHE_DIRECT": "false",  # it would miss a new header that hides an old one
+        }
+        with (
+            log.open("wb") as output,
+            subprocess.Popen(
+                ["/bin/sh", CHILDREN / "serve.sh", program, private],
+                env={**env, **settings},
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            ) as process,
+        ):
+            deadline = time.monotonic() + _START_LIMIT_S
+            while process.poll() is None and not address.exists() and time.monotonic() < deadline:
+                time.sleep(0.01)
+            if address.exists():
+                yield client
+                return
+    yield None
+
+
+def _ask(program: Path, client: Mapping[str, str], *question: str) -> str:
+    with socket.socket(socket.AF_UNIX) as probe:
+        if probe.connect_ex(client["SCCACHE_SERVER_UDS"]) != 0:
+            return ""
+    with suppress(subprocess.TimeoutExpired):
+        return subprocess.run(
+            [program, *question], env=client, capture_output=True, timeout=_ASK_LIMIT_S, check=False
+        ).stdout.decode(errors="replace")
+    return ""
+
+
+def _statistics(program: Path, client: Mapping[str, str]) -> dict[str, Any]:
+    with suppress(ValueError, KeyError):
+        return dict(
+            json.loads(_ask(program, client, "--show-stats", "--stats-format=json"))["stats"]
+        )
+    return {}
+
+
+def _count(stats: Mapping[str, Any], use: CacheUse, cache: Cache) -> None:
+    try:
+        use.hits, use.misses = (
+            sum(stats[f"cache_{k}"]["counts"].values()) for k in ("hits", "misses")
+        )
+        use.remote = sum(stats["dist_compiles"].values())
+        lost = stats["cache_write_errors"] + stats["cache_read_errors"] + stats["cache_timeouts"]
+        lost_remotely = stats["dist_errors"]
+        refused = stats["compile_requests"] - use.hits - use.misses
+    except KeyError:
+        cache.reporter.warn("sccache stopped during the build, which went on without it")
+        return
+    elsewhere = f", {use.remote} of them on other machines" if use.remote else ""
+    cache.reporter.note(f"sccache: {counted(use.hits, 'hit')}, {use.misses} compiled{elsewhere}")
+    if refused > 0:
+        cache.reporter.warn(
+            f"sccache could not cache {counted(refused, 'compiler run')}, most likely because of "
+            "a flag that it does not support. The wheel is right, but other builds must compile "
+            "those again."
+        )
+    if lost:
+        cache.reporter.warn(f"sccache could not reach its store {counted(lost, 'time')}")
+    if lost_remotely:
+        cache.reporter.warn(f"no worker took {counted(lost_remotely, 'job')}, which ran here")

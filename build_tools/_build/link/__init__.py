@@ -1,0 +1,1 @@
+"""Undefined symbols, and what a linked library defines."""

@@ -1,0 +1,206 @@
+"""Writes dispatcher schemas from C++ signatures and what the recipe adds to them."""
+
+import contextlib
+import json
+import keyword
+import re
+import sys
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from build_tools._build.link.registrations import declared_schemas
+from build_tools._recipe.model import OperatorSettings, Recipe
+from build_tools._util.errors import BuildError, InputError
+from build_tools._util.text import suggest
+
+Described = Mapping[str, Any]
+
+# torch's schema parser has keywords beyond Python's, and a namespace in torch.ops has attributes.
+_KEYWORDS = (*keyword.kwlist, "NoneType", "Ellipsis")
+_NAMESPACE_ATTRIBUTES = re.compile(r"name|_dir|_kernel_wheels|__.*__")
+
+
+@dataclass(frozen=True)
+class Operator:
+    namespace: str
+    name: str
+    overload: str
+    schema: str
+    doc: str
+    bridged: bool  # it stands for a pybind function
+    defined_on_load: bool = False  # by the library itself, not by the loader
+    tags: tuple[str, ...] = ()
+    schema_without_defaults: str = ""  # for a process in which the fork computes other defaults
+
+    @property
+    def qualified_schema(self) -> str:
+        return f"{self.namespace}::{self.schema}"
+
+
+def make_operators(
+    recipe: Recipe, description: Described, module: str | None = None
+) -> tuple[Operator, ...]:
+    module = module or recipe.library.module
+    namespace = recipe.namespace_of(module)
+    seen: Counter[str] = Counter()
+    operators = []
+    names = list(dict.fromkeys(function["name"] for function in description["operators"]))
+    torch_names = dict(zip(names, _schema_names(names, _NAMESPACE_ATTRIBUTES), strict=True))
+    for function in description["operators"]:
+        name = function["name"]
+        overload = f"overload{seen[name]}" if seen[name] else ""
+        seen[name] += 1
+        full_name = ".".join(filter(None, (torch_names[name], overload)))
+        settings = _settings(recipe, function)
+        schema = full_name + _signature(recipe, function, settings, _defaults(function))
+        plain = full_name + _signature(recipe, function, settings, {})
+        operator = Operator(namespace, name, overload, schema, function["doc"], bridged=True)
+        operators.append(replace(operator, schema_without_defaults=plain))
+    operators += [_declared(*definition) for definition in declared_schemas(description)]
+    operators += [_self_registered(schema) for schema in description["schemas"]]
+    if not operators:
+        raise BuildError(
+            f"{module} defines no operator. Compile the unit that has the fork's "
+            f"PYBIND11_MODULE or TORCH_LIBRARY, or write one under {recipe.folder / 'binding'}."
+        )
+    return tuple(operators)
+
+
+def unbound_settings(recipe: Recipe, operators: Sequence[Operator]) -> list[str]:
+    """A complaint for each `[operators.NAME]` that names no bound function."""
+    bound = {operator.name for operator in operators if operator.bridged}
+    return [
+        f"{recipe.path}: operators.{name}: the library binds no such function. "
+        + suggest(name, sorted(bound))
+        for name in recipe.operators
+        if name not in bound
+    ]
+
+
+def _self_registered(recorded: str) -> Operator:
+    namespace, _, schema = recorded.partition("::")
+    schema = " ".join(schema.split()).removeprefix(f"{namespace}::")
+    return replace(_declared(namespace, schema, ()), defined_on_load=True)
+
+
+def _declared(namespace: str, schema: str, tags: Sequence[str]) -> Operator:
+    name, _, overload = schema.partition("(")[0].strip().partition(".")
+    if _NAMESPACE_ATTRIBUTES.fullmatch(name):
+        raise BuildError(
+            f"the fork defines an operator called {name}, which torch.ops.{namespace} has an "
+            "attribute for, so Python could not call it. Rename it with a patch."
+        )
+    return Operator(namespace, name, overload, schema, "", False, tags=tuple(tags))
+
+
+def _schema_names(names: Sequence[str], reserved: re.Pattern[str] | None = None) -> list[str]:
+    """Each name, or one near it if torch cannot take it. Python callers use the fork's own."""
+
+    def is_valid(name: str) -> bool:
+        is_reserved = name in _KEYWORDS or bool(reserved and reserved.fullmatch(name))
+        return name.isascii() and name.isidentifier() and not is_reserved
+
+    chosen: list[str] = []
+    for name in names:
+        if not is_valid(name):
+            name = re.sub(r"\W|^(?=\d)", "_", name.strip("_"), flags=re.ASCII) + "_"
+            while not is_valid(name) or name in (*names, *chosen):
+                name += "0"
+        chosen.append(name)
+    return chosen
+
+
+def _settings(recipe: Recipe, function: Described) -> OperatorSettings:
+    if function["name"] in recipe.operators:
+        return recipe.operators[function["name"]]
+    if function["results"] or not recipe.library.assume_writes:
+        return OperatorSettings()
+    # Otherwise torch.compile would drop the call as having no effect.
+    names = _argument_names(function, OperatorSettings(), function["name"])
+    kinds = (argument["type"] for argument in function["arguments"])
+    tensors = (n for n, kind in zip(names, kinds, strict=True) if kind.startswith("Tensor"))
+    return OperatorSettings(mutates=tuple(tensors))
+
+
+def _signature(
+    recipe: Recipe, function: Described, settings: OperatorSettings, defaults: Mapping[int, str]
+) -> str:
+    where = f"{recipe.path}: operators.{function['name']}"
+    arguments, results = function["arguments"], list(function["results"])
+    names = _argument_names(function, settings, where)
+    tensors = [n for n, a in zip(names, arguments, strict=True) if a["type"].startswith("Tensor")]
+    marks: dict[str, str] = {}
+    for name in dict.fromkeys((*settings.mutates, *settings.aliases.values())):
+        if name not in tensors:
+            raise InputError(
+                f"{where}: it has no tensor argument {name!r}. {suggest(name, tensors)}"
+            )
+        index = len(marks)
+        alias_set = chr(ord("a") + index % 26) * (index // 26 + 1)
+        marks[name] = f"({alias_set}{'!' * (name in settings.mutates)})"
+    for position, name in settings.aliases.items():
+        if not "".join(results[int(position) : int(position) + 1]).startswith("Tensor"):
+            raise InputError(f"{where}.aliases: result {position} of {results} is not a tensor")
+        results[int(position)] = _marked(results[int(position)], marks[name])
+    parts, schema_names = [], _schema_names(names)
+    for index, (name, argument) in enumerate(zip(names, arguments, strict=True)):
+        if argument["keyword_only"] and "*" not in parts:
+            parts.append("*")
+        kind = _marked(argument["type"], marks.get(name, ""))
+        parts.append(f"{kind} {schema_names[index]}{defaults.get(index, '')}")
+    returns = results[0] if len(results) == 1 else f"({', '.join(results)})"
+    return f"({', '.join(parts)}) -> {returns}"
+
+
+def _marked(schema_type: str, mark: str) -> str:
+    return schema_type.replace("Tensor", f"Tensor{mark}", 1)
+
+
+def _argument_names(function: Described, settings: OperatorSettings, where: str) -> Sequence[str]:
+    given = [argument["name"] for argument in function["arguments"]]
+    if settings.arguments and len(settings.arguments) != len(given):
+        raise InputError(
+            f"{where}.arguments: {len(settings.arguments)} names for {len(given)} arguments"
+        )
+    if settings.arguments and any(given) and list(settings.arguments) != given:
+        raise InputError(f"{where}.arguments: the fork's py::arg already names them {given}")
+    names = settings.arguments or [name or f"arg{index}" for index, name in enumerate(given)]
+    if len(set(names)) < len(names):
+        raise InputError(f"{where}: two arguments have the same name in {list(names)}")
+    return names
+
+
+def _defaults(function: Described) -> dict[int, str]:
+    """By position, those that a schema can hold. The module's function knows them all."""
+    defaults, is_run_unbroken = {}, True
+    for index, argument in reversed(list(enumerate(function["arguments"]))):
+        # A positional default must be followed by defaults alone.
+        if "default" in argument and (is_run_unbroken or argument["keyword_only"]):
+            with contextlib.suppress(ValueError):
+                defaults[index] = "=" + _literal(argument["default"], argument["type"])
+        is_run_unbroken &= index in defaults or argument["keyword_only"]
+    return defaults
+
+
+def _literal(value: object, schema_type: str) -> str:
+    if value is None and schema_type.endswith("?"):
+        return "None"
+    base = schema_type.removesuffix("?")
+    if isinstance(value, list) and base in ("int[]", "float[]", "bool[]"):
+        return f"[{', '.join(_literal(item, base[:-2]) for item in value)}]"
+    if value == [] and base.endswith("[]"):
+        return "[]"
+    if isinstance(value, str) and base == "str" and value.isascii() and value.isprintable():
+        return json.dumps(value)
+    if isinstance(value, int) and base in ("bool", "int") and value < 2**63:
+        return str(bool(value) if base == "bool" else int(value))
+    # torch's parser reads no infinity, NaN or subnormal number.
+    if isinstance(value, int | float) and base == "float" and (not value or _is_normal(value)):
+        return repr(float(value))
+    raise ValueError(value)
+
+
+def _is_normal(number: float) -> bool:
+    return sys.float_info.min <= abs(number) <= sys.float_info.max

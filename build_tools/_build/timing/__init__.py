@@ -1,0 +1,1 @@
+"""Progress, and the time and memory of each compile step."""

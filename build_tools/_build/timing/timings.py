@@ -1,0 +1,152 @@
+"""How long each step took and how much memory it used, in this build and in earlier ones."""
+
+import json
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from build_tools._build.compile.steps import Step
+from build_tools._util.files import write_whole
+
+_SAMPLE_S = 0.2
+_GB = 1e9
+_KB = 1024
+
+
+@dataclass(frozen=True)
+class Stage:
+    tool: str
+    start: float  # seconds from the start of the compile
+    end: float
+
+
+@dataclass(frozen=True)
+class StepTime:
+    title: str
+    units: tuple[str, ...]
+    stages: tuple[Stage, ...]
+    peak_gb: float
+    critical: bool = False
+
+    @property
+    def seconds(self) -> float:
+        return self.stages[-1].end - self.stages[0].start
+
+
+@dataclass(frozen=True)
+class Timings:
+    """Of the steps that ran, in the order in which they started."""
+
+    steps: tuple[StepTime, ...]
+    seconds: float
+    jobs: int
+
+    @property
+    def linking_seconds(self) -> float:
+        return self.seconds - max((step.stages[-1].end for step in self.steps), default=0)
+
+    @property
+    def critical_seconds(self) -> float:
+        """No number of cores would bring the build below this."""
+        return sum(step.seconds for step in self.steps if step.critical) + self.linking_seconds
+
+    def as_json(self) -> dict[str, Any]:
+        steps = [{**asdict(step), "seconds": step.seconds} for step in self.steps]
+        totals = {"seconds": self.seconds, "critical_seconds": self.critical_seconds}
+        return {**totals, "jobs": self.jobs, "steps": steps}
+
+
+@dataclass
+class Watch:
+    objects: Path
+    started: float = field(default_factory=time.time)
+    peaks: dict[str, int] = field(default_factory=dict)  # bytes, by a step's folder
+
+    def sample(self) -> None:
+        """By working folder, since sccache's server, not the step, is a compiler's parent."""
+        now: Counter[str] = Counter()
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError, IndexError):
+                folder = (process / "cwd").readlink()
+                if folder.parent == self.objects:
+                    status = (process / "status").read_bytes()
+                    now[folder.name] += int(status.partition(b"VmHWM:")[2].split()[0]) * _KB
+        for name, used in now.items():
+            self.peaks[name] = max(used, self.peaks.get(name, 0))
+
+    def timings(self, steps: Sequence[Step], jobs: int) -> Timings:
+        """`steps` are those that ran."""
+        stages = {step.folder: self._stages(step) for step in steps}
+        own = {folder: found[-1].end - found[0].start for folder, found in stages.items()}
+        chains = (
+            [*sorted(step.after & own.keys(), key=own.__getitem__)[-1:], step.folder]
+            for step in steps
+        )
+        longest = max(chains, key=lambda chain: sum(map(own.__getitem__, chain)), default=[])
+        times = (
+            StepTime(
+                step.title,
+                tuple(unit.source for unit in step.units),
+                stages[step.folder],
+                self.peaks.get(step.folder, 0) / _GB,
+                step.folder in longest,
+            )
+            for step in steps
+        )
+        in_order = sorted(times, key=lambda step: step.stages[0].start)
+        return Timings(tuple(in_order), time.time() - self.started, jobs)
+
+    def _stages(self, step: Step) -> tuple[Stage, ...]:
+        rows = json.loads((self.objects / step.folder / "times.json").read_bytes())
+        return tuple(Stage(tool, a - self.started, b - self.started) for tool, a, b in rows)
+
+
+@contextmanager
+def watching(objects: Path) -> Iterator[Watch]:
+    watch, stop = Watch(objects.resolve()), threading.Event()
+
+    def keep_sampling() -> None:
+        while not stop.wait(_SAMPLE_S):
+            watch.sample()
+
+    sampler = threading.Thread(target=keep_sampling, daemon=True)
+    sampler.start()
+    try:
+        yield watch
+    finally:
+        stop.set()
+        sampler.join()
+
+
+class History:
+    """The most that each step has needed. A cache hit says nothing of the next real compile."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._most: dict[str, tuple[float, float]] = {}
+        with suppress(OSError, ValueError, TypeError, AttributeError):
+            rows: Mapping[str, Sequence[float]] = json.loads(path.read_bytes())
+            self._most = {title: (float(s), float(gb)) for title, (s, gb) in rows.items()}
+
+    def memory_gb(self, step: Step) -> float:
+        return max(step.memory_gb, self._most.get(step.title, (0, 0))[1])
+
+    def seconds(self, step: Step) -> float:
+        """Without a record, a unit's memory is the best hint of its size."""
+        on_device = any(unit.archs for unit in step.units)
+        guess = 4 * step.memory_gb**2 * (1 if on_device else 0.5) * (0.5 if step.borrowed else 1)
+        return self._most.get(step.title, (guess, 0))[0]
+
+    def longest_first(self, steps: Sequence[Step]) -> list[Step]:
+        return sorted(steps, key=self.seconds, reverse=True)
+
+    def save(self, timings: Timings) -> None:
+        for step in timings.steps:
+            seconds, memory = self._most.get(step.title, (0, 0))
+            self._most[step.title] = max(seconds, step.seconds), max(memory, step.peak_gb)
+        write_whole(self._path, json.dumps(self._most).encode())

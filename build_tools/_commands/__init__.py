@@ -1,0 +1,1 @@
+"""One folder or module for each command. Each composes the layers above."""

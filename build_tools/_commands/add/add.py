@@ -1,0 +1,153 @@
+"""Writes a recipe and its lock for a fork."""
+
+import contextlib
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from build_tools._backends.parse import parse_targets
+from build_tools._commands.add import submodule
+from build_tools._commands.add.learn import learn
+from build_tools._commands.add.machine import Machine
+from build_tools._commands.add.options import AddOptions
+from build_tools._commands.add.propose import Proposal, propose
+from build_tools._commands.add.report import AddReport
+from build_tools._commands.add.source import Pinned, checked, pin_source
+from build_tools._commands.build.locking import LockKeeper
+from build_tools._commands.options import Options
+from build_tools._patches.patchfile import series_paths
+from build_tools._recipe import values
+from build_tools._recipe.lock import lock_content
+from build_tools._recipe.model import (
+    FORMAT,
+    LibrarySettings,
+    Recipe,
+    SourceSettings,
+    ToolchainSettings,
+    WheelSettings,
+)
+from build_tools._toolchains.model import versions
+from build_tools._util.cache import Cache
+from build_tools._util.errors import InputError, ToolchainError
+from build_tools._util.files import require_writable, write_whole
+from build_tools._util.reporter import Reporter
+
+_recipe_name = values.shaped(r"[A-Za-z0-9]([\w.-]{0,98}[A-Za-z0-9])?", "a name such as my_fork")
+
+
+def add(
+    name: str,
+    choices: AddOptions,
+    options: Options | None = None,
+    *,
+    workspace: str | os.PathLike[str] = ".",
+    reporter: Reporter | None = None,
+) -> AddReport:
+    """Runs the fork's build scripts. Of `options`, `arch` and `cuda` go into the recipe."""
+    options, reporter = options or Options(), reporter or Reporter()
+    cache, root = options.open_cache(reporter), Path(workspace).resolve()
+    choices = _checked(choices)
+    machine = _machine(choices, options)
+    blank = _blank(root / "kernels" / checked("NAME", name, _recipe_name), machine, options)
+    _require_free(blank)
+    notes: list[str] = []
+
+    with reporter.step(f"{blank.name}: sources"):
+        pinned = pin_source(choices, blank.folder, cache)
+        if choices.submodule:
+            submodule.require_room(root, blank.folder, pinned.tree.pin["commit"])
+    blank = replace(blank, source=pinned.settings)
+    with reporter.step(f"{blank.name}: the fork's own build"):
+        learnt = learn(blank, pinned.tree, choices, machine, cache, notes)
+    with reporter.step(f"{blank.name}: recipe"):
+        proposal = propose(blank, pinned.tree, learnt, choices, machine, cache, notes)
+        files = {} if choices.dry_run else _files(proposal, cache, notes)
+        _write(files, blank, pinned)
+    survey = learnt[0]
+    return AddReport(
+        plan=proposal.planned.plan,
+        text=proposal.text,
+        origin=survey.origin,
+        written=tuple(files),
+        obstacles=proposal.obstacles,
+        unused=proposal.unused,
+        switches={switch: choices.env.get(switch) for switch in survey.switches},
+        notes=tuple(dict.fromkeys(notes)),
+    )
+
+
+def _checked(choices: AddOptions) -> AddOptions:
+    checked("--backend", choices.backend, values.one_of("cuda", "rocm", "cpu"))
+    checked("--abi", choices.abi, values.one_of("auto", "stable", "libtorch"))
+    for variable, value in choices.env.items():
+        checked("--env", variable, values.identifier)
+        checked("--env", value, values.shaped(r"[^\0]*", "text"))
+    return replace(
+        choices,
+        torch=choices.torch and checked("--torch", choices.torch, values.torch_version),
+        module=[checked("--module", module, values.module_name) for module in choices.module],
+    )
+
+
+def _machine(choices: AddOptions, options: Options) -> Machine:
+    toolkit = checked("--cuda", options.cuda or versions()["default_cuda"], values.minor_version)
+    release = ".".join([*(choices.torch or values.OLDEST_TORCH).split("."), "0"][:3])
+    try:
+        archs = parse_targets(options.arch or "", choices.backend)
+    except InputError as error:
+        raise InputError(f"--arch: {error}") from error
+    return Machine(choices.backend, toolkit, release, archs, choices.env)
+
+
+def _blank(folder: Path, machine: Machine, options: Options) -> Recipe:
+    return Recipe(
+        path=folder / "kernel.toml",
+        format=FORMAT,
+        wheel=WheelSettings(name=folder.name, version="0"),
+        source=SourceSettings(),
+        library=LibrarySettings(module="_C", backend="cpu"),
+        toolchain=ToolchainSettings(cuda=options.cuda and machine.cuda),
+    )
+
+
+def _require_free(blank: Recipe) -> None:
+    own = (blank.path, blank.lock_path, *series_paths(blank.patch_folder))
+    if taken := next((path for path in own if path.exists()), None):
+        raise InputError(f"{taken} exists. Choose another name, or move its pin with `bump`.")
+    require_writable(blank.folder, "the recipe")
+
+
+def _files(proposal: Proposal, cache: Cache, notes: list[str]) -> dict[Path, bytes]:
+    """The recipe comes last: until it is there, the workspace has no such recipe."""
+    plan = proposal.planned.plan
+    keeper = LockKeeper(plan, frozen=False, cache=cache, saves=False)
+    try:
+        keeper.pin_toolchain(plan.recipe)
+    except ToolchainError as error:
+        notes.append(f"the lock has no toolchain until the first build: {error}")
+    return {
+        **{patch.path: patch.text for patch in proposal.planned.series},
+        plan.recipe.lock_path: lock_content(keeper.lock()),
+        plan.recipe.path: proposal.text.encode(errors="surrogateescape"),
+    }
+
+
+def _write(files: Mapping[Path, bytes], blank: Recipe, pinned: Pinned) -> None:
+    if not files:
+        return
+    _require_free(blank)
+    made = {folder for path in files for folder in path.parents if not folder.exists()}
+    try:
+        with contextlib.ExitStack() as stack:
+            if blank.source.submodule and pinned.url:
+                blank.folder.mkdir(parents=True, exist_ok=True)
+                commit = pinned.tree.pin["commit"]
+                stack.enter_context(submodule.added(blank.folder, pinned.url, commit))
+            for path, content in files.items():
+                write_whole(path, content)
+    except BaseException:
+        for path in (*files, *sorted(made, reverse=True)):
+            with contextlib.suppress(OSError):
+                (path.rmdir if path in made else path.unlink)()
+        raise

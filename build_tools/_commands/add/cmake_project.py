@@ -1,0 +1,57 @@
+"""Has CMake write a fork's `compile_commands.json`, with a stand-in for torch's package."""
+
+import sys
+from pathlib import Path
+
+from build_tools._backends.cuda.targets import CudaTarget
+from build_tools._backends.parse import parse_targets
+from build_tools._commands.add.machine import Machine
+from build_tools._commands.add.scratch import Scratch
+from build_tools._toolchains.model import Compilers
+from build_tools._util.errors import BuildError
+
+_PACKAGES = Path(__file__).parent / "cmake"
+
+
+def configure(scratch: Scratch, machine: Machine, compilers: Compilers) -> Path:
+    import cmake
+    import ninja
+
+    build = scratch.folder / "build"
+    settings: dict[str, object] = {
+        "CMAKE_BUILD_TYPE": "Release",
+        "CMAKE_EXPORT_COMPILE_COMMANDS": "ON",
+        "CMAKE_MAKE_PROGRAM": Path(ninja.BIN_DIR, "ninja"),
+        "CMAKE_C_COMPILER": compilers.cc,
+        "CMAKE_CXX_COMPILER": compilers.cxx,
+        "CMAKE_CXX_SCAN_FOR_MODULES": "OFF",
+        "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
+        "FETCHCONTENT_FULLY_DISCONNECTED": "ON",
+        "Python_EXECUTABLE": sys.executable,
+        "Python3_EXECUTABLE": sys.executable,
+        "Torch_DIR": _PACKAGES,
+        "pybind11_DIR": _PACKAGES,
+    }
+    if compilers.nvcc:
+        targets = parse_targets(",".join(machine.arch_names))
+        settings |= {
+            "CMAKE_CUDA_COMPILER": compilers.nvcc,
+            "CMAKE_CUDA_HOST_COMPILER": compilers.cxx,
+            "CMAKE_CUDA_ARCHITECTURES": ";".join(
+                f"{t.number}{t.variant}-{'virtual' if t.ptx else 'real'}"
+                for t in targets
+                if isinstance(t, CudaTarget) and not t.lacking_in(machine.cuda)
+            ),
+        }
+    # A project's options are its switches, as variables are a script's.
+    defines = [f"-D{name}={value}" for name, value in (settings | dict(machine.env)).items()]
+    program = Path(cmake.CMAKE_BIN_DIR, "cmake")
+    env = scratch.environment() | {"KERNEL_WHEELS_TORCH": machine.torch} | machine.variables
+    command: list[str | Path] = [program, "-GNinja", "--no-warn-unused-cli", "-Wno-dev", *defines]
+    said = scratch.run("CMake", [*command, "-S.", "-B", build], env)
+    if not (build / "compile_commands.json").exists() or not (build / "build.ninja").exists():
+        raise BuildError(
+            f"CMake could not configure the fork:\n{said}\nConfigure it as its own guide says, "
+            "with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON, and give the result to --compile-commands."
+        )
+    return build / "compile_commands.json"

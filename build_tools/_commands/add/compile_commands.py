@@ -1,0 +1,153 @@
+"""Learns what a CMake fork builds from its `compile_commands.json`."""
+
+import itertools
+import json
+import os
+import posixpath
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from build_tools._commands.add.flags import translate
+from build_tools._commands.add.survey import Compilation, Extension, Place
+from build_tools._cxx.text import without_comments
+from build_tools._plan.units import LANGUAGES
+from build_tools._sources.tree import Tree
+from build_tools._util.errors import InputError
+from build_tools._util.text import listing, read_user_text
+
+_LIMIT_MIB = 64
+_LAUNCHERS = ("ccache", "sccache", "distcc")
+_BINDS = re.compile(r"\bPYBIND11_MODULE\s*\(\s*(\w+)|\b(?:STABLE_)?TORCH_LIBRARY(?!_IMPL)\w*\s*\(")
+_MAIN = re.compile(r"\bint\s+main\s*\(")
+
+
+@dataclass(frozen=True)
+class _Entry:
+    folder: Path
+    file: Path
+    words: tuple[str, ...]
+    target: str
+
+
+def read_extensions(
+    database: Path, tree: Tree, named: Sequence[str], notes: list[str]
+) -> tuple[Extension, ...]:
+    """`named` has the modules that setup.py or the user names, for their packages."""
+    entries = list(_entries(database))
+    root = _fork_root(entries, tree, database)
+    targets: dict[str, list[Compilation]] = {}
+    for entry in entries:
+        place = Place(root, entry.folder)
+        source = place.in_fork(str(entry.file))
+        if source not in tree.file_set or entry.file.suffix not in LANGUAGES:
+            notes.append(f"{entry.file.name} is no C, C++ or CUDA file of the fork and is left out")
+            continue
+        words = list(_flags(entry))
+        on_device = LANGUAGES[entry.file.suffix] == "device" or _says_device(words)
+        unit = Compilation(source, on_device, translate(words, on_device, place, notes))
+        targets.setdefault(entry.target, []).append(unit)
+    texts = {
+        target: "\n".join(without_comments(tree.read(u.source).decode("latin-1")) for u in units)
+        for target, units in targets.items()
+    }
+    libraries = [target for target in targets if not _MAIN.search(texts[target])]
+    binding = [target for target in libraries if _BINDS.search(texts[target])]
+    if not binding:
+        raise InputError(
+            f"no target in {database.name} has a PYBIND11_MODULE or a TORCH_LIBRARY. "
+            "Write a recipe with a binding unit, as docs/recipes.md shows."
+        )
+    # The database does not say what links what.
+    helpers = [unit for target in libraries if target not in binding for unit in targets[target]]
+    return tuple(
+        Extension(
+            _module(target, texts[target], tree, named),
+            tuple({unit.source: unit for unit in (*helpers, *targets[target])}.values()),
+        )
+        for target in binding
+    )
+
+
+def _entries(database: Path) -> Iterator[_Entry]:
+    text = read_user_text(database, _LIMIT_MIB)
+    try:
+        for item in json.loads(text):
+            words = item["arguments"] if "arguments" in item else shlex.split(item["command"] + "")
+            folder = database.absolute().parent / item["directory"]
+            target = re.search(
+                r"CMakeFiles/([^/]+)\.dir/", " ".join([item.get("output", ""), *words])
+            )
+            file = Path(os.path.normpath(folder / item["file"]))
+            yield _Entry(folder, file, tuple(words), target[1] if target else "_C")
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise InputError(
+            f"{database} is not a list of commands, each with its directory and file: {error!r}"
+        ) from error
+
+
+def _fork_root(entries: Sequence[_Entry], tree: Tree, database: Path) -> Path:
+    """The checkout that CMake ran on, which may be on another machine."""
+    votes = Counter(
+        parent
+        for entry in entries
+        for parent in reversed(entry.file.parents)
+        if entry.file.relative_to(parent).as_posix() in tree.file_set
+    )
+    if not votes:
+        named = listing([entry.file.name for entry in entries], 3) or "none"
+        raise InputError(f"{database} compiles no file of this fork; it has {named}")
+    return votes.most_common(1)[0][0]
+
+
+def _flags(entry: _Entry) -> Iterator[str]:
+    has_launcher = any(posixpath.basename(word) in _LAUNCHERS for word in entry.words[:1])
+    remaining = iter(entry.words[1 + has_launcher :])
+    for word in remaining:
+        if word == "--options-file" or word.startswith("@"):
+            path = entry.folder / (word[1:] if word.startswith("@") else next(remaining, ""))
+            try:
+                yield from shlex.split(read_user_text(path, _LIMIT_MIB))
+            except (InputError, ValueError) as error:
+                raise InputError(
+                    f"{error}. It holds a unit's flags; CMake's Ninja generator needs no such file."
+                ) from error
+        elif Path(os.path.normpath(entry.folder / word)) != entry.file:
+            yield word
+
+
+def _says_device(words: list[str]) -> bool:
+    return any(pair in (("-x", "cu"), ("-x", "hip")) for pair in itertools.pairwise(words))
+
+
+def _module(target: str, text: str, tree: Tree, named: Sequence[str]) -> str:
+    spelt = (name for name in _BINDS.findall(text) if name and not name.isupper())
+    last = next(spelt, re.sub(r"\W", "_", target, flags=re.ASCII))
+    if chosen := next((name for name in named if name.rpartition(".")[2] == last), None):
+        return chosen
+    # Otherwise it lies where the fork's Python looks for it.
+    inside = rf"from\s+\.\s+import\s[^\n]*\b{last}\b|from\s+\.{last}\s+import"
+    by_name = rf"(?:import|from)\s+([\w.]+)\.{last}\b|from\s+(\w[\w.]*)\s+import\s[^\n]*\b{last}\b"
+    for path in (path for path in tree.files if path.endswith(".py")):
+        code = tree.read(path).decode("latin-1")
+        if re.search(inside, code):
+            return ".".join([*_package_of(path, tree), last])
+        for match in re.finditer(by_name, code):
+            package = match[1] or match[2]
+            if any(
+                f"/{folder}".endswith("/" + package.replace(".", "/")) for folder in tree.folders
+            ):
+                return f"{package}.{last}"
+    return last
+
+
+def _package_of(path: str, tree: Tree) -> list[str]:
+    parts: list[str] = []
+    folder = posixpath.dirname(path)
+    while folder and f"{folder}/__init__.py" in tree.file_set:
+        folder, name = posixpath.split(folder)
+        parts.insert(0, name)
+    return parts

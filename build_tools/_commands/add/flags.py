@@ -1,0 +1,199 @@
+"""Sorts a compiler's command line into a recipe's keys, less what every build has or must not."""
+
+import contextlib
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from build_tools._commands.add.survey import Place, Settings
+from build_tools._recipe import values
+
+HALF_SWITCHES = (
+    "__CUDA_NO_HALF_OPERATORS__",
+    "__CUDA_NO_HALF_CONVERSIONS__",
+    "__CUDA_NO_BFLOAT16_CONVERSIONS__",
+    "__CUDA_NO_HALF2_OPERATORS__",
+)
+
+_JOINED = re.compile(r"(-I|-isystem|-iquote|-D|-U)=?(.+)", re.DOTALL)
+_SPELLINGS = {
+    "--include-path": "-I",
+    "--system-include": "-isystem",
+    "--define-macro": "-D",
+    "--undefine-macro": "-U",
+    "--pre-include": "-include",
+    "--std": "-std",
+    "--generate-code": "-gencode",
+    "--gpu-architecture": "-arch",
+    "--gpu-code": "-code",
+    "--amdgpu-target": "--offload-arch",
+    "--compiler-options": "-Xcompiler",
+    "--compiler-bindir": "-ccbin",
+    "--threads": "-t",
+}
+_FOLDERS = ("-I", "-isystem", "-iquote")
+_PTXAS = ("-Xptxas", "--ptxas-options")
+_UNWANTED_WITH_VALUE = ("-o", "-x", "-t", "-ccbin", "-MF", "-MT", "-MQ", "-L", "--keep-dir")
+_WITH_VALUE = {
+    *(*_FOLDERS, *_PTXAS, *_UNWANTED_WITH_VALUE),
+    *("-D", "-U", "-include", "-std", "-gencode", "-arch", "-code", "--offload-arch", "-Xcompiler"),
+    *("-Xcudafe", "-Xcicc", "-Xfatbin", "-Xlinker", "--fatbin-options", "--default-stream"),
+    *("-diag-suppress", "--diag-suppress", "-maxrregcount", "--maxrregcount", "--split-compile"),
+}
+# What each build has already, what only reports, and debug information.
+_UNWANTED = re.compile(
+    r"-(c|MD|MMD|O3|fPIC|pthread|pipe|shared|fvisibility=hidden|fdiagnostics-color.*|t\d+|Werror"
+    r"|g\d?|g(gdb|dwarf|line).*|lineinfo|-generate-line-info|-?(source|src)-in-ptx|-?keep|-?time.*"
+    r"|-?expt-relaxed-constexpr|-?forward-unknown-to-host-compiler|v|-verbose|-?res(ource)?-usage"
+    r"|-?warn-.*|-?no-compress|[Ll].+|Wl,.*)"
+)
+_REFUSED = {
+    r"-m(arch|tune|cpu)=native": "a wheel must run on other machines",
+    r"-G|--device-debug": "it builds for a debugger",
+    r"-f(gpu-rdc|lto.*)|-d(c|lto)|--?(rdc|relocatable-device-code)=true": "units are not linked so",
+}
+_OURS = re.compile(
+    r"(TORCH_(EXTENSION_NAME|API_INCLUDE_EXTENSION_H|TARGET_VERSION)|_GLIBCXX_USE_CXX11_ABI"
+    r"|Py_LIMITED_API|PYBIND11_\w+|\w+_EXPORTS|USE_(C10D_\w+|DISTRIBUTED|RPC|TENSORPIPE))$"
+)
+_PROVIDED = re.compile(r"c10\w*|torch\w*|python.*|cudart\w*|cudadevrt|amdhip64|stdc\+\+\w*|m|dl|rt")
+
+
+@dataclass
+class _Sorter:
+    on_device: bool
+    place: Place
+    notes: list[str]
+    include: dict[str, None] = field(default_factory=dict)
+    defines: dict[str, str] = field(default_factory=dict)
+    flags: list[str] = field(default_factory=list)
+    archs: dict[str, None] = field(default_factory=dict)
+    std: str | None = None
+
+    def take(self, option: str, value: str | None) -> None:
+        if value is None:
+            if self._is_wanted(option):
+                self._add(option)
+        elif option in _FOLDERS:
+            self._add_folder(value)
+        elif option == "-D":
+            self._define(value)
+        elif option == "-U":
+            self.defines.pop(value, None)
+            self._add(f"-U{value}")
+        elif option == "-include":
+            self._force_include(value)
+        elif option == "-std":
+            year = re.sub(r"^(gnu|c)\+\+", "", value).replace("2a", "20").replace("2b", "23")
+            self.std = f"c++{year}" if year in ("20", "23") else "c++17"
+        elif option in ("-gencode", "-arch", "-code", "--offload-arch"):
+            self._add_archs(option, value)
+        elif option in (*_PTXAS, "-Xcompiler"):
+            if kept := list(filter(self._is_wanted, re.split(r"[,\s]+", value.strip("'\"")))):
+                self._add(f"{option}={','.join(kept)}")
+        elif option not in _UNWANTED_WITH_VALUE:
+            self._add(f"{option}={value}")
+
+    def _is_wanted(self, flag: str) -> bool:
+        for pattern, reason in _REFUSED.items():
+            if re.fullmatch(pattern, flag):
+                self.notes.append(f"{flag} is left out, since {reason}")
+                return False
+        return bool(flag) and not _UNWANTED.fullmatch(flag)
+
+    def _add(self, flag: str) -> None:
+        try:
+            check = values.cuda_flag if self.on_device else values.flag
+            if check(flag) not in self.flags or not flag.startswith("-U"):
+                self.flags.append(flag)
+        except ValueError as error:
+            self.notes.append(f"a flag is left out: {error}")
+
+    def _add_folder(self, path: str) -> None:
+        if (folder := self.place.in_fork(path)) is not None:
+            self.include[folder] = None
+        elif not re.search(r"(?i)torch|cuda|rocm|python|toolkit|not-installed|^/usr/include", path):
+            self.notes.append(f"the include folder {path} lies outside the fork and is left out")
+
+    def _define(self, define: str) -> None:
+        name = re.split(r"[(=]", define)[0]
+        if f"-U{name}" in self.flags:
+            self.flags.remove(f"-U{name}")
+        try:
+            if not _OURS.match(name):
+                self.defines[name] = values.define(define)
+        except ValueError as error:
+            self.notes.append(f"a macro is left out: {error}")
+
+    def _force_include(self, path: str) -> None:
+        header = self.place.in_fork(path)
+        if header and (self.place.root / header).is_file():
+            self.include[posixpath.dirname(header) or "."] = None
+            path = posixpath.basename(header)
+        if "/" in path and header is None:
+            self.notes.append(f"-include {path} is left out, since it lies outside the fork")
+        elif re.fullmatch(r"[\w.][\w./+-]*", path):
+            self.flags += ["-include", path]
+        else:
+            self.notes.append(f"-include {path!r} is left out, since a flag cannot carry that name")
+
+    def _add_archs(self, option: str, value: str) -> None:
+        code = value.partition("code=")[2] if option == "-gencode" else value
+        names = re.findall(r"(?:sm|compute)_\d+[af]?|gfx[\w:+-]+", code)
+        if option == "-arch":  # its machine code, and PTX for later GPUs
+            names += [name.replace("sm_", "compute_") for name in names]
+        self.archs.update(dict.fromkeys(names))
+
+
+def translate(
+    words: Sequence[str],
+    on_device: bool,
+    place: Place,
+    notes: list[str],
+    resplit: bool = False,
+) -> Settings:
+    """`resplit` is for setup.py files, which often put an option and its value in one word."""
+    sorter = _Sorter(on_device, place, notes)
+    for option, value in _options(list(_resplit(words)) if resplit else words):
+        sorter.take(option, value)
+    if on_device:
+        # Every build defines them, as torch's does, so only their absence needs saying.
+        absent = [f"-U{name}" for name in HALF_SWITCHES if sorter.defines.pop(name, None) is None]
+        sorter.flags += [flag for flag in absent if flag not in sorter.flags]
+    return Settings(
+        tuple(sorter.include),
+        tuple(sorter.defines.values()),
+        tuple(sorter.flags),
+        sorter.std,
+        tuple(sorter.archs),
+    )
+
+
+def _resplit(words: Sequence[str]) -> Iterator[str]:
+    for word in words:
+        parts = [word]
+        if not word.startswith(("-D", "-I", "-Xcompiler=")) and word.startswith("-"):
+            with contextlib.suppress(ValueError):
+                parts = shlex.split(word)
+        yield from parts
+
+
+def _options(words: Sequence[str]) -> Iterator[tuple[str, str | None]]:
+    remaining = iter(words)
+    for word in remaining:
+        name, equals, value = word.partition("=")
+        name = _SPELLINGS.get(name, name)
+        if name in _WITH_VALUE:
+            yield name, value if equals else next(remaining, "")
+        elif joined := _JOINED.fullmatch(word):
+            yield joined[1], joined[2]
+        else:
+            yield word, None
+
+
+def linked_libraries(words: Sequence[str]) -> tuple[str, ...]:
+    names = (re.sub(r"^-l(:lib)?|\.so[\d.]*$", "", word) for word in words if word.startswith("-l"))
+    wanted = (name for name in names if re.fullmatch(r"\w[\w.+-]*", name, re.ASCII))
+    return tuple(dict.fromkeys(n for n in wanted if not _PROVIDED.fullmatch(n) and n != "pthread"))

@@ -1,0 +1,94 @@
+"""Chooses how to learn what a fork builds, and runs its scripts for that."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from build_tools._commands.add import cmake_project, compile_commands
+from build_tools._commands.add.machine import Machine
+from build_tools._commands.add.options import AddOptions
+from build_tools._commands.add.scratch import Scratch, scratch_copy
+from build_tools._commands.add.setup_py import survey_setup
+from build_tools._commands.add.survey import Extension, Survey
+from build_tools._commands.build.folders import require_buildable_cache
+from build_tools._recipe.model import LibrarySettings, Recipe
+from build_tools._sources.tree import Tree
+from build_tools._toolchains import provide
+from build_tools._util.cache import Cache
+from build_tools._util.errors import BuildError, InputError
+from build_tools._util.text import listing, suggest
+
+_DATABASE = "compile_commands.json"
+
+
+def learn(
+    blank: Recipe, tree: Tree, choices: AddOptions, machine: Machine, cache: Cache, notes: list[str]
+) -> tuple[Survey, dict[str, bytes]]:
+    """Also returns the files that the scripts wrote into the fork."""
+    database = _database(choices, tree)
+    has_script, has_cmake = (name in tree.file_set for name in ("setup.py", "CMakeLists.txt"))
+    if not (has_script or has_cmake or database):
+        inner = [p for p in tree.files if p.endswith(("/setup.py", "/CMakeLists.txt"))]
+        hint = f" It has {min(inner, key=len)}; give that folder to --path." if inner else ""
+        raise InputError(f"the fork has no setup.py and no CMakeLists.txt at its root.{hint}")
+    if has_script or not database:
+        script = "setup.py" if has_script else "CMakeLists.txt"
+        cache.reporter.warn(
+            f"this runs the fork's {script}, which is its authors' code, with your rights. "
+            "It runs in a scratch copy, not in a sandbox."
+        )
+    with scratch_copy(tree) as scratch:
+        try:
+            survey = survey_setup(scratch, machine, notes)
+        except BuildError as error:
+            if not database:
+                raise
+            notes.append(f"the wheel's name and packages are guesses, since {error}")
+            survey = Survey("setup.py")
+        if choices.compile_commands or (not survey.extensions and (has_cmake or database)):
+            if has_script and not database:
+                cache.reporter.warn(
+                    "setup.py compiles nothing itself; the fork's CMake files run too"
+                )
+            database = database or _configured(scratch, blank, machine, cache)
+            whole = tree.edited(scratch.written_files())
+            named = (*choices.module, *survey.unbuilt)
+            found = compile_commands.read_extensions(database, whole, named, notes)
+            survey = replace(survey, origin=_DATABASE, extensions=found, unbuilt=())
+        written = scratch.written_files()
+    if survey.unbuilt:
+        notes.append(f"{listing(survey.unbuilt)} is built by other means and is left out")
+    if not survey.extensions:
+        read = listing(survey.switches, 20)
+        hint = f" It read {read}; --env NAME=VALUE sets one." if read else ""
+        raise InputError(f"the fork's setup.py defines no compiled extension.{hint}")
+    return replace(survey, extensions=_chosen(survey.extensions, choices.module)), written
+
+
+def _database(choices: AddOptions, tree: Tree) -> Path | None:
+    if choices.compile_commands:
+        given = Path(choices.compile_commands).expanduser()
+        return given / _DATABASE if given.is_dir() else given
+    found = [tree.root / _DATABASE, *sorted(tree.root.glob(f"build*/{_DATABASE}"))]
+    return next(filter(Path.is_file, found), None) if choices.path else None
+
+
+def _configured(scratch: Scratch, blank: Recipe, machine: Machine, cache: Cache) -> Path:
+    """CMake tries its compilers, so they must be real. The build will use the same ones."""
+    on_cuda = machine.backend == "cuda" and any(p.endswith(".cu") for p in scratch.tree.files)
+    recipe = replace(
+        blank, library=LibrarySettings(module="_", backend="cuda" if on_cuda else "cpu")
+    )
+    require_buildable_cache(cache)
+    pinned = provide.pin(recipe, machine.cuda if on_cuda else None, None, cache)
+    return cmake_project.configure(
+        scratch, machine, provide.provisioned(recipe, pinned, cache).compilers
+    )
+
+
+def _chosen(extensions: Sequence[Extension], wanted: Sequence[str]) -> tuple[Extension, ...]:
+    by_name = {extension.module: extension for extension in extensions}
+    for name in wanted:
+        if name not in by_name:
+            raise InputError(f"--module: the fork builds no {name}. {suggest(name, by_name)}")
+    return tuple(by_name[name] for name in dict.fromkeys(wanted or by_name))

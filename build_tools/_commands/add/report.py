@@ -1,0 +1,42 @@
+"""What `add` found and wrote."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from build_tools._commands.add.obstacles import Obstacle
+from build_tools._plan.model import Plan
+
+
+@dataclass(frozen=True)
+class AddReport:
+    plan: Plan
+    text: str  # of the recipe
+    origin: str
+    written: tuple[Path, ...]
+    obstacles: tuple[Obstacle, ...]
+    unused: tuple[str, ...]
+    switches: Mapping[str, str | None]  # with the value that --env gave
+    notes: tuple[str, ...]
+
+    @property
+    def ok(self) -> bool:
+        """False if the text of the fork shows that the recipe cannot build as it is."""
+        is_stable = self.plan.recipe.library.abi == "stable"
+        return not any(is_stable or obstacle.needs_python for obstacle in self.obstacles)
+
+    def as_json(self) -> dict[str, Any]:
+        planned = self.plan.as_json()
+        return {
+            **{key: planned[key] for key in ("name", "source", "backend", "abi", "archs", "units")},
+            "ok": self.ok,
+            "read_from": self.origin,
+            "modules": list(self.plan.recipe.modules),
+            "recipe": self.text,
+            "written": list(map(str, self.written)),
+            "obstacles": list(map(asdict, self.obstacles)),
+            "unused": list(self.unused),
+            "switches": dict(self.switches),
+            "notes": list(self.notes),
+        }

@@ -1,0 +1,109 @@
+"""A throw-away copy of the fork in which its own build scripts may run."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from build_tools._sources.tree import Tree
+from build_tools._util.errors import BuildError
+
+TIME_LIMIT_S = 300
+_TOOL = Path(__file__).parent / "children/tool.sh"
+_INHERITED = ("LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
+_SHOWN_LINES = 12
+
+
+@dataclass(frozen=True)
+class Scratch:
+    folder: Path
+    tree: Tree
+
+    @property
+    def root(self) -> Path:
+        return self.folder / "fork"
+
+    def stand_in_tools(self, place: str, names: Sequence[str]) -> Path:
+        """Returns the folder that has them."""
+        tools = self.folder / place / "bin"
+        tools.mkdir(parents=True, exist_ok=True)
+        for name in names:
+            shutil.copyfile(_TOOL, tools / name)
+            (tools / name).chmod(0o755)
+        return tools
+
+    def environment(self, *tools: Path) -> dict[str, str]:
+        """Without the user's switches and secrets, so that a recipe depends on neither."""
+        offline = self.stand_in_tools("offline", ("git", "curl", "wget", "pip", "pip3"))
+        return {
+            **{name: os.environ[name] for name in _INHERITED if name in os.environ},
+            "HOME": os.environ.get("HOME", str(self.folder)),
+            "KERNEL_WHEELS_COMMIT": self.tree.pin.get("commit", ""),
+            "LC_ALL": "C.UTF-8",
+            "PATH": os.pathsep.join(
+                map(str, (*tools, offline, os.environ.get("PATH", os.defpath)))
+            ),
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "PYTHONHASHSEED": "0",  # scripts iterate over sets of archs and files
+            "PYTHONUNBUFFERED": "1",
+            "PYTHONUTF8": "1",
+            "TMPDIR": str(self.folder),
+        }
+
+    def run(self, what: str, command: Sequence[str | Path], env: Mapping[str, str]) -> str:
+        """Returns the end of what it printed. Nothing that it starts outlives it."""
+        with (self.folder / "output").open("w+b") as output:
+            process = subprocess.Popen(
+                command,
+                cwd=self.root,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+            try:
+                process.wait(TIME_LIMIT_S)
+            except subprocess.TimeoutExpired:
+                raise BuildError(f"{what} ran past the limit of {TIME_LIMIT_S} s") from None
+            finally:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+            output.seek(max(0, output.tell() - 8192))
+            text = output.read().decode(errors="replace").replace(f"{self.root}/", "")
+        return "\n".join(text.strip().splitlines()[-_SHOWN_LINES:])
+
+    def written_files(self) -> dict[str, bytes]:
+        """What the scripts made or changed, by path in the fork."""
+        written = {}
+        for folder, _, names in os.walk(self.root):
+            for path in (Path(folder, name) for name in names):
+                name = path.relative_to(self.root).as_posix()
+                if path.is_symlink() or not path.is_file():
+                    continue
+                is_known = name in self.tree.file_set
+                if is_known and path.stat().st_mtime == (self.tree.root / name).stat().st_mtime:
+                    continue
+                content = path.read_bytes()
+                if not is_known or content != self.tree.read(name):
+                    written[name] = content
+        return written
+
+
+@contextlib.contextmanager
+def scratch_copy(tree: Tree) -> Iterator[Scratch]:
+    with tempfile.TemporaryDirectory(prefix="kernel-wheels-add-") as folder:
+        scratch = Scratch(Path(folder).resolve(), tree)
+        for name in tree.folders | {"."}:
+            (scratch.root / name).mkdir(parents=True, exist_ok=True)
+        for name in tree.files:
+            shutil.copy2(tree.root / name, scratch.root / name)
+        for name, target in tree.links.items():
+            (scratch.root / name).symlink_to(target)
+        yield scratch

@@ -1,0 +1,262 @@
+"""From a recipe to a wheel."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from build_tools._audit.audit import audit
+from build_tools._audit.report import AuditReport
+from build_tools._backends.ascend.cann import Cann, find_cann
+from build_tools._backends.ascend.op_package import build_op_package
+from build_tools._backends.rocm import toolchain as rocm
+from build_tools._backends.rocm.tables import require_sound_tables
+from build_tools._build.compile.jobs import requested_jobs
+from build_tools._build.layout import Layout
+from build_tools._build.run import Compiled, compile_plan
+from build_tools._build.timing.timeline import timeline_page
+from build_tools._build.timing.timings import Timings
+from build_tools._build.warnings import plan_warnings
+from build_tools._commands.build.folders import require_buildable_cache
+from build_tools._commands.build.locking import LockKeeper
+from build_tools._commands.options import Options
+from build_tools._commands.plan.plan import Planned, prepare
+from build_tools._patches.apply import require_unblocked
+from build_tools._plan.model import Plan
+from build_tools._recipe.model import Recipe
+from build_tools._sources.pypi import other_licenses
+from build_tools._toolchains import libtorch, provide, sccache
+from build_tools._toolchains.integrity import require_intact
+from build_tools._toolchains.model import Toolchain
+from build_tools._util.cache import Cache
+from build_tools._util.errors import BuildError, InputError, ToolchainError
+from build_tools._util.files import (
+    file_sha256,
+    fingerprint,
+    replacing,
+    require_writable,
+    write_whole,
+)
+from build_tools._util.reporter import Reporter
+from build_tools._util.text import counted, listing
+from build_tools._wheel import finished
+from build_tools._wheel.draft import read_draft
+from build_tools._wheel.inputs import INPUTS_FILE, inputs_archive
+from build_tools._wheel.sbom import SBOM_FILE, make_sbom
+
+
+@dataclass(frozen=True)
+class BuildResult:
+    wheel: Path
+    sha256: str
+    plan: Plan
+    operators: tuple[str, ...]  # schemas, with their namespace
+    lock_changes: tuple[str, ...]
+    log: Path
+    audit: AuditReport
+    # None if nothing was compiled, because an earlier build's wheel was taken.
+    timings: Timings | None = None
+    compile_cache: Mapping[str, int] | None = None
+    timeline: Path | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            **self.plan.as_json(),
+            "wheel": str(self.wheel),
+            "sha256": self.sha256,
+            "operators": list(self.operators),
+            "lock_changes": list(self.lock_changes),
+            "log": str(self.log),
+            "audit": self.audit.as_json(),
+            "timings": self.timings and self.timings.as_json(),
+            "compile_cache": self.compile_cache,
+            "timeline": self.timeline and str(self.timeline),
+        }
+
+
+def build(
+    recipe: Recipe,
+    options: Options | None = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    locked: bool = False,
+    jobs: int | None = None,
+    timings: bool = False,
+    reporter: Reporter | None = None,
+) -> BuildResult:
+    """Build the wheel into `out`, by default the workspace's `wheels/`, and update the lock."""
+    options, reporter = options or Options(), reporter or Reporter()
+    cache = options.open_cache(reporter)
+    folder = Path(out or recipe.workspace / "wheels").resolve()
+    require_writable(folder, "the wheel")  # now, rather than after an hour of compiling
+    require_buildable_cache(cache)
+    requested_jobs(jobs, os.environ)
+    _cann_for(recipe)
+
+    with reporter.step(f"{recipe.name}: sources and plan"):
+        planned = prepare(recipe, options, reporter)
+        require_unblocked(planned.plan.patches)
+        keeper = LockKeeper(planned.plan, locked, cache)
+        _report_choices(planned.plan, reporter)
+    if timings and options.reuse == "wheels":
+        options = replace(options, reuse="objects")
+    result = build_planned(planned, keeper, options, folder, jobs, reporter)
+    if not (timings and result.timings):
+        return result
+    page = result.wheel.with_suffix(".timings.html")
+    write_whole(page, timeline_page(result.wheel.name, result.timings).encode(errors="replace"))
+    reporter.note(f"timeline: {page}")
+    return replace(result, timeline=page)
+
+
+def toolchain_for(recipe: Recipe, keeper: LockKeeper, options: Options, cache: Cache) -> Toolchain:
+    require_buildable_cache(cache)
+    with cache.reporter.step(f"{recipe.name}: toolchain"):
+        is_free = options.toolchain == "auto" and not keeper.frozen
+        if is_free and recipe.library.backend == "rocm" and (root := rocm.find_root()):
+            cache.reporter.note(f"using the ROCm in {root}, which the lock does not pin")
+            host = replace(recipe, library=replace(recipe.library, backend="cpu"))
+            toolchain = provide.provisioned(host, keeper.pin_toolchain(host), cache)
+            return replace(
+                toolchain, origin="system", compilers=rocm.beside(toolchain.compilers, root)
+            )
+        if options.toolchain != "system":
+            return provide.provisioned(recipe, keeper.pin_toolchain(recipe), cache)
+        toolchain = provide.from_machine(recipe, cache)
+        cache.reporter.note(f"using {toolchain.compilers.cxx}, which the lock does not pin")
+        return toolchain
+
+
+def build_planned(
+    planned: Planned,
+    keeper: LockKeeper,
+    options: Options,
+    folder: Path,
+    jobs: int | None,
+    reporter: Reporter,
+    keeps_objects: bool = True,
+) -> BuildResult:
+    plan, recipe, cache = planned.plan, planned.plan.recipe, options.open_cache(reporter)
+    wanted_jobs = requested_jobs(jobs, os.environ)
+    cann = _cann_for(recipe)
+    if cann and any(unit.language == "device" for unit in plan.units):
+        raise InputError(f"{recipe.path}: units: Ascend device code is built only by [op_package]")
+    require_sound_tables(plan)
+    for warning in plan_warnings(plan):
+        reporter.warn(warning)
+    licenses = plan.sources.licenses or other_licenses(recipe, cache)
+    plan = replace(plan, sources=replace(plan.sources, licenses=licenses))
+    toolchain = toolchain_for(recipe, keeper, options, cache)
+    if toolchain.torch_libraries and plan.cuda:
+        _check_cuda_of_torch(plan, libtorch.cuda_major(toolchain.torch_libraries), reporter)
+    key = finished.key_of(plan, planned.series, toolchain) if options.reuse != "none" else None
+    with ExitStack() as stack:
+        compiled = None
+        done = finished.recall(key, cache) if key and options.reuse == "wheels" else None
+        if done is None:
+            require_intact(toolchain, cache)
+            name = fingerprint(recipe.path, toolchain.compilers, toolchain.torch_include)
+            layout = Layout(
+                stack.enter_context(cache.locked("builds", f"{recipe.wheel.name}-{name}"))
+            )
+            if not keeps_objects:
+                stack.callback(shutil.rmtree, layout.root, ignore_errors=True)
+            may_install = options.toolchain != "system"
+            program = None if options.reuse == "none" else sccache.find(cache, may_install)
+            compiled = compile_plan(plan, toolchain, layout, wanted_jobs, program, cache)
+            done = _sealed(replace(planned, plan=plan), toolchain, layout, compiled, cann, cache)
+        with reporter.step(f"{recipe.name}: wheel"):
+            if compiled is None:
+                reporter.note("an earlier build had the same inputs, so its wheel is taken")
+            result = _delivered(plan, done, keeper, folder, reporter)
+            if key and compiled and compiled.unpinned:
+                reporter.note(
+                    "this wheel is not kept for reuse, since it depends on "
+                    f"{listing(compiled.unpinned, 3)}, outside the sources and the toolchain"
+                )
+            elif key and compiled:
+                finished.keep(key, done, cache)
+    if compiled is None:
+        return result
+    return replace(result, timings=compiled.timings, compile_cache=compiled.cache_use.as_json())
+
+
+def _sealed(
+    planned: Planned,
+    toolchain: Toolchain,
+    layout: Layout,
+    compiled: Compiled,
+    cann: Cann | None,
+    cache: Cache,
+) -> finished.Finished:
+    plan, package = planned.plan, None
+    draft = read_draft(plan, toolchain, layout, compiled, planned.tree_without, cache)
+    if cann:
+        with cache.reporter.step(f"{plan.recipe.name}: op package, with {cann.root}"):
+            package = build_op_package(plan, cann, layout, compiled.timings.jobs)
+    info = {SBOM_FILE: make_sbom(draft.plan, toolchain)}
+    if plan.recipe.wheel.carry_inputs:
+        info[INPUTS_FILE] = inputs_archive(plan, planned.series)
+    wheel = draft.seal_into(layout.scratch, package, info)
+    schemas = tuple(sorted(operator.qualified_schema for operator in draft.operators))
+    return finished.Finished(wheel, layout.log, schemas, draft.plan.patches, draft.warnings)
+
+
+def _delivered(
+    plan: Plan, done: finished.Finished, keeper: LockKeeper, folder: Path, reporter: Reporter
+) -> BuildResult:
+    for warning in done.warnings:
+        reporter.warn(warning)
+    for patch in done.patches:
+        reporter.note(f"patch {patch.name}: {patch.status}: {patch.detail}")
+    keeper.set_operators(done.schemas)
+    wheel = folder / done.wheel.name
+    report = replace(_audited(done.wheel, done.log, reporter), path=wheel)
+    with replacing(wheel) as scratch:
+        shutil.copyfile(done.wheel, scratch)
+    changes = tuple(keeper.save())
+    for change in changes:
+        reporter.note(f"{plan.recipe.lock_path.name}: {change}")
+    plan = replace(plan, patches=done.patches)
+    return BuildResult(wheel, file_sha256(wheel), plan, done.schemas, changes, done.log, report)
+
+
+def _check_cuda_of_torch(plan: Plan, major: str | None, reporter: Reporter) -> None:
+    torch = f"torch {plan.recipe.torch_release}"
+    if major is None:
+        raise ToolchainError(f"this {torch} was built without CUDA, which the recipe links to")
+    if plan.cuda and plan.cuda.partition(".")[0] != major:
+        reporter.warn(
+            f"the wheel is for CUDA {plan.cuda} and will not load beside this {torch}, which "
+            f"comes with CUDA {major}. Set toolchain.cuda to match the torch that it will run on."
+        )
+
+
+def _audited(wheel: Path, log: Path, reporter: Reporter) -> AuditReport:
+    report = audit(wheel)
+    if report.errors:
+        raise BuildError(
+            f"the wheel fails its audit, so it is not delivered:{report.error_lines}", log
+        )
+    for finding in report.findings:
+        reporter.note(f"audit: {finding.check}: {finding.message}")
+    return report
+
+
+def _cann_for(recipe: Recipe) -> Cann | None:
+    return find_cann() if recipe.library.backend == "ascend" else None
+
+
+def _report_choices(plan: Plan, reporter: Reporter) -> None:
+    if plan.requested:
+        reporter.note(f"archs from {plan.requested_by}: {listing(plan.requested)}")
+    for note in plan.notes:
+        reporter.note(note)
+    for dropped in plan.dropped_archs:
+        reporter.warn(f"{dropped.arch} is not built: {dropped.reason}")
+    for reason in dict.fromkeys(unit.reason for unit in plan.dropped_units):
+        count = sum(unit.reason == reason for unit in plan.dropped_units)
+        reporter.note(f"{counted(count, 'unit')} left out: {reason}")

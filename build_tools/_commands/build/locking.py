@@ -1,0 +1,113 @@
+"""Keeps a build and its lock in step."""
+
+from dataclasses import replace
+
+from build_tools._plan.model import Plan
+from build_tools._plan.request import BY_RECIPE, default_cuda
+from build_tools._recipe.lock import (
+    DEFAULT_VARIANT,
+    Lock,
+    LockedToolchain,
+    drift,
+    load_lock,
+    write_lock,
+)
+from build_tools._recipe.model import Recipe
+from build_tools._toolchains import provide
+from build_tools._util.cache import Cache
+from build_tools._util.errors import LockDriftError
+from build_tools._util.files import fingerprint, utf8_name
+from build_tools._util.text import listing
+
+_MOST_SHOWN = 20
+
+
+class LockKeeper:
+    """Refuses drift as early as it shows if `frozen`; otherwise saves it after a good build."""
+
+    def __init__(self, plan: Plan, frozen: bool, cache: Cache, saves: bool = True) -> None:
+        self._plan = plan
+        self._saves = saves and not frozen
+        self.frozen = frozen
+        self._cache = cache
+        self._toolchains: dict[str, LockedToolchain] = {}
+        self._schemas: tuple[str, ...] | None = None
+        self._stored = load_lock(plan.recipe)
+        if frozen and self._stored is None:
+            raise LockDriftError(
+                f"there is no {plan.recipe.lock_path}. Build once without --locked to write it."
+            )
+        self._check()
+
+    def pin_toolchain(self, recipe: Recipe) -> LockedToolchain:
+        cuda = self._plan.cuda
+        name = provide.lock_name(recipe, cuda)
+        stored = self._stored.toolchains.get(name) if self._stored else None
+        specs = provide.wanted_specs(recipe, cuda)
+        if self.frozen and (stored is None or stored.specs != specs):
+            self._refuse([f"toolchains: {name} is not locked as {listing(specs)}"])
+        self._toolchains[name] = provide.pin(recipe, cuda, stored, self._cache)
+        return self._toolchains[name]
+
+    def set_operators(self, schemas: tuple[str, ...]) -> None:
+        self._schemas = schemas
+        self._check()
+
+    def lock(self) -> Lock:
+        """As it would be saved now."""
+        return self._updated(self._stored or Lock())
+
+    def save(self) -> list[str]:
+        """Returns what changed."""
+        recipe = self._plan.recipe
+        if not self._saves:
+            return []
+        # Read again: a build for another toolkit may have added its entry meanwhile.
+        with self._cache.locked("locks", fingerprint(recipe.lock_path)):
+            stored = load_lock(recipe)
+            updated = self._updated(stored or Lock())
+            changes = drift(stored, updated) if stored else ["written"]
+            if changes:
+                write_lock(recipe, updated)
+        return changes
+
+    def _updated(self, lock: Lock) -> Lock:
+        plan = self._plan
+        matched = [unit.source for unit in plan.units] + [u.source for u in plan.dropped_units]
+        lock = replace(
+            lock,
+            source=plan.sources.fork.pin,
+            nested={utf8_name(path): commit for path, commit in plan.sources.fork.nested.items()},
+            patches={utf8_name(patch.name): patch.sha256 for patch in plan.patches},
+            units=tuple(sorted(set(map(utf8_name, matched)))),
+            toolchains={**lock.toolchains, **self._toolchains},
+        )
+        if self._schemas is None:
+            return lock
+        return lock.with_operators(self._variant(), self._schemas)
+
+    def _variant(self) -> str:
+        """Names the choices that could have changed which operators there are."""
+        plan = self._plan
+        choices = [
+            f"{'-' if feature.default else '+'}{name}"
+            for name, feature in sorted(plan.recipe.features.items())
+            if feature.default != (name in plan.features)
+        ]
+        own_choice = plan.requested_by != BY_RECIPE or plan.cuda != default_cuda(plan.recipe)
+        if own_choice and any(unit.feature is None for unit in plan.dropped_units):
+            choices += [target.name for target in plan.archs] + [f"cuda-{plan.cuda}"]
+        return " ".join(choices) or DEFAULT_VARIANT
+
+    def _check(self) -> None:
+        if self.frozen and self._stored:
+            self._refuse(drift(self._stored, self._updated(self._stored)))
+
+    def _refuse(self, changes: list[str]) -> None:
+        if changes:
+            more = [f"and {len(changes) - _MOST_SHOWN} more"] * (len(changes) > _MOST_SHOWN)
+            lines = "".join(f"  {change}\n" for change in [*changes[:_MOST_SHOWN], *more])
+            raise LockDriftError(
+                f"the build differs from {self._plan.recipe.lock_path}:\n{lines}"
+                "Build without --locked to update the lock, then review and commit it."
+            )

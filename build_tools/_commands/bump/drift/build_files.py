@@ -1,0 +1,138 @@
+"""The archs and macros that a fork's own build files name, read as text."""
+
+import contextlib
+import posixpath
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from build_tools._backends.parse import parse_targets
+from build_tools._recipe.model import Recipe
+from build_tools._util.errors import InputError
+
+_BUILD_FILE = re.compile(
+    r"setup\.py|pyproject\.toml|CMakeLists\.txt|Makefile|.*\.cmake|build\w*\.sh"
+)
+_COMMENT = re.compile(r"""("(?:\\.|[^"\\\n])*"|'[^'\n]*')|(?<!\S)#.*""")
+_ARCH_NAMES = {
+    "cuda": re.compile(r"\b(?:sm|compute)_(\d{2,3}[af]?)\b"),
+    "rocm": re.compile(r"\b(gfx\d{2,3}[\da-f])\b"),
+    "ascend": re.compile(r"(?i)\b(ascend9\d\d\w*)"),
+}
+_ARCH_LIST = re.compile(
+    r"(?i)(?:ARCH_LIST|ARCHS|ARCHITECTURES)\w*[\s\"'\]=:,\[(]+((?:[\d.]+[af]?[-+\w]*[\s\"';,]*)+)"
+)
+_FLAG_DEFINE = re.compile(r"(?<![\w-])-D ?([A-Za-z_]\w*(?:=[\w.]+)?)")
+_CMAKE_DEFINES = re.compile(r"(?i)\b(?:add_|target_(?=compile))compile_definitions\s*\(([^)]*)\)")
+_SETUP_DEFINE = re.compile(r"""\(\s*["']([A-Z_]\w*)["']\s*,\s*(?:None|["']([\w.]*)["'])\s*\)""")
+_TESTED = re.compile(r"(?m)^[ \t]*#[ \t]*(?:if|elif)(?:n?def)?\b(.*)")
+_SET_BY_TOOLCHAINS = ("TORCH_VERSION", "TORCH_FEATURE", "CUDA_VERSION", "CUDART_", "HIP_VERSION")
+_DEFINED = re.compile(r"(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    old: tuple[str, ...]  # in the fork's build files
+    new: tuple[str, ...]
+    recipe: tuple[str, ...]
+    missing: tuple[str, ...]  # named at the new pin, but not by the recipe
+
+
+def build_files(paths: Iterable[str], units: Collection[str]) -> list[str]:
+    """Those at the root, in `cmake/`, and in or above a folder of compiled units."""
+    folders = {"", "cmake"}
+    for folder in {posixpath.dirname(unit) for unit in units}:
+        while folder not in folders:
+            folders.add(folder)
+            folder = posixpath.dirname(folder)
+    parts = (path.rpartition("/") for path in paths)
+    return ["".join(p) for p in parts if p[0] in folders and _BUILD_FILE.fullmatch(p[2])]
+
+
+def compare_archs(recipe: Recipe, old: Iterable[str], new: Iterable[str]) -> Comparison:
+    backend = recipe.library.backend
+    before, after = (
+        _targets((name for text in texts for name in _arch_names(text, backend)), backend)
+        for texts in (old, new)
+    )
+    own = _targets(recipe.library.archs, backend)
+    built = {name.partition(":")[0] for name in own}
+    built |= {name.rstrip("af") for name in own if backend == "cuda"}
+    return Comparison(before, after, own, tuple(name for name in after if name not in built))
+
+
+def compare_defines(
+    recipe: Recipe, old: Iterable[str], new: Iterable[str], code: Collection[str]
+) -> Comparison:
+    """Only macros that the compiled `code` mentions count: CMake's own options look the same."""
+    found = [sorted({d for text in texts for d in _defines(text)}) for texts in (old, new)]
+    used = {name for name in {_macro(d) for d in found[0] + found[1]} if _mentioned(name, code)}
+    before, after = (tuple(d for d in side if _macro(d) in used) for side in found)
+    own = recipe_defines(recipe)
+    alike = {*own, *(f"{d}=1" for d in own), *(d.removesuffix("=1") for d in own)}
+    covered = {_macro(define) for define in after if define in alike}
+    return Comparison(before, after, own, tuple(d for d in after if _macro(d) not in covered))
+
+
+def new_switches(
+    recipe: Recipe, changed: Mapping[str, str], old: Collection[str], new: Collection[str]
+) -> dict[str, str]:
+    """Macros that the code newly tests and nothing sets, each with a file that tests it."""
+    own = {_macro(define) for define in recipe_defines(recipe)}
+    tested: dict[str, str] = {}
+    for path, text in changed.items():
+        for condition in _TESTED.findall(text):
+            for name in re.findall(r"\b[A-Z][A-Z\d_]{2,}\b", re.split(r"/[/*]", condition)[0]):
+                tested.setdefault(name, path)
+    if tested:
+        own.update(name for text in new for name in _DEFINED.findall(text))
+        own.update(w for text in old for c in _TESTED.findall(text) for w in re.findall(r"\w+", c))
+    return {
+        name: path
+        for name, path in sorted(tested.items())
+        if name not in own and not name.startswith(_SET_BY_TOOLCHAINS)
+    }
+
+
+def recipe_defines(recipe: Recipe) -> tuple[str, ...]:
+    found = [define for feature in recipe.features.values() for define in feature.defines]
+    for settings in (recipe.library, *recipe.units):
+        flags = " ".join((*settings.cxx_flags, *settings.cuda_flags, *settings.hip_flags))
+        found += [*settings.defines, *_FLAG_DEFINE.findall(flags)]
+    return tuple(sorted(set(found)))
+
+
+def _arch_names(text: str, backend: str) -> Iterator[str]:
+    if backend in _ARCH_NAMES:
+        code = _COMMENT.sub(r"\1", text)
+        # `arch=compute_100f,code=sm_103a` makes code for the second alone.
+        yield from _ARCH_NAMES[backend].findall(re.sub(r"arch=compute_\w+,\s*code=", " ", code))
+        for listed in _ARCH_LIST.findall(code) if backend == "cuda" else ():
+            yield from re.findall(r"[\d.]+[af]?", listed)
+
+
+def _targets(names: Iterable[str], backend: str) -> tuple[str, ...]:
+    found: set[str] = set()
+    for name in set(names):
+        with contextlib.suppress(InputError):
+            found.update(target.name for target in parse_targets(name, backend))
+    machine_code = (name for name in found if not name.startswith("compute_"))
+    return tuple(sorted(machine_code, key=lambda name: (len(re.sub(r"\D", "", name)), name)))
+
+
+def _defines(text: str) -> Iterator[str]:
+    code = _COMMENT.sub(r"\1", text)
+    yield from _FLAG_DEFINE.findall(code)
+    for arguments in _CMAKE_DEFINES.findall(code):
+        words = re.findall(r"(?<![^\s\"])[A-Z_]\w*(?:=[\w.]+)?", arguments)
+        yield from (word for word in words if word not in ("PRIVATE", "PUBLIC", "INTERFACE"))
+    for name, value in _SETUP_DEFINE.findall(code) if "define_macros" in code else ():
+        yield f"{name}={value}" if value else name
+
+
+def _macro(define: str) -> str:
+    return re.split(r"[(=]", define)[0]
+
+
+def _mentioned(name: str, code: Iterable[str]) -> bool:
+    return any(name in text and re.search(rf"\b{name}\b", text) for text in code)

@@ -1,0 +1,205 @@
+"""Edits every path in a recipe so that it names the same code at the new pin."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from build_tools._commands.bump.drift.globs import GlobFollower
+from build_tools._commands.bump.drift.includes import Code, Reach
+from build_tools._commands.bump.drift.moves import Moves
+from build_tools._cxx.text import HEADER_ENDINGS
+from build_tools._plan.request import recipe_targets
+from build_tools._plan.select import processor
+from build_tools._plan.units import is_unit
+from build_tools._recipe.edit import Key, RecipeEditor
+from build_tools._recipe.model import BINDING_PREFIX, Recipe, UnitSettings, for_arch
+from build_tools._util.globs import PathIndex
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """What a recipe compiles at one pin, read leniently: a glob may match nothing."""
+
+    code: Code
+    units: tuple[list[str], ...]  # for each group, and last for the binding units of no group
+    reaches: tuple[Reach, ...]
+
+    @classmethod
+    def read(cls, recipe: Recipe, code: Code) -> "Compiled":
+        index = PathIndex(code.paths)
+        units = [_group_files(group, index) for group in recipe.units]
+        grouped = {path for paths in units for path in paths}
+        bindings = filter(is_unit, index.matching(BINDING_PREFIX + "**", False))
+        units.append([path for path in bindings if path not in grouped])
+        includes = [*(group.include for group in recipe.units), ()]
+        reaches = (
+            code.reach(paths, (*recipe.library.include, *include))
+            for paths, include in zip(units, includes, strict=True)
+        )
+        return cls(code, tuple(units), tuple(reaches))
+
+    @property
+    def all_units(self) -> set[str]:
+        return {path for paths in self.units for path in paths}
+
+    @property
+    def files(self) -> dict[str, None]:
+        return {path: None for reach in self.reaches for path in reach.files}
+
+
+def follow_selection(editor: RecipeEditor, recipe: Recipe, moves: Moves) -> None:
+    if not (recipe.source.only or recipe.source.exclude):
+        return
+    follower = GlobFollower(moves)
+    only = follower.follow(recipe.source.only, folders=True)
+    if only.taken:  # an empty list would take everything
+        editor.replace_items(("source", "only"), only.replacements)
+    exclude = follower.follow(recipe.source.exclude, folders=True)
+    editor.replace_items(("source", "exclude"), exclude.replacements)
+
+
+def follow_paths(editor: RecipeEditor, old: Compiled, new: Code, moves: Moves) -> Compiled:
+    """`moves` is between the two patched sources. Returns what the edited recipe compiles."""
+    follower = GlobFollower(moves)
+    recipe = editor.recipe()
+    _follow_wheel(editor, recipe, follower)
+    _follow_prebuilt(editor, recipe, moves)
+    _follow_folders(editor, ("library", "include"), recipe.library.include, old.code, moves)
+    kept = []
+    for index, group in enumerate(recipe.units):
+        _follow_folders(editor, ("units", index, "include"), group.include, old.code, moves)
+        if _follow_group(editor, index, group, old, follower):
+            kept.append(index)
+    for index in sorted(set(range(len(recipe.units))) - set(kept), reverse=True):
+        editor.remove(("units", index))
+    before = [old.reaches[index] for index in (*kept, -1)]
+    compiled = _with_moved_headers(editor, before, new, moves)
+    if _adopt_former_headers(editor, before, compiled, moves):
+        compiled = _with_moved_headers(editor, before, new, moves)
+    return compiled
+
+
+def _group_files(group: UnitSettings, index: PathIndex) -> list[str]:
+    excluded = {path for glob in group.exclude for path in index.matching(glob, True)}
+    return [
+        path
+        for path, glob in {p: g for g in group.sources for p in index.matching(g, False)}.items()
+        if path not in excluded
+        and path.startswith(BINDING_PREFIX) == glob.startswith(BINDING_PREFIX)
+    ]
+
+
+def _follow_wheel(editor: RecipeEditor, recipe: Recipe, follower: GlobFollower) -> None:
+    moves, packages = follower.moves, {}
+    for index, package in enumerate(recipe.wheel.packages):
+        module = moves.fate(f"{package}.py")
+        place = moves.fate(package) or moves.folder_fate(package) or (module and module[:-3])
+        if place and place != package:
+            packages[index] = [place]
+    editor.replace_items(("wheel", "packages"), packages)
+    licenses = follower.follow(recipe.wheel.license_files, folders=False)
+    editor.replace_items(("wheel", "license_files"), licenses.replacements)
+
+
+def _follow_prebuilt(editor: RecipeEditor, recipe: Recipe, moves: Moves) -> None:
+    archs = recipe_processors(recipe)
+    for name, table in recipe.tables.items():
+        for key, template, place in (
+            ("csv", table.csv, moves.place),
+            ("objects", table.objects, moves.folder_fate),
+        ):
+            paths = {arch: place(for_arch(template, arch)) for arch in archs if template}
+            templates = {path.replace(arch, "{arch}") for arch, path in paths.items() if path}
+            if len(templates) == 1 and any(
+                p != for_arch(template or "", a) for a, p in paths.items()
+            ):
+                editor.set(("tables", name, key), templates.pop())
+    if recipe.op_package and (project := moves.folder_fate(recipe.op_package.project)):
+        editor.set(("op_package", "project"), project)
+
+
+def recipe_processors(recipe: Recipe) -> list[str]:
+    return [processor(t) for t in recipe_targets(recipe, recipe.library.archs, "library.archs")]
+
+
+def _follow_folders(
+    editor: RecipeEditor, key: Key, folders: Sequence[str], old: Code, moves: Moves
+) -> None:
+    replacements: dict[int, list[str]] = {}
+    named = set(folders)
+    for index, folder in enumerate(folders):
+        place = moves.folder_fate(folder)
+        if place != folder and folder in old.sources.fork.folders:
+            replacements[index] = [place] if place and place not in named else []
+            named.update(replacements[index])
+    editor.replace_items(key, replacements)
+
+
+def _follow_group(
+    editor: RecipeEditor, index: int, group: UnitSettings, old: Compiled, follower: GlobFollower
+) -> bool:
+    """Returns whether the group still has a unit."""
+    moves, own = follower.moves, set(old.units[index])
+    sources = follower.follow(
+        group.sources,
+        folders=False,
+        wanted=lambda path: moves.origin(path) in own and bool(group.language or is_unit(path)),
+    )
+    exclude = follower.follow(
+        group.exclude,
+        folders=True,
+        wanted=lambda path: path in sources.taken and moves.origin(path) not in own,
+    )
+    others = old.all_units - own
+    strays = sorted(p for p in sources.taken - exclude.taken if moves.origin(p) in others)
+    if own and not sources.taken - exclude.taken - set(strays):
+        return False
+    editor.replace_items(("units", index, "sources"), sources.replacements)
+    # An exclusion must match one of the group's sources.
+    left = PathIndex(sources.taken)
+    exclusions = {
+        place: [g for g in exclude.replacements.get(place, [glob]) if left.matching(g, True)]
+        for place, glob in enumerate(group.exclude)
+    }
+    changed = {place: new for place, new in exclusions.items() if new != [group.exclude[place]]}
+    editor.replace_items(("units", index, "exclude"), changed)
+    editor.extend(("units", index, "exclude"), strays)
+    return True
+
+
+def _with_moved_headers(
+    editor: RecipeEditor, before: Sequence[Reach], new: Code, moves: Moves
+) -> Compiled:
+    """Adds the folder of each header that has moved but is included by its old name."""
+    while True:
+        recipe = editor.recipe()
+        compiled = Compiled.read(recipe, new)
+        folders = {
+            folder: None
+            for old, now in zip(before, compiled.reaches, strict=True)
+            for name in now.missing.keys() & old.found.keys()
+            if (folder := folder_for(name, [moves.fate(old.found[name]) or ""]))
+        }
+        added = sorted(folders.keys() - set(recipe.library.include))
+        if not added:
+            return compiled
+        editor.extend(("library", "include"), added)
+
+
+def folder_for(name: str, headers: Iterable[str]) -> str | None:
+    """The include folder under which one of `headers` has that name."""
+    ending = f"/{name}"
+    header = next((path for path in headers if f"/{path}".endswith(ending)), None)
+    return None if header is None else header[: -len(ending)] or "."
+
+
+def _adopt_former_headers(
+    editor: RecipeEditor, before: Sequence[Reach], now: Compiled, moves: Moves
+) -> bool:
+    """A header's code was compiled with the unit that included it, so its new unit joins that."""
+    compiled, count = now.files, len(editor.edits)
+    for index, reach in enumerate(before[:-1]):
+        places = (moves.fate(path) for path in reach.files if path.endswith(HEADER_ENDINGS))
+        adopted = sorted(p for p in places if p and is_unit(p) and p not in compiled)
+        editor.extend(("units", index, "sources"), adopted)
+        compiled |= dict.fromkeys(adopted)
+    return len(editor.edits) > count

@@ -1,0 +1,153 @@
+"""Puts together all that a person should know about the step from one pin to another."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from build_tools._commands.bump.drift import build_files
+from build_tools._commands.bump.drift.build_files import Comparison
+from build_tools._commands.bump.drift.edits import changed_lines
+from build_tools._commands.bump.drift.follow import Compiled, recipe_processors
+from build_tools._commands.bump.drift.leftovers import Leftover, is_reviewed, leftovers
+from build_tools._commands.bump.drift.licenses import LicenseChange, license_changes
+from build_tools._commands.bump.drift.moves import Moves
+from build_tools._commands.bump.drift.sources import (
+    FileChanges,
+    NestedPin,
+    Untaken,
+    file_changes,
+    nested_pins,
+    untaken_headers,
+    untaken_units,
+)
+from build_tools._commands.bump.drift.tables import TableChange, table_change
+from build_tools._plan.contents import is_license
+from build_tools._recipe.model import Recipe, for_arch
+from build_tools._sources.snapshot import Snapshot
+from build_tools._sources.tree import Tree
+from build_tools._util.own_repository import OwnRepository
+
+
+@dataclass(frozen=True)
+class Side:
+    """A fork at one pin."""
+
+    whole: Snapshot
+    pristine: Tree
+    compiled: Compiled
+
+    def texts(self) -> dict[str, str]:
+        return {path: self.compiled.code.text(path) for path in self.compiled.files}
+
+
+@dataclass(frozen=True)
+class Drift:
+    sources: FileChanges
+    units: FileChanges
+    untaken: tuple[Untaken, ...]
+    nested: tuple[NestedPin, ...]
+    build_files: tuple[str, ...]
+    archs: Comparison
+    defines: Comparison
+    switches: Mapping[str, str]
+    tables: tuple[TableChange, ...]
+    licenses: tuple[LicenseChange, ...]
+    leftovers: tuple[Leftover, ...]
+
+    def as_json(self) -> dict[str, Any]:
+        lists = ("untaken", "nested", "tables", "licenses", "leftovers")
+        return {
+            "sources": _changes_as_json(self.sources),
+            "units": _changes_as_json(self.units),
+            **{name: [asdict(item) for item in getattr(self, name)] for name in lists},
+            "build_files": list(self.build_files),
+            "archs": asdict(self.archs),
+            "defines": asdict(self.defines),
+            "switches": [{"name": name, "path": path} for name, path in self.switches.items()],
+        }
+
+
+def _changes_as_json(changes: FileChanges) -> dict[str, Any]:
+    moved = [{"from": old, "to": new} for old, new in changes.moved.items()]
+    lists = {name: list(getattr(changes, name)) for name in ("added", "removed", "changed")}
+    return {**lists, "moved": moved}
+
+
+def _fallbacks(recipe: Recipe, own: Mapping[str, bytes]) -> dict[str, bytes]:
+    """What stood in for each of the fork's tables, so that a first one shows only what is new."""
+    return {
+        for_arch(table.csv, arch): own.get(for_arch(table.fallback or "", arch), b"")
+        for table in recipe.tables.values()
+        for arch in recipe_processors(recipe)
+    }
+
+
+def review(
+    recipe: Recipe, old: Side, new: Side, moves: Moves, patched: Moves, blobs: OwnRepository
+) -> Drift:
+    """`moves` is between the whole forks, and `patched` between what is compiled."""
+
+    def both(path: str) -> tuple[str | None, str | None]:
+        return old.whole.files.get(moves.origin(path) or ""), new.whole.files.get(path)
+
+    def contents(ids: Iterable[str | None]) -> list[bytes]:
+        wanted = list(ids)
+        read = blobs.blobs(filter(None, wanted))
+        return [next(read) if blob else b"" for blob in wanted]
+
+    old_files, new_files = ({*side.pristine.files, *side.pristine.links} for side in (old, new))
+    differing = {path: pair for path in sorted(new_files) if (pair := both(path))[0] != pair[1]}
+    changed = {path for path, pair in differing.items() if pair[0]}
+    sources = file_changes(old_files, new_files, moves, changed)
+    gone = {path: (old.whole.files.get(path), None) for path in sources.removed}
+
+    old_units, new_units = old.compiled.all_units, new.compiled.all_units
+    old_builds = build_files.build_files(old.whole.files, old_units)
+    new_builds = build_files.build_files(new.whole.files, new_units)
+    old_scripts, new_scripts = (
+        [data.decode(errors="replace") for data in contents(side.whole.files[p] for p in paths)]
+        for side, paths in ((old, old_builds), (new, new_builds))
+    )
+
+    # A nested fork's thousands of lines would bury this one's, so only its licences are read.
+    nested = tuple(f"{path}/" for path in new.pristine.nested)
+    read = {p: pair for p, pair in differing.items() if is_reviewed(p) and not p.startswith(nested)}
+    read |= {path: pair for path, pair in (differing | gone).items() if is_license(path)}
+    at_root = (p for p in {*old.whole.files, *new.whole.files} if "/" not in p)
+    outside = [*new_builds, *(p for p in at_root if is_license(p) or p == "PKG-INFO")]
+    read |= {
+        p: pair for p in sorted(outside) if p not in moves.moved and len({*(pair := both(p))}) > 1
+    }
+    hunks = list(changed_lines(read, blobs))
+
+    tables = {p: pair for p, pair in (differing | gone).items() if p.lower().endswith(".csv")}
+    cells = iter(contents(blob for pair in tables.values() for blob in pair))
+    own_tables = _fallbacks(recipe, old.compiled.code.sources.tables)
+    old_texts, new_texts = old.texts(), new.texts()
+    own_changes = {path: text for path, text in new_texts.items() if path in read}
+    return Drift(
+        sources=sources,
+        units=file_changes(old_units, new_units, patched, changed & new_units),
+        untaken=(
+            *untaken_units(recipe, new.compiled, patched),
+            *untaken_headers(old.compiled, new.compiled, new.whole),
+        ),
+        nested=nested_pins(old.pristine, new.pristine, old.whole, new.whole),
+        build_files=tuple(new_builds),
+        archs=build_files.compare_archs(recipe, old_scripts, new_scripts),
+        defines=build_files.compare_defines(recipe, old_scripts, new_scripts, new_texts.values()),
+        switches=build_files.new_switches(
+            recipe, own_changes, old_texts.values(), new_texts.values()
+        ),
+        tables=tuple(
+            filter(
+                None,
+                [
+                    table_change(p, next(cells) or own_tables.get(p, b""), next(cells))
+                    for p in tables
+                ],
+            )
+        ),
+        licenses=tuple(license_changes(hunks, moves, old_texts.values())),
+        leftovers=tuple(leftovers(hunks)),
+    )

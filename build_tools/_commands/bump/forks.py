@@ -1,0 +1,75 @@
+"""Fetches the fork at the present pin and at the new one."""
+
+from pathlib import Path
+
+from build_tools._commands.bump.drift.moves import gitlink_origin
+from build_tools._commands.bump.step import Step, short
+from build_tools._recipe.model import Recipe
+from build_tools._sources.fetch import git_pin, require_selected, selected_tree, selection_of
+from build_tools._sources.git_tree import GitPin, git_tree
+from build_tools._sources.snapshot import Snapshot, archive_snapshot, git_snapshot, tree_snapshot
+from build_tools._sources.tree import Tree
+from build_tools._util.cache import Cache
+from build_tools._util.errors import FetchError, InputError
+from build_tools._util.reporter import Reporter
+
+
+def old_fork(recipe: Recipe, step: Step, optional: bool, cache: Cache) -> tuple[Snapshot, Tree]:
+    """A pin that its remote has lost is the likeliest to need a bump, so less will do."""
+    source, selection = recipe.source, selection_of(recipe)
+    tree: Tree | None = None
+    try:
+        if not source.git:
+            tree = selected_tree(recipe, cache)
+            return _archive(recipe, cache) if source.pypi else tree_snapshot(tree, cache), tree
+        pin = git_pin(recipe, Reporter())
+        try:
+            tree = git_tree(pin, selection, cache)
+        except (FetchError, InputError):
+            if step.url in (None, pin.url):
+                raise
+            pin = _new_pin(recipe, step, step.old)
+            tree = git_tree(pin, selection, cache)
+        return git_snapshot(pin, lambda path, _: selection.enters(path), cache), tree
+    except (FetchError, InputError) as error:
+        if tree is not None:
+            return tree_snapshot(tree, cache), tree
+        if not optional:
+            raise type(error)(
+                f"{error}\nThat is the present pin. --allow-unrelated bumps without comparing."
+            ) from error
+    cache.reporter.warn(f"{short(step.old)} cannot be fetched, so every file counts as new")
+    return Snapshot(), Tree(Path(), (), {}, {})
+
+
+def new_snapshot(
+    before: Recipe, after: Recipe, step: Step, old: Snapshot, cache: Cache
+) -> Snapshot:
+    if not step.url:
+        return _archive(after, cache)
+    selection = selection_of(before)
+
+    def enters(path: str, new: Snapshot) -> bool:
+        return selection.enters(gitlink_origin(path, old, new) or path)
+
+    return git_snapshot(_new_pin(before, step, step.new), enters, cache)
+
+
+def new_tree(before: Recipe, after: Recipe, step: Step, cache: Cache) -> Tree:
+    if step.url:
+        tree = git_tree(_new_pin(before, step, step.new), selection_of(after), cache)
+    else:
+        tree = selected_tree(after, cache)
+    require_selected(after, tree)
+    return tree
+
+
+def _archive(recipe: Recipe, cache: Cache) -> Snapshot:
+    source = recipe.source
+    assert source.pypi and source.version and source.sha256
+    return archive_snapshot(source.pypi, source.version, source.sha256, cache)
+
+
+def _new_pin(recipe: Recipe, step: Step, commit: str) -> GitPin:
+    assert step.url
+    return GitPin.of(step.url, commit, recipe.folder if recipe.source.submodule else None)

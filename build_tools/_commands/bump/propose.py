@@ -1,0 +1,120 @@
+"""Works out the recipe and the patches for a new pin. Nothing in the workspace is written."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from build_tools._commands.bump import forks
+from build_tools._commands.bump.drift.bindings import read_bindings
+from build_tools._commands.bump.drift.follow import Compiled, follow_paths, follow_selection
+from build_tools._commands.bump.drift.includes import Code
+from build_tools._commands.bump.drift.moves import Moves, find_moves
+from build_tools._commands.bump.drift.operators import (
+    OperatorChange,
+    follow_operators,
+    operator_changes,
+)
+from build_tools._commands.bump.drift.review import Drift, Side, review
+from build_tools._commands.bump.options import BumpOptions
+from build_tools._commands.bump.step import Step
+from build_tools._commands.plan.own_files import with_own_files
+from build_tools._patches.patchfile import read_series
+from build_tools._patches.rebase import RebasedSeries, rebase_series
+from build_tools._recipe import values
+from build_tools._recipe.edit import RecipeEditor
+from build_tools._recipe.model import Recipe
+from build_tools._sources.fetch import selection_of
+from build_tools._sources.tree import Tree
+from build_tools._util.cache import Cache
+from build_tools._util.errors import InputError
+from build_tools._util.own_repository import scratch_repository
+
+
+@dataclass(frozen=True)
+class Proposal:
+    editor: RecipeEditor
+    pristine: Tree
+    series: RebasedSeries
+    drift: Drift
+    operators: tuple[OperatorChange, ...]
+    warnings: tuple[str, ...]
+
+
+def propose(
+    recipe: Recipe, step: Step, choices: BumpOptions, mended: Mapping[str, bytes], cache: Cache
+) -> Proposal:
+    editor = RecipeEditor(recipe.path)
+    if editor.recipe() != recipe:
+        raise InputError(f"{recipe.path} has changed since it was loaded. Load it again.")
+    patches = read_series(recipe.patch_folder, cache.reporter)
+    _set_pin(editor, recipe, step)
+    _set_wheel_version(editor, recipe, step, choices.wheel_version)
+    old_whole, old_tree = forks.old_fork(recipe, step, choices.allow_unrelated, cache)
+    new_whole = forks.new_snapshot(recipe, editor.recipe(), step, old_whole, cache)
+    with scratch_repository([*old_whole.stores, *new_whole.stores]) as blobs:
+        moves = find_moves(old_whole, new_whole, selection_of(recipe), blobs)
+        follow_selection(editor, recipe, moves)
+        new_tree = forks.new_tree(recipe, editor.recipe(), step, cache)
+        series = rebase_series(patches, old_tree, new_tree, moves, mended)
+
+        old_code, new_code = (Code(with_own_files(recipe, t)) for t in (series.old, series.new))
+        made_by_patches = {path: moves.place(path) or path for path in series.old.edits}
+        moved = {old: new for old, new in made_by_patches.items() if old != new}
+        patched = Moves(old_code.paths, new_code.paths, {**moves.moved, **moved})
+        old = Side(old_whole, old_tree, Compiled.read(recipe, old_code))
+        new = Side(new_whole, new_tree, follow_paths(editor, old.compiled, new_code, patched))
+
+        before, after = read_bindings(old.texts()), read_bindings(new.texts())
+        operators = tuple(operator_changes(before, after))
+        warnings = [*step.warnings, *follow_operators(editor, before, after, new.texts())]
+        warnings += _own_code_to_review(new_code, operators)
+        drift = review(editor.recipe(), old, new, moves, patched, blobs)
+    return Proposal(editor, new_tree, series, drift, operators, tuple(warnings))
+
+
+def _set_pin(editor: RecipeEditor, recipe: Recipe, step: Step) -> None:
+    source = recipe.source
+    if step.sha256:
+        editor.set(("source", "version"), step.new)
+        editor.set(("source", "sha256"), step.sha256)
+    elif source.git:
+        if step.recorded_url:
+            editor.set(("source", "git"), step.recorded_url)
+        if source.commit:
+            editor.set(("source", "commit"), step.new)
+    else:
+        assert step.recorded_url
+        editor.rename(("source", "pypi" if source.pypi else "path"), "git", step.recorded_url)
+        if source.pypi:
+            editor.rename(("source", "version"), "commit", step.new)
+            editor.remove(("source", "sha256"))
+        else:
+            editor.set(("source", "commit"), step.new)
+
+
+def _set_wheel_version(editor: RecipeEditor, recipe: Recipe, step: Step, given: str | None) -> None:
+    """A wheel that carries its archive's version goes on doing so."""
+    if given is not None:
+        try:
+            editor.set(("wheel", "version"), values.version(given))
+        except ValueError as error:
+            raise InputError(f"--wheel-version: {error}") from error
+    elif step.sha256 and Version(recipe.wheel.version) == Version(step.old):
+        editor.set(("wheel", "version"), step.new)
+
+
+def _own_code_to_review(code: Code, operators: tuple[OperatorChange, ...]) -> Iterator[str]:
+    sources = code.sources
+    own = {
+        "the fakes": [sources.fakes or b""],
+        "the smoke cases": list(sources.smoke.values()),
+        "python/": [sources.python.read(path) for path in sources.python.readable],
+    }
+    for change in operators:
+        users = [
+            name for name, files in own.items() if any(change.name.encode() in f for f in files)
+        ]
+        if change.old and users:
+            fate = "has changed" if change.new else "is gone"
+            yield f"{change.name} {fate}; review its use in {' and '.join(users)}"

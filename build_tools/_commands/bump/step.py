@@ -1,0 +1,164 @@
+"""Settles which pin is meant, and how it stands to the present one."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from packaging.version import Version
+
+from build_tools._commands.bump.options import BumpOptions
+from build_tools._recipe import values
+from build_tools._recipe.model import Recipe
+from build_tools._sources.fetch import git_pin
+from build_tools._sources.git_remote import absolute_url, is_local
+from build_tools._sources.history import LATEST, Commit, open_history
+from build_tools._sources.releases import Releases
+from build_tools._util.cache import Cache
+from build_tools._util.errors import InputError
+from build_tools._util.redact import without_credentials
+from build_tools._util.text import counted
+
+Relation = Literal["same", "newer", "older", "diverged", "unrelated", "unknown", "other-source"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    old: str
+    new: str
+    relation: Relation
+    url: str | None = None  # where the new commit is fetched from
+    recorded_url: str | None = None  # for the recipe, if the remote changes
+    sha256: str | None = None
+    commits: tuple[Commit, ...] = ()
+    dropped_commits: tuple[Commit, ...] = ()
+    releases: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+def choose_step(recipe: Recipe, pin: str | None, choices: BumpOptions, cache: Cache) -> Step:
+    source = recipe.source
+    if pin is not None and (not pin.strip() or pin.strip().startswith("-") or "\0" in pin):
+        raise InputError(f"--pin: {pin!r} is not a commit, tag, branch, version or `{LATEST}`")
+    if source.path and choices.git is None:
+        raise InputError(
+            f"{recipe.name} is built from a folder, which has no pin. "
+            "Add --git URL to move it to a repository."
+        )
+    if pin is None and (choices.git is None or not source.git):
+        raise InputError(f"give --pin: a commit, tag, branch, version or `{LATEST}`")
+    if source.pypi and choices.git is None:
+        assert pin
+        step = _release_step(recipe, source.pypi, pin.strip(), cache)
+    else:
+        step = _git_step(recipe, pin and pin.strip(), choices.git, cache)
+    _require_allowed(step, choices)
+    return step
+
+
+def short(pin: str) -> str:
+    return pin[:12] if re.fullmatch(r"[0-9a-f]{40}", pin) else pin
+
+
+def _release_step(recipe: Recipe, project: str, pin: str, cache: Cache) -> Step:
+    old, old_hash = recipe.source.version, recipe.source.sha256
+    assert old and old_hash
+    releases = Releases(project, cache)
+    new, pinned = releases.resolve(pin), releases.pinned(old, old_hash)
+    if Version(new) == Version(old) and pinned:
+        return Step(old=old, new=old, relation="same", sha256=old_hash)
+    file = releases.choose(new, pinned)
+    warnings = [f"{file.filename} is yanked"] * file.yanked
+    if Version(new) == Version(old):
+        warnings.append(f"the index no longer has the pinned file; it has {file.filename}")
+    return Step(
+        old=old,
+        new=new,
+        relation="older" if Version(new) < Version(old) else "newer",
+        sha256=file.sha256,
+        releases=tuple(releases.after(old, new)),
+        warnings=tuple(warnings),
+    )
+
+
+def _git_step(recipe: Recipe, pin: str | None, given_url: str | None, cache: Cache) -> Step:
+    source = recipe.source
+    present = git_pin(recipe, cache.reporter) if source.git else None
+    recorded, warnings = None, []
+    if given_url is None:
+        assert present
+        url = present.url
+    else:
+        url, recorded = _remote(given_url, recipe)
+        if not is_local(url) and recorded != url:
+            warnings.append(
+                "the URL's credentials are not written to the recipe; "
+                "give them to git through a credential helper or an insteadOf rule"
+            )
+    relation: Relation = "other-source"
+    gained: tuple[Commit, ...] = ()
+    dropped: tuple[Commit, ...] = ()
+    with open_history(url, cache) as history:
+        new = history.resolve(pin or (present.commit if present else LATEST), source.branch)
+        if present:
+            elsewhere = [str(present.checkout)] * present.is_checked_out
+            elsewhere += [present.url] * (present.url != url)
+            if not history.obtain(present.commit, elsewhere):
+                relation = "unknown"
+            elif not history.related(present.commit, new):
+                relation = "unrelated"
+            else:
+                gained = history.commits(new, but_not=present.commit)
+                dropped = history.commits(present.commit, but_not=new)
+                relation = _RELATIONS[bool(gained), bool(dropped)]
+    return Step(
+        old=present.commit if present else source.version or source.path or "",
+        new=new,
+        relation=relation,
+        url=url,
+        recorded_url=None if recorded == source.git else recorded,
+        commits=gained,
+        dropped_commits=dropped,
+        warnings=tuple(warnings),
+    )
+
+
+_RELATIONS: dict[tuple[bool, bool], Relation] = {
+    (False, False): "same",
+    (True, False): "newer",
+    (False, True): "older",
+    (True, True): "diverged",
+}
+
+
+def _remote(given: str, recipe: Recipe) -> tuple[str, str]:
+    """The URL to fetch from, and the one to record."""
+    if not given.strip():
+        raise InputError("--git: an empty value is not a repository's URL or path")
+    try:
+        given = values.git_url(given.strip())
+    except ValueError as error:
+        raise InputError(f"--git: {error}") from error
+    url = absolute_url(given, Path.cwd())
+    if url != given and not given.startswith(("/", "~")):
+        return url, os.path.relpath(url, recipe.folder)
+    return url, without_credentials(given)
+
+
+def _require_allowed(step: Step, choices: BumpOptions) -> None:
+    old, new = short(step.old), short(step.new)
+    if step.relation == "older" and not choices.allow_downgrade:
+        by = f", by {counted(len(step.dropped_commits), 'commit')}" * bool(step.dropped_commits)
+        raise InputError(
+            f"{new} is older than the pin {old}{by}. Add --allow-downgrade if you mean that."
+        )
+    if step.relation == "unrelated" and not choices.allow_unrelated:
+        raise InputError(
+            f"{new} shares no history with the pin {old}. Add --allow-unrelated if you mean that."
+        )
+    if step.relation == "unknown" and not choices.allow_unrelated:
+        raise InputError(
+            f"{step.url} no longer has the pin {old}, so how {new} stands to it is unknown. "
+            "The branch may have been force-pushed. Add --allow-unrelated to go on."
+        )

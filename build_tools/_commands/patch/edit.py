@@ -1,0 +1,161 @@
+"""A recipe's patches as commits in an ordinary git repository, and back."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from build_tools._commands.options import Options
+from build_tools._commands.patch.files import series_changes
+from build_tools._commands.plan.plan import fetch
+from build_tools._patches import worktree
+from build_tools._patches.apply import apply_patch
+from build_tools._patches.changes import Changes, changed
+from build_tools._patches.commits import SavedPatch, commit_message, series_from
+from build_tools._patches.patchfile import Patch, read_series
+from build_tools._recipe.journal import FileChange, content_of, write_together
+from build_tools._recipe.lock import load_lock, lock_content
+from build_tools._recipe.model import Recipe
+from build_tools._sources.local import WORK_FOLDER
+from build_tools._sources.tree import Tree
+from build_tools._util.errors import InputError, KernelWheelsError
+from build_tools._util.files import write_whole
+from build_tools._util.own_repository import OwnRepository
+from build_tools._util.reporter import Reporter
+from build_tools._util.text import listing
+
+_STATE = ".git/kernel-wheels.json"
+_UNFINISHED = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD")
+
+
+@dataclass(frozen=True)
+class PatchFileChange:
+    name: str
+    action: Literal["added", "changed", "renamed", "unchanged", "retired"]
+
+
+def edit_patches(
+    recipe: Recipe,
+    options: Options | None = None,
+    *,
+    discard: bool = False,
+    reporter: Reporter | None = None,
+) -> Path:
+    """Returns the repository. One that is still in step with the recipe is left as it is."""
+    reporter = reporter or Reporter()
+    repository = OwnRepository(recipe.workspace / WORK_FOLDER / recipe.name)
+    pristine = fetch(recipe, options, reporter=reporter)
+    series = read_series(recipe.patch_folder, reporter)
+    if not discard and (state := _state(repository)):
+        if state["basis"] == _basis(recipe, pristine, series):
+            return repository.folder
+        if _has_unsaved_work(repository, state):
+            raise InputError(
+                f"{repository.folder} has unsaved work, but the recipe's pin or patches have "
+                "changed since. Copy that work elsewhere, then add --discard."
+            )
+    tree, steps = pristine, []
+    for patch in series:
+        status, detail, changes = apply_patch(tree, patch)
+        if not changes:
+            reporter.warn(f"{patch.name}: {status}: {detail}. Its commit is empty.")
+        steps.append((commit_message(patch), changes))
+        tree = changed(tree, changes)
+    write_whole(recipe.workspace / WORK_FOLDER / ".gitignore", b"*\n")
+    worktree.create_worktree(repository.folder, pristine, steps)
+    _remember(repository, _basis(recipe, pristine, series))
+    return repository.folder
+
+
+def save_patches(
+    recipe: Recipe, options: Options | None = None, *, reporter: Reporter | None = None
+) -> tuple[PatchFileChange, ...]:
+    """Write a patch for each commit after the tag `pin`, and their hashes into the lock."""
+    reporter = reporter or Reporter()
+    repository = OwnRepository(recipe.workspace / WORK_FOLDER / recipe.name)
+    state = _state(repository)
+    if state is None:
+        raise InputError(f"there is nothing to save. Run `patch edit {recipe.name}` first.")
+    pristine = fetch(recipe, options, reporter=reporter)
+    old = read_series(recipe.patch_folder, reporter)
+    if state["basis"] != _basis(recipe, pristine, old):
+        raise InputError(
+            f"the pin or patches of {recipe.name} have changed since `patch edit`, and saving "
+            f"would undo that. Copy your work out of {repository.folder}, then run "
+            "`patch edit --discard`."
+        )
+    _require_committed(repository, reporter)
+    saved = series_from(_commits(repository), old, pristine, recipe.patch_folder)
+    new, carried = [item.patch for item in saved], {item.was.name for item in saved if item.was}
+    changes = series_changes(recipe, old, new, carried)
+    if changes and (lock := load_lock(recipe)):
+        updated = replace(lock, patches={patch.name: patch.sha256 for patch in new})
+        changes[recipe.lock_path] = FileChange(content_of(recipe.lock_path), lock_content(updated))
+    if changes:
+        write_together(recipe.folder, changes)
+    _remember(repository, _basis(recipe, pristine, new))
+    retired = (PatchFileChange(patch.name, "retired") for patch in old if patch.name not in carried)
+    return (*map(_described, saved), *retired)
+
+
+def _described(item: SavedPatch) -> PatchFileChange:
+    name, was = item.patch.name, item.was
+    if was is None or was.sha256 != item.patch.sha256:
+        return PatchFileChange(name, "changed" if was else "added")
+    return PatchFileChange(name, "unchanged" if was.name == name else "renamed")
+
+
+def _basis(recipe: Recipe, pristine: Tree, series: Sequence[Patch]) -> list[object]:
+    selection = [list(recipe.source.only), list(recipe.source.exclude)]
+    return [dict(pristine.pin), selection, {patch.name: patch.sha256 for patch in series}]
+
+
+def _state(repository: OwnRepository) -> dict[str, Any] | None:
+    content = content_of(repository.folder / _STATE)
+    return dict(json.loads(content)) if content else None
+
+
+def _remember(repository: OwnRepository, basis: list[object]) -> None:
+    state = {"basis": basis, "head": repository.git("rev-parse", "HEAD").strip()}
+    write_whole(repository.folder / _STATE, json.dumps(state).encode())
+
+
+def _has_unsaved_work(repository: OwnRepository, state: dict[str, Any]) -> bool:
+    unsaved = repository.git("rev-list", "--max-count=1", "--all", f"^{state['head']}")
+    return bool(unsaved or repository.git("status", "--porcelain"))
+
+
+def _require_committed(repository: OwnRepository, reporter: Reporter) -> None:
+    folder = repository.folder
+    if any((folder / ".git" / mark).exists() for mark in _UNFINISHED):
+        raise InputError(f"git is in the middle of a rebase or merge in {folder}. Finish it first.")
+    entries = repository.git("status", "--porcelain", "-z", "--no-renames").split("\0")[:-1]
+    if entries:
+        raise InputError(
+            f"{folder} has uncommitted changes to {listing([entry[3:] for entry in entries])}. "
+            "Commit them as a new patch, or amend the patch that they belong to."
+        )
+    if ignored := worktree.ignored_files(repository):
+        reporter.warn(f"git ignores {listing(ignored)}, so no patch has it; `git add -f` adds it")
+
+
+def _commits(repository: OwnRepository) -> list[tuple[bytes, Changes]]:
+    try:
+        parent = repository.git("rev-parse", f"refs/tags/{worktree.PIN_TAG}").strip()
+    except KernelWheelsError as error:
+        raise InputError(f"{repository.folder} has lost its tag `{worktree.PIN_TAG}`") from error
+    commits: list[tuple[bytes, Changes]] = []
+    for row in repository.git(
+        "rev-list", "--reverse", "--parents", "HEAD", f"^{parent}"
+    ).splitlines():
+        commit, *parents = row.split()
+        if parents != [parent]:
+            raise InputError(
+                f"the commits in {repository.folder} must form one line on top of the tag "
+                f"`{worktree.PIN_TAG}`, without merges. `git rebase {worktree.PIN_TAG}` does that."
+            )
+        message = next(repository.blobs([commit])).partition(b"\n\n")[2]
+        commits.append((message, worktree.changes_between(repository, parent, commit)))
+        parent = commit
+    return commits

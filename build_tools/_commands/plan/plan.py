@@ -1,0 +1,117 @@
+"""From a recipe to a plan: fetch, patch, select."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from build_tools._backends.cuda import toolchain as cuda
+from build_tools._commands.options import Options
+from build_tools._commands.plan.own_files import with_own_files
+from build_tools._patches.apply import PatchResult, apply_series, require_unblocked
+from build_tools._patches.patchfile import Patch, read_series
+from build_tools._plan.make import make_plan
+from build_tools._plan.model import Plan, Sources
+from build_tools._plan.request import Request, settle
+from build_tools._recipe.model import Recipe
+from build_tools._sources.fetch import pristine_tree
+from build_tools._sources.tree import Tree
+from build_tools._util.errors import InputError
+from build_tools._util.reporter import Reporter
+from build_tools._util.text import suggest
+
+
+@dataclass(frozen=True)
+class Planned:
+    plan: Plan
+    pristine: Tree | None  # None in an sdist, which has only the patched fork
+    series: tuple[Patch, ...]
+    applied: tuple[PatchResult, ...]  # before the plan judged their effect
+
+    def tree_without(self, name: str) -> Tree | None:
+        if self.pristine is None:
+            return None
+        tree, results = apply_series(self.pristine, (p for p in self.series if p.name != name))
+        return None if any(result.blocks for result in results) else tree
+
+
+def fetch(
+    recipe: Recipe, options: Options | None = None, *, reporter: Reporter | None = None
+) -> Tree:
+    """The fork as pinned, from the cache if it is there."""
+    return pristine_tree(recipe, (options or Options()).open_cache(reporter or Reporter()))
+
+
+def apply_patches(
+    recipe: Recipe, tree: Tree, *, reporter: Reporter | None = None
+) -> tuple[Tree, tuple[PatchResult, ...]]:
+    """`tree` with the recipe's patches, and what became of each. No file is changed."""
+    return apply_series(tree, read_series(recipe.patch_folder, reporter or Reporter()))
+
+
+def plan(
+    recipe: Recipe, options: Options | None = None, *, reporter: Reporter | None = None
+) -> Plan:
+    """What a build would compile, and why. It needs no toolchain and writes no lock."""
+    return prepare(recipe, options or Options(), reporter or Reporter()).plan
+
+
+def prepare(
+    recipe: Recipe,
+    options: Options,
+    reporter: Reporter,
+    environment: Mapping[str, str] = os.environ,
+) -> Planned:
+    request = request_for(
+        recipe, options, environment
+    )  # first, so that a bad option costs no download
+    series = read_series(recipe.patch_folder, reporter)
+    own = _own_files(recipe)  # with the recipe and its patches, not after a long download
+    return _planned(recipe, request, fetch(recipe, options, reporter=reporter), series, own)
+
+
+def plan_from(
+    recipe: Recipe, request: Request, pristine: Tree, series: tuple[Patch, ...]
+) -> Planned:
+    return _planned(recipe, request, pristine, series, _own_files(recipe))
+
+
+def _own_files(recipe: Recipe) -> Sources:
+    return with_own_files(recipe, Tree(recipe.folder, (), {}, {}))
+
+
+def _planned(
+    recipe: Recipe, request: Request, pristine: Tree, series: tuple[Patch, ...], own: Sources
+) -> Planned:
+    patched, results = apply_series(pristine, series)
+    sources = replace(own, fork=patched)
+    try:
+        return Planned(make_plan(recipe, sources, results, request), pristine, series, results)
+    except InputError:
+        require_unblocked(results)  # a patch that failed is the likelier cause
+        raise
+
+
+def request_for(
+    recipe: Recipe, options: Options, environment: Mapping[str, str] = os.environ
+) -> Request:
+    origins = ("auto", "provisioned", "system")
+    if options.toolchain not in origins:
+        raise InputError(
+            f"no toolchain {options.toolchain!r}. {suggest(options.toolchain, origins)}"
+        )
+    if options.reuse not in (levels := ("wheels", "objects", "none")):
+        raise InputError(f"no reuse {options.reuse!r}. {suggest(options.reuse, levels)}")
+    version = options.cuda
+    if options.toolchain == "system" and recipe.library.backend == "cuda":
+        version = cuda.machine_version()
+        if options.cuda not in (None, version):
+            raise InputError(f"--cuda is {options.cuda}, but this machine's nvcc is CUDA {version}")
+    return settle(
+        recipe,
+        arch=options.arch,
+        cuda_version=version,
+        policy=options.policy,
+        features=options.features,
+        environment=environment,
+        label=options.label,
+    )

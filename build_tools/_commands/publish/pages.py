@@ -1,0 +1,68 @@
+"""The index's files: PEP 503 and PEP 691 listings for each variant, and a page for people."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from packaging.version import Version
+
+from build_tools._commands.publish.catalog import Listed, Smoked
+
+FILES = "files"
+_API = {"api-version": "1.1"}
+
+
+def metadata_of(wheel: Listed) -> bytes:
+    return wheel.metadata.encode(errors="surrogateescape")
+
+
+def pages(
+    wheels: Sequence[Listed], smoked: Mapping[str, Sequence[Smoked]]
+) -> Iterator[tuple[str, str]]:
+    """A project's page comes before the lists that lead to it."""
+    import jinja2
+
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    newest_first = sorted(wheels, key=lambda wheel: Version(wheel.version), reverse=True)
+    variants: dict[str, dict[str, list[Listed]]] = {}
+    for wheel in sorted(newest_first, key=lambda wheel: (wheel.variant, wheel.project)):
+        variants.setdefault(wheel.variant, {}).setdefault(wheel.project, []).append(wheel)
+    for variant, projects in variants.items():
+        for name, listed in projects.items():
+            versions = list(dict.fromkeys(wheel.version for wheel in listed))
+            project = {
+                "meta": _API,
+                "name": name,
+                "versions": versions,
+                "files": list(map(_file, listed)),
+            }
+            yield f"{variant}/{name}/index.json", json.dumps(project, indent=1)
+            yield (
+                f"{variant}/{name}/index.html",
+                templates.get_template("project.html").render(project),
+            )
+        root = {"meta": _API, "projects": [{"name": name} for name in projects]}
+        yield f"{variant}/index.json", json.dumps(root, indent=1)
+        yield f"{variant}/index.html", templates.get_template("variant.html").render(root)
+    overview = templates.get_template("overview.html")
+    yield "index.html", overview.render(variants=variants, smoked=smoked, files=FILES)
+
+
+def _file(wheel: Listed) -> dict[str, Any]:
+    return {
+        "filename": wheel.filename,
+        "url": f"../../{FILES}/{quote(wheel.filename)}",
+        "hashes": {"sha256": wheel.sha256},
+        "size": wheel.size,
+        "core-metadata": {"sha256": hashlib.sha256(metadata_of(wheel)).hexdigest()},
+        **({"requires-python": wheel.requires_python} if wheel.requires_python else {}),
+    }

@@ -1,0 +1,153 @@
+"""Builds a wheel again from what it records, and compares the bytes."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from build_tools._commands.build.build import build_planned
+from build_tools._commands.build.locking import LockKeeper
+from build_tools._commands.options import Options
+from build_tools._commands.plan.plan import plan_from, request_for
+from build_tools._patches.patchfile import read_series
+from build_tools._recipe.load import load_recipe, recipe_names
+from build_tools._recipe.lock import Lock, LockedToolchain, write_lock
+from build_tools._recipe.model import Recipe
+from build_tools._sources.fetch import pristine_tree
+from build_tools._sources.git_remote import absolute_url
+from build_tools._sources.tree import Tree
+from build_tools._toolchains import provide
+from build_tools._util.cache import Cache
+from build_tools._util.errors import InputError
+from build_tools._util.files import file_sha256, is_executable
+from build_tools._util.reporter import Reporter
+from build_tools._version import __version__
+from build_tools._wheel.archive import open_wheel
+from build_tools._wheel.contents import read_contents
+from build_tools._wheel.inputs import INPUTS_FILE, LOCAL_SOURCE, extract_input
+
+
+@dataclass(frozen=True)
+class Rebuild:
+    sha256: str
+    rebuilt_sha256: str
+    differing: tuple[str, ...]  # members; none may differ although the bytes do, with another zlib
+    hints: tuple[str, ...]
+
+    @property
+    def ok(self) -> bool:
+        return self.sha256 == self.rebuilt_sha256
+
+    def as_json(self) -> dict[str, Any]:
+        return {"ok": self.ok, **asdict(self)}
+
+
+def rebuild(
+    wheel: str | os.PathLike[str],
+    options: Options | None = None,
+    *,
+    source: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+    reporter: Reporter | None = None,
+) -> Rebuild:
+    """`source` says where the fork is, if it was local. `options` only steer fetching."""
+    wheel, reporter = Path(wheel), reporter or Reporter()
+    original = read_contents(wheel)
+    record = original.record
+    if out is not None and Path(out, wheel.name).resolve() == wheel.resolve():
+        raise InputError(f"--out would replace {wheel} itself")
+    with tempfile.TemporaryDirectory(prefix="kernel-wheels-rebuild-") as scratch:
+        recipe = _recorded_recipe(wheel, Path(scratch))
+        try:
+            assert record
+            options = _recorded_options(record, recipe, options or Options())
+            _lock_toolchain(recipe, record)
+            pin, built_by = record["source"], record["built_by"]
+        except (KeyError, TypeError, AttributeError, AssertionError) as error:
+            raise InputError(f"{wheel}: its kernel-wheels.json is damaged") from error
+        cache = options.open_cache(reporter)
+        pristine = _fork(recipe, source, cache)
+        if pristine.pin != pin:
+            raise InputError(f"{source} is not the source that {wheel.name} was built from")
+        request = request_for(recipe, options, environment={})
+        planned = plan_from(recipe, request, pristine, read_series(recipe.patch_folder, reporter))
+        keeper = LockKeeper(planned.plan, frozen=False, cache=cache, saves=False)
+        folder = Path(out or scratch).resolve()
+        built = build_planned(planned, keeper, options, folder, jobs, reporter, keeps_objects=False)
+        members = read_contents(built.wheel).members
+        other_modes = _executables(wheel) ^ _executables(built.wheel)
+    hashes = [{path: m.sha256 for path, m in side.items()} for side in (original.members, members)]
+    differing = sorted({path for path, _ in hashes[0].items() ^ hashes[1].items()} | other_modes)
+    digest = file_sha256(wheel)
+    hints = () if digest == built.sha256 else tuple(_hints(built_by, options, differing))
+    return Rebuild(digest, built.sha256, tuple(differing), hints)
+
+
+def _executables(wheel: Path) -> set[str]:
+    with open_wheel(wheel) as archive:
+        return {m.filename for m in archive.infolist() if is_executable(m.external_attr >> 16)}
+
+
+def _recorded_recipe(wheel: Path, scratch: Path) -> Recipe:
+    with open_wheel(wheel) as archive:
+        names = [name for name in archive.namelist() if name.endswith(f".dist-info/{INPUTS_FILE}")]
+        if len(names) != 1:
+            raise InputError(
+                f"{wheel} does not carry its inputs. Only wheels that kernel-wheels built do, "
+                "unless their recipe says `carry_inputs = false`."
+            )
+        inputs = Path(archive.extract(names[0], scratch / "carried"))
+    with open_wheel(inputs) as archive:
+        for member in archive.infolist():
+            if "/.pending/" not in member.filename:
+                extract_input(archive, member, scratch)
+    return load_recipe("".join(recipe_names(scratch)[:1]), scratch)
+
+
+def _recorded_options(record: Mapping[str, Any], recipe: Recipe, given: Options) -> Options:
+    archs = record["variant"]["archs"]
+    is_system = record["toolchain"]["origin"] == "system"
+    return Options(
+        arch=archs and ",".join(archs),
+        cuda=record["cuda"],
+        policy=record["policy"],
+        features=dict(record["features"]),
+        toolchain=("auto" if record["toolchain"]["packages"] else "system")
+        if is_system
+        else "provisioned",
+        label="never" if record["version"] == recipe.wheel.version else "always",
+        reuse="none",  # a cache would only hand back what is to be proved
+        offline=given.offline,
+        cache=given.cache,
+    )
+
+
+def _lock_toolchain(recipe: Recipe, record: Mapping[str, Any]) -> None:
+    if record["toolchain"]["origin"] == "provisioned":
+        specs = provide.wanted_specs(recipe, record["cuda"])
+        pinned = LockedToolchain(specs=specs, packages=dict(record["toolchain"]["packages"]))
+        write_lock(recipe, Lock(toolchains={provide.lock_name(recipe, record["cuda"]): pinned}))
+
+
+def _fork(recipe: Recipe, given: str | None, cache: Cache) -> Tree:
+    source = recipe.source
+    if given is None and LOCAL_SOURCE in (source.git, source.path):
+        raise InputError("the wheel was built from a local source. Say where it is with --source.")
+    if given is not None and source.pypi:
+        raise InputError("--source: the wheel was built from an archive, which its hash finds")
+    if given is not None:
+        place = absolute_url(given, Path.cwd())
+        source = replace(source, git=source.git and place, path=source.path and place)
+    return pristine_tree(replace(recipe, source=source), cache)
+
+
+def _hints(built_by: str, options: Options, differing: list[str]) -> Iterator[str]:
+    if built_by != f"kernel-wheels {__version__}":
+        yield f"it was built by {built_by}, and this is kernel-wheels {__version__}"
+    if options.toolchain != "provisioned":
+        yield "it was built with a machine's own compilers, which no record pins"
+    if not differing:
+        yield "every member is the same; only the packing differs, as it does with another zlib"

@@ -1,0 +1,25 @@
+"""This tool's own dependencies, found with the standard library alone."""
+
+import ast
+import importlib.metadata
+import re
+from pathlib import Path
+
+_PROJECT = Path(__file__).resolve().parents[3] / "pyproject.toml"
+# In a checkout they are the project's; in an sdist that carries the tool, the build system's.
+_LISTS = (
+    r'name = "kernel-wheels".*?\ndependencies = (\[.*?\n\])',
+    r'requires = (\[.*?\])\nbuild-backend = "build_tools',
+)
+
+
+def tool_requirements() -> list[str]:
+    text = _PROJECT.read_text(encoding="utf-8") if _PROJECT.is_file() else ""
+    for pattern in _LISTS:
+        if listed := re.search(pattern, text, re.DOTALL):
+            return list(ast.literal_eval(listed[1]))
+    return [
+        text
+        for text in importlib.metadata.requires("kernel-wheels") or ()
+        if "extra ==" not in text
+    ]

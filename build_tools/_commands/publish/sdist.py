@@ -1,0 +1,125 @@
+"""A recipe as a source package with its patched fork and this tool, and the plan from one."""
+
+import gzip
+import io
+import json
+import os
+import tarfile
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import tomlkit
+from packaging.utils import canonicalize_name
+
+from build_tools._commands.options import Options
+from build_tools._commands.plan.own_files import with_own_files
+from build_tools._commands.plan.plan import Planned, prepare, request_for
+from build_tools._commands.publish.requirements import tool_requirements
+from build_tools._patches.apply import PatchResult, require_unblocked
+from build_tools._patches.patchfile import read_series
+from build_tools._plan.make import make_plan
+from build_tools._recipe.load import load_recipe, recipe_names
+from build_tools._recipe.model import Recipe
+from build_tools._sources.local import read_files
+from build_tools._sources.pypi import other_licenses
+from build_tools._sources.sync import EPOCH
+from build_tools._util.files import File, replacing, require_writable
+from build_tools._util.reporter import Reporter
+from build_tools._util.tool_files import tool_files
+from build_tools._wheel.inputs import input_files
+
+MANIFEST = "source.json"
+
+
+def sdist(
+    recipe: Recipe,
+    options: Options | None = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    reporter: Reporter | None = None,
+) -> Path:
+    """Write it into `out`, by default the workspace's `wheels/`."""
+    options, reporter = options or Options(), reporter or Reporter()
+    folder = Path(out or recipe.workspace / "wheels").resolve()
+    require_writable(folder, "the sdist")
+    planned = prepare(recipe, options, reporter)
+    plan, fork = planned.plan, planned.plan.sources.fork
+    require_unblocked(plan.patches)
+    patches = [asdict(result) for result in planned.applied]
+    manifest = {
+        "pin": fork.pin,
+        "nested": fork.nested,
+        "files": fork.files,
+        "links": fork.links,
+        "executables": sorted(fork.executables),
+        "patches": patches,
+    }
+    licenses = other_licenses(recipe, options.open_cache(reporter))
+    system = {
+        "requires": tool_requirements(),
+        "build-backend": "build_tools.backend",
+        "backend-path": ["."],
+    }
+    texts = {
+        "PKG-INFO": _metadata(recipe),
+        "pyproject.toml": tomlkit.dumps({"build-system": system}).encode(),
+        MANIFEST: json.dumps(manifest).encode(),
+        **(
+            {f"kernels/{recipe.name}/kernel.lock": recipe.lock_path.read_bytes()}
+            if recipe.lock_path.exists()
+            else {}
+        ),
+        **{f"licenses/{name}": text for name, text in licenses.items()},
+        **{f"build_tools/{path}": content for path, content in tool_files().items()},
+    }
+    files = {
+        **{path: File(text) for path, text in texts.items()},
+        **input_files(plan, planned.series),
+        **{f"source/{path}": fork.file(path) for path in fork.files},
+    }
+    name = f"{canonicalize_name(recipe.wheel.name).replace('-', '_')}-{recipe.wheel.version}"
+    _write_archive(folder / f"{name}.tar.gz", name, files)
+    return folder / f"{name}.tar.gz"
+
+
+def planned_from_sdist(root: Path, options: Options, reporter: Reporter) -> Planned:
+    """Neither git nor the network is asked for anything."""
+    recipe = load_recipe(recipe_names(root)[0], root)
+    manifest = json.loads((root / MANIFEST).read_bytes())
+    # Links and modes come from the manifest, since installers differ on those in archives.
+    fork = replace(
+        read_files(root / "source", manifest["files"], manifest["links"]),
+        pin=manifest["pin"],
+        nested=manifest["nested"],
+        executables=frozenset(manifest["executables"]),
+    )
+    applied = tuple(
+        PatchResult(**row | {"files": tuple(row["files"])}) for row in manifest["patches"]
+    )
+    licenses = {name: (root / "licenses" / name).read_bytes() for name in recipe.licenses}
+    sources = replace(with_own_files(recipe, fork), licenses=licenses)
+    plan = make_plan(recipe, sources, applied, request_for(recipe, options))
+    return Planned(plan, None, read_series(recipe.patch_folder, reporter), applied)
+
+
+def _metadata(recipe: Recipe) -> bytes:
+    wheel = recipe.wheel
+    fields = [("Metadata-Version", "2.4"), ("Name", wheel.name), ("Version", wheel.version)]
+    fields += [("Summary", wheel.description), ("License-Expression", wheel.license or "")]
+    fields += [("Requires-Python", ">=3.10"), ("Dynamic", "License-File")]
+    fields += [("Requires-Dist", text) for text in (recipe.torch_requirement, *wheel.dependencies)]
+    return "".join(f"{name}: {value}\n" for name, value in fields if value).encode()
+
+
+def _write_archive(path: Path, top: str, files: Mapping[str, File]) -> None:
+    with (
+        replacing(path) as scratch,
+        scratch.open("wb") as file,
+        gzip.GzipFile("", "wb", 6, file, mtime=0) as packed,
+        tarfile.open(fileobj=packed, mode="w") as archive,
+    ):
+        for name, source in sorted(files.items()):
+            member = tarfile.TarInfo(f"{top}/{name}")
+            member.size, member.mode, member.mtime = len(source.content), source.mode, EPOCH
+            archive.addfile(member, io.BytesIO(source.content))

@@ -1,0 +1,1 @@
+"""Errors, files, processes, git, the cache and progress: what every layer uses."""

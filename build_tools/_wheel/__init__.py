@@ -1,0 +1,1 @@
+"""From libraries to a wheel, and reading a wheel back."""

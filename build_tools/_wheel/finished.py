@@ -1,0 +1,67 @@
+"""Wheels that were built before, found by a hash of everything that went into them."""
+
+import json
+import shutil
+import zlib
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import scikit_build_core
+
+from build_tools._patches.apply import PatchResult
+from build_tools._patches.patchfile import Patch
+from build_tools._plan.model import Plan
+from build_tools._toolchains.model import Toolchain
+from build_tools._util.cache import Cache
+from build_tools._util.checksums import checked_folder, intact_checksums
+from build_tools._util.files import fingerprint, sha256
+from build_tools._util.tool_files import tool_fingerprint
+from build_tools._wheel.inputs import input_files
+
+KIND = "wheels"
+_ABOUT = "about.json"
+_LOG = "build.log"
+
+
+@dataclass(frozen=True)
+class Finished:
+    wheel: Path
+    log: Path
+    schemas: tuple[str, ...]
+    patches: tuple[PatchResult, ...]
+    warnings: tuple[str, ...]
+
+
+def key_of(plan: Plan, series: Sequence[Patch], toolchain: Toolchain) -> str | None:
+    """None if something that no hash covers goes into the wheel."""
+    if toolchain.origin != "provisioned" or plan.op_package:
+        return None
+    sources = plan.sources
+    own = {path: (sha256(f.content), f.mode) for path, f in input_files(plan, series).items()}
+    trees = [tree.fingerprint for tree in (sources.fork, sources.binding, sources.python)]
+    choices = {key: value for key, value in plan.as_json().items() if key != "requested_by"}
+    tools = (tool_fingerprint(), scikit_build_core.__version__, zlib.ZLIB_RUNTIME_VERSION)
+    return fingerprint(
+        own, trees, sources.licenses, choices, plan.variant, toolchain.packages, tools
+    )
+
+
+def recall(key: str, cache: Cache) -> Finished | None:
+    if not intact_checksums(cache, KIND, key):
+        return None
+    folder = cache.root / KIND / key
+    about = json.loads((folder / _ABOUT).read_bytes())
+    patches = (PatchResult(**p | {"files": tuple(p["files"])}) for p in about["patches"])
+    schemas, warnings = tuple(about["schemas"]), tuple(about["warnings"])
+    return Finished(folder / about["wheel"], folder / _LOG, schemas, tuple(patches), warnings)
+
+
+def keep(key: str, finished: Finished, cache: Cache) -> None:
+    def fill(folder: Path) -> None:
+        shutil.copyfile(finished.wheel, folder / finished.wheel.name)
+        shutil.copyfile(finished.log, folder / _LOG)
+        about = {**asdict(finished), "wheel": finished.wheel.name, "log": _LOG}
+        (folder / _ABOUT).write_text(json.dumps(about))
+
+    checked_folder(cache, KIND, key, fill)

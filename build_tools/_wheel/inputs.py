@@ -1,0 +1,70 @@
+"""A recipe with its own files and patches, as a workspace that names nothing of this machine."""
+
+import io
+import os
+import stat
+import zipfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from build_tools._patches.patchfile import Patch
+from build_tools._plan.model import Plan
+from build_tools._recipe.model import Recipe
+from build_tools._recipe.write import canonical_text
+from build_tools._sources.git_remote import is_local
+from build_tools._util.files import File, is_executable, utf8_name
+from build_tools._util.redact import without_credentials
+
+INPUTS_FILE = "kernel-wheels-inputs.zip"
+LOCAL_SOURCE = "a-local-source"
+
+
+def portable_recipe(plan: Plan) -> Recipe:
+    recipe = plan.recipe
+    source = replace(recipe.source, path=recipe.source.path and LOCAL_SOURCE)
+    if source.git:
+        url = LOCAL_SOURCE if is_local(source.git) else without_credentials(source.git)
+        source = replace(
+            source, git=url, commit=plan.sources.fork.pin["commit"], submodule=False, branch=None
+        )
+    wheel = replace(recipe.wheel, smoke=None, fakes=None)
+    return replace(recipe, source=source, wheel=wheel, variants=())
+
+
+def input_files(plan: Plan, series: Sequence[Patch]) -> dict[str, File]:
+    """By path in the workspace."""
+    sources = plan.sources
+    own = {
+        "kernel.toml": File(canonical_text(portable_recipe(plan)).encode()),
+        **{f"binding/{path}": sources.binding.file(path) for path in sources.binding.readable},
+        **{f"python/{path}": sources.python.file(path) for path in sources.python.readable},
+        **{f"smoke/{path}": file for path, file in sources.smoke_files.items()},
+        **({} if sources.fakes is None else {"fakes.py": File(sources.fakes)}),
+        **{path: File(content) for path, content in sources.tables.items()},
+    }
+    name = plan.recipe.name
+    files = {f"kernels/{name}/{path}": file for path, file in own.items()}
+    return files | {f"patches/{name}/{patch.name}": File(patch.text) for patch in series}
+
+
+def inputs_archive(plan: Plan, series: Sequence[Patch]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for path, file in sorted(input_files(plan, series).items()):
+            member = zipfile.ZipInfo(utf8_name(path))
+            if member.filename != path:
+                member.comment = os.fsencode(path)
+            member.external_attr = (stat.S_IFREG | file.mode) << 16
+            archive.writestr(member, file.content)
+    return buffer.getvalue()
+
+
+def extract_input(archive: zipfile.ZipFile, member: zipfile.ZipInfo, workspace: Path) -> None:
+    """With its mode, and its own name if that is not UTF-8."""
+    path = Path(archive.extract(member, workspace))
+    if is_executable(member.external_attr >> 16):
+        path.chmod(0o755)
+    if utf8_name(name := os.fsdecode(member.comment)) == member.filename:
+        (workspace / name).parent.mkdir(parents=True, exist_ok=True)
+        path.rename(workspace / name)

@@ -1,0 +1,108 @@
+"""The wheel's bill of materials, in CycloneDX. It has no date, so that builds stay alike."""
+
+import json
+import re
+import uuid
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+from packaging.utils import canonicalize_name
+
+from build_tools._plan.model import Plan
+from build_tools._toolchains import libtorch
+from build_tools._toolchains.model import Toolchain, versions
+from build_tools._version import __version__
+from build_tools._wheel.inputs import LOCAL_SOURCE, portable_recipe
+
+SBOM_FILE = "sboms/kernel-wheels.cdx.json"
+
+Component = dict[str, Any]
+
+
+def make_sbom(plan: Plan, toolchain: Toolchain) -> bytes:
+    wheel = plan.recipe.wheel
+    itself = _component("wheel", wheel.name, plan.variant.version) | _on_the_index(
+        wheel.name, plan.variant.version
+    )
+    if wheel.license:
+        itself["licenses"] = [{"expression": wheel.license}]
+    nested = [
+        _component(f"nested:{path}", path, commit)
+        for path, commit in sorted(plan.sources.fork.nested.items())
+    ]
+    patches = [
+        _component(f"patch:{patch.name}", patch.name, None, patch.sha256, "file")
+        | {"properties": [{"name": "kernel-wheels:status", "value": patch.status}]}
+        for patch in plan.patches
+    ]
+    parts = [_fork(plan), *nested, *patches]
+    document = {
+        "bomFormat": "CycloneDX",
+        "specVersion": "1.6",
+        "version": 1,
+        "metadata": {"component": itself, "tools": {"components": _tools(plan, toolchain)}},
+        "components": parts,
+        "dependencies": [{"ref": "wheel", "dependsOn": [part["bom-ref"] for part in parts]}],
+    }
+    document["serialNumber"] = uuid.uuid5(uuid.NAMESPACE_OID, json.dumps(document)).urn
+    return json.dumps(document, indent=1).encode()
+
+
+def _component(
+    reference: str, name: str, version: str | None, sha256: str | None = None, kind: str = "library"
+) -> Component:
+    hashes = [{"alg": "SHA-256", "content": sha256}] if sha256 else None
+    fields = {
+        "bom-ref": reference,
+        "type": kind,
+        "name": name,
+        "version": version,
+        "hashes": hashes,
+    }
+    return {key: value for key, value in fields.items() if value}
+
+
+def _on_the_index(name: str, version: str) -> Component:
+    return {"purl": f"pkg:pypi/{canonicalize_name(name)}@{quote(version)}"}
+
+
+def _archive(reference: str, pin: Mapping[str, str]) -> Component:
+    return _component(reference, pin["pypi"], pin["version"], pin["sha256"]) | _on_the_index(
+        pin["pypi"], pin["version"]
+    )
+
+
+def _fork(plan: Plan) -> Component:
+    pin, url = plan.sources.fork.pin, portable_recipe(plan).source.git
+    if "pypi" in pin:
+        return _archive("fork", pin)
+    fork = _component("fork", plan.recipe.name, pin.get("commit"), pin.get("tree_sha256"))
+    if url and url != LOCAL_SOURCE:
+        url = url if "://" in url else "ssh://" + url.replace(":", "/", 1)
+        fork["externalReferences"] = [{"type": "vcs", "url": quote(url, safe="/:@%+")}]
+    return fork
+
+
+def _tools(plan: Plan, toolchain: Toolchain) -> list[Component]:
+    compilers = toolchain.compilers
+    programs = {
+        "kernel-wheels": __version__,
+        "gcc": compilers.gcc_version,
+        "nvcc": compilers.cuda_version,
+    }
+    tools = [_component(f"tool:{n}", n, v, None, "application") for n, v in programs.items() if v]
+    for file, sha256 in sorted(toolchain.packages.items()):
+        if file.startswith(libtorch.FILE_PREFIX):
+            pin = {"pypi": "torch", "version": plan.recipe.torch_release, "sha256": sha256}
+            tools.append(_archive("headers", pin))
+            continue
+        subdir, _, rest = file.partition("/")
+        name, version, build = re.sub(r"\.(conda|tar\.bz2)$", "", rest).rsplit("-", 2)
+        qualifiers = f"build={quote(build)}&channel=conda-forge&subdir={subdir}"
+        purl = f"pkg:conda/{name}@{quote(version)}?{qualifiers}"
+        tools.append(_component(f"conda:{name}", name, version, sha256) | {"purl": purl})
+    headers = versions()["headers"].get(plan.recipe.library.backend)
+    if headers and not (compilers.hip_clang and toolchain.origin == "system"):
+        tools.append(_archive("headers", headers))
+    return tools

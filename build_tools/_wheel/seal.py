@@ -1,0 +1,72 @@
+"""Turns scikit-build-core's draft into the wheel.
+
+The tag and the record depend on the linked library, so they can only be added afterwards.
+"""
+
+import base64
+import csv
+import hashlib
+import io
+import platform
+import stat
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from build_tools._util.files import File, is_executable, replacing
+from build_tools._version import __version__
+
+
+def seal(
+    draft: Path,
+    glibc: tuple[int, int],
+    extra: Mapping[str, File],
+    extra_info: Mapping[str, bytes],
+    out: Path,
+) -> Path:
+    """Members are sorted and undated, so the same files give the same bytes."""
+    major, minor = glibc
+    tag = f"py3-none-manylinux_{major}_{minor}_{platform.machine()}"
+    name = "-".join(draft.name.split("-")[:2])
+    info = f"{name}.dist-info/"
+    with zipfile.ZipFile(draft) as source:
+        members = {
+            entry.filename: File(source.read(entry), is_executable(entry.external_attr >> 16))
+            for entry in source.infolist()
+            if not entry.is_dir()
+        }
+    members |= extra
+    members |= {info + path: File(content) for path, content in extra_info.items()}
+    members[info + "WHEEL"] = File(_wheel_file(tag))
+    del members[info + "RECORD"]
+    members = dict(sorted(members.items(), key=lambda item: (item[0].startswith(info), item[0])))
+    members[info + "RECORD"] = File(_record_file(members, info + "RECORD"))
+    wheel = out / f"{name}-{tag}.whl"
+    with replacing(wheel) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        for path, file in members.items():
+            entry = zipfile.ZipInfo(path)
+            entry.external_attr = (
+                stat.S_IFREG | (0o755 if path.endswith(".so") else file.mode)
+            ) << 16
+            archive.writestr(entry, file.content, zipfile.ZIP_DEFLATED)
+    return wheel
+
+
+def _wheel_file(tag: str) -> bytes:
+    fields = {
+        "Wheel-Version": "1.0",
+        "Generator": f"kernel-wheels {__version__}",
+        "Root-Is-Purelib": "false",
+        "Tag": tag,
+    }
+    return "".join(f"{name}: {value}\n" for name, value in fields.items()).encode()
+
+
+def _record_file(members: Mapping[str, File], own_path: str) -> bytes:
+    text = io.StringIO()
+    rows = csv.writer(text, lineterminator="\n")
+    for path, file in members.items():
+        digest = base64.urlsafe_b64encode(hashlib.sha256(file.content).digest()).rstrip(b"=")
+        rows.writerow((path, f"sha256={digest.decode()}", len(file.content)))
+    rows.writerow((own_path, "", ""))
+    return text.getvalue().encode()

@@ -1,0 +1,86 @@
+import os
+
+import pytest
+
+from build_tools import InputError, Reporter
+from build_tools._build.compile.jobs import choose_jobs, requested_jobs
+from build_tools._build.timing.progress import ProgressTracker
+from build_tools._util.machine import Resources, read_resources
+
+from helpers import write_files
+
+GB = 1 << 30
+
+
+class Warnings(Reporter, list):
+    def warn(self, message):
+        self.append(message)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"proc/self/cgroup": "0::/\n", "sys/fs/cgroup/memory.max": f"{32 * GB}\n"},
+        {
+            "proc/self/cgroup": "0::/pod/job\n",
+            "sys/fs/cgroup/pod/job/memory.max": "max\n",
+            "sys/fs/cgroup/pod/memory.max": f"{32 * GB}\n",
+        },
+        {
+            "proc/self/cgroup": "4:memory:/docker/1\n",
+            "sys/fs/cgroup/memory/memory.limit_in_bytes": f"{32 * GB}\n",
+        },
+    ],
+    ids=["v2", "v2 parent", "v1"],
+)
+def test_64_cpus_in_a_32_gb_container(tmp_path, monkeypatch, files):
+    """The cgroup files are stand-ins; only our reading of them is tested."""
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(64))
+    write_files(tmp_path, {"proc/meminfo": "MemAvailable:   500000000 kB\n", **files})
+    resources = read_resources(tmp_path)
+    assert resources == Resources(64, 32)
+    assert choose_jobs([2] * 100, resources, None, Reporter()) == 16
+    assert choose_jobs([2] * 100 + [8, 8], resources, None, Reporter()) == 10
+
+
+def test_cpu_quota(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(64))
+    write_files(tmp_path, {"proc/self/cgroup": "0::/", "sys/fs/cgroup/cpu.max": "250000 100000"})
+    assert read_resources(tmp_path).cpus == 3
+
+
+def test_max_jobs_is_obeyed_with_a_warning():
+    warnings = Warnings()
+    requested = requested_jobs(None, {"MAX_JOBS": "64"})
+    assert choose_jobs([2] * 100, Resources(64, 32), requested, warnings) == 64
+    assert "MAX_JOBS=64 is obeyed, but 64 jobs may need 128 GB" in warnings[0]
+    assert requested_jobs(2, {"MAX_JOBS": "64"}) == (2, "--jobs")
+
+
+def test_unit_larger_than_the_machine_still_gets_its_try():
+    warnings = Warnings()
+    assert choose_jobs([8, 2], Resources(4, 6), None, warnings) == 1
+    assert "8 GB" in warnings[0]
+
+
+@pytest.mark.parametrize("text", ["0", "-1", "many", "1.5"])
+def test_bad_max_jobs(text):
+    with pytest.raises(InputError, match="MAX_JOBS"):
+        requested_jobs(None, {"MAX_JOBS": text})
+
+
+def test_time_left_waits_for_a_real_unit_and_then_follows_the_pace():
+    tracker = ProgressTracker({f"{n}.cu": 16 for n in range(4)})
+    assert tracker.read("-- Configuring done", now=100) is None
+    line = "[ninja {}/6] {}"
+    assert tracker.read(line.format(1, "bridge/stubs/a.cpp"), now=100).seconds_left is None
+    tracker.read(line.format(2, "0.cu"), now=150)
+    progress = tracker.read(line.format(3, "1.cu"), now=200)
+    assert (progress.done, progress.total, progress.finished) == (3, 6, "1.cu")
+    assert progress.seconds_left == pytest.approx(100, rel=0.1)
+
+
+def test_a_small_rebuild_is_not_timed_by_the_steps_that_are_up_to_date():
+    tracker = ProgressTracker({"a for 90": 20, "a for 100": 20, "a": 20, "huge": 300, "big": 200})
+    tracker.read("-- Configuring done", now=0)
+    assert tracker.read("[ninja 1/4] a for 90", now=20).seconds_left == pytest.approx(40, rel=0.1)
