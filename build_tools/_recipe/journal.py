@@ -21,6 +21,7 @@ from pathlib import Path, PurePosixPath
 from build_tools._recipe.submodule import GitlinkMove
 from build_tools._util.errors import InputError, KernelWheelsError
 from build_tools._util.files import require_writable, write_whole
+from build_tools._util.process import start
 
 _PENDING = ".pending"
 _STAGED, _JOURNAL = "staged.json", "journal.json"
@@ -52,7 +53,7 @@ def write_together(
         except BaseException:
             shutil.rmtree(pending, ignore_errors=True)
             raise
-        child = subprocess.Popen(
+        child = start(
             [sys.executable, "-m", __name__, folder],
             cwd=Path(__file__).parents[2],
             stdin=subprocess.DEVNULL,

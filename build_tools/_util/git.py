@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from build_tools._util.errors import FetchError
-from build_tools._util.process import attempt, run
+from build_tools._util.process import attempt, run, start
 
 # Hooks, `git rebase --exec` and shell profiles set these. They would send our commands to another
 # repository, change the format of a new one, or change how arguments and output are written.
@@ -71,7 +71,7 @@ def _command(folder: Path, *arguments: str) -> list[str | Path]:
 
 
 def read_blobs(repository: Path, object_ids: Iterable[str]) -> Iterator[bytes]:
-    with subprocess.Popen(
+    with start(
         _command(repository, "cat-file", "--batch"),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,

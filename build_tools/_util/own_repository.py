@@ -12,7 +12,7 @@ from typing import IO
 
 from build_tools._util.errors import KernelWheelsError
 from build_tools._util.git import isolated_environment, read_blobs
-from build_tools._util.process import Command, run
+from build_tools._util.process import Command, run, start
 
 FILE_MODE, EXECUTABLE_MODE, LINK_MODE, GITLINK_MODE = "100644", "100755", "120000", "160000"
 
@@ -80,7 +80,7 @@ class OwnRepository:
         """The commit also becomes `refs/imported`."""
         command = ["git", "-c", "core.compression=1", "fast-import", "--quiet", "--force", "--done"]
         pipe = subprocess.PIPE
-        with subprocess.Popen(
+        with start(
             command, cwd=self.folder, env=self._environment(), stdin=pipe, stdout=pipe, stderr=pipe
         ) as process:
             assert process.stdin

@@ -56,5 +56,12 @@ def listing(items: Sequence[object], most: int = 8) -> str:
     return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
 
 
+def first_lines(lines: Sequence[str], most: int, hint: str = "") -> list[str]:
+    """The first `most` lines, then "and N more" followed by `hint` if there are others."""
+    if len(lines) <= most:
+        return list(lines)
+    return [*lines[:most], f"and {len(lines) - most:,} more{hint}"]
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
