@@ -20,8 +20,9 @@ from machine_code import compare
 from own_build import OutOfMemoryError, OwnBuild, own_build
 
 import build_tools
+from build_tools._build import provision
 from build_tools._plan.request import default_cuda
-from build_tools._toolchains import provide, sccache
+from build_tools._toolchains import sccache
 from build_tools._util.cache import cache_root
 
 REPOSITORY = Path(__file__).resolve().parents[2]
@@ -77,8 +78,8 @@ def provision(recipe: build_tools.Recipe) -> None:
     cache = build_tools.Options().open_cache(build_tools.Reporter())
     build_tools.plan(recipe)
     cuda, lock = default_cuda(recipe), build_tools.load_lock(recipe)
-    locked = lock.toolchains.get(provide.lock_name(recipe, cuda)) if lock else None
-    provide.provisioned(recipe, provide.pin(recipe, cuda, locked, cache), cache)
+    locked = lock.toolchains.get(provision.lock_name(recipe, cuda)) if lock else None
+    provision.provisioned(recipe, provision.pin(recipe, cuda, locked, cache), cache)
     sccache.find(cache, may_install=True)
 
 

@@ -14,8 +14,9 @@ from pathlib import Path
 import psutil
 
 import build_tools
+from build_tools._build import provision
 from build_tools._plan.request import default_cuda
-from build_tools._toolchains import libtorch, provide
+from build_tools._toolchains import libtorch
 
 SPARE_BYTES = 2.5e9
 SAMPLE_SECONDS = 0.1
@@ -43,8 +44,8 @@ def _environment(recipe: build_tools.Recipe, python: Path, home: Path) -> dict[s
     packages = (*recipe.toolchain.packages, *libtorch.CUDA_PACKAGES)
     recipe = replace(recipe, toolchain=replace(recipe.toolchain, packages=packages))
     cache = build_tools.Options().open_cache(build_tools.Reporter())
-    pinned = provide.pin(recipe, default_cuda(recipe), None, cache)
-    compilers = provide.provisioned(recipe, pinned, cache).compilers
+    pinned = provision.pin(recipe, default_cuda(recipe), None, cache)
+    compilers = provision.provisioned(recipe, pinned, cache).compilers
     (home / "bin").mkdir(parents=True)
     (home / "bin/nvcc").write_text(f'#!/bin/sh\nexec {shlex.quote(str(compilers.nvcc))} "$@"\n')
     (home / "bin/nvcc").chmod(0o755)

@@ -9,8 +9,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from build_tools._build.layout import Layout
-from build_tools._build.timing.progress import STATUS_FORMAT, ProgressTracker
+from build_tools._build.timing.progress import ProgressTracker
 from build_tools._sources.sync import EPOCH
+from build_tools._toolchains.diagnostics import STATUS_FORMAT
 from build_tools._util.reporter import Progress, Reporter
 
 CHILDREN = Path(__file__).parent / "children"

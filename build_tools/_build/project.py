@@ -8,8 +8,8 @@ import tomlkit
 
 from build_tools._backends.cuda.driver import driver_stub, driver_symbols
 from build_tools._backends.rocm import toolchain as rocm
-from build_tools._backends.rocm.tables import code_object_entries
 from build_tools._build.compile.commands import define_header
+from build_tools._build.kernel_tables import code_object_entries
 from build_tools._build.layout import (
     ABSENT_LIST,
     BINDING,

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from build_tools._backends.cuda.static_stubs import refuse_static_stubs
-from build_tools._build import diagnostics
 from build_tools._build.cmake_plan import cmake_plan, compile_database
 from build_tools._build.compile.incremental import (
     COMPILE_DATABASE,
@@ -27,6 +26,7 @@ from build_tools._build.timing.progress import ProgressTracker
 from build_tools._build.timing.timings import History, Timings, watching
 from build_tools._plan.model import Plan
 from build_tools._sources.sync import Entry, sync
+from build_tools._toolchains import diagnostics
 from build_tools._toolchains.model import Toolchain
 from build_tools._util.cache import Cache
 from build_tools._util.errors import BuildError, InputError

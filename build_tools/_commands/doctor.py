@@ -15,12 +15,12 @@ from typing import Any, Literal
 from build_tools._backends.ascend.cann import find_cann
 from build_tools._backends.cuda import toolchain as cuda
 from build_tools._backends.rocm import toolchain as rocm
+from build_tools._build import provision
 from build_tools._commands.build.folders import require_buildable_cache
 from build_tools._commands.options import Options
 from build_tools._recipe.load import load_recipe, recipe_names
 from build_tools._recipe.lock import load_lock
 from build_tools._toolchains import gcc as cpu
-from build_tools._toolchains import provide
 from build_tools._toolchains.model import conda_platform, versions
 from build_tools._util.cache import Cache
 from build_tools._util.errors import KernelWheelsError, ToolchainError
@@ -145,7 +145,7 @@ def _recipe(name: str, workspace: Path, cache: Cache) -> str:
     if lock is None:
         return "no lock yet; the first build writes it"
     states = (
-        f"{toolchain} {'is' if provide.is_installed(pinned, cache) else 'is not yet'} in the cache"
+        f"{toolchain} {'is' if provision.is_installed(pinned, cache) else 'is not yet'} in the cache"
         for toolchain, pinned in lock.toolchains.items()
     )
     return "; ".join(["locked", *states])

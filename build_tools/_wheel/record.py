@@ -7,7 +7,7 @@ from typing import Any
 from build_tools._backends.ascend import targets as ascend
 from build_tools._backends.cuda.targets import CudaTarget
 from build_tools._backends.rocm import toolchain as rocm
-from build_tools._backends.rocm.tables import tables_record
+from build_tools._build.kernel_tables import tables_record
 from build_tools._build.link.absent import AbsentFunction
 from build_tools._build.link.library import Library
 from build_tools._build.selftest import fake_names, selftest_modules

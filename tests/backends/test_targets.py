@@ -11,7 +11,7 @@ from build_tools._backends.cuda.targets import CudaTarget
 from build_tools._backends.parse import backend_named_by
 from build_tools._backends.rocm import targets as rocm
 from build_tools._backends.target import table
-from build_tools._toolchains import provide
+from build_tools._build import provision
 
 from helpers import REPOSITORY
 from helpers.rocm import compilers
@@ -187,7 +187,7 @@ def test_the_cuda_targets_are_nvcc_s():
     recipe = build_tools.load_recipe("example_cuda", REPOSITORY)
     [pinned] = build_tools.load_lock(recipe).toolchains.values()
     cache = build_tools.Options().open_cache(build_tools.Reporter())
-    found = provide.provisioned(recipe, pinned, cache).compilers
+    found = provision.provisioned(recipe, pinned, cache).compilers
     allowed = set(re.findall(r"'((?:sm|compute)_\d+[af]?)'", output_of(found.nvcc, "--help")))
     assert {t.name for t in ALL_CUDA if not t.lacking_in(found.cuda_version)} == allowed
     assert set(names(" ".join(allowed))) == allowed

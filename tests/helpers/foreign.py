@@ -8,7 +8,7 @@ import zipfile
 from pathlib import Path
 
 import build_tools
-from build_tools._toolchains import provide
+from build_tools._build import provision
 
 from helpers import REPOSITORY
 from helpers.wheels import PROBES, output_of
@@ -19,7 +19,7 @@ def compilers():
     recipe = build_tools.load_recipe("example_cuda", REPOSITORY)
     [pinned] = build_tools.load_lock(recipe).toolchains.values()
     cache = build_tools.Options().open_cache(build_tools.Reporter())
-    return provide.provisioned(recipe, pinned, cache).compilers
+    return provision.provisioned(recipe, pinned, cache).compilers
 
 
 def _linked(*command):

@@ -4,7 +4,7 @@ import functools
 import subprocess
 
 import build_tools
-from build_tools._toolchains import provide
+from build_tools._build import provision
 
 from helpers import REPOSITORY
 from helpers.wheels import PROBES, output_of
@@ -18,7 +18,7 @@ def compilers():
     recipe = build_tools.load_recipe("aiter_mla", REPOSITORY)
     pinned = build_tools.load_lock(recipe).toolchains["rocm-linux-64"]
     cache = build_tools.Options().open_cache(build_tools.Reporter())
-    return provide.provisioned(recipe, pinned, cache).compilers
+    return provision.provisioned(recipe, pinned, cache).compilers
 
 
 @functools.cache

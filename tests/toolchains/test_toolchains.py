@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import build_tools
-from build_tools._toolchains import provide
+from build_tools._build import provision
 from build_tools._util.cache import Cache
 
 from helpers import REPOSITORY, write_files
@@ -25,7 +25,7 @@ def toolkit(cache, monkeypatch):
     """A real nvcc and g++, handed to `--toolchain system` as if they were the machine's."""
     recipe = build_tools.load_recipe("example_cuda", REPOSITORY)
     pinned = build_tools.load_lock(recipe).toolchains["cuda-13.2-linux-64"]
-    compilers = provide.provisioned(
+    compilers = provision.provisioned(
         recipe, pinned, Cache(cache, False, build_tools.Reporter())
     ).compilers
     monkeypatch.delenv("CUDACXX", raising=False)

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from build_tools._backends.ascend.cann import Cann
 from build_tools._binaries.linkage import Linkage, read_linkage
-from build_tools._build import diagnostics
 from build_tools._build.layout import FORK, OP_PACKAGE, Layout, module_folder
 from build_tools._plan.model import Plan
 from build_tools._sources.sync import sync, tree_entries
+from build_tools._toolchains import diagnostics
 from build_tools._util.errors import BuildError
 from build_tools._util.files import File, is_executable
 from build_tools._util.text import listing

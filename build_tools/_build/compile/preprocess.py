@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from build_tools._build import diagnostics
 from build_tools._build.compile.commands import compile_flags
 from build_tools._build.driver import build_environment
 from build_tools._build.layout import FORK, Layout, staged_path
 from build_tools._plan.model import Unit
 from build_tools._sources.sync import sync, tree_entries
 from build_tools._sources.tree import Tree
+from build_tools._toolchains import diagnostics
 from build_tools._toolchains.model import Toolchain
 from build_tools._util.errors import BuildError
 from build_tools._util.process import Command, attempt

@@ -4,10 +4,9 @@ import re
 import time
 from collections.abc import Mapping
 
+from build_tools._toolchains.diagnostics import STATUS_LINE
 from build_tools._util.reporter import Progress
 
-STATUS_FORMAT = "[ninja %f/%t] "
-STATUS_LINE = re.compile(r"\[ninja (\d+)/(\d+)\] (.*)")
 _OF_CMAKE_S_OWN = 0.1  # seconds, for the link and its stand-ins
 _SHARE_THAT_SHOWS_THE_PACE = 0.05
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from build_tools._build import provision
 from build_tools._commands.add import cmake_project, compile_commands
 from build_tools._commands.add.machine import Machine
 from build_tools._commands.add.options import AddOptions
@@ -13,7 +14,6 @@ from build_tools._commands.add.survey import Extension, Survey
 from build_tools._commands.build.folders import require_buildable_cache
 from build_tools._recipe.model import LibrarySettings, Recipe
 from build_tools._sources.tree import Tree
-from build_tools._toolchains import provide
 from build_tools._util.cache import Cache
 from build_tools._util.errors import BuildError, InputError
 from build_tools._util.text import listing, suggest
@@ -80,9 +80,9 @@ def _configured(scratch: Scratch, blank: Recipe, machine: Machine, cache: Cache)
         blank, library=LibrarySettings(module="_", backend="cuda" if on_cuda else "cpu")
     )
     require_buildable_cache(cache)
-    pinned = provide.pin(recipe, machine.cuda if on_cuda else None, None, cache)
+    pinned = provision.pin(recipe, machine.cuda if on_cuda else None, None, cache)
     return cmake_project.configure(
-        scratch, machine, provide.provisioned(recipe, pinned, cache).compilers
+        scratch, machine, provision.provisioned(recipe, pinned, cache).compilers
     )
 
 

@@ -13,8 +13,9 @@ from build_tools._audit.report import AuditReport
 from build_tools._backends.ascend.cann import Cann, find_cann
 from build_tools._backends.ascend.op_package import build_op_package
 from build_tools._backends.rocm import toolchain as rocm
-from build_tools._backends.rocm.tables import require_sound_tables
+from build_tools._build import provision
 from build_tools._build.compile.jobs import requested_jobs
+from build_tools._build.kernel_tables import require_sound_tables
 from build_tools._build.layout import Layout
 from build_tools._build.run import Compiled, compile_plan
 from build_tools._build.timing.timeline import timeline_page
@@ -28,7 +29,7 @@ from build_tools._patches.apply import require_unblocked
 from build_tools._plan.model import Plan
 from build_tools._recipe.model import Recipe
 from build_tools._sources.pypi import other_licenses
-from build_tools._toolchains import libtorch, provide, sccache
+from build_tools._toolchains import libtorch, sccache
 from build_tools._toolchains.integrity import require_intact
 from build_tools._toolchains.model import Toolchain
 from build_tools._util.cache import Cache
@@ -119,13 +120,13 @@ def toolchain_for(recipe: Recipe, keeper: LockKeeper, options: Options, cache: C
         if is_free and recipe.library.backend == "rocm" and (root := rocm.find_root()):
             cache.reporter.note(f"using the ROCm in {root}, which the lock does not pin")
             host = replace(recipe, library=replace(recipe.library, backend="cpu"))
-            toolchain = provide.provisioned(host, keeper.pin_toolchain(host), cache)
+            toolchain = provision.provisioned(host, keeper.pin_toolchain(host), cache)
             return replace(
                 toolchain, origin="system", compilers=rocm.beside(toolchain.compilers, root)
             )
         if options.toolchain != "system":
-            return provide.provisioned(recipe, keeper.pin_toolchain(recipe), cache)
-        toolchain = provide.from_machine(recipe, cache)
+            return provision.provisioned(recipe, keeper.pin_toolchain(recipe), cache)
+        toolchain = provision.from_machine(recipe, cache)
         cache.reporter.note(f"using {toolchain.compilers.cxx}, which the lock does not pin")
         return toolchain
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from build_tools._build import provision
 from build_tools._plan.model import Plan
 from build_tools._plan.request import BY_RECIPE, default_cuda
 from build_tools._recipe.lock import (
@@ -13,7 +14,6 @@ from build_tools._recipe.lock import (
     write_lock,
 )
 from build_tools._recipe.model import Recipe
-from build_tools._toolchains import provide
 from build_tools._util.cache import Cache
 from build_tools._util.errors import LockDriftError
 from build_tools._util.files import fingerprint, utf8_name
@@ -41,12 +41,12 @@ class LockKeeper:
 
     def pin_toolchain(self, recipe: Recipe) -> LockedToolchain:
         cuda = self._plan.cuda
-        name = provide.lock_name(recipe, cuda)
+        name = provision.lock_name(recipe, cuda)
         stored = self._stored.toolchains.get(name) if self._stored else None
-        specs = provide.wanted_specs(recipe, cuda)
+        specs = provision.wanted_specs(recipe, cuda)
         if self.frozen and (stored is None or stored.specs != specs):
             self._refuse([f"toolchains: {name} is not locked as {listing(specs)}"])
-        self._toolchains[name] = provide.pin(recipe, cuda, stored, self._cache)
+        self._toolchains[name] = provision.pin(recipe, cuda, stored, self._cache)
         return self._toolchains[name]
 
     def set_operators(self, schemas: tuple[str, ...]) -> None:

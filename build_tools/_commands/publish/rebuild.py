@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from build_tools._build import provision
 from build_tools._commands.build.build import build_planned
 from build_tools._commands.build.locking import LockKeeper
 from build_tools._commands.options import Options
@@ -18,7 +19,6 @@ from build_tools._recipe.model import Recipe
 from build_tools._sources.fetch import pristine_tree
 from build_tools._sources.git_remote import absolute_url
 from build_tools._sources.tree import Tree
-from build_tools._toolchains import provide
 from build_tools._util.cache import Cache
 from build_tools._util.errors import InputError
 from build_tools._util.files import file_sha256, is_executable
@@ -127,9 +127,9 @@ def _recorded_options(record: Mapping[str, Any], recipe: Recipe, given: Options)
 
 def _lock_toolchain(recipe: Recipe, record: Mapping[str, Any]) -> None:
     if record["toolchain"]["origin"] == "provisioned":
-        specs = provide.wanted_specs(recipe, record["cuda"])
+        specs = provision.wanted_specs(recipe, record["cuda"])
         pinned = LockedToolchain(specs=specs, packages=dict(record["toolchain"]["packages"]))
-        write_lock(recipe, Lock(toolchains={provide.lock_name(recipe, record["cuda"]): pinned}))
+        write_lock(recipe, Lock(toolchains={provision.lock_name(recipe, record["cuda"]): pinned}))
 
 
 def _fork(recipe: Recipe, given: str | None, cache: Cache) -> Tree:

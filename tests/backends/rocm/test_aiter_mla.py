@@ -10,7 +10,7 @@ from torch.nn.attention.bias import causal_lower_right
 from torch.nn.functional import scaled_dot_product_attention
 
 import build_tools
-from build_tools._backends.rocm.tables import require_sound_tables
+from build_tools._build.kernel_tables import require_sound_tables
 
 from helpers import REPOSITORY, SHARED_CACHE
 from helpers.rocm import stand_in_runtime, torch_hip_over

@@ -2,7 +2,8 @@
 
 import re
 
-from build_tools._build.timing.progress import STATUS_LINE
+STATUS_FORMAT = "[ninja %f/%t] "
+STATUS_LINE = re.compile(r"\[ninja (\d+)/(\d+)\] (.*)")
 
 _ERROR = re.compile(
     r"\berror(?: #[\w-]+)?\s*:|\bfatal\s*:|^CMake Error|cannot find -l"
