@@ -1,5 +1,5 @@
-// Just enough for the empty module with which a TORCH_LIBRARY fork makes itself importable. The
-// wheel's loader is that module, so the fork's PyInit function is never called.
+// Just enough of Python.h to compile the empty module that a TORCH_LIBRARY fork defines so that it
+// can be imported. The wheel's loader replaces that module, so its PyInit function is never called.
 #pragma once
 
 #include <cstddef>
@@ -7,7 +7,7 @@
 struct _object;
 typedef struct _object PyObject;
 
-// The types admit no function, so a module that has any fails to compile.
+// The function pointer can only be null, so a module that defines a function fails to compile.
 struct PyMethodDef {
   const char* ml_name;
   std::nullptr_t the_bridge_has_no_python_functions;

@@ -1,5 +1,5 @@
-// Stands in for functions whose units the plan left out, so that the library links and a call
-// that reaches one says why it is missing. The build writes the list.
+// Stubs for functions whose units the plan left out. They let the library link, and a call that
+// reaches one explains why the function is missing. The build writes absent_symbols.inc.
 #include <stdexcept>
 
 // Weak, since another module of the wheel may have the real one.
@@ -7,7 +7,7 @@
   __attribute__((weak)) void kw_absent_##number() __asm__(symbol); \
   void kw_absent_##number() { throw std::runtime_error(message); }
 
-// A function that only adds m.def lines does nothing instead: the module then lacks them.
+// The stub of a function that only calls m.def does nothing, so the module lacks those bindings.
 #define KW_ABSENT_BINDINGS(number, symbol)                         \
   __attribute__((weak)) void kw_absent_##number() __asm__(symbol); \
   void kw_absent_##number() {}

@@ -6,7 +6,7 @@
 namespace kernel_wheels {
 
 void fail_in_torch(const char* what) {
-  // Older torches only print the cause. Looked up at run time so that they still load us.
+  // Older torch versions lack this function and print the cause, so it is looked up at run time.
   static const auto last_error = reinterpret_cast<const char* (*)()>(
       dlsym(RTLD_DEFAULT, "torch_exception_get_what_without_backtrace"));
   const std::string_view cause = last_error ? last_error() : "torch printed the cause to stderr";
@@ -15,35 +15,37 @@ void fail_in_torch(const char* what) {
     fail(what, " failed, and this machine has no NVIDIA driver (libcuda.so.1): ", cause);
   }
 #endif
-  // The shim drops the exception's class, and engines catch this one to retry with less.
+  // The shim loses the exception's class. Restore this one: callers catch it to retry.
   if (cause.substr(0, cause.find('.')).find(" out of memory") != cause.npos) {
     fail<OutOfMemoryError>(what, " failed: ", cause);
   }
   if (cause.empty()) {
-    fail(what, " failed: a Python hook raised an exception, which the stable ABI cannot pass on. "
-               "Under torch.utils.checkpoint, give early_stop=False.");
+    fail(what,
+         " failed: a Python hook raised an exception, which the stable ABI cannot pass on. "
+         "If you use torch.utils.checkpoint, pass early_stop=False.");
   }
   fail(what, " failed: ", cause);
 }
 
 std::string ValueType::schema() const {
   if (item) return item->schema() + (kind == Optional ? "?" : "[]");
-  static constexpr const char* names[] = {"bool",   "int",        "int",    "float",        "str",
-                                          "Tensor", "ScalarType", "Layout", "MemoryFormat", "Device"};
+  static constexpr const char* names[] = {"bool",         "int",    "int",        "float",
+                                          "str",          "Tensor", "ScalarType", "Layout",
+                                          "MemoryFormat", "Device"};
   return names[kind];
 }
 
 // A boxed device has its type in the upper half of the slot and its index in the lower.
-c10::Device Box<c10::Device>::take(StableIValue slot, Unboxing&) {
+c10::Device Box<c10::Device>::unbox(StableIValue slot, Unboxing&) {
   return {static_cast<c10::DeviceType>(slot >> 32), static_cast<c10::DeviceIndex>(slot)};
 }
 
-StableIValue Box<c10::Device>::give(c10::Device device) {
+StableIValue Box<c10::Device>::box(c10::Device device) {
   return static_cast<StableIValue>(device.type()) << 32 | static_cast<uint32_t>(device.index());
 }
 
-at::Tensor Box<at::Tensor>::take(StableIValue slot, Unboxing& call) {
-  at::Tensor tensor = adopt(reinterpret_cast<AtenTensorHandle>(slot));
+at::Tensor Box<at::Tensor>::unbox(StableIValue slot, Unboxing& call) {
+  at::Tensor tensor = tensor_from_handle(reinterpret_cast<AtenTensorHandle>(slot));
   if (!tensor.defined()) call.reject("must be a Tensor, not None");
 #if defined(KERNEL_WHEELS_BACKEND_ASCEND)
   if (call.device < 0 && tensor.defined() && tensor.device().is_privateuseone()) {
@@ -55,11 +57,11 @@ at::Tensor Box<at::Tensor>::take(StableIValue slot, Unboxing& call) {
   return tensor;
 }
 
-StableIValue Box<at::Tensor>::give(const at::Tensor& tensor) {
+StableIValue Box<at::Tensor>::box(const at::Tensor& tensor) {
   return reinterpret_cast<StableIValue>(new_handle(tensor));
 }
 
-std::string Box<std::string>::take(StableIValue slot, Unboxing&) {
+std::string Box<std::string>::unbox(StableIValue slot, Unboxing&) {
   const auto handle = reinterpret_cast<StringHandle>(slot);
   const char* data;
   size_t length;
@@ -70,13 +72,13 @@ std::string Box<std::string>::take(StableIValue slot, Unboxing&) {
   return text;
 }
 
-StableIValue Box<std::string>::give(std::string_view text) {
+StableIValue Box<std::string>::box(std::string_view text) {
   StringHandle handle;
   KW_SHIM(torch_new_string_handle, text.data(), text.size(), &handle);
   return reinterpret_cast<StableIValue>(handle);
 }
 
-std::vector<StableIValue> take_list(StableIValue slot) {
+std::vector<StableIValue> unbox_list(StableIValue slot) {
   const auto list = reinterpret_cast<StableListHandle>(slot);
   size_t size;
   KW_SHIM(torch_list_size, list, &size);
@@ -86,7 +88,7 @@ std::vector<StableIValue> take_list(StableIValue slot) {
   return items;
 }
 
-StableIValue give_list(const std::vector<StableIValue>& items) {
+StableIValue box_list(const std::vector<StableIValue>& items) {
   StableListHandle list;
   KW_SHIM(torch_new_list_reserve_size, items.size(), &list);
   for (StableIValue item : items) KW_SHIM(torch_list_push_back, list, item);

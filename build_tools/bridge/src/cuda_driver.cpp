@@ -1,5 +1,5 @@
-// The CUDA driver's functions, for a recipe that links `cuda`. An engine's front end imports its
-// kernels on machines that have no driver, so the library must load without libcuda.so.1.
+// Forwards the CUDA driver's functions, for a recipe that links `cuda`. Inference servers import
+// their kernels on machines with no driver too, so the library must load without libcuda.so.1.
 #include <dlfcn.h>
 
 #include <stdexcept>
@@ -15,24 +15,25 @@ namespace {
 
 void* driver = nullptr;
 
-int fail_for_lack_of(const char* name) {
-  // An exception from a static initialiser would end the process. This is the stub driver's answer.
+int fail_missing_function(const char* name) {
+  // An exception in a static initialiser would abort, so return CUDA_ERROR_STUB_LIBRARY there.
   constexpr int kStubLibrary = 34;
   if (!kernel_wheels::is_registered) return kStubLibrary;
   throw std::runtime_error(
-      std::string(name) + (driver ? " is not in this machine's NVIDIA driver. Install a newer one."
-                                  : " needs an NVIDIA driver, and this machine has no libcuda.so.1."));
+      std::string(name) + (driver
+                               ? " is not in this machine's NVIDIA driver. Install a newer one."
+                               : " needs an NVIDIA driver, and this machine has no libcuda.so.1."));
 }
 
 }  // namespace
 
-#define KW_SYMBOL(name)                                           \
-  static int lacking_##name() { return fail_for_lack_of(#name); } \
-  KW_FORWARD(name, lacking_##name)
+#define KW_SYMBOL(name)                                                \
+  static int missing_##name() { return fail_missing_function(#name); } \
+  KW_FORWARD(name, missing_##name)
 #include "cuda_driver.inc"
 #undef KW_SYMBOL
 
-// Before the units' own constructors.
+// Runs before the static initialisers of the fork's units.
 __attribute__((constructor(101))) static void bind_to_driver() {
   static const struct {
     const char* name;

@@ -1,4 +1,4 @@
-// Describes the library's operators as JSON, to the build and to the wheel's loader.
+// Describes the library's operators as JSON, for the build and for the wheel's loader.
 #include <cmath>
 #include <cstdio>
 
@@ -40,10 +40,11 @@ std::string describe_definition(const Registrations::Definition& definition) {
 
 std::string describe_kernel(const Registrations::Kernel& kernel) {
   return str(R"({"namespace":)", json_string(kernel.name_space), R"(,"dispatch_key":)",
-             json_string(kernel.dispatch_key), R"(,"function":)", describe_operator(kernel.op), "}");
+             json_string(kernel.dispatch_key), R"(,"function":)", describe_operator(kernel.op),
+             "}");
 }
 
-// What must be the same when the wheel is imported as when it was built, unlike docs and defaults.
+// These must be the same at import as in the build. Docstrings and defaults may differ.
 std::vector<std::string> signatures(const Registry& contents) {
   std::vector<std::string> all;
   for (const Operator& op : contents.module.operators) {

@@ -1,5 +1,5 @@
 // Defines a C function as a jump through a pointer, which is set when the library loads. So the
-// library needs no link to the one that has the function.
+// library does not have to link against the library that defines the function.
 #pragma once
 
 #if defined(__x86_64__)
@@ -10,7 +10,7 @@
 #error "the bridge needs an x86-64 or aarch64 host"
 #endif
 
-// `kw_slot_NAME` starts at `when_missing`. The function is weak, in case the fork has its own.
+// `kw_slot_NAME` first points to `when_missing`. The symbol is weak, in case the fork defines it.
 #define KW_FORWARD(name, when_missing)                                                  \
   __attribute__((used)) void* kw_slot_##name = reinterpret_cast<void*>(when_missing);   \
   asm(".pushsection .text\n.balign 4\n.weak " #name "\n.hidden " #name "\n.type " #name \

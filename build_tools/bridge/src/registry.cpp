@@ -15,11 +15,11 @@ constexpr size_t kMaxOperators = 1024;
 // Writes why a device cannot be used into `why` and returns non-zero, or returns zero.
 using DeviceCheck = int (*)(int device, char* why, size_t capacity);
 DeviceCheck device_check = nullptr;
-std::array<std::atomic<bool>, 128> device_admitted{};
+std::array<std::atomic<bool>, 128> device_checked{};
 
-// Returns 0 or 1, or a negative number if it could not tell.
-using SwitchReader = int (*)(const char* name);
-SwitchReader switch_reader = nullptr;
+// Returns 0 or 1, or a negative number if the setting could not be read.
+using SettingReader = int (*)(const char* name);
+SettingReader setting_reader = nullptr;
 
 std::array<const Operator*, kMaxOperators> registered{};
 
@@ -33,14 +33,15 @@ std::vector<std::function<void(Registrations&)>>& library_blocks() {
   return all;
 }
 
-// The shim hands a kernel no context, so each operator needs a function address of its own.
+// The shim passes no context to a kernel, so each operator needs a function address of its own.
 __attribute__((noinline)) void call_operator(size_t index, StableIValue* stack, uint64_t arguments,
                                              uint64_t results) {
   const Operator& op = *registered[index];
   if (arguments != op.arguments.size() || results != op.results.size()) {
-    fail(op.name, "(): its schema and its C++ function differ in their arguments or results");
+    fail(op.name,
+         "(): the schema and the C++ function have different numbers of arguments or results");
   }
-  // The dispatcher has released the GIL, which pybind would have held. `m.def`s come first.
+  // The dispatcher has released the GIL. pybind holds it, so take it for an `m.def` function.
   std::optional<HoldGil> gil;
   if (index < registry().module.operators.size()) gil.emplace();
   const ScopedValue dispatched(is_dispatched, true);
@@ -70,7 +71,7 @@ void register_kernel(const char* name_space, const char* key, const char* name, 
 }
 
 template <typename Action>
-const char* failure_of(Action action) {
+const char* error_message_of(Action action) {
   static std::string failure;
   try {
     action();
@@ -83,14 +84,15 @@ const char* failure_of(Action action) {
 
 }  // namespace
 
-bool is_registered = false;  // until then, the library is being loaded
+bool is_registered = false;  // false while the library is loading
 
 Registry& registry() {
   // Never destroyed: torch may still call an operator while the process exits.
   static Registry& contents = *[] {
     if (module_blocks().size() > 1) {
       fail("the library has ", module_blocks().size(),
-           " PYBIND11_MODULE blocks; give the units of each further one a `module`");
+           " PYBIND11_MODULE blocks, but can have only one; in the recipe, set `module` on the "
+           "units of each other block");
     }
     auto made = std::make_unique<Registry>();
     pybind11::module_ handle(made->module);
@@ -114,50 +116,52 @@ void defer_registration(std::function<void(Registrations&)> block) {
   library_blocks().push_back(std::move(block));
 }
 
-void admit(const Operator& op, const Unboxing& call) {
+void check_arguments(const Operator& op, const Unboxing& call) {
   if (!call.problem.empty()) {
     const std::string& name = op.arguments[call.bad_position].name;
     fail<TypeError>(op.name, "(): argument ", call.bad_position + 1,
                     name.empty() ? "" : " (" + name + ")", " ", call.problem);
   }
-  if (call.device < 0 || !device_check || device_admitted[call.device]) return;
+  if (call.device < 0 || !device_check || device_checked[call.device]) return;
   char why[1024] = "the GPU could not be checked";
   if (device_check(call.device, why, sizeof why) != 0) fail(why);
-  device_admitted[call.device] = true;
+  device_checked[call.device] = true;
 }
 
-bool torch_switch(const char* name) {
-  const int value = switch_reader ? switch_reader(name) : -1;
-  if (value < 0) fail("torch's switch `", name, "` could not be read");
+bool torch_setting(const char* name) {
+  const int value = setting_reader ? setting_reader(name) : -1;
+  if (value < 0) fail("could not read torch's setting `", name, "`");
   return value;
 }
 
-// These return null, or why they failed. `names` follow the order of the description.
+// These two return null on success, or an error message. `names` has the operators in the order
+// of kernel_wheels_describe.
 KW_EXPORT const char* kernel_wheels_register(const char* name_space, const char* const* names,
-                                             DeviceCheck check, SwitchReader reader) {
-  return failure_of([&] {
+                                             DeviceCheck check, SettingReader reader) {
+  return error_message_of([&] {
     check_enum_codes();
-    python();  // fails now, not in the middle of a call, if a function of Python's is missing
+    python();  // if a Python C API function is missing, fail now and not during a call
     device_check = check;
-    switch_reader = reader;
+    setting_reader = reader;
     size_t index = 0;
     for (const Operator& op : registry().module.operators) {
       registered[index] = &op;
       register_kernel(name_space, "CompositeExplicitAutograd", names[index], index);
       ++index;
     }
-    for (const auto& [its_space, key, op] : registry().library.kernels) {
+    for (const auto& [kernel_namespace, key, op] : registry().library.kernels) {
       registered[index] = &op;
-      register_kernel(its_space.c_str(), key.c_str(), op.name.c_str(), index++);
+      register_kernel(kernel_namespace.c_str(), key.c_str(), op.name.c_str(), index++);
     }
     is_registered = true;
   });
 }
 
-// Makes an `m.def` function the kernel of one more operator, above autograd.
+// Registers an `m.def` function for a second operator, whose inner ATen calls autograd records.
 KW_EXPORT const char* kernel_wheels_register_composite(const char* name_space, const char* name,
                                                        size_t index) {
-  return failure_of([&] { register_kernel(name_space, "CompositeImplicitAutograd", name, index); });
+  return error_message_of(
+      [&] { register_kernel(name_space, "CompositeImplicitAutograd", name, index); });
 }
 
 }  // namespace kernel_wheels

@@ -1,5 +1,5 @@
-// Everything that the fork binds. The library's exports are called through ctypes, so none of them
-// lets an exception out.
+// Everything that the fork binds. Python calls the library's exported functions through ctypes, so
+// none of them may throw.
 #pragma once
 
 #include <kernel_wheels/module.h>
@@ -14,7 +14,7 @@ struct Registry {
   Registrations library;
 };
 
-// The first call runs the fork's blocks.
+// The first call runs the fork's PYBIND11_MODULE and TORCH_LIBRARY blocks.
 Registry& registry();
 
 }  // namespace kernel_wheels

@@ -1,4 +1,4 @@
-// A link-time stand-in for libstdc++.so.6 with just its per-thread exception state.
+// A link-time stub of libstdc++.so.6 that has only the per-thread exception state.
 //
 // The library carries its own libstdc++ so that it loads on old systems. But it throws and torch
 // catches: with two copies of this state, the count of exceptions in flight would go up in one and

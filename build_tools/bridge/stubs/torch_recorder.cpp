@@ -1,5 +1,5 @@
-// Part of the libtorch_cpu stand-in: notes what STABLE_TORCH_LIBRARY blocks define when the build
-// loads the library to list its operators.
+// Part of the libtorch_cpu stub library: records what STABLE_TORCH_LIBRARY blocks define when the
+// build loads the library to list its operators.
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>

@@ -1,5 +1,5 @@
-// torch's complex.h names these under HIP. They are only declared, so without rocThrust any real
-// use fails to compile.
+// torch's complex.h refers to these under HIP. They are only declared, so without rocThrust any
+// real use fails to compile.
 #pragma once
 
 namespace thrust {

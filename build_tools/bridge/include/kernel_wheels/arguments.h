@@ -9,7 +9,7 @@
 
 namespace kernel_wheels::arguments {
 
-// A size that is fixed, or free and shown by its name.
+// One dimension of an expected shape: a required size, or a name that matches any size.
 struct Extent {
   Extent(int64_t size) : size(size) {}
   Extent(const char* name) : name(name) {}
@@ -68,8 +68,8 @@ inline bool is_dense_and_aligned(const at::Tensor& tensor) {
   return tensor.is_contiguous() && reinterpret_cast<uintptr_t>(tensor.const_data_ptr()) % 16 == 0;
 }
 
-// The tensor itself, or a copy made on the current stream. Only its address is looked at, so the
-// host never waits for the device.
+// Returns the tensor itself if it is contiguous and aligned, or else a copy made on the current
+// stream. It reads no element, so the host never waits for the device.
 inline at::Tensor dense_and_aligned(const at::Tensor& tensor) {
   return is_dense_and_aligned(tensor) ? tensor : tensor.clone(at::MemoryFormat::Contiguous);
 }

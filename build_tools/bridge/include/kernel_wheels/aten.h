@@ -1,4 +1,4 @@
-// The bridged part of ATen and c10, with the standard headers that forks count on torch to bring.
+// The bridged part of ATen and c10, and the standard headers that forks expect torch to include.
 #pragma once
 
 #include <kernel_wheels/context.h>

@@ -7,7 +7,9 @@
 
 __device__ inline float gpuAtomicAdd(float* sum, float value) { return atomicAdd(sum, value); }
 __device__ inline double gpuAtomicAdd(double* sum, double value) { return atomicAdd(sum, value); }
-__device__ inline int32_t gpuAtomicAdd(int32_t* sum, int32_t value) { return atomicAdd(sum, value); }
+__device__ inline int32_t gpuAtomicAdd(int32_t* sum, int32_t value) {
+  return atomicAdd(sum, value);
+}
 __device__ inline void gpuAtomicAdd(int64_t* sum, int64_t value) {
   atomicAdd(reinterpret_cast<unsigned long long*>(sum), static_cast<unsigned long long>(value));
 }

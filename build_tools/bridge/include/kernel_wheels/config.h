@@ -5,11 +5,13 @@
 #include <torch/headeronly/macros/Macros.h>
 #include <torch/headeronly/version.h>
 
-// Bridged types have their usual names, so a fork may declare them ahead of their header. They stay
-// inside the library, which neither exports nor imports a C++ symbol of torch's, so they never meet
-// the real ones that libtorch has loaded into the same process.
+// Bridged types keep torch's names, so a fork may forward-declare them. They have hidden
+// visibility, and the library neither exports nor imports a C++ symbol of torch. So they never
+// clash with the real types that libtorch has loaded into the same process.
+// clang-format off
 #define KW_BEGIN(name) _Pragma("GCC visibility push(hidden)") namespace name {
 #define KW_END } _Pragma("GCC visibility pop")
+// clang-format on
 
 namespace torch {
 using namespace at;
@@ -17,5 +19,5 @@ using namespace at;
 
 namespace kernel_wheels {
 template <typename>
-inline constexpr bool never = false;
+inline constexpr bool always_false = false;
 }

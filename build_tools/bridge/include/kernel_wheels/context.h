@@ -1,24 +1,25 @@
-// torch's global switches, and its gradient mode.
+// torch's global settings and its gradient mode.
 #pragma once
 
 #include <kernel_wheels/error.h>
 
 namespace kernel_wheels {
-// The shim has none of them, so the loader reads them in Python.
-bool torch_switch(const char* name);
-}
+// The shim cannot read these settings, so the loader reads them in Python.
+bool torch_setting(const char* name);
+}  // namespace kernel_wheels
 
 KW_BEGIN(at)
 
 class Context {
  public:
-  bool deterministicAlgorithms() const { return kernel_wheels::torch_switch("deterministic"); }
-  bool deterministicAlgorithmsWarnOnly() const { return kernel_wheels::torch_switch("warn_only"); }
-  bool allowTF32CuBLAS() const { return kernel_wheels::torch_switch("tf32"); }
+  bool deterministicAlgorithms() const { return kernel_wheels::torch_setting("deterministic"); }
+  bool deterministicAlgorithmsWarnOnly() const { return kernel_wheels::torch_setting("warn_only"); }
+  bool allowTF32CuBLAS() const { return kernel_wheels::torch_setting("tf32"); }
   void alertNotDeterministic(std::string_view caller) const {
     if (!deterministicAlgorithms()) return;
-    const std::string problem = str(caller, " does not have a deterministic implementation, but "
-                                            "you set 'torch.use_deterministic_algorithms(True)'.");
+    const std::string problem = str(caller,
+                                    " does not have a deterministic implementation, but "
+                                    "you set 'torch.use_deterministic_algorithms(True)'.");
     TORCH_CHECK(deterministicAlgorithmsWarnOnly(), problem);
     TORCH_WARN(problem);
   }

@@ -12,18 +12,18 @@ struct cublasContext;
 struct cublasLtContext;
 #endif
 
-#define TORCH_CUDABLAS_CHECK(call)                                                         \
-  do {                                                                                     \
-    const cublasStatus_t kw_status = (call);                                               \
-    TORCH_CHECK(kw_status == CUBLAS_STATUS_SUCCESS, "CUDA error: ",                        \
-                cublasGetStatusName(kw_status), " when calling `" #call "`");              \
+#define TORCH_CUDABLAS_CHECK(call)                                                            \
+  do {                                                                                        \
+    const cublasStatus_t kw_status = (call);                                                  \
+    TORCH_CHECK(kw_status == CUBLAS_STATUS_SUCCESS,                                           \
+                "CUDA error: ", cublasGetStatusName(kw_status), " when calling `" #call "`"); \
   } while (false)
 
 KW_BEGIN(at::cuda)
 
 cublasContext* getCurrentCUDABlasHandle();
 
-// cuBLAS documents that its handle also serves as cuBLASLt's.
+// cuBLAS documents that its handle can also be used as a cuBLASLt handle.
 inline cublasLtContext* getCurrentCUDABlasLtHandle() {
   return reinterpret_cast<cublasLtContext*>(getCurrentCUDABlasHandle());
 }

@@ -12,7 +12,8 @@ class DeviceGuard {
   explicit DeviceGuard(Device device) : guard_(nullptr, aoti_torch_delete_device_guard) {
     if (device.is_cpu() || device.is_meta() || !device.has_index()) return;
     DeviceGuardHandle guard;
-    kernel_wheels::check_shim(aoti_torch_create_device_guard(device.index(), &guard), "DeviceGuard");
+    kernel_wheels::check_shim(aoti_torch_create_device_guard(device.index(), &guard),
+                              "DeviceGuard");
     guard_.reset(guard);
   }
 

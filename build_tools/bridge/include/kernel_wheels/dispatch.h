@@ -1,4 +1,4 @@
-// The AT_DISPATCH macros, over torch's header-only switch.
+// The AT_DISPATCH macros, built on torch's header-only dispatch switch.
 #pragma once
 
 #include <kernel_wheels/dtype.h>
@@ -8,13 +8,17 @@
   THO_DISPATCH_SWITCH_TMPL(THO_EMPTY, TORCH_CHECK_NOT_IMPLEMENTED, TYPE, NAME, __VA_ARGS__)
 #define AT_DISPATCH_CASE(TYPE, ...) THO_DISPATCH_CASE(TYPE, __VA_ARGS__)
 
-#define AT_DISPATCH_CASE_FLOATING_TYPES(...) \
-  AT_DISPATCH_CASE(::c10::kDouble, __VA_ARGS__) AT_DISPATCH_CASE(::c10::kFloat, __VA_ARGS__)
+#define AT_DISPATCH_CASE_FLOATING_TYPES(...)    \
+  AT_DISPATCH_CASE(::c10::kDouble, __VA_ARGS__) \
+  AT_DISPATCH_CASE(::c10::kFloat, __VA_ARGS__)
 #define AT_DISPATCH_CASE_REDUCED_FLOATING_TYPES(...) \
-  AT_DISPATCH_CASE(::c10::kHalf, __VA_ARGS__) AT_DISPATCH_CASE(::c10::kBFloat16, __VA_ARGS__)
-#define AT_DISPATCH_CASE_INTEGRAL_TYPES(...)                                               \
-  AT_DISPATCH_CASE(::c10::kByte, __VA_ARGS__) AT_DISPATCH_CASE(::c10::kChar, __VA_ARGS__)  \
-  AT_DISPATCH_CASE(::c10::kShort, __VA_ARGS__) AT_DISPATCH_CASE(::c10::kInt, __VA_ARGS__)  \
+  AT_DISPATCH_CASE(::c10::kHalf, __VA_ARGS__)        \
+  AT_DISPATCH_CASE(::c10::kBFloat16, __VA_ARGS__)
+#define AT_DISPATCH_CASE_INTEGRAL_TYPES(...)   \
+  AT_DISPATCH_CASE(::c10::kByte, __VA_ARGS__)  \
+  AT_DISPATCH_CASE(::c10::kChar, __VA_ARGS__)  \
+  AT_DISPATCH_CASE(::c10::kShort, __VA_ARGS__) \
+  AT_DISPATCH_CASE(::c10::kInt, __VA_ARGS__)   \
   AT_DISPATCH_CASE(::c10::kLong, __VA_ARGS__)
 #define AT_DISPATCH_CASE_ALL_TYPES(...) \
   AT_DISPATCH_CASE_INTEGRAL_TYPES(__VA_ARGS__) AT_DISPATCH_CASE_FLOATING_TYPES(__VA_ARGS__)
@@ -26,7 +30,7 @@
 #define AT_DISPATCH_CASE_ALL_TYPES_AND_COMPLEX(...) \
   AT_DISPATCH_CASE_ALL_TYPES(__VA_ARGS__) AT_DISPATCH_CASE_COMPLEX_TYPES(__VA_ARGS__)
 
-// A set of types, alone or with one, two or three more.
+// Dispatch over a set of types, plus up to three extra types.
 #define KW_DISPATCH(SET, TYPE, NAME, ...) \
   AT_DISPATCH_SWITCH(TYPE, NAME, AT_DISPATCH_CASE_##SET(__VA_ARGS__))
 #define KW_DISPATCH_AND(SET, A, TYPE, NAME, ...) \

@@ -1,4 +1,4 @@
-// Element types: the k-constants, caffe2::TypeMeta and c10::Scalar.
+// Element types: constants such as kFloat, caffe2::TypeMeta and c10::Scalar.
 #pragma once
 
 #include <kernel_wheels/error.h>

@@ -29,7 +29,7 @@ Tensor from_blob(void* data, IntArrayRef size, IntArrayRef stride,
 Tensor cat(TensorList tensors, int64_t dim = 0);
 Tensor stack(TensorList tensors, int64_t dim = 0);
 
-// Whole numbers only.
+// Integer bounds only.
 Tensor arange(int64_t start, int64_t end, const TensorOptions& options = {});
 inline Tensor arange(int64_t end, const TensorOptions& options = {}) {
   return arange(0, end, options);
@@ -45,11 +45,11 @@ at::Tensor with_requires_grad(at::Tensor tensor, const at::TensorOptions& option
 
 KW_BEGIN(torch)
 
-// Unlike ATen's factories, torch's act on `requires_grad`.
-#define KW_FACTORY(name, parameters, ...)                                       \
-  inline Tensor name parameters {                                               \
-    const TensorOptions plain = options.requires_grad(false);                   \
-    return kernel_wheels::with_requires_grad(at::name(__VA_ARGS__), options);   \
+// The torch:: factories apply `requires_grad`. The at:: factories do not.
+#define KW_FACTORY(name, parameters, ...)                                     \
+  inline Tensor name parameters {                                             \
+    const TensorOptions plain = options.requires_grad(false);                 \
+    return kernel_wheels::with_requires_grad(at::name(__VA_ARGS__), options); \
   }
 #define KW_OPTIONS const TensorOptions& options = {}
 #define KW_FORMAT std::optional<MemoryFormat> format = std::nullopt
@@ -71,13 +71,14 @@ KW_FACTORY(arange, (int64_t end, KW_OPTIONS), end, plain)
 #undef KW_FORMAT
 #undef KW_OPTIONS
 #undef KW_FACTORY
-template <typename... A, std::enable_if_t<(std::is_floating_point_v<std::decay_t<A>> || ...), int> = 0>
+template <typename... A,
+          std::enable_if_t<(std::is_floating_point_v<std::decay_t<A>> || ...), int> = 0>
 Tensor arange(A...) = delete;
 
 KW_END
 
 namespace kernel_wheels {
-// As in Python: int64 for whole numbers, and the default dtype for others.
+// As in Python: int64 for integers, and the default dtype for floats.
 template <typename T>
 at::TensorOptions options_for_values(const at::TensorOptions& given) {
   constexpr at::ScalarType own = c10::CppTypeToScalarType<T>::value;
@@ -91,9 +92,9 @@ KW_BEGIN(torch)
 
 template <typename T>
 Tensor tensor(ArrayRef<T> values, const TensorOptions& options = {}) {
-  const Tensor borrowed = at::from_blob(const_cast<T*>(values.data()),
-                                        {static_cast<int64_t>(values.size())},
-                                        CppTypeToScalarType<T>::value);
+  const Tensor borrowed =
+      at::from_blob(const_cast<T*>(values.data()), {static_cast<int64_t>(values.size())},
+                    CppTypeToScalarType<T>::value);
   const Tensor copy = borrowed.to(kernel_wheels::options_for_values<T>(options), false, true);
   return kernel_wheels::with_requires_grad(copy, options);
 }
@@ -101,7 +102,7 @@ template <typename T>
 Tensor tensor(const std::vector<T>& values, const TensorOptions& options = {}) {
   return tensor(ArrayRef<T>(values), options);
 }
-// torch fills these in one by one, and so refuses a value that does not fit.
+// torch fills the elements one by one, so a value that overflows the dtype is an error.
 template <typename T>
 Tensor tensor(std::initializer_list<T> values, const TensorOptions& options = {}) {
   const TensorOptions typed = kernel_wheels::options_for_values<T>(options);

@@ -1,4 +1,4 @@
-// How the bridge words and throws its errors.
+// The bridge's exception classes, and helpers that format and throw them.
 #pragma once
 
 #include <kernel_wheels/config.h>
@@ -20,7 +20,7 @@ class Error : public std::runtime_error {
   const char* what_without_backtrace() const noexcept { return what(); }
 };
 
-// These reach Python under their own names; every other error is a RuntimeError there.
+// Python gets these as the exceptions of the same name. Any other error becomes a RuntimeError.
 class ValueError : public Error {
   using Error::Error;
 };

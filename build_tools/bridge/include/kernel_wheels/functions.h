@@ -1,13 +1,12 @@
-// Operators on tensors, and the free forms of their methods.
+// Arithmetic operators on tensors, and Tensor's methods as free functions.
 #pragma once
 
 #include <kernel_wheels/tensor.h>
 
-#define KW_METHOD_AS_FUNCTION(name)                                \
-  template <typename... A>                                         \
-  auto name(const Tensor& self, const A&... arguments)             \
-      ->decltype(self.name(arguments...)) {                        \
-    return self.name(arguments...);                                \
+#define KW_METHOD_AS_FUNCTION(name)                                                           \
+  template <typename... A>                                                                    \
+  auto name(const Tensor& self, const A&... arguments) -> decltype(self.name(arguments...)) { \
+    return self.name(arguments...);                                                           \
   }
 
 KW_BEGIN(at)

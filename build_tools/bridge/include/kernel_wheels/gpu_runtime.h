@@ -1,4 +1,4 @@
-// The GPU vendor's runtime, under one spelling: KW_GPU(Stream_t) is cudaStream_t or hipStream_t.
+// One set of names for the CUDA and HIP runtimes: KW_GPU(Stream_t) is cudaStream_t or hipStream_t.
 #pragma once
 
 #if defined(KERNEL_WHEELS_BACKEND_CUDA)

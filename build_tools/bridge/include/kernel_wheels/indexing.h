@@ -23,15 +23,17 @@ struct Slice {
 };
 
 struct TensorIndex {
-  enum class Kind { Integer, Range, NewAxis, Rest };
+  enum class Kind { Integer, Range, NewAxis, Dots };
 
-  template <typename T, std::enable_if_t<std::is_integral_v<T> && !std::is_same_v<T, bool>, int> = 0>
+  template <typename T,
+            std::enable_if_t<std::is_integral_v<T> && !std::is_same_v<T, bool>, int> = 0>
   TensorIndex(T integer) : kind(Kind::Integer), integer(integer) {}
   TensorIndex(Slice range) : kind(Kind::Range), range(range) {}
   TensorIndex(std::nullopt_t) : kind(Kind::NewAxis) {}
-  TensorIndex(EllipsisIndexType) : kind(Kind::Rest) {}
-  TensorIndex(const char* text) : kind(Kind::Rest) {
-    TORCH_CHECK_VALUE(std::string(text) == "...", "an index cannot be the text ", text);
+  TensorIndex(EllipsisIndexType) : kind(Kind::Dots) {}
+  TensorIndex(const char* text) : kind(Kind::Dots) {
+    TORCH_CHECK_VALUE(std::string(text) == "...",
+                      "the only valid string index is \"...\", but got ", text);
   }
 
   Kind kind;

@@ -4,9 +4,9 @@
 #include <kernel_wheels/cuda.h>
 
 // The position is kept in 64 bits, so that the last step cannot overflow.
-#define CUDA_KERNEL_LOOP_TYPE(i, n, Index)                                \
+#define CUDA_KERNEL_LOOP_TYPE(i, n, Index)                                  \
   int64_t kw_position_##i = int64_t{blockIdx.x} * blockDim.x + threadIdx.x; \
-  for (Index i = kw_position_##i; kw_position_##i < (n);                  \
+  for (Index i = kw_position_##i; kw_position_##i < (n);                    \
        i = kw_position_##i += int64_t{blockDim.x} * gridDim.x)
 #define CUDA_KERNEL_LOOP(i, n) CUDA_KERNEL_LOOP_TYPE(i, n, int)
 

@@ -1,11 +1,12 @@
-// TORCH_LIBRARY and its kin. A block is only noted as the library loads. The build reads what it
-// declares, and the wheel's loader registers that.
+// TORCH_LIBRARY and related macros. Loading the library only records each block. The build reads
+// what the blocks declare, and the wheel's loader registers it with torch.
 #pragma once
 
 #include <kernel_wheels/registration.h>
 
 #define KW_ENUMERATOR(name) name,
-#define KW_SPELLING(name) #name,
+#define KW_NAME_STRING(name) #name,
+// clang-format off
 #define KW_FOR_EACH_DISPATCH_KEY(_)                                                      \
   _(CatchAll) _(CPU) _(CUDA) _(HIP) _(Meta) _(MPS) _(XPU) _(PrivateUse1) _(BackendSelect) \
   _(CompositeExplicitAutograd) _(CompositeImplicitAutograd)
@@ -13,6 +14,7 @@
   _(cudagraph_unsafe) _(data_dependent_output) _(dynamic_output_shape) _(flexible_layout) \
   _(needs_contiguous_strides) _(needs_exact_strides) _(needs_fixed_stride_order)          \
   _(nondeterministic_bitwise) _(nondeterministic_seeded) _(pointwise) _(pt2_compliant_tag)
+// clang-format on
 
 KW_BEGIN(c10)
 enum class DispatchKey { KW_FOR_EACH_DISPATCH_KEY(KW_ENUMERATOR) };
@@ -52,7 +54,8 @@ class Library {
   Library& impl(const std::string& name, Key key, CppFunction function) {
     return impl(name, dispatch(key, std::move(function)));
   }
-  // It only words an error about operators that C++ defines; the loader defines these in Python.
+  // Does nothing. torch uses it only in an error about operators defined in C++, and the loader
+  // defines these operators in Python.
   Library& set_python_module(const char*, const char* = "") { return *this; }
 
  private:
@@ -76,12 +79,12 @@ namespace kernel_wheels {
 bool declare_library(const char* name_space, c10::DispatchKey key, void (*block)(torch::Library&));
 }
 
-#define KW_LIBRARY(name_space, key, variable, number)                                 \
-  static void C10_CONCATENATE(kw_library_, number)(::torch::Library&);                \
-  [[maybe_unused]] static const bool C10_CONCATENATE(kw_declared_, number) =          \
-      ::kernel_wheels::declare_library(name_space, ::c10::DispatchKey::key,           \
-                                       C10_CONCATENATE(kw_library_, number));         \
-  void C10_CONCATENATE(kw_library_, number)([[maybe_unused]] ::torch::Library& variable)
+#define KW_LIBRARY(name_space, key, variable, number)                         \
+  static void C10_CONCATENATE(kw_library_, number)(::torch::Library&);        \
+  [[maybe_unused]] static const bool C10_CONCATENATE(kw_declared_, number) =  \
+      ::kernel_wheels::declare_library(name_space, ::c10::DispatchKey::key,   \
+                                       C10_CONCATENATE(kw_library_, number)); \
+  void C10_CONCATENATE(kw_library_, number)([[maybe_unused]] ::torch::Library & variable)
 
 #define TORCH_LIBRARY(name_space, variable) KW_LIBRARY(#name_space, CatchAll, variable, __COUNTER__)
 #define TORCH_LIBRARY_FRAGMENT(name_space, variable) \

@@ -1,4 +1,4 @@
-// The part of pybind11 with which forks list their functions. `def` collects operators, and the
+// The part of pybind11 that forks use to bind their functions. `def` collects operators, and the
 // wheel's loader registers them with torch's dispatcher and makes Python functions of them.
 #pragma once
 
@@ -37,7 +37,8 @@ std::string to_json(const T& value) {
   } else if constexpr (std::is_convertible_v<const T&, std::string_view>) {
     return json_string(value);
   } else {
-    static_assert(never<T>, "the bridge cannot use this type as a py::arg default or m.attr");
+    static_assert(always_false<T>,
+                  "the bridge cannot use this type as a py::arg default or m.attr");
   }
 }
 
@@ -93,7 +94,7 @@ struct arg {
 struct kw_only {};
 struct pos_only {};
 
-// Results are always handed over by value.
+// Ignored: results are always returned by value.
 enum class return_value_policy { automatic, copy, move };
 
 using gil_scoped_acquire = kernel_wheels::HoldGil;
@@ -122,12 +123,13 @@ class module_ {
 
   template <typename F, typename... Extra>
   module_& def(const char* name, F function, const Extra&... extra) {
-    using Guard = typename GuardAmong<Extra...>::type;
+    using Guard = typename FindCallGuard<Extra...>::type;
     Definition definition{kernel_wheels::make_operator<Guard>(std::move(function))};
     constexpr size_t names = (size_t{0} + ... + std::is_same_v<Extra, arg>);
     if (names != 0 && names != definition.op.arguments.size()) {
       kernel_wheels::fail("m.def(\"", name, "\") has ", names, " py::arg for ",
-                          definition.op.arguments.size(), " parameters");
+                          definition.op.arguments.size(),
+                          " parameters; give one for each parameter, or none");
     }
     definition.op.name = name;
     (definition.add(extra), ...);
@@ -148,13 +150,13 @@ class module_ {
 
  private:
   template <typename... Extra>
-  struct GuardAmong {
+  struct FindCallGuard {
     using type = kernel_wheels::Guards<>;
   };
   template <typename First, typename... Extra>
-  struct GuardAmong<First, Extra...> : GuardAmong<Extra...> {};
+  struct FindCallGuard<First, Extra...> : FindCallGuard<Extra...> {};
   template <typename... Guard, typename... Extra>
-  struct GuardAmong<call_guard<Guard...>, Extra...> {
+  struct FindCallGuard<call_guard<Guard...>, Extra...> {
     using type = kernel_wheels::Guards<Guard...>;
   };
 
@@ -201,8 +203,8 @@ namespace kernel_wheels {
 bool declare_module(void (*define)(pybind11::module_&));
 }
 
-#define PYBIND11_MODULE(name, variable, ...)                                    \
-  static void kw_define_module(::pybind11::module_&);                           \
-  [[maybe_unused]] static const bool kw_module_declared =                       \
-      ::kernel_wheels::declare_module(kw_define_module);                        \
+#define PYBIND11_MODULE(name, variable, ...)              \
+  static void kw_define_module(::pybind11::module_&);     \
+  [[maybe_unused]] static const bool kw_module_declared = \
+      ::kernel_wheels::declare_module(kw_define_module);  \
   void kw_define_module([[maybe_unused]] ::pybind11::module_& variable)

@@ -1,4 +1,4 @@
-// Types to accumulate in, complex traits and small helpers, for host and device code.
+// Accumulator types, complex traits and small helpers, for host and device code.
 #pragma once
 
 #include <kernel_wheels/dtype.h>
@@ -94,7 +94,7 @@ C10_HOST_DEVICE constexpr T round_up(T a, T b) {
 
 KW_END
 
-// c10 gives its complex type these in std, so forks call them there.
+// c10 defines these overloads for its complex type in namespace std, and forks rely on that.
 namespace std {
 
 template <typename T>

@@ -49,13 +49,13 @@ struct Operator {
   std::function<void(const Operator&, StableIValue*)> call;
 };
 
-// Raises if an argument was rejected or lives on a GPU that this library has no code for.
-void admit(const Operator& op, const Unboxing& call);
+// Throws if an argument was rejected or is on a GPU that this library has no code for.
+void check_arguments(const Operator& op, const Unboxing& call);
 
 template <typename R>
 struct Results {
   static std::vector<const ValueType*> types() { return {&BoxOf<R>::type}; }
-  static void give(const R& value, StableIValue* stack) { stack[0] = BoxOf<R>::give(value); }
+  static void box(const R& value, StableIValue* stack) { stack[0] = BoxOf<R>::box(value); }
 };
 
 template <>
@@ -67,11 +67,11 @@ template <typename... R>
 struct Results<std::tuple<R...>> {
   static_assert(sizeof...(R) >= 2,
                 "the bridge cannot return a std::tuple of fewer than two values: torch would "
-                "hand Python the bare value");
+                "give Python the value without the tuple");
   static std::vector<const ValueType*> types() { return {&BoxOf<R>::type...}; }
   template <typename Tuple>
-  static void give(const Tuple& values, StableIValue* stack) {
-    std::apply([&](const R&... value) { ((*stack++ = BoxOf<R>::give(value)), ...); }, values);
+  static void box(const Tuple& values, StableIValue* stack) {
+    std::apply([&](const R&... value) { ((*stack++ = BoxOf<R>::box(value)), ...); }, values);
   }
 };
 
@@ -79,13 +79,13 @@ template <typename A, typename B>
 struct Results<std::pair<A, B>> : Results<std::tuple<A, B>> {};
 
 template <typename A>
-typename BoxOf<A>::Held take_argument(StableIValue* stack, size_t position, Unboxing& call) {
+typename BoxOf<A>::Storage unbox_argument(StableIValue* stack, size_t position, Unboxing& call) {
   call.position = position;
-  return BoxOf<A>::take(stack[position], call);
+  return BoxOf<A>::unbox(stack[position], call);
 }
 
-template <typename A, typename Held>
-decltype(auto) pass_argument(Held& held) {
+template <typename A, typename Storage>
+decltype(auto) pass_argument(Storage& held) {
   if constexpr (std::is_lvalue_reference_v<A>) {
     return (held);
   } else {
@@ -110,9 +110,9 @@ struct Signature {
   static void invoke(F& function, const Operator& op, [[maybe_unused]] StableIValue* stack,
                      std::index_sequence<I...>) {
     Unboxing call;
-    [[maybe_unused]] std::tuple<typename BoxOf<A>::Held...> held{
-        take_argument<A>(stack, I, call)...};
-    admit(op, call);
+    [[maybe_unused]] std::tuple<typename BoxOf<A>::Storage...> held{
+        unbox_argument<A>(stack, I, call)...};
+    check_arguments(op, call);
     const auto run = [&]() -> R {
       [[maybe_unused]] Guard guard;
       return function(pass_argument<A>(std::get<I>(held))...);
@@ -120,7 +120,7 @@ struct Signature {
     if constexpr (std::is_void_v<R>) {
       run();
     } else {
-      Results<std::decay_t<R>>::give(run(), stack);
+      Results<std::decay_t<R>>::box(run(), stack);
     }
   }
 };
@@ -129,7 +129,7 @@ struct Signature {
 template <typename R, typename... A>
 Signature<R, A...> signature_of(const std::function<R(A...)>&);
 
-// One of each guard lives while the function runs, made in order and destroyed in reverse.
+// The guards of a py::call_guard. They are constructed in order and destroyed in reverse order.
 template <typename... Guard>
 struct Guards {};
 template <typename First, typename... Others>

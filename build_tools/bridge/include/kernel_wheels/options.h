@@ -98,7 +98,7 @@ class TensorOptions {
 
  private:
   template <typename T>
-  TensorOptions with(T TensorOptions::*member, const T& value) const {
+  TensorOptions with(T TensorOptions::* member, const T& value) const {
     TensorOptions changed = *this;
     changed.*member = value;
     return changed;

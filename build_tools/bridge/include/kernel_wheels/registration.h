@@ -21,7 +21,7 @@ struct Registrations {
   std::vector<Kernel> kernels;
 };
 
-// `block` runs later, where its errors can be caught: a static initialiser's would end the process.
+// Runs `block` later, where its errors can be caught. In a static initialiser they would abort.
 void defer_registration(std::function<void(Registrations&)> block);
 
 }  // namespace kernel_wheels

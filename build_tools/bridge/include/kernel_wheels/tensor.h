@@ -1,4 +1,4 @@
-// at::Tensor as a counted reference to a handle of torch's C shim.
+// at::Tensor, implemented as a reference-counted handle of torch's C shim.
 #pragma once
 
 #include <kernel_wheels/array_ref.h>
@@ -30,7 +30,7 @@ template <typename T, size_t N, template <typename> class Traits = DefaultPtrTra
 using GenericPackedTensorAccessor =
     torch::headeronly::HeaderOnlyGenericPackedTensorAccessor<T, N, Traits, Index>;
 
-// What the deprecated `type()` gives.
+// The result of the deprecated `Tensor::type()`.
 class DeprecatedTypeProperties {
  public:
   DeprecatedTypeProperties(ScalarType type, Device device) : type_(type), device_(device) {}
@@ -44,7 +44,7 @@ class DeprecatedTypeProperties {
 
 class Tensor;
 
-// Everything that only reads a tensor's description.
+// The methods that only read a tensor's metadata or data pointer.
 class TensorBase {
  public:
   TensorBase() = default;
@@ -66,7 +66,9 @@ class TensorBase {
   int64_t storage_offset() const;
   bool is_contiguous(MemoryFormat format = MemoryFormat::Contiguous) const;
 
-  ScalarType scalar_type() const { return defined() ? kind().dtype : ScalarType::Undefined; }
+  ScalarType scalar_type() const {
+    return defined() ? dtype_and_device().dtype : ScalarType::Undefined;
+  }
   caffe2::TypeMeta dtype() const { return caffe2::TypeMeta::fromScalarType(scalar_type()); }
   int64_t element_size() const { return static_cast<int64_t>(itemsize()); }
   size_t itemsize() const { return elementSize(scalar_type()); }
@@ -74,7 +76,7 @@ class TensorBase {
   bool is_floating_point() const { return isFloatingType(scalar_type()); }
   bool is_complex() const { return isComplexType(scalar_type()); }
 
-  Device device() const { return kind().device; }
+  Device device() const { return dtype_and_device().device; }
   DeviceIndex get_device() const { return device().index(); }
   bool is_cpu() const { return defined() && device().is_cpu(); }
   bool is_cuda() const { return defined() && device().is_cuda(); }
@@ -94,7 +96,8 @@ class TensorBase {
   // Forks specialise this for element types of their own.
   template <typename T>
   T* data_ptr() const {
-    return static_cast<T*>(typed_data_ptr(CppTypeToScalarType<std::remove_const_t<T>>::value, true));
+    return static_cast<T*>(
+        typed_data_ptr(CppTypeToScalarType<std::remove_const_t<T>>::value, true));
   }
   template <typename T>
   T* data() const {
@@ -106,7 +109,8 @@ class TensorBase {
   }
   template <typename T>
   const T* const_data_ptr() const {
-    return static_cast<T*>(typed_data_ptr(CppTypeToScalarType<std::remove_const_t<T>>::value, false));
+    return static_cast<T*>(
+        typed_data_ptr(CppTypeToScalarType<std::remove_const_t<T>>::value, false));
   }
 
   template <typename T, size_t N>
@@ -139,31 +143,31 @@ class TensorBase {
     return Accessor(data_ptr<T>(), sizes().data(), strides().data());
   }
 
-  // Sizes or strides as they were last read. Threads that read them at once store the same values.
-  struct Remembered {
+  // Cached sizes or strides. Threads that fill the cache at the same time store the same values.
+  struct CachedArray {
     std::atomic<uint64_t> generation{0};
     std::atomic<const int64_t*> values;
     std::atomic<size_t> count;
   };
-  IntArrayRef recall(Remembered& known, AOTITorchError (*getter)(AtenTensorHandle, int64_t**),
-                     const char* what) const;
+  IntArrayRef read_cached(CachedArray& cache, AOTITorchError (*getter)(AtenTensorHandle, int64_t**),
+                          const char* what) const;
 
-  struct Kind {
+  struct DtypeAndDevice {
     ScalarType dtype;
     Device device;
   };
-  Kind kind() const;
+  DtypeAndDevice dtype_and_device() const;
 
-  // Launchers ask for these over and over.
+  // The handle and its cached metadata, which kernel launchers read many times per call.
   struct Shared {
     explicit Shared(AtenTensorHandle owned) : handle(owned) {}
     Shared(const Shared&) = delete;
     ~Shared() { aoti_torch_delete_tensor_object(handle); }
 
     AtenTensorHandle handle;
-    mutable std::atomic<uint64_t> kind_generation{0};
-    mutable std::atomic<uint32_t> kind;  // a byte each for the dtype, the device and its index
-    mutable Remembered sizes, strides;
+    mutable std::atomic<uint64_t> type_generation{0};
+    mutable std::atomic<uint32_t> packed_type;  // dtype, device type and index: one byte each
+    mutable CachedArray sizes, strides;
   };
   const Shared& shared() const {
     TORCH_CHECK(shared_, "an undefined Tensor was used");
@@ -173,7 +177,7 @@ class TensorBase {
   std::shared_ptr<Shared> shared_;
 };
 
-// A tensor or a number, for the length of one call.
+// A tensor or a number. It borrows the tensor, so use it only as a function parameter.
 struct Operand {
   Operand(const Tensor& given) : tensor(&given) {}
   template <typename T, std::enable_if_t<std::is_convertible_v<T, Scalar>, int> = 0>
@@ -284,13 +288,15 @@ class Tensor : public TensorBase {
 
   template <typename T>
   T item() const {
-    static_assert(kernel_wheels::never<T>, "the bridge has no Tensor::item<T>() for this T");
+    static_assert(kernel_wheels::always_false<T>, "the bridge has no Tensor::item<T>() for this T");
   }
 };
 
+// clang-format off
 #define KW_FOR_EACH_ITEM_TYPE(_)                                                        \
   _(bool, bool) _(uint8_t, uint8) _(int8_t, int8) _(int16_t, int16) _(int32_t, int32)   \
   _(int64_t, int64) _(Half, float16) _(BFloat16, bfloat16) _(float, float32) _(double, float64)
+// clang-format on
 #define KW_DECLARE_ITEM(T, _) \
   template <>                 \
   T Tensor::item<T>() const;

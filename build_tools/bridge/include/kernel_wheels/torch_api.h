@@ -1,4 +1,4 @@
-// What torch/all.h has beyond ATen: more of the standard headers that forks count on.
+// What torch/all.h has beyond ATen: more standard headers that forks expect it to include.
 #pragma once
 
 #include <kernel_wheels/aten.h>

@@ -1,4 +1,4 @@
-// Where the wheel's other files are, wherever it was installed.
+// Finds the wheel's other files, wherever it was installed.
 #pragma once
 
 #include <string>
@@ -8,7 +8,7 @@ namespace kernel_wheels {
 // The folder of this library.
 const std::string& library_folder();
 
-// It has a folder for each kernel table. `arch` may carry features, as in "gfx942:xnack-".
+// Has one subfolder for each kernel table. `arch` may include features, as in "gfx942:xnack-".
 inline std::string code_object_folder(const std::string& arch) {
   return library_folder() + "/code_objects/" + arch.substr(0, arch.find(':'));
 }

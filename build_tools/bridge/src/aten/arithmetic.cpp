@@ -30,17 +30,17 @@ namespace {
 
 using Binary = Tensor (*)(const Tensor&, const Tensor&);
 
-// Booleans, then integers, then the rest: a number promotes only a tensor of a lower kind.
-int kind_of(ScalarType type) { return type == kBool ? 0 : isIntegralType(type, false) ? 1 : 2; }
+// 0 for bool, 1 for integers, 2 for the rest. A number promotes only a tensor of a lower category.
+int category_of(ScalarType type) { return type == kBool ? 0 : isIntegralType(type, false) ? 1 : 2; }
 
-// The shim cannot mark a tensor as a wrapped number. But beside a tensor that has dimensions and
-// is of no lower kind, one without any acts just as a number does.
+// The shim cannot mark a tensor as a wrapped number. But a 0-dim tensor promotes like a number if
+// the other operand has dimensions and is not of a lower category.
 Tensor with_dimensions(const Tensor& tensor) { return tensor.dim() ? tensor : tensor.unsqueeze(0); }
 
-Tensor apply(Binary operation, const Tensor& self, const Operand& other) {
+Tensor apply_binary(Binary operation, const Tensor& self, const Operand& other) {
   if (other.tensor) return operation(self, *other.tensor);
   Tensor left = with_dimensions(self);
-  if (kind_of(other.number.type()) > kind_of(self.scalar_type())) {
+  if (category_of(other.number.type()) > category_of(self.scalar_type())) {
     const ScalarType own = other.number.type();
     left = left.to(own == kDouble ? TensorOptions().dtype().toScalarType() : own);
   }
@@ -61,26 +61,28 @@ Tensor product(const Tensor& a, const Tensor& b) { return call_aten("aten::mul",
 
 Tensor quotient(const Tensor& a, const Tensor& b) { return call_aten("aten::div", "Tensor", a, b); }
 
-// The shim's one subtraction takes its factor as a double, which torch refuses for integers.
+// The shim's only subtraction takes `alpha` as a double, which torch rejects for integer tensors.
 template <int Sign>
-Tensor signed_sum(const Tensor& a, const Tensor& b) {
-  if (std::max(kind_of(a.scalar_type()), kind_of(b.scalar_type())) == 2) {
-    // It refuses booleans too. Beside a float, an integer promotes as they do.
+Tensor add_or_subtract(const Tensor& a, const Tensor& b) {
+  if (std::max(category_of(a.scalar_type()), category_of(b.scalar_type())) == 2) {
+    // It also rejects bool tensors. With a float operand, uint8 promotes in the same way as bool.
     const auto term = [](const Tensor& t) { return t.scalar_type() == kBool ? t.to(kByte) : t; };
     AtenTensorHandle handle;
-    kernel_wheels::check_shim(aoti_torch_aten_subtract_Tensor(term(a).shim_handle(),
-                                                              term(b).shim_handle(), -Sign, &handle),
+    kernel_wheels::check_shim(aoti_torch_aten_subtract_Tensor(
+                                  term(a).shim_handle(), term(b).shim_handle(), -Sign, &handle),
                               Sign > 0 ? "aten::add" : "aten::sub");
     return Tensor(handle);
   }
-  // For its shape, strides, dtype and device. Like addition, it has no wide unsigned kernels.
+  // Gives the result's shape, strides, dtype and device. Like add, it rejects uint16 and wider.
   const Tensor result = call_aten("aten::maximum", "", a, b.to(a.dim() ? a.device() : b.device()));
-  const auto term = [&](const Tensor& given) { return given.to(result.options()).expand_as(result); };
+  const auto term = [&](const Tensor& given) {
+    return given.to(result.options()).expand_as(result);
+  };
   const Tensor terms = stack({term(a), Sign > 0 ? term(b) : -term(b)});
   return result.copy_(terms.sum(0, false, result.scalar_type()));
 }
 
-// Whether the tensor fills one run of memory, in any order of its dimensions.
+// Whether the tensor is non-overlapping and dense, in any order of its dimensions.
 bool is_dense(const Tensor& tensor) {
   std::vector<std::pair<int64_t, int64_t>> steps;
   for (int64_t dim = 0; dim < tensor.dim(); ++dim) {
@@ -94,7 +96,7 @@ bool is_dense(const Tensor& tensor) {
   return true;
 }
 
-// torch refuses an in-place operand that shares some, but not all, of the written memory.
+// torch rejects an in-place operand that shares some, but not all, of the written memory.
 void require_no_partial_overlap(const Tensor& written, const Tensor& read) {
   if (!written.has_storage() || !read.has_storage() || !written.numel() || !read.numel()) return;
   if (written.is_meta() || !is_dense(written) || !is_dense(read)) return;
@@ -102,17 +104,18 @@ void require_no_partial_overlap(const Tensor& written, const Tensor& read) {
   if (torch_get_const_data_ptr(written.shim_handle(), &first) != AOTI_TORCH_SUCCESS) return;
   if (torch_get_const_data_ptr(read.shim_handle(), &second) != AOTI_TORCH_SUCCESS) return;
   const auto a = reinterpret_cast<uintptr_t>(first), b = reinterpret_cast<uintptr_t>(second);
-  const bool is_same = a == b && written.nbytes() == read.nbytes() && written.strides() == read.strides();
+  const bool is_same =
+      a == b && written.nbytes() == read.nbytes() && written.strides() == read.strides();
   TORCH_CHECK(is_same || a >= b + read.nbytes() || b >= a + written.nbytes(),
               "unsupported operation: some elements of the input tensor and the written-to tensor "
               "refer to a single memory location. Please clone() the tensor before performing the "
               "operation.");
 }
 
-// For `add_` and `sub_`, which the shim lacks. Their gradients need no saved operand, so a copy of
-// the result has the same ones.
-Tensor& store(const Tensor& self, const Operand& other, const Tensor& result) {
-  const bool narrows = kind_of(result.scalar_type()) > kind_of(self.scalar_type()) ||
+// Implements `add_` and `sub_`, which the shim lacks, by copying the result. Their gradients need
+// no saved operand, so the copy has the same gradients.
+Tensor& store_in_place(const Tensor& self, const Operand& other, const Tensor& result) {
+  const bool narrows = category_of(result.scalar_type()) > category_of(self.scalar_type()) ||
                        (result.is_complex() && !self.is_complex());
   TORCH_CHECK(!narrows, "result type ", result.scalar_type(),
               " can't be cast to the desired output type ", self.scalar_type());
@@ -124,30 +127,40 @@ Tensor& store(const Tensor& self, const Operand& other, const Tensor& result) {
 
 }  // namespace
 
-Tensor Tensor::add(const Operand& other) const { return apply(signed_sum<1>, *this, other); }
+Tensor Tensor::add(const Operand& other) const {
+  return apply_binary(add_or_subtract<1>, *this, other);
+}
 Tensor Tensor::sub(const Operand& other) const {
   const ScalarType other_type = other.tensor ? other.tensor->scalar_type() : other.number.type();
-  TORCH_CHECK_NOT_IMPLEMENTED(scalar_type() != kBool && other_type != kBool,
-                              "Subtraction, the `-` operator, with a bool tensor is not supported.");
-  return apply(signed_sum<-1>, *this, other);
+  TORCH_CHECK_NOT_IMPLEMENTED(
+      scalar_type() != kBool && other_type != kBool,
+      "Subtraction, the `-` operator, with a bool tensor is not supported.");
+  return apply_binary(add_or_subtract<-1>, *this, other);
 }
-Tensor Tensor::mul(const Operand& other) const { return apply(product, *this, other); }
-Tensor Tensor::div(const Operand& other) const { return apply(quotient, *this, other); }
+Tensor Tensor::mul(const Operand& other) const { return apply_binary(product, *this, other); }
+Tensor Tensor::div(const Operand& other) const { return apply_binary(quotient, *this, other); }
 
-Tensor& Tensor::add_(const Operand& other) const { return store(*this, other, add(other)); }
-Tensor& Tensor::sub_(const Operand& other) const { return store(*this, other, sub(other)); }
+Tensor& Tensor::add_(const Operand& other) const {
+  return store_in_place(*this, other, add(other));
+}
+Tensor& Tensor::sub_(const Operand& other) const {
+  return store_in_place(*this, other, sub(other));
+}
 Tensor& Tensor::mul_(const Operand& other) const {
   if (other.tensor || !is_cpu() || !kernel_wheels::is_narrow_float(scalar_type())) {
     return apply_in_place("aten::mul_", *this, other);
   }
-  // Here alone torch rounds the number to the tensor's type first, though not for the gradient.
+  // Only in this case, torch rounds the number to the tensor's dtype first. The gradient is
+  // still computed from the exact number.
   TORCH_CHECK_NOT_IMPLEMENTED(element_size() > 1, "the bridge has no mul_ of a ", scalar_type(),
                               " tensor on the CPU by a number");
   const Tensor values = product(detach(), kernel_wheels::as_tensor(other.number).to(scalar_type()));
   apply_in_place("aten::mul_", *this, other).detach().copy_(values);
   return const_cast<Tensor&>(*this);
 }
-Tensor& Tensor::div_(const Operand& other) const { return apply_in_place("aten::div_", *this, other); }
+Tensor& Tensor::div_(const Operand& other) const {
+  return apply_in_place("aten::div_", *this, other);
+}
 
 Tensor Tensor::neg() const { return call_aten("aten::neg", "", *this); }
 Tensor Tensor::abs() const { return call_aten("aten::abs", "", *this); }

@@ -1,7 +1,7 @@
-// torch owns the current device and stream. The vendor's runtime serves the rest: CUDA's static one
-// sees the same driver context, and HIP's is torch's own.
+// The current device and stream come from torch, and the rest from the vendor's runtime. CUDA's
+// static runtime shares torch's driver context. The HIP runtime is the one that torch loaded.
 #ifndef USE_CUDA
-#define USE_CUDA  // opens the CUDA half of the shim
+#define USE_CUDA  // enables the CUDA part of the shim
 #endif
 
 #include <kernel_wheels/cuda.h>
@@ -13,10 +13,9 @@
 
 void kernel_wheels::check_cuda(KW_GPU(Error_t) status, const char* file, int line) {
   if (status == KW_GPU(Success)) return;
-  (void)KW_GPU(GetLastError)();  // or the next launch check would report this error again
-  const char* advice = status == KW_GPU_NO_CODE
-                           ? "; this wheel did not compile that kernel for the GPU in use"
-                           : "";
+  (void)KW_GPU(GetLastError)();  // clear it, or the next launch check would report it again
+  const char* advice =
+      status == KW_GPU_NO_CODE ? "; this wheel did not compile that kernel for the GPU in use" : "";
 #ifdef KERNEL_WHEELS_BACKEND_CUDA
   if (status == cudaErrorInsufficientDriver) advice = "; this machine may have no NVIDIA driver";
 #endif
@@ -27,8 +26,8 @@ KW_BEGIN(c10::cuda)
 
 namespace {
 
-// torch puts off switching to a device that has no context yet, so the runtime's answer counts only
-// for a device that a live guard has switched to.
+// torch delays switching to a device that has no context yet. So the runtime's current device is
+// reliable only if it is the one that an active guard has switched to.
 thread_local int guarded_device = -1;
 
 DeviceIndex or_current(DeviceIndex index) { return index < 0 ? current_device() : index; }

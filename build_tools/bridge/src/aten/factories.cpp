@@ -12,7 +12,7 @@ namespace {
 
 std::vector<int64_t> contiguous_strides(IntArrayRef size) {
   std::vector<int64_t> strides(size.size());
-  // Unsigned, so that absurd sizes wrap here and are refused by torch.
+  // Unsigned, so that huge sizes wrap around here and torch reports the error.
   uint64_t step = 1;
   for (size_t dim = size.size(); dim-- > 0;) {
     strides[dim] = static_cast<int64_t>(step);
@@ -21,24 +21,28 @@ std::vector<int64_t> contiguous_strides(IntArrayRef size) {
   return strides;
 }
 
-std::optional<MemoryFormat> one_format(const TensorOptions& options,
-                                       std::optional<MemoryFormat> format) {
+std::optional<MemoryFormat> resolve_memory_format(const TensorOptions& options,
+                                                  std::optional<MemoryFormat> format) {
   TORCH_CHECK(!options.requires_grad(), "at:: factories cannot set requires_grad; use torch::");
   TORCH_CHECK(!format || !options.memory_format_opt(),
               "memory_format is set both in TensorOptions and as an argument");
   return format ? format : options.memory_format_opt();
 }
 
-// In bits. 0 for a dtype that torch's arange lacks.
+// How many bits of an integer the dtype represents exactly, or 0 if torch's arange rejects it.
 int exact_digits_in_arange(ScalarType dtype) {
   for (ScalarType integral : {kByte, kChar, kShort, kInt, kLong}) {
     if (dtype == integral) return 64;
   }
-  return dtype == kDouble ? 53 : dtype == kFloat ? 24 : dtype == kHalf ? 11 : dtype == kBFloat16 ? 8 : 0;
+  return dtype == kDouble     ? 53
+         : dtype == kFloat    ? 24
+         : dtype == kHalf     ? 11
+         : dtype == kBFloat16 ? 8
+                              : 0;
 }
 
 // A factory whose schema has no memory format ignores these.
-TensorOptions without_extras(const TensorOptions& options) {
+TensorOptions without_grad_and_format(const TensorOptions& options) {
   return options.requires_grad(false).memory_format(std::nullopt);
 }
 
@@ -53,7 +57,8 @@ template <typename First>
 Tensor make_formatted(const char* name, const char* overload, const First& first,
                       const TensorOptions& options, std::optional<MemoryFormat> format) {
   return call_aten(name, overload, first, options.scalar_type_opt(), options.layout_opt(),
-                   options.device_opt(), options.pinned_memory_opt(), one_format(options, format));
+                   options.device_opt(), options.pinned_memory_opt(),
+                   resolve_memory_format(options, format));
 }
 
 }  // namespace
@@ -63,14 +68,13 @@ Tensor empty(IntArrayRef size, const TensorOptions& options, std::optional<Memor
                      !options.memory_format_opt() && !options.pinned_memory_opt() &&
                      !options.requires_grad();
   if (!plain) return make_formatted("aten::empty", "memory_format", size, options, format);
-  // Launchers allocate on every call, and this skips the dispatcher's look-up by name.
+  // Fast path: kernel launchers allocate on every call, and this skips the operator lookup by name.
   AtenTensorHandle handle;
   kernel_wheels::check_shim(
-      aoti_torch_empty_strided(static_cast<int64_t>(size.size()), size.data(),
-                               contiguous_strides(size).data(),
-                               static_cast<int32_t>(*options.scalar_type_opt()),
-                               static_cast<int32_t>(options.device().type()),
-                               options.device().index(), &handle),
+      aoti_torch_empty_strided(
+          static_cast<int64_t>(size.size()), size.data(), contiguous_strides(size).data(),
+          static_cast<int32_t>(*options.scalar_type_opt()),
+          static_cast<int32_t>(options.device().type()), options.device().index(), &handle),
       "aten::empty");
   return Tensor(handle);
 }
@@ -89,8 +93,9 @@ Tensor ones(IntArrayRef size, const TensorOptions& options) {
 
 Tensor full(IntArrayRef size, const Scalar& value, const TensorOptions& options) {
   const bool infer = !options.has_dtype() && !value.isFloatingPoint();
-  const TensorOptions typed = infer ? options.dtype(value.type() == kBool ? kBool : kLong) : options;
-  return empty(size, without_extras(typed)).fill_(value);
+  const TensorOptions typed =
+      infer ? options.dtype(value.type() == kBool ? kBool : kLong) : options;
+  return empty(size, without_grad_and_format(typed)).fill_(value);
 }
 
 Tensor empty_like(const Tensor& like, const TensorOptions& options,
@@ -140,9 +145,10 @@ Tensor arange(int64_t start, int64_t end, const TensorOptions& options) {
   TORCH_CHECK(start <= end, "upper bound and lower bound inconsistent with step sign");
   TORCH_CHECK_NOT_IMPLEMENTED(
       digits == 64 || (start >= -(int64_t{1} << digits) && end <= (int64_t{1} << digits) + 1),
-      "the bridge's arange cannot round as torch's does, and ", dtype, " does not hold every number from ",
-      start, " to ", end);
-  // Counted on the device, since a copy from the host could not be captured in a graph.
+      "the bridge's arange cannot round like torch's, and ", dtype,
+      " cannot represent every integer from ", start, " to ", end,
+      "; use a wider dtype and convert the result");
+  // Computed on the device, because a CUDA graph cannot capture a copy from the host.
   const Tensor steps = ones({end - start}, TensorOptions(kLong).device(options.device()));
   steps.slice(0, 0, 1).fill_(start);
   return steps.cumsum(0).to(dtype);

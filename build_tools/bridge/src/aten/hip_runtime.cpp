@@ -1,7 +1,8 @@
 // Every HIP function, and torch's GPU shim, as a jump to the one that torch has loaded.
 //
 // The runtime's soname changes with ROCm's major version, and a ROCm torch brings its own copy.
-// So the library links to none, and asks libtorch_hip.so, which also answers for its dependencies.
+// So the library links to no runtime. It looks up symbols through libtorch_hip.so, which also
+// searches that library's dependencies.
 #include <dlfcn.h>
 
 #include <cstring>
@@ -14,7 +15,7 @@ namespace {
 
 void* torch_hip = nullptr;
 
-[[noreturn]] void fail_for_lack_of(const char* name) {
+[[noreturn]] void fail_missing_function(const char* name) {
   throw std::runtime_error(std::string(name) + (torch_hip
                                                     ? " is not in the HIP runtime that torch loaded"
                                                     : " needs a ROCm build of torch"));
@@ -33,13 +34,13 @@ void bind(void*& slot, const char* name) {
 
 }  // namespace
 
-#define KW_SYMBOL(name)                                     \
-  static void lacking_##name() { fail_for_lack_of(#name); } \
-  KW_FORWARD(name, lacking_##name)
+#define KW_SYMBOL(name)                                          \
+  static void missing_##name() { fail_missing_function(#name); } \
+  KW_FORWARD(name, missing_##name)
 #include "hip_forwarded.inc"
 #undef KW_SYMBOL
 
-// Before the units' own constructors, which register their kernels.
+// Runs before the static initialisers of the fork's units, which register their kernels.
 __attribute__((constructor(101))) static void bind_to_torch() {
   torch_hip = dlopen("libtorch_hip.so", RTLD_LAZY | RTLD_NOLOAD);
 #define KW_SYMBOL(name) bind(kw_slot_##name, #name);

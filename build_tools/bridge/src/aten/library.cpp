@@ -12,16 +12,19 @@ bool kernel_wheels::declare_library(const char* name_space, c10::DispatchKey key
 KW_BEGIN(torch)
 
 CppFunction dispatch(DeviceType device, CppFunction function) {
-  static const std::map<DeviceType, DispatchKey> keys = {
-      {kCPU, DispatchKey::CPU},   {kCUDA, DispatchKey::CUDA}, {kHIP, DispatchKey::HIP},
-      {kMeta, DispatchKey::Meta}, {kMPS, DispatchKey::MPS},   {kXPU, DispatchKey::XPU},
-      {kPrivateUse1, DispatchKey::PrivateUse1}};
+  static const std::map<DeviceType, DispatchKey> keys = {{kCPU, DispatchKey::CPU},
+                                                         {kCUDA, DispatchKey::CUDA},
+                                                         {kHIP, DispatchKey::HIP},
+                                                         {kMeta, DispatchKey::Meta},
+                                                         {kMPS, DispatchKey::MPS},
+                                                         {kXPU, DispatchKey::XPU},
+                                                         {kPrivateUse1, DispatchKey::PrivateUse1}};
   TORCH_CHECK(keys.count(device), "the bridge has no dispatch key for ", device);
   return dispatch(keys.at(device), std::move(function));
 }
 
 Library& Library::def(const std::string& schema, const std::vector<Tag>& tags) {
-  static constexpr const char* spellings[] = {KW_FOR_EACH_TAG(KW_SPELLING)};
+  static constexpr const char* spellings[] = {KW_FOR_EACH_TAG(KW_NAME_STRING)};
   into_.definitions.push_back({name_space_, schema, {}});
   for (Tag tag : tags) into_.definitions.back().tags.push_back(spellings[static_cast<int>(tag)]);
   return *this;
@@ -35,7 +38,7 @@ Library& Library::def(const std::string& schema, CppFunction function,
 }
 
 Library& Library::impl(const std::string& name, CppFunction function) {
-  static constexpr const char* spellings[] = {KW_FOR_EACH_DISPATCH_KEY(KW_SPELLING)};
+  static constexpr const char* spellings[] = {KW_FOR_EACH_DISPATCH_KEY(KW_NAME_STRING)};
   DispatchKey key = function.key.value_or(key_);
   if (key == DispatchKey::CatchAll) key = DispatchKey::CompositeImplicitAutograd;
   const std::string prefix = name_space_ + "::";

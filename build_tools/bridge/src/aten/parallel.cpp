@@ -20,7 +20,7 @@ int get_thread_num() {
 
 void parallel_for(int64_t begin, int64_t end, int64_t grain_size,
                   const std::function<void(int64_t, int64_t)>& body) {
-  // The shim would reduce the body's exception to a status code, so carry it across ourselves.
+  // The shim would reduce the body's exception to a status code, so save it and rethrow it.
   struct Loop {
     const std::function<void(int64_t, int64_t)>& body;
     std::atomic<bool> failed{false};

@@ -1,4 +1,4 @@
-// at::TensorBase on the shim's getters, and at::Tensor's methods on ATen's operators.
+// Implements at::TensorBase with the shim's getters, and at::Tensor with ATen's operators.
 #include <dlfcn.h>
 #include <kernel_wheels/factories.h>
 #include <torch/csrc/inductor/aoti_torch/generated/c_shim_aten.h>
@@ -18,7 +18,7 @@ T get(const TensorBase& tensor, AOTITorchError (*getter)(AtenTensorHandle, T*), 
   return value;
 }
 
-int64_t along(IntArrayRef values, int64_t dim) {
+int64_t value_at_dim(IntArrayRef values, int64_t dim) {
   const auto rank = static_cast<int64_t>(values.size());
   TORCH_CHECK_INDEX(rank > 0, "Dimension specified as ", dim, " but tensor has no dimensions");
   TORCH_CHECK_INDEX(dim >= -rank && dim < rank,
@@ -38,16 +38,18 @@ bool is_dense_in_order(const TensorBase& tensor, IntArrayRef order) {
   return true;
 }
 
-// For a contiguous tensor `view` and `reshape` are the same, and Inductor's shim has the latter, for
-// any device, without a look-up by name. It is not promised to stay, so it is optional. It copies a
-// negated or conjugated view, which shows in the address. Under torch.func there is no address.
-Tensor with_shape(const char* name, const Tensor& tensor, IntArrayRef size) {
+// For a contiguous tensor, `view` and `reshape` are the same. Inductor's shim has a `reshape` that
+// works on any device and skips the operator lookup by name. It is not part of the stable ABI, so
+// it is optional. Its result is used only if the data pointer is unchanged: it copies a negated or
+// conjugated view, and under torch.func there is no data pointer.
+Tensor view_or_reshape(const char* name, const Tensor& tensor, IntArrayRef size) {
   using Reshape = AOTITorchError(AtenTensorHandle, const int64_t*, int64_t, AtenTensorHandle*);
   static const auto reshape =
       reinterpret_cast<Reshape*>(dlsym(RTLD_DEFAULT, "aoti_torch_cpu_reshape"));
   if (reshape && !kernel_wheels::is_dispatched && tensor.has_storage() && tensor.is_contiguous()) {
     AtenTensorHandle handle;
-    kernel_wheels::check_shim(reshape(tensor.shim_handle(), size.data(), size.size(), &handle), name);
+    kernel_wheels::check_shim(reshape(tensor.shim_handle(), size.data(), size.size(), &handle),
+                              name);
     const Tensor view(handle);
     const void* address = view.const_data_ptr();
     if (address && address == tensor.const_data_ptr()) return view;
@@ -55,9 +57,11 @@ Tensor with_shape(const char* name, const Tensor& tensor, IntArrayRef size) {
   return call_aten(name, "", tensor, size);
 }
 
-// Rounded once, as torch rounds a whole number on its way to a narrower type.
+// Rounds only once, as torch does when it converts an integer to a narrower float type.
 double as_double(const Scalar& value, ScalarType dtype) {
-  if (value.isFloatingPoint() || dtype == kDouble || dtype == kComplexDouble) return value.toDouble();
+  if (value.isFloatingPoint() || dtype == kDouble || dtype == kComplexDouble) {
+    return value.toDouble();
+  }
   const int64_t bits = kernel_wheels::ScalarBits::of(value);
   return value.type() == kUInt64 ? static_cast<float>(static_cast<uint64_t>(bits))
                                  : static_cast<float>(bits);
@@ -68,14 +72,14 @@ bool is_unsigned(ScalarType dtype) {
 }
 
 // torch lets a negative number wrap around in an unsigned type, if its magnitude fits.
-bool fits(const Scalar& whole_number, ScalarType dtype) {
-  const uint64_t bits = kernel_wheels::ScalarBits::of(whole_number);
+bool fits(const Scalar& integer, ScalarType dtype) {
+  const uint64_t bits = kernel_wheels::ScalarBits::of(integer);
   const uint64_t largest = ~uint64_t{0} >> (64 - 8 * elementSize(dtype) + !is_unsigned(dtype));
-  if (whole_number.toDouble() >= 0) return bits <= largest;
+  if (integer.toDouble() >= 0) return bits <= largest;
   return (is_unsigned(dtype) ? -bits : ~bits) <= largest;
 }
 
-// The shim fills from a double, which would round a large number and refuse to wrap a negative one.
+// The shim fills from a double, which would round a large integer and reject a negative one.
 void fill_with_integer(Tensor tensor, const Scalar& value) {
   const ScalarType dtype = tensor.scalar_type();
   TORCH_CHECK(fits(value, dtype), "value cannot be converted to type ", dtype, " without overflow");
@@ -84,14 +88,14 @@ void fill_with_integer(Tensor tensor, const Scalar& value) {
                               "aten::fill_");
     return;
   }
-  for (int64_t dim = 0; dim < tensor.dim(); ++dim) {  // this overload refuses an expanded tensor
+  for (int64_t dim = 0; dim < tensor.dim(); ++dim) {  // this overload rejects an expanded tensor
     if (tensor.stride(dim) == 0 && tensor.size(dim) > 1) tensor = tensor.narrow(dim, 0, 1);
   }
   call_aten("aten::fill_", "Tensor", tensor, kernel_wheels::as_tensor(value).to(dtype));
 }
 
-// What torch makes of the number in `index_put_`. It lets a narrow float overflow.
-Tensor element_of(ScalarType dtype, const Scalar& value) {
+// Converts a number as torch's `index_put_` does, which lets a narrow float type overflow.
+Tensor scalar_to_tensor(ScalarType dtype, const Scalar& value) {
   if (!kernel_wheels::is_narrow_float(dtype)) return full({}, value, dtype);
   return kernel_wheels::as_tensor(value.toDouble()).to(dtype);
 }
@@ -102,18 +106,18 @@ TensorBase::TensorBase(AtenTensorHandle owned) : shared_(std::make_shared<Shared
   if (!get(*this, aoti_torch_is_defined, "defined()")) reset();
 }
 
-TensorBase::Kind TensorBase::kind() const {
+TensorBase::DtypeAndDevice TensorBase::dtype_and_device() const {
   constexpr auto relaxed = std::memory_order_relaxed;
-  const Shared& known = shared();
+  const Shared& cache = shared();
   const uint64_t now = kernel_wheels::call_generation.load(relaxed);
-  if (known.kind_generation.load(std::memory_order_acquire) != now) {
+  if (cache.type_generation.load(std::memory_order_acquire) != now) {
     const uint8_t dtype = get(*this, aoti_torch_get_dtype, "scalar_type()");
     const uint8_t device = get(*this, aoti_torch_get_device_type, "device()");
     const uint8_t index = get(*this, aoti_torch_get_device_index, "device()");
-    known.kind.store(dtype | device << 8 | index << 16, relaxed);
-    known.kind_generation.store(now, std::memory_order_release);
+    cache.packed_type.store(dtype | device << 8 | index << 16, relaxed);
+    cache.type_generation.store(now, std::memory_order_release);
   }
-  const uint32_t bytes = known.kind.load(relaxed);
+  const uint32_t bytes = cache.packed_type.load(relaxed);
   return {static_cast<ScalarType>(bytes & 0xff),
           {static_cast<DeviceType>(bytes >> 8 & 0xff), static_cast<DeviceIndex>(bytes >> 16)}};
 }
@@ -125,32 +129,32 @@ int64_t TensorBase::numel() const {
   return defined() ? get(*this, aoti_torch_get_numel, "numel()") : 0;
 }
 
-IntArrayRef TensorBase::recall(Remembered& known,
-                               AOTITorchError (*getter)(AtenTensorHandle, int64_t**),
-                               const char* what) const {
+IntArrayRef TensorBase::read_cached(CachedArray& cache,
+                                    AOTITorchError (*getter)(AtenTensorHandle, int64_t**),
+                                    const char* what) const {
   constexpr auto relaxed = std::memory_order_relaxed;
   const uint64_t now = kernel_wheels::shape_generation.load(relaxed);
-  if (known.generation.load(std::memory_order_acquire) != now) {
-    known.values.store(get(*this, getter, what), relaxed);
-    known.count.store(dim(), relaxed);
-    known.generation.store(now, std::memory_order_release);
+  if (cache.generation.load(std::memory_order_acquire) != now) {
+    cache.values.store(get(*this, getter, what), relaxed);
+    cache.count.store(dim(), relaxed);
+    cache.generation.store(now, std::memory_order_release);
   }
-  return {known.values.load(relaxed), known.count.load(relaxed)};
+  return {cache.values.load(relaxed), cache.count.load(relaxed)};
 }
 
 IntArrayRef TensorBase::sizes() const {
   static constexpr int64_t nothing = 0;
   if (!defined()) return {&nothing, 1};
-  return recall(shared_->sizes, aoti_torch_get_sizes, "sizes()");
+  return read_cached(shared_->sizes, aoti_torch_get_sizes, "sizes()");
 }
 
 IntArrayRef TensorBase::strides() const {
-  return recall(shared().strides, aoti_torch_get_strides, "strides()");
+  return read_cached(shared().strides, aoti_torch_get_strides, "strides()");
 }
 
-int64_t TensorBase::size(int64_t dim) const { return along(sizes(), dim); }
+int64_t TensorBase::size(int64_t dim) const { return value_at_dim(sizes(), dim); }
 
-int64_t TensorBase::stride(int64_t dim) const { return along(strides(), dim); }
+int64_t TensorBase::stride(int64_t dim) const { return value_at_dim(strides(), dim); }
 
 int64_t TensorBase::storage_offset() const {
   return get(*this, aoti_torch_get_storage_offset, "storage_offset()");
@@ -175,10 +179,13 @@ const void* TensorBase::const_data_ptr() const {
 void* TensorBase::typed_data_ptr(ScalarType expected, bool for_writing) const {
   TORCH_CHECK(scalar_type() == expected, "expected scalar type ", expected, " but found ",
               scalar_type());
-  if (void* address = for_writing ? data_ptr() : const_cast<void*>(const_data_ptr())) return address;
+  if (void* address = for_writing ? data_ptr() : const_cast<void*>(const_data_ptr())) {
+    return address;
+  }
   // Unlike the untyped one, torch's typed pointer is not null for an empty slice of real memory.
   if (get(*this, aoti_torch_get_storage_size, "data_ptr()") < element_size()) return nullptr;
-  const auto* start = static_cast<const char*>(as_tensor().as_strided({1}, {1}, 0).const_data_ptr());
+  const auto* start =
+      static_cast<const char*>(as_tensor().as_strided({1}, {1}, 0).const_data_ptr());
   return start ? const_cast<char*>(start) + storage_offset() * element_size() : nullptr;
 }
 
@@ -188,7 +195,7 @@ Tensor TensorBase::as_tensor() const {
   return tensor;
 }
 
-// torch refuses a lazy view here, which keeps an old CHECK_CUDA from passing one to a kernel.
+// Like torch, rejects a negated or conjugated view, so an old CHECK_CUDA keeps it from the kernel.
 DeprecatedTypeProperties TensorBase::type() const {
   const bool is_lazy = call_aten<bool>("aten::is_neg", "", as_tensor()) ||
                        (is_complex() && call_aten<bool>("aten::is_conj", "", as_tensor()));
@@ -196,13 +203,15 @@ DeprecatedTypeProperties TensorBase::type() const {
   return {scalar_type(), device()};
 }
 
-Tensor Tensor::view(IntArrayRef size) const { return with_shape("aten::view", *this, size); }
+Tensor Tensor::view(IntArrayRef size) const { return view_or_reshape("aten::view", *this, size); }
 
 Tensor Tensor::view(ScalarType dtype) const {
   return call_aten("aten::view", "dtype", *this, dtype);
 }
 
-Tensor Tensor::reshape(IntArrayRef size) const { return with_shape("aten::reshape", *this, size); }
+Tensor Tensor::reshape(IntArrayRef size) const {
+  return view_or_reshape("aten::reshape", *this, size);
+}
 
 Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
   return call_aten("aten::flatten", "using_ints", *this, start_dim, end_dim);
@@ -251,7 +260,9 @@ Tensor Tensor::detach() const { return call_aten("aten::detach", "", *this); }
 Tensor Tensor::index(std::initializer_list<indexing::TensorIndex> indices) const {
   using Kind = indexing::TensorIndex::Kind;
   int64_t named = 0;
-  for (const auto& index : indices) named += index.kind == Kind::Integer || index.kind == Kind::Range;
+  for (const auto& index : indices) {
+    named += index.kind == Kind::Integer || index.kind == Kind::Range;
+  }
   TORCH_CHECK_INDEX(named <= dim(), "too many indices for tensor of dimension ", dim());
   Tensor part = call_aten("aten::alias", "", *this);
   int64_t at = 0;
@@ -317,7 +328,7 @@ const Tensor& Tensor::resize_(IntArrayRef size) const {
 
 Tensor& Tensor::index_put_(std::initializer_list<indexing::TensorIndex> indices,
                            const Operand& value) {
-  Tensor source = value.tensor ? *value.tensor : element_of(scalar_type(), value.number);
+  Tensor source = value.tensor ? *value.tensor : scalar_to_tensor(scalar_type(), value.number);
   const Tensor part = index(indices);
   if (source.dim() == 0 && part.dim() > 0 && source.is_cpu()) {
     call_aten("aten::fill_", "Tensor", part, source);
@@ -350,10 +361,10 @@ Tensor& Tensor::fill_(const Scalar& value) const {
   return const_cast<Tensor&>(*this);
 }
 
-#define KW_DEFINE_ITEM(T, shim_name)                           \
-  template <>                                                  \
-  T Tensor::item<T>() const {                                  \
-    return get(*this, aoti_torch_item_##shim_name, "item()");  \
+#define KW_DEFINE_ITEM(T, shim_name)                          \
+  template <>                                                 \
+  T Tensor::item<T>() const {                                 \
+    return get(*this, aoti_torch_item_##shim_name, "item()"); \
   }
 KW_FOR_EACH_ITEM_TYPE(KW_DEFINE_ITEM)
 #undef KW_DEFINE_ITEM

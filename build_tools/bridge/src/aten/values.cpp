@@ -11,8 +11,9 @@ void FailWithStream::operator&(const std::ostream& message) const {
 }
 
 void check_enum_codes() {
-#define KW_CODE(shim, value) \
-  TORCH_CHECK(aoti_torch_##shim() == static_cast<int32_t>(c10::value), "torch renumbered " #value)
+#define KW_CODE(shim, value)                                           \
+  TORCH_CHECK(aoti_torch_##shim() == static_cast<int32_t>(c10::value), \
+              "this torch uses another code for " #value " than the wheel was built with")
   KW_CODE(dtype_bool, kBool)
   KW_CODE(dtype_uint8, kByte)
   KW_CODE(dtype_uint16, kUInt16)
@@ -45,7 +46,7 @@ void check_enum_codes() {
 #undef KW_CODE
 }
 
-at::Tensor adopt(AtenTensorHandle owned) { return at::Tensor(owned); }
+at::Tensor tensor_from_handle(AtenTensorHandle owned) { return at::Tensor(owned); }
 
 AtenTensorHandle new_handle(const at::Tensor& tensor) {
   AtenTensorHandle handle;

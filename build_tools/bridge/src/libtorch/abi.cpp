@@ -11,8 +11,8 @@ namespace {
 
 std::unordered_set<c10::OperatorName>* known_before_load = nullptr;
 
-// Runs before the fork's initialisers. Only the build asks, so an import does not pay for it.
-__attribute__((constructor(101))) void note_known_operators() {
+// Runs before the fork's initialisers. Only the build needs it, so an import skips the work.
+__attribute__((constructor(101))) void record_known_operators() {
   if (!std::getenv("KERNEL_WHEELS_DESCRIBING")) return;
   const auto names = c10::Dispatcher::singleton().getAllOpNames();
   known_before_load = new std::unordered_set<c10::OperatorName>(names.begin(), names.end());
@@ -20,7 +20,7 @@ __attribute__((constructor(101))) void note_known_operators() {
 
 }  // namespace
 
-at::Tensor adopt(AtenTensorHandle owned) {
+at::Tensor tensor_from_handle(AtenTensorHandle owned) {
   at::Tensor tensor = std::move(*reinterpret_cast<at::Tensor*>(owned));
   aoti_torch_delete_tensor_object(owned);
   return tensor;
@@ -33,14 +33,16 @@ AtenTensorHandle new_handle(const at::Tensor& tensor) {
   return handle;
 }
 
-void check_enum_codes() {}  // the loader admits only the torch that the headers came from
+void check_enum_codes() {}  // the loader accepts only the torch of the build
 
 std::vector<std::string> schemas_defined_on_load() {
   std::vector<std::string> schemas;
   auto& dispatcher = c10::Dispatcher::singleton();
   for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
     if (!known_before_load || known_before_load->count(name)) continue;
-    if (const auto found = dispatcher.findSchema(name)) schemas.push_back(toString(found->schema()));
+    if (const auto found = dispatcher.findSchema(name)) {
+      schemas.push_back(toString(found->schema()));
+    }
   }
   std::sort(schemas.begin(), schemas.end());
   return schemas;

@@ -15,7 +15,7 @@ struct Python {
   template <typename T>
   static T* find(const char* name) {
     void* found = dlsym(RTLD_DEFAULT, name);
-    if (!found) fail("this process has no ", name);
+    if (!found) fail("the Python C API symbol ", name, " was not found in this process");
     return reinterpret_cast<T*>(found);
   }
 
@@ -98,7 +98,7 @@ struct PythonError {};
 class Ref {
  public:
   Ref() = default;
-  // From a function of Python's, which gives null when it has raised.
+  // Takes the result of a Python C API function, which is null if the function raised.
   explicit Ref(Object owned) : object_(owned) {
     if (!owned) throw PythonError();
   }
@@ -116,8 +116,8 @@ class Ref {
     return Ref(object);
   }
   static Ref none() { return borrowed(python()._Py_NoneStruct); }
-  // For a call whose failure only means "not this way".
-  static Ref unless_raised(Object owned) {
+  // Like the constructor, but clears the Python error and returns an empty Ref.
+  static Ref or_empty(Object owned) {
     if (owned) return Ref(owned);
     python().PyErr_Clear();
     return {};
@@ -146,7 +146,7 @@ inline Ref python_text(std::string_view text) {
   return Ref(python().PyUnicode_FromStringAndSize(text.data(), text.size()));
 }
 
-// Of a str or a bytes object, which must outlive it.
+// The text of a str or bytes object, which must outlive the result.
 inline std::string_view text_of(Object object) {
   const Python& py = python();
   const char* text = nullptr;

@@ -1,15 +1,15 @@
 // Which Python objects pybind11 3.0 and torch accept for each C++ type.
 //
-// Each function gives the plain object for the value that C++ will get, such as an `int` for a
-// numpy integer, or null if the argument does not match. Without `lenient` it takes only what
-// pybind takes in its first pass over a function's overloads.
+// Each function returns a builtin object with the value that C++ will get, such as an `int` for a
+// numpy integer, or null if the argument does not match. Without `implicit`, it accepts only what
+// pybind accepts in its first pass over the overloads, which allows no implicit conversions.
 #pragma once
 
 #include "hooks.h"
 
 namespace kernel_wheels {
 
-inline Ref convert(Object object, const ValueType& type, bool lenient);
+inline Ref convert(Object object, const ValueType& type, bool implicit);
 
 inline bool raised_and_cleared() {
   if (!python().PyErr_Occurred()) return false;
@@ -17,47 +17,48 @@ inline bool raised_and_cleared() {
   return true;
 }
 
-inline Ref convert_bool(Object object, bool lenient) {
+inline Ref convert_bool(Object object, bool implicit) {
   const Python& py = python();
   if (type_of(object) == py.PyBool_Type) return Ref::borrowed(object);
-  if (!lenient && !call_is_true(hooks->is_numpy_bool, object)) return {};
+  if (!implicit && !call_is_true(hooks->is_numpy_bool, object)) return {};
   constexpr int kBoolSlot = 9;  // Py_nb_bool: a length does not count as a truth value
-  const auto truth = reinterpret_cast<int (*)(Object)>(py.PyType_GetSlot(type_of(object), kBoolSlot));
+  const auto truth =
+      reinterpret_cast<int (*)(Object)>(py.PyType_GetSlot(type_of(object), kBoolSlot));
   const int value = truth ? truth(object) : -1;
   if (raised_and_cleared() || value < 0) return {};
   return Ref(py.PyBool_FromLong(value));
 }
 
-inline uint64_t largest_of(const ValueType& integer) {
+inline uint64_t max_value_of(const ValueType& integer) {
   return ~uint64_t{0} >> (64 - 8 * integer.size + (integer.kind == ValueType::Signed));
 }
 
-inline Ref convert_integer(Object object, const ValueType& type, bool lenient) {
+inline Ref convert_integer(Object object, const ValueType& type, bool implicit) {
   const Python& py = python();
   const bool is_plain = type_of(object) == py.PyLong_Type;
   if (!is_plain && is_instance(object, py.PyFloat_Type)) return {};
-  if (!is_plain && !lenient && !py.PyIndex_Check(object)) return {};
+  if (!is_plain && !implicit && !py.PyIndex_Check(object)) return {};
   const bool is_signed = type.kind == ValueType::Signed;
   const uint64_t bits =
       is_signed ? py.PyLong_AsLongLong(object) : py.PyLong_AsUnsignedLongLong(object);
   if (bits == ~uint64_t{0} && raised_and_cleared()) {
-    if (!lenient || !py.PyNumber_Check(object)) return {};
-    const Ref number = Ref::unless_raised(py.PyNumber_Long(object));
+    if (!implicit || !py.PyNumber_Check(object)) return {};
+    const Ref number = Ref::or_empty(py.PyNumber_Long(object));
     return number ? convert_integer(number, type, false) : Ref();
   }
   const bool is_negative = is_signed && static_cast<int64_t>(bits) < 0;
-  if ((is_negative ? ~bits : bits) > largest_of(type)) return {};
+  if ((is_negative ? ~bits : bits) > max_value_of(type)) return {};
   if (is_plain) return Ref::borrowed(object);
   return is_signed ? python_int(bits) : Ref(py.PyLong_FromUnsignedLongLong(bits));
 }
 
-inline Ref convert_float(Object object, bool lenient) {
+inline Ref convert_float(Object object, bool implicit) {
   const Python& py = python();
   if (type_of(object) == py.PyFloat_Type) return Ref::borrowed(object);
-  if (!lenient && !is_instance(object, py.PyFloat_Type)) return {};
+  if (!implicit && !is_instance(object, py.PyFloat_Type)) return {};
   const double value = py.PyFloat_AsDouble(object);
   if (value != -1 || !raised_and_cleared()) return Ref(py.PyFloat_FromDouble(value));
-  return py.PyNumber_Check(object) ? Ref::unless_raised(py.PyNumber_Float(object)) : Ref();
+  return py.PyNumber_Check(object) ? Ref::or_empty(py.PyNumber_Float(object)) : Ref();
 }
 
 inline bool is_builtin_number(Object object) {
@@ -66,7 +67,7 @@ inline bool is_builtin_number(Object object) {
   return type == py.PyLong_Type || type == py.PyFloat_Type || type == py.PyBool_Type;
 }
 
-// While torch.compile traces, a number may be symbolic. It must pick the overload that its value would.
+// A symbolic number, as torch.compile traces with, must pick the same overload as its value.
 inline Ref concrete(Object object) {
   const bool is_known = is_builtin_number(object) || is_none(object);
   return is_known ? Ref::borrowed(object) : call_python(hooks->concrete, object);
@@ -94,8 +95,8 @@ inline Ref convert_size(Object given, const ValueType& type) {
   return size;
 }
 
-// The object, or the items that it yields, as a sequence.
-inline Ref as_sequence(Object object, const ValueType& type, bool lenient) {
+// Returns the object if it is a sequence, or else a tuple of the items that it yields.
+inline Ref as_sequence(Object object, const ValueType& type, bool implicit) {
   const Python& py = python();
   if (is_instance(object, py.PyList_Type) || is_instance(object, py.PyTuple_Type)) {
     return Ref::borrowed(object);
@@ -107,13 +108,13 @@ inline Ref as_sequence(Object object, const ValueType& type, bool lenient) {
     return is_text && type.kind != ValueType::Tuple ? Ref() : Ref::borrowed(object);
   }
   const bool is_consumed =
-      lenient && type.kind != ValueType::Tuple && call_is_true(hooks->is_iterable, object);
+      implicit && type.kind != ValueType::Tuple && call_is_true(hooks->is_iterable, object);
   return is_consumed ? Ref(py.PySequence_Tuple(object)) : Ref();
 }
 
-inline Ref convert_list(Object object, const ValueType& type, bool lenient) {
+inline Ref convert_list(Object object, const ValueType& type, bool implicit) {
   const Python& py = python();
-  const Ref sequence = as_sequence(object, type, lenient);
+  const Ref sequence = as_sequence(object, type, implicit);
   if (!sequence) return {};
   const ptrdiff_t length = py.PySequence_Size(sequence);
   if (length < 0) throw PythonError();
@@ -123,30 +124,30 @@ inline Ref convert_list(Object object, const ValueType& type, bool lenient) {
   for (ptrdiff_t i = 0; i < length; ++i) {
     const Ref given(py.PySequence_GetItem(sequence, i));
     const Ref item = type.kind == ValueType::IntArrayRef ? convert_size(given, *type.item)
-                                                         : convert(given, *type.item, lenient);
+                                                         : convert(given, *type.item, implicit);
     if (!item) return {};
     append_to(list, item);
   }
   return list;
 }
 
-inline Ref convert(Object object, const ValueType& type, bool lenient) {
+inline Ref convert(Object object, const ValueType& type, bool implicit) {
   switch (type.kind) {
     case ValueType::Bool:
-      return convert_bool(concrete(object), lenient);
+      return convert_bool(concrete(object), implicit);
     case ValueType::Signed:
     case ValueType::Unsigned:
-      return convert_integer(concrete(object), type, lenient);
+      return convert_integer(concrete(object), type, implicit);
     case ValueType::Float:
-      return convert_float(concrete(object), lenient);
+      return convert_float(concrete(object), implicit);
     case ValueType::String:
       return convert_string(object);
     case ValueType::Tensor:
       return is_instance(object, hooks->tensor_type) ? Ref::borrowed(object) : Ref();
     case ValueType::Optional:
-      return is_none(object) ? Ref::none() : convert(object, *type.item, lenient);
+      return is_none(object) ? Ref::none() : convert(object, *type.item, implicit);
     default:
-      if (type.is_list()) return convert_list(object, type, lenient);
+      if (type.is_list()) return convert_list(object, type, implicit);
       return type_of(object) == hooks->class_of(type) ? Ref::borrowed(object) : Ref();
   }
 }

@@ -1,4 +1,4 @@
-// A call through torch's dispatcher, with the values and errors that it cannot carry put right.
+// Calls through torch's dispatcher, and restores the values and exception classes that it changes.
 #pragma once
 
 #include <kernel_wheels/operator.h>
@@ -8,13 +8,13 @@
 
 namespace kernel_wheels {
 
-// The operator that a Python function is running on this thread, directly or through the dispatcher.
+// The operator that this thread is running from Python, directly or through the dispatcher.
 inline thread_local const Operator* running_operator = nullptr;
 
 inline Ref call_dispatcher(Object torch_operator, Object args, Object keywords) {
   const Python& py = python();
   std::optional<Failure> failure;
-  const ScopedValue noting(dispatched_failure, &failure);
+  const ScopedValue scoped_failure(dispatched_failure, &failure);
   const Object result = py.PyObject_Call(torch_operator, args, keywords);
   if (!result && failure && py.PyErr_ExceptionMatches(*py.PyExc_RuntimeError)) failure->raise();
   return Ref(result);
@@ -24,8 +24,8 @@ inline bool is_uint64(const ValueType& type) {
   return type.kind == ValueType::Unsigned && type.size == 8;
 }
 
-// Applies `change` to each value that is not a list or None. A mode may have put anything in a
-// result's place, which is left as it is.
+// Applies `change` to each value that is not a list or None. A dispatch mode may replace a result
+// with an object of any type, which is left unchanged.
 template <typename Change>
 Ref map_values(Object object, const ValueType& type, Change change) {
   const Python& py = python();
@@ -40,20 +40,20 @@ Ref map_values(Object object, const ValueType& type, Change change) {
   return type.kind == ValueType::IntArrayRef ? Ref(py.PySequence_Tuple(list)) : std::move(list);
 }
 
-// See unsigned_values_wrap. A trace would keep the negative number, so it is refused there.
+// See unsigned_values_wrap. A trace would keep the negative number, so tracing is an error.
 inline Ref to_dispatcher(const Operator& op, Object object, const ValueType& type) {
   if (!is_uint64(type.innermost())) return Ref::borrowed(object);
   return map_values(object, type, [&](Object value, const ValueType&) {
     const uint64_t number = python().PyLong_AsUnsignedLongLong(value);
     if (static_cast<int64_t>(number) < 0 && call_is_true(hooks->is_tracing)) {
       fail<NotImplementedError>(op.name, "() cannot be traced with the argument ", number,
-                                ", since an operator's int stops at 2**63 - 1");
+                                ", because the largest int of an operator is 2**63 - 1");
     }
     return python_int(static_cast<int64_t>(number));
   });
 }
 
-// The dispatcher gives a dtype as its number, and every list as a `list`.
+// The dispatcher returns a dtype as its number, and every list as a `list`.
 inline Ref from_dispatcher(Object object, const ValueType& type) {
   return map_values(object, type, [](Object value, const ValueType& inner) {
     const Python& py = python();

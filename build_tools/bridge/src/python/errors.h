@@ -19,7 +19,9 @@ bool is_one_of(const std::exception& error) {
 struct Failure {
   explicit Failure(const std::exception& error) : kind(kind_of(error)), message(error.what()) {
 #ifdef KERNEL_WHEELS_LIBTORCH
-    if (auto* own = dynamic_cast<const c10::Error*>(&error)) message = own->what_without_backtrace();
+    if (auto* own = dynamic_cast<const c10::Error*>(&error)) {
+      message = own->what_without_backtrace();
+    }
 #endif
   }
 
@@ -51,11 +53,11 @@ struct Failure {
   std::string message;
 };
 
-// Where the Python function that is calling the dispatcher on this thread wants to find a failure.
+// Where a kernel saves its error for the Python function that called the dispatcher on this thread.
 inline thread_local std::optional<Failure>* dispatched_failure = nullptr;
 
-// Call it in a handler. torch sees our classes only as std::exception, and so as RuntimeError, but
-// it knows the standard ones.
+// Call this in a catch block. torch turns the bridge's exception classes into RuntimeError, but
+// translates the standard C++ ones, so use those where possible.
 [[noreturn]] inline void rethrow_through_dispatcher(const std::exception& error) {
   if (is_one_of<ValueError>(error)) throw std::invalid_argument(error.what());
   if (is_one_of<IndexError>(error)) throw std::out_of_range(error.what());

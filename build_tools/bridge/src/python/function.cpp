@@ -1,6 +1,6 @@
 // The Python function behind each `m.def`. It picks an overload and converts the arguments as
-// pybind does. Then it calls the fork's function directly, or through the dispatcher if anything
-// must see the operator.
+// pybind does. Then it calls the fork's function directly, or through the dispatcher if a mode, a
+// tracer or the profiler must see the operator.
 #include <cxxabi.h>
 
 #include "../abi.h"
@@ -12,11 +12,11 @@
 namespace kernel_wheels {
 namespace {
 
-// A list that stays on the stack for all but the longest signatures.
+// An array on the stack, or on the heap for very long signatures.
 template <typename T>
-class Scratch {
+class SmallArray {
  public:
-  explicit Scratch(size_t count) : large_(count > kSmall ? new T[count] : nullptr) {}
+  explicit SmallArray(size_t count) : large_(count > kSmall ? new T[count] : nullptr) {}
   T* get() { return large_ ? large_.get() : small_; }
 
  private:
@@ -25,11 +25,11 @@ class Scratch {
   std::unique_ptr<T[]> large_;
 };
 
-// The objects of these two are borrowed from what runtime/_functions.py keeps alive.
+// Overload and Function borrow their Python objects. runtime/_functions.py keeps them alive.
 struct Overload {
   struct Parameter {
-    Object name;         // py::arg's
-    Object schema_name;  // which the dispatcher's modes and compiled code use
+    Object name;         // from py::arg
+    Object schema_name;  // used by dispatch modes and compiled code
     Object default_value;
   };
 
@@ -46,8 +46,8 @@ struct Function {
   Object on_mismatch;  // (args, kwargs, position or -1, range or None)
 };
 
-// Gives each parameter its argument or its default, or returns false.
-bool gather(const Overload& overload, Object args, Object keywords, Object* given) {
+// Fills `given` with each parameter's argument or default. Returns false if they do not match.
+bool match_arguments(const Overload& overload, Object args, Object keywords, Object* given) {
   const Python& py = python();
   const ptrdiff_t count = py.PyTuple_Size(args), wanted = overload.parameters.size();
   ptrdiff_t unused = keywords ? py.PyDict_Size(keywords) : 0;
@@ -67,27 +67,27 @@ bool gather(const Overload& overload, Object args, Object keywords, Object* give
 }
 
 // Returns the position of the first argument that does not match, or -1.
-ptrdiff_t convert_all(const Operator& op, const Object* given, bool lenient, Ref* values) {
+ptrdiff_t convert_all(const Operator& op, const Object* given, bool implicit, Ref* values) {
   for (size_t i = 0; i < op.arguments.size(); ++i) {
     const Argument& argument = op.arguments[i];
     if (!argument.accepts_none && is_none(given[i])) return i;
-    values[i] = convert(given[i], *argument.type, lenient && argument.converts);
+    values[i] = convert(given[i], *argument.type, implicit && argument.converts);
     if (!values[i]) return i;
   }
   return -1;
 }
 
-bool is_watched() {
-  if (!hooks->includes_key) return call_is_true(hooks->is_watched);
+bool needs_dispatcher() {
+  if (!hooks->includes_key) return call_is_true(hooks->needs_dispatcher);
   if (hooks->has_function_mode() || hooks->is_profiling()) return true;
-  for (uint16_t key : hooks->watching_keys) {
+  for (uint16_t key : hooks->intercepting_keys) {
     if (hooks->includes_key(key)) return true;
   }
   return false;
 }
 
 bool can_call_directly(const Overload& overload, const Ref* values) {
-  if (!hooks->allows_direct_calls() || is_watched()) return false;
+  if (!hooks->allows_direct_calls() || needs_dispatcher()) return false;
   for (Object key : overload.registration_keys) {
     if (python().PySet_Contains(hooks->registrations, key)) return false;
   }
@@ -100,8 +100,8 @@ bool can_call_directly(const Overload& overload, const Ref* values) {
 
 Ref call_directly(const Operator& op, const Ref* values) {
   const size_t results = op.results.size();
-  Scratch<StableIValue> scratch(std::max(op.arguments.size(), results));
-  StableIValue* stack = scratch.get();
+  SmallArray<StableIValue> slots(std::max(op.arguments.size(), results));
+  StableIValue* stack = slots.get();
   for (size_t i = 0; i < op.arguments.size(); ++i) {
     stack[i] = to_slot(values[i], *op.arguments[i].type);
   }
@@ -131,14 +131,15 @@ Ref run(const Overload& overload, const Ref* values) {
   const bool is_direct = can_call_directly(overload, values);
   if (is_direct && !overload.has_uint64) return call_directly(*overload.op, values);
   const ScopedValue running(running_operator, overload.op);
-  return is_direct ? call_directly(*overload.op, values) : call_through_dispatcher(overload, values);
+  return is_direct ? call_directly(*overload.op, values)
+                   : call_through_dispatcher(overload, values);
 }
 
-// "LOW to HIGH", for an argument that has integers in it.
+// "LOW to HIGH" for a type that contains integers, or else None.
 Ref range_text(const ValueType& type) {
   const ValueType& inner = type.innermost();
   if (inner.kind != ValueType::Signed && inner.kind != ValueType::Unsigned) return Ref::none();
-  const uint64_t high = largest_of(inner);
+  const uint64_t high = max_value_of(inner);
   const int64_t low = inner.kind == ValueType::Signed ? static_cast<int64_t>(~high) : 0;
   return python_text(str(low, " to ", high));
 }
@@ -147,18 +148,18 @@ Ref resolve_and_run(const Function& function, Object args, Object keywords) {
   const Python& py = python();
   const Overload& first = function.overloads[0];
   const bool is_overloaded = function.overloads.size() > 1;
-  // A mode passes on what the dispatcher gave it, which has been converted already.
+  // A dispatch mode is forwarding the current call, whose arguments are already converted.
   if (!is_overloaded && running_operator == first.op) {
     return Ref(py.PyObject_Call(first.torch_operator, args, keywords));
   }
   ptrdiff_t mismatch = -1;
-  for (const bool lenient : {false, true}) {
-    if (!lenient && !is_overloaded) continue;
+  for (const bool implicit : {false, true}) {
+    if (!implicit && !is_overloaded) continue;
     for (const Overload& overload : function.overloads) {
-      Scratch<Object> given(overload.parameters.size());
-      if (!gather(overload, args, keywords, given.get())) continue;
-      Scratch<Ref> values(overload.parameters.size());
-      mismatch = convert_all(*overload.op, given.get(), lenient, values.get());
+      SmallArray<Object> given(overload.parameters.size());
+      if (!match_arguments(overload, args, keywords, given.get())) continue;
+      SmallArray<Ref> values(overload.parameters.size());
+      mismatch = convert_all(*overload.op, given.get(), implicit, values.get());
       if (mismatch < 0) return run(overload, values.get());
     }
   }
@@ -200,7 +201,7 @@ struct MethodDefinition {  // a PyMethodDef
   const char* doc = nullptr;
 };
 
-// From an `_Overload` of runtime/_functions.py.
+// Reads an `_Overload` of runtime/_functions.py.
 Overload read_overload(Object given) {
   const Python& py = python();
   const auto field = [&](const char* name) -> Object {
@@ -227,7 +228,7 @@ Overload read_overload(Object given) {
 
 bool unsigned_values_wrap() { return running_operator != nullptr; }
 
-// The loader calls these three with the GIL held. Each gives a Python object, or raises.
+// The loader calls these three with the GIL held. Each returns a Python object or raises.
 KW_EXPORT Object kernel_wheels_make_function(const TorchHooks* found, Object overloads,
                                              Object on_mismatch) {
   static MethodDefinition direct{"direct_call", call_function};
@@ -244,19 +245,19 @@ KW_EXPORT Object kernel_wheels_make_function(const TorchHooks* found, Object ove
   });
 }
 
-// For a TORCH_LIBRARY operator: the same call, with the exception classes that torch's own would give.
+// Wraps a TORCH_LIBRARY operator so that it raises the same exception classes as with libtorch.
 KW_EXPORT Object kernel_wheels_make_wrapper(const TorchHooks* found, Object torch_operator) {
   static MethodDefinition method{"dispatched_call", call_torch_operator};
   hooks = found;
   return python().PyCFunction_NewEx(&method, torch_operator, nullptr);
 }
 
-// The tensor again, by way of its handle, and whether a call with it would now be direct. The
-// loader checks these on a torch that the bridge was not tested with.
+// Converts the tensor to a handle and back, or returns None if a call with it could not be direct.
+// The loader uses this to test direct calls on a torch version that the bridge was not tested with.
 KW_EXPORT Object kernel_wheels_make_round_trip(const TorchHooks* found, Object tensor) {
   hooks = found;
   return result_or_raise("", [&] {
-    if (is_watched() || !is_plain_tensor(tensor)) return Ref::none();
+    if (needs_dispatcher() || !is_plain_tensor(tensor)) return Ref::none();
     return tensor_from_slot(to_slot(tensor, Box<at::Tensor>::type));
   });
 }

@@ -1,5 +1,5 @@
-// What the loader found in the running torch. runtime/_hooks.py has the same fields, and keeps
-// them alive.
+// The objects and functions of the running torch that the loader passes in. runtime/_hooks.py has
+// the same fields in the same order, and keeps them alive.
 #pragma once
 
 #include <kernel_wheels/value_type.h>
@@ -11,28 +11,28 @@ namespace kernel_wheels {
 struct TorchHooks {
   Object tensor_type;
   Object parameter_type;
-  Object value_types;      // torch.dtype, layout, memory_format and device, as ValueType has them
-  Object error_types;      // in the order of ErrorKind
-  Object concrete;         // (object) -> the number for a symbolic one, else the object
-  Object is_numpy_bool;    // (object)
-  Object is_iterable;      // (object): one of the kinds that pybind takes for a vector
-  Object is_plain_class;   // (subclass of Tensor): it does not ask to see operators
-  Object is_tracing;       // (): a call is being recorded, not run
-  Object enum_code;        // (dtype, layout or memory format) -> int
-  Object enum_value;       // (its class, int) -> the reverse
-  Object registrations;    // the set in which torch.library notes each kernel that it registers
+  Object value_types;     // torch.dtype, layout, memory_format and device, in ValueType's order
+  Object error_types;     // in the order of ErrorKind
+  Object concrete;        // (object) -> the value of a symbolic number, or else the object
+  Object is_numpy_bool;   // (object)
+  Object is_iterable;     // (object): whether pybind accepts it for a std::vector
+  Object is_plain_class;  // (subclass of Tensor): whether it overrides no dispatch hook
+  Object is_tracing;      // (): whether calls are being traced
+  Object enum_code;       // (dtype, layout or memory format) -> int
+  Object enum_value;      // (its class, int) -> the reverse
+  Object registrations;   // the set of all kernels that torch.library has registered
 
-  // The rest is for direct calls, and is null if there can be none.
-  // While one of these is true in the calling thread, something must see the operator.
+  // The rest is for direct calls, and is null if they are not possible.
+  // If one of these is true in the calling thread, the call must go through the dispatcher.
   bool (*has_function_mode)();
   bool (*is_profiling)();
   bool (*includes_key)(uint16_t);
-  uint16_t watching_keys[3];
-  Object is_watched;  // (): asks the same through Python, where the three above are null
+  uint16_t intercepting_keys[3];
+  Object needs_dispatcher;  // (): the same check in Python, if the three above are null
   // torch 2.14 has these two in its shim.
   AOTITorchError (*from_object)(Object, AtenTensorHandle*);
   AOTITorchError (*to_object)(AtenTensorHandle, Object, Object*);
-  // Earlier ones keep the tensor at this offset in its object, and export this.
+  // Earlier versions keep the tensor at this offset in its Python object, and export `wrap`.
   size_t tensor_offset;
   Object (*wrap)(AtenTensorHandle);
 

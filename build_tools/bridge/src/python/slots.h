@@ -1,4 +1,4 @@
-// For a direct call: converted Python objects to and from the slots of an operator's stack.
+// For direct calls: moves converted Python objects to and from the slots of an operator's stack.
 #pragma once
 
 #include <kernel_wheels/boxing.h>
@@ -13,7 +13,7 @@ inline OwnedHandle owning(AtenTensorHandle handle) {
   return {handle, aoti_torch_delete_tensor_object};
 }
 
-inline AtenTensorHandle handle_within(Object tensor) {
+inline AtenTensorHandle embedded_handle(Object tensor) {
   return reinterpret_cast<AtenTensorHandle>(static_cast<char*>(tensor) + hooks->tensor_offset);
 }
 
@@ -22,12 +22,12 @@ inline AtenTensorHandle new_handle_of(Object tensor) {
   if (hooks->from_object) {
     KW_SHIM(hooks->from_object, tensor, &handle);
   } else {
-    KW_SHIM(aoti_torch_new_tensor_handle, handle_within(tensor), &handle);
+    KW_SHIM(aoti_torch_new_tensor_handle, embedded_handle(tensor), &handle);
   }
   return handle;
 }
 
-// Whether the dispatcher would only hand this tensor to our kernel. runtime/_functions.py lists
+// Whether the dispatcher would pass this tensor straight to our kernel. runtime/_functions.py lists
 // the dispatch keys that such a tensor can have.
 inline bool is_plain_tensor(Object object) {
   const Object type = type_of(object);
@@ -36,7 +36,7 @@ inline bool is_plain_tensor(Object object) {
     return false;
   }
   const OwnedHandle owned = owning(hooks->from_object ? new_handle_of(object) : nullptr);
-  const AtenTensorHandle tensor = owned ? owned.get() : handle_within(object);
+  const AtenTensorHandle tensor = owned ? owned.get() : embedded_handle(object);
   int32_t device, layout;
   KW_SHIM(aoti_torch_get_device_type, tensor, &device);
   KW_SHIM(aoti_torch_get_layout, tensor, &layout);
@@ -71,9 +71,9 @@ inline StableIValue to_slot(Object object, const ValueType& type) {
     case ValueType::Unsigned:
       return py.PyLong_AsUnsignedLongLong(object);
     case ValueType::Float:
-      return Box<double>::give(py.PyFloat_AsDouble(object));
+      return Box<double>::box(py.PyFloat_AsDouble(object));
     case ValueType::String:
-      return Box<std::string>::give(text_of(object));
+      return Box<std::string>::box(text_of(object));
     case ValueType::Tensor:
       return reinterpret_cast<StableIValue>(new_handle_of(object));
     case ValueType::Dtype:
@@ -81,7 +81,7 @@ inline StableIValue to_slot(Object object, const ValueType& type) {
     case ValueType::MemoryFormat:
       return py.PyLong_AsLongLong(call_python(hooks->enum_code, object));
     case ValueType::Device:
-      return Box<c10::Device>::give(std::string(text_of(Ref(py.PyObject_Str(object)))));
+      return Box<c10::Device>::box(std::string(text_of(Ref(py.PyObject_Str(object)))));
     case ValueType::Optional:
       if (is_none(object)) return 0;
       return reinterpret_cast<StableIValue>(new StableIValue(to_slot(object, *type.item)));
@@ -90,7 +90,7 @@ inline StableIValue to_slot(Object object, const ValueType& type) {
       for (size_t i = 0; i < items.size(); ++i) {
         items[i] = to_slot(py.PyList_GetItem(object, i), *type.item);
       }
-      return give_list(items);
+      return box_list(items);
   }
 }
 
@@ -109,12 +109,12 @@ inline Ref tensor_from_slot(StableIValue slot) {
 inline void discard_slot(StableIValue slot, const ValueType& type) {
   Unboxing unused;
   if (type.kind == ValueType::Tensor) owning(reinterpret_cast<AtenTensorHandle>(slot));
-  if (type.kind == ValueType::String) Box<std::string>::take(slot, unused);
+  if (type.kind == ValueType::String) Box<std::string>::unbox(slot, unused);
   if (type.kind == ValueType::Optional && slot) {
     discard_slot(*std::unique_ptr<StableIValue>(reinterpret_cast<StableIValue*>(slot)), *type.item);
   }
   if (!type.is_list()) return;
-  for (StableIValue item : take_list(slot)) discard_slot(item, *type.item);
+  for (StableIValue item : unbox_list(slot)) discard_slot(item, *type.item);
 }
 
 inline Ref from_slot(StableIValue slot, const ValueType& type);
@@ -124,7 +124,7 @@ Ref list_from_slots(const StableIValue* slots, size_t count, TypeAt type_at) {
   size_t next = 0;
   try {
     Ref list(python().PyList_New(0));
-    for (; next < count;) {
+    while (next < count) {
       const size_t at = next++;
       append_to(list, from_slot(slots[at], type_at(at)));
     }
@@ -141,15 +141,15 @@ inline Ref from_slot(StableIValue slot, const ValueType& type) {
   Unboxing unused;
   switch (type.kind) {
     case ValueType::Bool:
-      return Ref(py.PyBool_FromLong(Box<bool>::take(slot, unused)));
+      return Ref(py.PyBool_FromLong(Box<bool>::unbox(slot, unused)));
     case ValueType::Signed:
       return python_int(static_cast<int64_t>(slot));
     case ValueType::Unsigned:
       return Ref(py.PyLong_FromUnsignedLongLong(slot));
     case ValueType::Float:
-      return Ref(py.PyFloat_FromDouble(Box<double>::take(slot, unused)));
+      return Ref(py.PyFloat_FromDouble(Box<double>::unbox(slot, unused)));
     case ValueType::String:
-      return python_text(Box<std::string>::take(slot, unused));
+      return python_text(Box<std::string>::unbox(slot, unused));
     case ValueType::Tensor:
       return tensor_from_slot(slot);
     case ValueType::Dtype:
@@ -158,13 +158,13 @@ inline Ref from_slot(StableIValue slot, const ValueType& type) {
       return call_python(hooks->enum_value, hooks->class_of(type), python_int(slot));
     case ValueType::Device:
       return call_python(hooks->class_of(type),
-                         python_text(Box<c10::Device>::take(slot, unused).str()));
+                         python_text(Box<c10::Device>::unbox(slot, unused).str()));
     case ValueType::Optional: {
       const std::unique_ptr<StableIValue> held(reinterpret_cast<StableIValue*>(slot));
       return held ? from_slot(*held, *type.item) : Ref::none();
     }
     default:
-      const std::vector<StableIValue> items = take_list(slot);
+      const std::vector<StableIValue> items = unbox_list(slot);
       Ref list = list_from_slots(items.data(), items.size(), [&](size_t) { return *type.item; });
       return type.kind == ValueType::IntArrayRef ? Ref(py.PySequence_Tuple(list)) : std::move(list);
   }

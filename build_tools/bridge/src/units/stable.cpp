@@ -1,5 +1,5 @@
-// The bridge for the stable ABI. Its files share their headers, so one unit takes a third of the
-// time that they would take apart. The linker drops the functions that a library does not call.
+// The bridge for the stable ABI, as one unit. The files share their headers, so this compiles in a
+// third of the time of separate units. The linker drops the functions that a library does not call.
 #include "../aten/arithmetic.cpp"
 #include "../aten/factories.cpp"
 #include "../aten/library.cpp"
