@@ -65,11 +65,7 @@ def test_an_edit_after_a_kill_is_not_overwritten(scene, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(
-            journal,
-            "subprocess",
-            type("Dead", (), {"Popen": die_once_begun, "DEVNULL": 0, "PIPE": 0}),
-        )
+        patch.setattr(journal, "start", die_once_begun)
         assert scene.run("--pin", "main").code == 130
     path = scene.workspace.recipe_path
     path.write_text(mine := path.read_text() + "# mine\n")
