@@ -1,1 +1,1 @@
-"""`add`: from a fork's own build to a recipe."""
+"""The `add` command: reads a fork's own build and writes a recipe for it."""

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from build_tools._backends.parse import parse_targets
 from build_tools._commands.add import submodule
-from build_tools._commands.add.learn import learn
 from build_tools._commands.add.machine import Machine
 from build_tools._commands.add.options import AddOptions
 from build_tools._commands.add.propose import Proposal, propose
+from build_tools._commands.add.read_build import read_build
 from build_tools._commands.add.report import AddReport
 from build_tools._commands.add.source import Pinned, checked, pin_source
 from build_tools._commands.build.locking import LockKeeper
@@ -44,40 +44,39 @@ def add(
     workspace: str | os.PathLike[str] = ".",
     reporter: Reporter | None = None,
 ) -> AddReport:
-    """Runs the fork's build scripts. Of `options`, `arch` and `cuda` go into the recipe."""
+    """Runs the fork's build scripts. `options.arch` and `options.cuda` go into the recipe."""
     options, reporter = options or Options(), reporter or Reporter()
     cache, root = options.open_cache(reporter), Path(workspace).resolve()
-    choices = _checked(choices)
-    machine = _machine(choices, options)
-    blank = _blank(root / "kernels" / checked("NAME", name, _recipe_name), machine, options)
-    _require_free(blank)
+    choices = _validated(choices)
+    machine = _simulated_machine(choices, options)
+    blank = _blank_recipe(root / "kernels" / checked("NAME", name, _recipe_name), machine, options)
+    _require_unused_name(blank)
     notes: list[str] = []
 
     with reporter.step(f"{blank.name}: sources"):
         pinned = pin_source(choices, blank.folder, cache)
         if choices.submodule:
-            submodule.require_room(root, blank.folder, pinned.tree.pin["commit"])
+            submodule.require_free_path(root, blank.folder, pinned.tree.pin["commit"])
     blank = replace(blank, source=pinned.settings)
     with reporter.step(f"{blank.name}: the fork's own build"):
-        learnt = learn(blank, pinned.tree, choices, machine, cache, notes)
+        build = read_build(blank, pinned.tree, choices, machine, cache, notes)
     with reporter.step(f"{blank.name}: recipe"):
-        proposal = propose(blank, pinned.tree, learnt, choices, machine, cache, notes)
+        proposal = propose(blank, pinned.tree, build, choices, machine, cache, notes)
         files = {} if choices.dry_run else _files(proposal, cache, notes)
         _write(files, blank, pinned)
-    survey = learnt[0]
     return AddReport(
         plan=proposal.planned.plan,
         text=proposal.text,
-        origin=survey.origin,
+        origin=build.origin,
         written=tuple(files),
         obstacles=proposal.obstacles,
         unused=proposal.unused,
-        switches={switch: choices.env.get(switch) for switch in survey.switches},
+        switches={variable: choices.env.get(variable) for variable in build.env_read},
         notes=tuple(dict.fromkeys(notes)),
     )
 
 
-def _checked(choices: AddOptions) -> AddOptions:
+def _validated(choices: AddOptions) -> AddOptions:
     checked("--backend", choices.backend, values.one_of("cuda", "rocm", "cpu"))
     checked("--abi", choices.abi, values.one_of("auto", "stable", "libtorch"))
     for variable, value in choices.env.items():
@@ -90,7 +89,7 @@ def _checked(choices: AddOptions) -> AddOptions:
     )
 
 
-def _machine(choices: AddOptions, options: Options) -> Machine:
+def _simulated_machine(choices: AddOptions, options: Options) -> Machine:
     toolkit = checked("--cuda", options.cuda or versions()["default_cuda"], values.minor_version)
     release = ".".join([*(choices.torch or values.OLDEST_TORCH).split("."), "0"][:3])
     try:
@@ -100,7 +99,7 @@ def _machine(choices: AddOptions, options: Options) -> Machine:
     return Machine(choices.backend, toolkit, release, archs, choices.env)
 
 
-def _blank(folder: Path, machine: Machine, options: Options) -> Recipe:
+def _blank_recipe(folder: Path, machine: Machine, options: Options) -> Recipe:
     return Recipe(
         path=folder / "kernel.toml",
         format=FORMAT,
@@ -111,15 +110,15 @@ def _blank(folder: Path, machine: Machine, options: Options) -> Recipe:
     )
 
 
-def _require_free(blank: Recipe) -> None:
+def _require_unused_name(blank: Recipe) -> None:
     own = (blank.path, blank.lock_path, *series_paths(blank.patch_folder))
     if taken := next((path for path in own if path.exists()), None):
-        raise InputError(f"{taken} exists. Choose another name, or move its pin with `bump`.")
+        raise InputError(f"{taken} exists. Choose another name, or use `bump` to change its pin.")
     require_writable(blank.folder, "the recipe")
 
 
 def _files(proposal: Proposal, cache: Cache, notes: list[str]) -> dict[Path, bytes]:
-    """The recipe comes last: until it is there, the workspace has no such recipe."""
+    """The files to write, in order. The recipe is last, so an interrupted run leaves no recipe."""
     plan = proposal.planned.plan
     keeper = LockKeeper(plan, frozen=False, cache=cache, saves=False)
     try:
@@ -136,8 +135,8 @@ def _files(proposal: Proposal, cache: Cache, notes: list[str]) -> dict[Path, byt
 def _write(files: Mapping[Path, bytes], blank: Recipe, pinned: Pinned) -> None:
     if not files:
         return
-    _require_free(blank)
-    made = {folder for path in files for folder in path.parents if not folder.exists()}
+    _require_unused_name(blank)
+    new_folders = {folder for path in files for folder in path.parents if not folder.exists()}
     try:
         with contextlib.ExitStack() as stack:
             if blank.source.submodule and pinned.url:
@@ -147,7 +146,7 @@ def _write(files: Mapping[Path, bytes], blank: Recipe, pinned: Pinned) -> None:
             for path, content in files.items():
                 write_whole(path, content)
     except BaseException:
-        for path in (*files, *sorted(made, reverse=True)):
+        for path in (*files, *sorted(new_folders, reverse=True)):
             with contextlib.suppress(OSError):
-                (path.rmdir if path in made else path.unlink)()
+                (path.rmdir if path in new_folders else path.unlink)()
         raise

@@ -10,8 +10,10 @@ from build_tools._backends.parse import parse_targets
 from build_tools._backends.target import Target
 from build_tools._util.errors import InputError
 
-_NAMED = re.compile(r"(?i)(?<![a-z0-9])(?:sm[_-]?(\d{2,3})[af]?|(gfx[0-9a-f]{3,4}))(?![a-z0-9])")
-_FIRST_WITH_OWN_INSTRUCTIONS = 90
+_ARCH_IN_PATH = re.compile(
+    r"(?i)(?<![a-z0-9])(?:sm[_-]?(\d{2,3})[af]?|(gfx[0-9a-f]{3,4}))(?![a-z0-9])"
+)
+_FIRST_WITH_A_VARIANT = 90
 
 
 def known_targets(
@@ -31,25 +33,26 @@ def known_targets(
 
 
 def named_in_paths(paths: Iterable[str]) -> list[str]:
-    """For a fork that names no arch but in its folders."""
+    """The archs that appear in file and folder names, such as `sm90`."""
     names: list[str] = []
     for name in dict.fromkeys(filter(None, map(_named_in, paths))):
-        is_specific = name.isdigit() and int(name) >= _FIRST_WITH_OWN_INSTRUCTIONS
+        is_specific = name.isdigit() and int(name) >= _FIRST_WITH_A_VARIANT
         with contextlib.suppress(InputError):
             backend = "cuda" if name.isdigit() else "rocm"
-            names += map(str, parse_targets(name + "a" * is_specific, backend))
+            names += map(str, parse_targets(f"{name}a" if is_specific else name, backend))
     return names
 
 
 def archs_for(path: str, library: Sequence[Target]) -> tuple[str, ...]:
-    """The library's archs that the unit serves; none if the path does not limit them."""
+    """Which of the library's archs to compile this unit for. Empty means all of them."""
     name = _named_in(path)
     if name is None:
         return ()
     if not name.isdigit():
         return tuple(t.name for t in library if t.name.partition(":")[0] == name)
     number, nvidia = int(name), [t for t in library if isinstance(t, CudaTarget)]
-    # Code for an `a` or `f` target uses what later GPUs lack; other code names its oldest GPU.
+    # Code for an `a` or `f` target uses instructions that later GPUs lack. For other code, the
+    # name in the path is the oldest GPU that it supports.
     family = [t for t in nvidia if t.number // 10 == number // 10 and t.variant]
     if specific := [t for t in family if t.number >= number or t.variant == "f"]:
         return tuple(map(str, specific))
@@ -58,6 +61,6 @@ def archs_for(path: str, library: Sequence[Target]) -> tuple[str, ...]:
 
 
 def _named_in(path: str) -> str | None:
-    """The innermost name counts."""
-    found = _NAMED.findall(path)
+    """The last arch name in the path."""
+    found = _ARCH_IN_PATH.findall(path)
     return "".join(found[-1]).lower() if found else None

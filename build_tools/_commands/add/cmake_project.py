@@ -1,4 +1,4 @@
-"""Has CMake write a fork's `compile_commands.json`, with a stand-in for torch's package."""
+"""Configures a CMake fork with a stub of torch's package, to get its `compile_commands.json`."""
 
 import sys
 from pathlib import Path
@@ -43,15 +43,15 @@ def configure(scratch: Scratch, machine: Machine, compilers: Compilers) -> Path:
                 if isinstance(t, CudaTarget) and not t.lacking_in(machine.cuda)
             ),
         }
-    # A project's options are its switches, as variables are a script's.
+    # `--env` also sets CMake options, because those are how a CMake project is configured.
     defines = [f"-D{name}={value}" for name, value in (settings | dict(machine.env)).items()]
     program = Path(cmake.CMAKE_BIN_DIR, "cmake")
     env = scratch.environment() | {"KERNEL_WHEELS_TORCH": machine.torch} | machine.variables
     command: list[str | Path] = [program, "-GNinja", "--no-warn-unused-cli", "-Wno-dev", *defines]
-    said = scratch.run("CMake", [*command, "-S.", "-B", build], env)
+    output = scratch.run("CMake", [*command, "-S.", "-B", build], env)
     if not (build / "compile_commands.json").exists() or not (build / "build.ninja").exists():
         raise BuildError(
-            f"CMake could not configure the fork:\n{said}\nConfigure it as its own guide says, "
-            "with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON, and give the result to --compile-commands."
+            f"CMake could not configure the fork:\n{output}\nConfigure it yourself with "
+            "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON, and pass the result with --compile-commands."
         )
     return build / "compile_commands.json"

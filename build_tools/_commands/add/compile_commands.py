@@ -1,4 +1,4 @@
-"""Learns what a CMake fork builds from its `compile_commands.json`."""
+"""Reads what a CMake fork builds from its `compile_commands.json`."""
 
 import itertools
 import json
@@ -12,16 +12,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from build_tools._commands.add.flags import translate
-from build_tools._commands.add.survey import Compilation, Extension, Place
+from build_tools._commands.add.fork_build import BuildPaths, Compilation, Extension
 from build_tools._cxx.text import without_comments
 from build_tools._plan.units import LANGUAGES
 from build_tools._sources.tree import Tree
 from build_tools._util.errors import InputError
+from build_tools._util.log import log
 from build_tools._util.text import listing, read_user_text
 
 _LIMIT_MIB = 64
 _LAUNCHERS = ("ccache", "sccache", "distcc")
-_BINDS = re.compile(r"\bPYBIND11_MODULE\s*\(\s*(\w+)|\b(?:STABLE_)?TORCH_LIBRARY(?!_IMPL)\w*\s*\(")
+_BINDING_BLOCK = re.compile(
+    r"\bPYBIND11_MODULE\s*\(\s*(\w+)|\b(?:STABLE_)?TORCH_LIBRARY(?!_IMPL)\w*\s*\("
+)
 _MAIN = re.compile(r"\bint\s+main\s*\(")
 
 
@@ -36,36 +39,38 @@ class _Entry:
 def read_extensions(
     database: Path, tree: Tree, named: Sequence[str], notes: list[str]
 ) -> tuple[Extension, ...]:
-    """`named` has the modules that setup.py or the user names, for their packages."""
+    """`named` has full module names from setup.py or --module. They tell each module's package."""
     entries = list(_entries(database))
     root = _fork_root(entries, tree, database)
     targets: dict[str, list[Compilation]] = {}
     for entry in entries:
-        place = Place(root, entry.folder)
-        source = place.in_fork(str(entry.file))
+        paths = BuildPaths(root, entry.folder)
+        source = paths.in_fork(str(entry.file))
         if source not in tree.file_set or entry.file.suffix not in LANGUAGES:
-            notes.append(f"{entry.file.name} is no C, C++ or CUDA file of the fork and is left out")
+            notes.append(f"{entry.file.name} is left out: it is not a source file of the fork")
             continue
         words = list(_flags(entry))
-        on_device = LANGUAGES[entry.file.suffix] == "device" or _says_device(words)
-        unit = Compilation(source, on_device, translate(words, on_device, place, notes))
+        on_device = LANGUAGES[entry.file.suffix] == "device" or _has_device_language(words)
+        unit = Compilation(source, on_device, translate(words, on_device, paths, notes))
         targets.setdefault(entry.target, []).append(unit)
     texts = {
         target: "\n".join(without_comments(tree.read(u.source).decode("latin-1")) for u in units)
         for target, units in targets.items()
     }
     libraries = [target for target in targets if not _MAIN.search(texts[target])]
-    binding = [target for target in libraries if _BINDS.search(texts[target])]
+    binding = [target for target in libraries if _BINDING_BLOCK.search(texts[target])]
     if not binding:
         raise InputError(
             f"no target in {database.name} has a PYBIND11_MODULE or a TORCH_LIBRARY. "
             "Write a recipe with a binding unit, as docs/recipes.md shows."
         )
-    # The database does not say what links what.
+    # compile_commands.json has no link commands, so every module gets every helper library.
+    if programs := [target for target in targets if target not in libraries]:
+        log.debug("skipping the CMake targets %s, because they define main()", listing(programs))
     helpers = [unit for target in libraries if target not in binding for unit in targets[target]]
     return tuple(
         Extension(
-            _module(target, texts[target], tree, named),
+            _module_name(target, texts[target], tree, named),
             tuple({unit.source: unit for unit in (*helpers, *targets[target])}.values()),
         )
         for target in binding
@@ -90,7 +95,7 @@ def _entries(database: Path) -> Iterator[_Entry]:
 
 
 def _fork_root(entries: Sequence[_Entry], tree: Tree, database: Path) -> Path:
-    """The checkout that CMake ran on, which may be on another machine."""
+    """The root of the checkout that CMake ran on, which may be on another machine."""
     votes = Counter(
         parent
         for entry in entries
@@ -99,7 +104,7 @@ def _fork_root(entries: Sequence[_Entry], tree: Tree, database: Path) -> Path:
     )
     if not votes:
         named = listing([entry.file.name for entry in entries], 3) or "none"
-        raise InputError(f"{database} compiles no file of this fork; it has {named}")
+        raise InputError(f"{database} compiles no file of this fork. Its files are: {named}")
     return votes.most_common(1)[0][0]
 
 
@@ -113,22 +118,22 @@ def _flags(entry: _Entry) -> Iterator[str]:
                 yield from shlex.split(read_user_text(path, _LIMIT_MIB))
             except (InputError, ValueError) as error:
                 raise InputError(
-                    f"{error}. It holds a unit's flags; CMake's Ninja generator needs no such file."
+                    f"{error}. It has a unit's flags. CMake with -GNinja needs no such file."
                 ) from error
         elif Path(os.path.normpath(entry.folder / word)) != entry.file:
             yield word
 
 
-def _says_device(words: list[str]) -> bool:
+def _has_device_language(words: list[str]) -> bool:
     return any(pair in (("-x", "cu"), ("-x", "hip")) for pair in itertools.pairwise(words))
 
 
-def _module(target: str, text: str, tree: Tree, named: Sequence[str]) -> str:
-    spelt = (name for name in _BINDS.findall(text) if name and not name.isupper())
-    last = next(spelt, re.sub(r"\W", "_", target, flags=re.ASCII))
+def _module_name(target: str, text: str, tree: Tree, named: Sequence[str]) -> str:
+    declared = (name for name in _BINDING_BLOCK.findall(text) if name and not name.isupper())
+    last = next(declared, re.sub(r"\W", "_", target, flags=re.ASCII))
     if chosen := next((name for name in named if name.rpartition(".")[2] == last), None):
         return chosen
-    # Otherwise it lies where the fork's Python looks for it.
+    # Otherwise, take the package from which the fork's Python code imports the module.
     inside = rf"from\s+\.\s+import\s[^\n]*\b{last}\b|from\s+\.{last}\s+import"
     by_name = rf"(?:import|from)\s+([\w.]+)\.{last}\b|from\s+(\w[\w.]*)\s+import\s[^\n]*\b{last}\b"
     for path in (path for path in tree.files if path.endswith(".py")):

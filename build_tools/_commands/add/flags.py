@@ -1,4 +1,4 @@
-"""Sorts a compiler's command line into a recipe's keys, less what every build has or must not."""
+"""Translates a compiler's command line into recipe settings, without default or unsafe flags."""
 
 import contextlib
 import posixpath
@@ -7,10 +7,10 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from build_tools._commands.add.survey import Place, Settings
+from build_tools._commands.add.fork_build import BuildPaths, CompileSettings
 from build_tools._recipe import values
 
-HALF_SWITCHES = (
+NO_HALF_MACROS = (
     "__CUDA_NO_HALF_OPERATORS__",
     "__CUDA_NO_HALF_CONVERSIONS__",
     "__CUDA_NO_BFLOAT16_CONVERSIONS__",
@@ -18,7 +18,7 @@ HALF_SWITCHES = (
 )
 
 _JOINED = re.compile(r"(-I|-isystem|-iquote|-D|-U)=?(.+)", re.DOTALL)
-_SPELLINGS = {
+_SHORT_FORMS = {
     "--include-path": "-I",
     "--system-include": "-isystem",
     "--define-macro": "-D",
@@ -42,29 +42,33 @@ _WITH_VALUE = {
     *("-Xcudafe", "-Xcicc", "-Xfatbin", "-Xlinker", "--fatbin-options", "--default-stream"),
     *("-diag-suppress", "--diag-suppress", "-maxrregcount", "--maxrregcount", "--split-compile"),
 }
-# What each build has already, what only reports, and debug information.
+# Flags that every build already has, that only print reports, or that add debug information.
 _UNWANTED = re.compile(
     r"-(c|MD|MMD|O3|fPIC|pthread|pipe|shared|fvisibility=hidden|fdiagnostics-color.*|t\d+|Werror"
     r"|g\d?|g(gdb|dwarf|line).*|lineinfo|-generate-line-info|-?(source|src)-in-ptx|-?keep|-?time.*"
     r"|-?expt-relaxed-constexpr|-?forward-unknown-to-host-compiler|v|-verbose|-?res(ource)?-usage"
     r"|-?warn-.*|-?no-compress|[Ll].+|Wl,.*)"
 )
-_REFUSED = {
+_UNSUPPORTED = {
     r"-m(arch|tune|cpu)=native": "a wheel must run on other machines",
-    r"-G|--device-debug": "it builds for a debugger",
-    r"-f(gpu-rdc|lto.*)|-d(c|lto)|--?(rdc|relocatable-device-code)=true": "units are not linked so",
+    r"-G|--device-debug": "it makes a debug build",
+    r"-f(gpu-rdc|lto.*)|-d(c|lto)|--?(rdc|relocatable-device-code)=true": (
+        "relocatable device code and LTO are not supported"
+    ),
 }
-_OURS = re.compile(
+_RESERVED_MACROS = re.compile(
     r"(TORCH_(EXTENSION_NAME|API_INCLUDE_EXTENSION_H|TARGET_VERSION)|_GLIBCXX_USE_CXX11_ABI"
     r"|Py_LIMITED_API|PYBIND11_\w+|\w+_EXPORTS|USE_(C10D_\w+|DISTRIBUTED|RPC|TENSORPIPE))$"
 )
-_PROVIDED = re.compile(r"c10\w*|torch\w*|python.*|cudart\w*|cudadevrt|amdhip64|stdc\+\+\w*|m|dl|rt")
+_ALWAYS_LINKED = re.compile(
+    r"c10\w*|torch\w*|python.*|cudart\w*|cudadevrt|amdhip64|stdc\+\+\w*|m|dl|rt"
+)
 
 
 @dataclass
-class _Sorter:
+class _Translator:
     on_device: bool
-    place: Place
+    paths: BuildPaths
     notes: list[str]
     include: dict[str, None] = field(default_factory=dict)
     defines: dict[str, str] = field(default_factory=dict)
@@ -72,7 +76,7 @@ class _Sorter:
     archs: dict[str, None] = field(default_factory=dict)
     std: str | None = None
 
-    def take(self, option: str, value: str | None) -> None:
+    def add_option(self, option: str, value: str | None) -> None:
         if value is None:
             if self._is_wanted(option):
                 self._add(option)
@@ -97,9 +101,9 @@ class _Sorter:
             self._add(f"{option}={value}")
 
     def _is_wanted(self, flag: str) -> bool:
-        for pattern, reason in _REFUSED.items():
+        for pattern, reason in _UNSUPPORTED.items():
             if re.fullmatch(pattern, flag):
-                self.notes.append(f"{flag} is left out, since {reason}")
+                self.notes.append(f"{flag} is left out, because {reason}")
                 return False
         return bool(flag) and not _UNWANTED.fullmatch(flag)
 
@@ -112,37 +116,39 @@ class _Sorter:
             self.notes.append(f"a flag is left out: {error}")
 
     def _add_folder(self, path: str) -> None:
-        if (folder := self.place.in_fork(path)) is not None:
+        if (folder := self.paths.in_fork(path)) is not None:
             self.include[folder] = None
         elif not re.search(r"(?i)torch|cuda|rocm|python|toolkit|not-installed|^/usr/include", path):
-            self.notes.append(f"the include folder {path} lies outside the fork and is left out")
+            self.notes.append(f"the include folder {path} is left out: it is outside the fork")
 
     def _define(self, define: str) -> None:
         name = re.split(r"[(=]", define)[0]
         if f"-U{name}" in self.flags:
             self.flags.remove(f"-U{name}")
         try:
-            if not _OURS.match(name):
+            if not _RESERVED_MACROS.match(name):
                 self.defines[name] = values.define(define)
         except ValueError as error:
             self.notes.append(f"a macro is left out: {error}")
 
     def _force_include(self, path: str) -> None:
-        header = self.place.in_fork(path)
-        if header and (self.place.root / header).is_file():
+        header = self.paths.in_fork(path)
+        if header and (self.paths.root / header).is_file():
             self.include[posixpath.dirname(header) or "."] = None
             path = posixpath.basename(header)
         if "/" in path and header is None:
-            self.notes.append(f"-include {path} is left out, since it lies outside the fork")
+            self.notes.append(f"-include {path} is left out, because it is outside the fork")
         elif re.fullmatch(r"[\w.][\w./+-]*", path):
             self.flags += ["-include", path]
         else:
-            self.notes.append(f"-include {path!r} is left out, since a flag cannot carry that name")
+            self.notes.append(
+                f"-include {path!r} is left out, because a recipe's flag cannot name it"
+            )
 
     def _add_archs(self, option: str, value: str) -> None:
         code = value.partition("code=")[2] if option == "-gencode" else value
         names = re.findall(r"(?:sm|compute)_\d+[af]?|gfx[\w:+-]+", code)
-        if option == "-arch":  # its machine code, and PTX for later GPUs
+        if option == "-arch":  # means machine code for that GPU, and PTX for later ones
             names += [name.replace("sm_", "compute_") for name in names]
         self.archs.update(dict.fromkeys(names))
 
@@ -150,24 +156,26 @@ class _Sorter:
 def translate(
     words: Sequence[str],
     on_device: bool,
-    place: Place,
+    paths: BuildPaths,
     notes: list[str],
     resplit: bool = False,
-) -> Settings:
+) -> CompileSettings:
     """`resplit` is for setup.py files, which often put an option and its value in one word."""
-    sorter = _Sorter(on_device, place, notes)
+    translator = _Translator(on_device, paths, notes)
     for option, value in _options(list(_resplit(words)) if resplit else words):
-        sorter.take(option, value)
+        translator.add_option(option, value)
     if on_device:
-        # Every build defines them, as torch's does, so only their absence needs saying.
-        absent = [f"-U{name}" for name in HALF_SWITCHES if sorter.defines.pop(name, None) is None]
-        sorter.flags += [flag for flag in absent if flag not in sorter.flags]
-    return Settings(
-        tuple(sorter.include),
-        tuple(sorter.defines.values()),
-        tuple(sorter.flags),
-        sorter.std,
-        tuple(sorter.archs),
+        # Every build defines these, as torch does, so the recipe lists only those that are unset.
+        absent = [
+            f"-U{name}" for name in NO_HALF_MACROS if translator.defines.pop(name, None) is None
+        ]
+        translator.flags += [flag for flag in absent if flag not in translator.flags]
+    return CompileSettings(
+        tuple(translator.include),
+        tuple(translator.defines.values()),
+        tuple(translator.flags),
+        translator.std,
+        tuple(translator.archs),
     )
 
 
@@ -184,7 +192,7 @@ def _options(words: Sequence[str]) -> Iterator[tuple[str, str | None]]:
     remaining = iter(words)
     for word in remaining:
         name, equals, value = word.partition("=")
-        name = _SPELLINGS.get(name, name)
+        name = _SHORT_FORMS.get(name, name)
         if name in _WITH_VALUE:
             yield name, value if equals else next(remaining, "")
         elif joined := _JOINED.fullmatch(word):
@@ -196,4 +204,6 @@ def _options(words: Sequence[str]) -> Iterator[tuple[str, str | None]]:
 def linked_libraries(words: Sequence[str]) -> tuple[str, ...]:
     names = (re.sub(r"^-l(:lib)?|\.so[\d.]*$", "", word) for word in words if word.startswith("-l"))
     wanted = (name for name in names if re.fullmatch(r"\w[\w.+-]*", name, re.ASCII))
-    return tuple(dict.fromkeys(n for n in wanted if not _PROVIDED.fullmatch(n) and n != "pthread"))
+    return tuple(
+        dict.fromkeys(n for n in wanted if not _ALWAYS_LINKED.fullmatch(n) and n != "pthread")
+    )

@@ -1,4 +1,4 @@
-"""The recipe's `[library]` and `[[units]]`, with each setting stated once."""
+"""Groups a fork's files into `[library]` and `[[units]]`, so that each setting is stated once."""
 
 import itertools
 import posixpath
@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 from build_tools._backends.target import Target
 from build_tools._commands.add import archs
-from build_tools._commands.add.folding import fold
+from build_tools._commands.add.fork_build import Compilation, CompileSettings, Extension, ForkBuild
+from build_tools._commands.add.globs import as_globs
 from build_tools._commands.add.machine import USUAL_ARCHS, Machine
-from build_tools._commands.add.survey import Compilation, Extension, Settings, Survey
 from build_tools._plan.units import LANGUAGES
 from build_tools._recipe.model import LibrarySettings, UnitSettings
 from build_tools._sources.tree import Tree
@@ -19,62 +19,64 @@ from build_tools._sources.tree import Tree
 class Grouped:
     library: LibrarySettings
     units: tuple[UnitSettings, ...]
-    why_archs: str
+    archs_comment: str
 
 
-def group(survey: Survey, tree: Tree, machine: Machine, notes: list[str]) -> Grouped:
-    # The one with the most device code leads, since the self-test goes by its archs.
-    main = max(survey.extensions, key=lambda e: sum(unit.on_device for unit in e.units))
-    extensions = [main, *(extension for extension in survey.extensions if extension is not main)]
-    every = [unit for extension in extensions for unit in extension.units]
-    device = [unit for unit in every if unit.on_device]
+def group(build: ForkBuild, tree: Tree, machine: Machine, notes: list[str]) -> Grouped:
+    # The extension with the most device units is the main module: the self-test uses its archs.
+    main = max(build.extensions, key=lambda e: sum(unit.on_device for unit in e.units))
+    extensions = [main, *(extension for extension in build.extensions if extension is not main)]
+    all_units = [unit for extension in extensions for unit in extension.units]
+    device = [unit for unit in all_units if unit.on_device]
     backend = ("rocm" if machine.backend == "rocm" else "cuda") if device else "cpu"
-    targets, why = _library_archs(device, backend, survey, machine, notes)
-    shared = Settings(
-        include=_common([_folders(unit, tree) for unit in every]),
+    targets, comment = _library_archs(device, backend, build, machine, notes)
+    shared = CompileSettings(
+        include=_common_prefix([_folders(unit, tree) for unit in all_units]),
         defines=tuple(
             define
-            for define in every[0].settings.defines
-            if all(define in unit.settings.defines for unit in every)
+            for define in all_units[0].settings.defines
+            if all(define in unit.settings.defines for unit in all_units)
         ),
     )
     flags = {
-        on_device: _same([_flags(u, backend) for u in every if u.on_device == on_device])
+        on_device: _if_all_equal(
+            [_flags(u, backend) for u in all_units if u.on_device == on_device]
+        )
         for on_device in (False, True)
     }
     linked = [name for extension in extensions for name in extension.libraries]
-    uses_openmp = any("-fopenmp" in flag for unit in every for flag in unit.settings.flags)
+    uses_openmp = any("-fopenmp" in flag for unit in all_units for flag in unit.settings.flags)
     library = LibrarySettings(
         module=main.module,
         backend=backend,
         archs=tuple(map(str, targets)),
-        std=max(unit.settings.std or "c++17" for unit in every),
+        std=max(unit.settings.std or "c++17" for unit in all_units),
         include=shared.include,
         defines=shared.defines,
         cxx_flags=flags[False],
         cuda_flags=flags[True] if backend == "cuda" else (),
         hip_flags=flags[True] if backend == "rocm" else (),
-        libraries=tuple(dict.fromkeys([*linked, *["gomp"] * uses_openmp])),
+        libraries=tuple(dict.fromkeys([*linked, "gomp"] if uses_openmp else linked)),
     )
     groups = (_groups(extension, library, targets, tree) for extension in extensions)
-    return Grouped(library, tuple(unit for units in groups for unit in units), why)
+    return Grouped(library, tuple(unit for units in groups for unit in units), comment)
 
 
 def _library_archs(
-    units: Sequence[Compilation], backend: str, survey: Survey, machine: Machine, notes: list[str]
+    units: Sequence[Compilation], backend: str, build: ForkBuild, machine: Machine, notes: list[str]
 ) -> tuple[tuple[Target, ...], str]:
     if not units or machine.archs:
         return machine.archs if units else (), ""
     own = [name for unit in units for name in unit.settings.archs]
     if targets := archs.known_targets(own, backend, machine.cuda, notes):
-        if not survey.asked_for_gpu:
+        if not build.asked_for_gpu:
             return targets, ""
-        return targets, "The fork builds for the GPU at hand, and was told of an H100. List yours."
+        return targets, "The fork builds for the local GPU, and `add` reported an H100. List yours."
     named = archs.named_in_paths(unit.source for unit in units)
     if targets := archs.known_targets(named, backend, machine.cuda, []):
-        return targets, "The fork's build names none; these come from its folders' names."
+        return targets, "The fork's build names no archs. These come from its folder names."
     usual = archs.known_targets(USUAL_ARCHS[backend], backend, machine.cuda, [])
-    return usual, "The fork names none. List the GPUs that you use."
+    return usual, "The fork names no archs. List the GPUs that you use."
 
 
 def _groups(
@@ -88,19 +90,21 @@ def _groups(
             else "cxx_flags"
         )
         own_flags = () if getattr(library, key) else _flags(unit, library.backend)
-        is_plain = (LANGUAGES[posixpath.splitext(unit.source)[1]] == "device") == unit.on_device
+        has_default_language = (
+            LANGUAGES[posixpath.splitext(unit.source)[1]] == "device"
+        ) == unit.on_device
         settings = UnitSettings(
             sources=(),
             module=None if extension.module == library.module else extension.module,
             archs=_unit_archs(unit, extension, targets, tree),
-            language=None if is_plain else "device",
+            language=None if has_default_language else "device",
             include=_folders(unit, tree)[len(library.include) :],
             defines=tuple(d for d in unit.settings.defines if d not in library.defines),
             **{key: own_flags},  # type: ignore[arg-type]
         )
         files.setdefault(settings, []).append(unit.source)
-    folded = ((settings, fold(sources, tree.readable)) for settings, sources in files.items())
-    return [replace(settings, sources=f.sources, exclude=f.exclude) for settings, f in folded]
+    globs = ((settings, as_globs(sources, tree.readable)) for settings, sources in files.items())
+    return [replace(settings, sources=g.sources, exclude=g.exclude) for settings, g in globs]
 
 
 def _unit_archs(
@@ -108,7 +112,7 @@ def _unit_archs(
 ) -> tuple[str, ...]:
     if not unit.on_device or b"PYBIND11_MODULE" in tree.read(unit.source):
         return ()
-    # CMake forks may give each file its own.
+    # A CMake fork may give each file its own archs.
     own = tuple(target.name for target in targets if target.name in unit.settings.archs)
     has_fewer = any(
         set(other.settings.archs) - set(unit.settings.archs) for other in extension.units
@@ -117,7 +121,7 @@ def _unit_archs(
 
 
 def _folders(unit: Compilation, tree: Tree) -> tuple[str, ...]:
-    """A compiler passes over a folder that is not there; a recipe does not."""
+    """The include folders that exist. A compiler ignores a missing one, but a recipe must not."""
     return tuple(f for f in unit.settings.include if tree.resolve(f) in tree.folders)
 
 
@@ -126,11 +130,11 @@ def _flags(unit: Compilation, backend: str) -> tuple[str, ...]:
     return tuple(f for f in flags if backend != "rocm" or not f.startswith("-U__CUDA_NO"))
 
 
-def _common(lists: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
-    """Their shared start, since the order of folders matters."""
+def _common_prefix(lists: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
+    """Only a prefix can be shared, because the order of include folders matters."""
     shared = itertools.takewhile(lambda row: len(set(row)) == 1, zip(*lists, strict=False))
     return tuple(row[0] for row in shared)
 
 
-def _same(lists: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
+def _if_all_equal(lists: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
     return lists[0] if len(set(lists)) == 1 else ()

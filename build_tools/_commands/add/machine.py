@@ -1,4 +1,4 @@
-"""The machine that a fork's build scripts are told that they run on."""
+"""The simulated machine on which a fork's build scripts appear to run."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from build_tools._backends.cuda.targets import CudaTarget
 from build_tools._backends.target import Target
 
 HIP = "6.4.0"
-# For a fork that names none.
+# For a fork that names no archs.
 USUAL_ARCHS = {"cuda": ("sm_80", "sm_90", "sm_100", "sm_120"), "rocm": ("gfx942", "gfx950")}
 _USUAL_GPU = 90
 
@@ -33,12 +33,13 @@ class Machine:
     def variables(self) -> dict[str, str]:
         variables = {"KERNEL_WHEELS_CUDA": self.cuda, "KERNEL_WHEELS_HIP": HIP}
         if self.archs and self.backend == "cuda":
-            variables["TORCH_CUDA_ARCH_LIST"] = ";".join(map(_for_torch, self.archs))
+            variables["TORCH_CUDA_ARCH_LIST"] = ";".join(map(_torch_arch_name, self.archs))
         elif self.archs:
             variables["GPU_ARCHS"] = variables["PYTORCH_ROCM_ARCH"] = ";".join(self.arch_names)
         return variables | dict(self.env)
 
 
-def _for_torch(target: Target) -> str:
+def _torch_arch_name(target: Target) -> str:
     assert isinstance(target, CudaTarget)
-    return f"{target.number // 10}.{target.number % 10}{target.variant}{'+PTX' * target.ptx}"
+    name = f"{target.number // 10}.{target.number % 10}{target.variant}"
+    return f"{name}+PTX" if target.ptx else name

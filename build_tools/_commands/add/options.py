@@ -1,4 +1,4 @@
-"""What a caller may choose for `add`."""
+"""The options of `add`."""
 
 import os
 from collections.abc import Mapping, Sequence

@@ -1,9 +1,10 @@
-"""From a survey to a recipe, its comments and its plan. Nothing is written."""
+"""Turns a fork's build into a recipe with comments, and plans it. Nothing is written."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from build_tools._commands.add.fork_build import ForkBuild
 from build_tools._commands.add.grouping import group
 from build_tools._commands.add.live_code import LiveCode, live_code
 from build_tools._commands.add.machine import Machine
@@ -12,7 +13,6 @@ from build_tools._commands.add.needs import needed
 from build_tools._commands.add.obstacles import Obstacle, find_obstacles
 from build_tools._commands.add.options import AddOptions
 from build_tools._commands.add.render import recipe_text
-from build_tools._commands.add.survey import Survey
 from build_tools._commands.options import Options
 from build_tools._commands.plan.plan import Planned, plan_from, request_for
 from build_tools._cxx.text import HEADER_ENDINGS
@@ -28,10 +28,11 @@ from build_tools._toolchains import libtorch
 from build_tools._util.cache import Cache
 from build_tools._util.errors import InputError
 from build_tools._util.files import File
+from build_tools._util.log import log
 from build_tools._util.text import counted, listing
 
 _GENERATED = "0001-files-that-its-build-writes.patch"
-_ABOUT_THE_PATCH = b"The fork's own build scripts write these files, and `build` runs none.\n\n"
+_PATCH_DESCRIPTION = b"The fork's own build scripts write these files, and `build` runs none.\n\n"
 _SHOWN_OBSTACLES = 5
 
 
@@ -46,54 +47,56 @@ class Proposal:
 def propose(
     blank: Recipe,
     pristine: Tree,
-    learnt: tuple[Survey, Mapping[str, bytes]],
+    build: ForkBuild,
     choices: AddOptions,
     machine: Machine,
     cache: Cache,
     notes: list[str],
 ) -> Proposal:
-    survey, written = learnt
-    kept = {
-        p: text for p, text in written.items() if is_unit(p) or p.endswith((*HEADER_ENDINGS, ".py"))
-    }
+    endings = (*HEADER_ENDINGS, ".py")
+    kept = {p: text for p, text in build.written.items() if is_unit(p) or p.endswith(endings)}
     tree = pristine.edited(kept)
-    series = _generated(blank, pristine, kept)
-    grouped = group(survey, tree, machine, notes)
-    wheel = wheel_settings(blank.name, survey, tree, notes)
+    series = _patch_of_generated_files(blank, pristine, kept)
+    grouped = group(build, tree, machine, notes)
+    wheel = wheel_settings(blank.name, build, tree, notes)
     recipe = replace(blank, wheel=wheel, library=grouped.library, units=grouped.units)
     if recipe.library.backend != "cuda":
         recipe = replace(recipe, toolchain=replace(recipe.toolchain, cuda=None))
 
     code = live_code(_planned(recipe, recipe_text(recipe, {}), pristine, series).plan)
     obstacles = find_obstacles(code)
-    recipe = _with_abi(_with_needs(recipe, code), obstacles, choices, cache)
-    comments = _comments(recipe, survey, obstacles, choices) | {"library.archs": grouped.why_archs}
+    recipe = _with_abi(_with_cuda_libraries(recipe, code), obstacles, choices, cache)
+    comments = _comments(recipe, build, obstacles, choices) | {
+        "library.archs": grouped.archs_comment
+    }
     text = recipe_text(recipe, comments)
     planned = _planned(recipe, text, pristine, series)
-    notes += _loads_by_path(planned)
-    compiled = {unit.source for extension in survey.extensions for unit in extension.units}
+    notes += _load_library_notes(planned)
+    compiled = {unit.source for extension in build.extensions for unit in extension.units}
     unused = (p for p in tree.files if is_unit(p) and p not in compiled and p not in code.texts)
     return Proposal(planned, text, obstacles, tuple(unused))
 
 
-def _generated(blank: Recipe, pristine: Tree, files: Mapping[str, bytes]) -> tuple[Patch, ...]:
+def _patch_of_generated_files(
+    blank: Recipe, pristine: Tree, files: Mapping[str, bytes]
+) -> tuple[Patch, ...]:
     if not files:
         return ()
     changes = {path: File(text, path in pristine.executables) for path, text in files.items()}
-    content = _ABOUT_THE_PATCH + diff_of(pristine, changes)
+    content = _PATCH_DESCRIPTION + diff_of(pristine, changes)
     return (parse_patch(blank.patch_folder / _GENERATED, content),)
 
 
 def _planned(recipe: Recipe, text: str, pristine: Tree, series: tuple[Patch, ...]) -> Planned:
-    """From the text, so that it passes every check that a recipe on disk would."""
+    """Parses the text again, so that it passes the same checks as a recipe on disk."""
     try:
         read = parse_recipe(recipe.path, text)
         return plan_from(read, request_for(read, Options(), environment={}), pristine, series)
     except InputError as error:
-        raise InputError(f"the fork's build cannot be put as a recipe: {error}") from error
+        raise InputError(f"the fork's build cannot be expressed as a recipe: {error}") from error
 
 
-def _with_needs(recipe: Recipe, code: LiveCode) -> Recipe:
+def _with_cuda_libraries(recipe: Recipe, code: LiveCode) -> Recipe:
     binds = any("PYBIND11_MODULE" in text for text in code.texts.values())
     library = replace(recipe.library, assume_writes=binds)
     if library.backend != "cuda":
@@ -110,40 +113,42 @@ def _with_abi(
     is_possible = recipe.library.backend != "rocm"
     if choices.abi == "stable" or (choices.abi == "auto" and not (needs_aten and is_possible)):
         minor = ".".join((choices.torch or recipe.wheel.torch).split(".")[:2])
+        why = "the fork needs no more of torch" if not needs_aten else "libtorch is not allowed"
+        log.debug("choosing the stable ABI, because %s", why)
         return replace(recipe, wheel=replace(recipe.wheel, torch=minor))
     release = (
         choices.torch or libtorch.installed_release() or Releases("torch", cache).resolve(LATEST)
     )
+    why = "the fork uses APIs that the bridge lacks" if choices.abi == "auto" else "of --abi"
+    log.debug("choosing the libtorch ABI with torch %s, because %s", release, why)
     wheel = replace(recipe.wheel, torch=release)
     return replace(recipe, wheel=wheel, library=replace(recipe.library, abi="libtorch"))
 
 
 def _comments(
-    recipe: Recipe, survey: Survey, obstacles: tuple[Obstacle, ...], choices: AddOptions
+    recipe: Recipe, build: ForkBuild, obstacles: tuple[Obstacle, ...], choices: AddOptions
 ) -> dict[str, str]:
     given = f", with {listing(list(choices.env), 20)} set" if choices.env else ""
     comments = {
-        "format": f"Written by `kernel-wheels add` from the fork's {survey.origin}{given}. "
-        "Yours to edit.",
-        "library.assume_writes": "Keeps torch.compile right until `[operators]` says what is "
-        "written.",
-        "toolchain.packages": "The fork includes their headers.",
+        "format": f"Written by `kernel-wheels add` from the fork's {build.origin}{given}. "
+        "You can edit it.",
+        "library.assume_writes": "Stops torch.compile from dropping calls that return nothing. "
+        "`[operators]` can say exactly which arguments each one writes.",
+        "toolchain.packages": "The fork includes headers of these packages.",
     }
     first_uses = list({o.api: o for o in reversed(obstacles) if not o.needs_python}.values())[::-1]
     if recipe.library.abi == "libtorch":
-        comments["wheel.torch"] = "The one torch that the wheel runs on."
+        comments["wheel.torch"] = "The wheel runs only on this torch version."
     if first_uses:
         lines = [f"The stable ABI lacks {counted(len(first_uses), 'API')} that the fork uses:"]
         comments["library.abi"] = "\n".join([*lines, *map(str, first_uses[:_SHOWN_OBSTACLES])])
     for index, units in enumerate(recipe.units):
-        comments[f"units[{index}].archs"] = (
-            "Left out of builds for other GPUs, where a call raises."
-        )
-        comments[f"units[{index}].exclude"] = "" if units.archs else "Not compiled with these."
+        comments[f"units[{index}].archs"] = "A build for other GPUs skips these; a call raises."
+        comments[f"units[{index}].exclude"] = "" if units.archs else "This group skips these files."
     return comments
 
 
-def _loads_by_path(planned: Planned) -> list[str]:
+def _load_library_notes(planned: Planned) -> list[str]:
     plan = planned.plan
     return [
         f"{path} loads a library by its path, but in the wheel {plan.recipe.library.module} is a "

@@ -1,4 +1,4 @@
-"""A recipe as TOML for a person to read and edit."""
+"""Writes a recipe as commented TOML for a person to read and edit."""
 
 import textwrap
 from collections.abc import Iterator, Mapping
@@ -10,12 +10,12 @@ from build_tools._recipe.model import Recipe
 from build_tools._recipe.write import plain
 
 _WIDTH = 100
-# What a reader looks for first.
+# These keys come first in their table.
 _LEADING = ("name", "version", "module", "backend", "abi", "sources", "exclude", "archs", "std")
 
 
 def recipe_text(recipe: Recipe, comments: Mapping[str, str]) -> str:
-    """`comments` go above the keys that they are filed under, such as `library.archs`."""
+    """`comments` maps a key, such as `library.archs`, to the comment that goes above it."""
     document = plain(recipe)
     lines = [*_comment(comments.get("format")), f"format = {document.pop('format')}"]
     for name, value in document.items():

@@ -13,16 +13,16 @@ from build_tools._plan.model import Plan
 class AddReport:
     plan: Plan
     text: str  # of the recipe
-    origin: str
+    origin: str  # "setup.py" or "compile_commands.json"
     written: tuple[Path, ...]
-    obstacles: tuple[Obstacle, ...]
-    unused: tuple[str, ...]
-    switches: Mapping[str, str | None]  # with the value that --env gave
+    obstacles: tuple[Obstacle, ...]  # uses of APIs that the bridge lacks
+    unused: tuple[str, ...]  # source files that the fork's build does not compile
+    switches: Mapping[str, str | None]  # variables that setup.py read, with their --env value
     notes: tuple[str, ...]
 
     @property
     def ok(self) -> bool:
-        """False if the text of the fork shows that the recipe cannot build as it is."""
+        """False if the fork uses an API that the recipe's ABI lacks."""
         is_stable = self.plan.recipe.library.abi == "stable"
         return not any(is_stable or obstacle.needs_python for obstacle in self.obstacles)
 

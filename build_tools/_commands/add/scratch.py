@@ -1,4 +1,4 @@
-"""A throw-away copy of the fork in which its own build scripts may run."""
+"""A temporary copy of the fork in which its own build scripts may run."""
 
 import contextlib
 import os
@@ -12,6 +12,7 @@ from pathlib import Path
 
 from build_tools._sources.tree import Tree
 from build_tools._util.errors import BuildError
+from build_tools._util.process import start
 
 TIME_LIMIT_S = 300
 _TOOL = Path(__file__).parent / "children/tool.sh"
@@ -28,9 +29,9 @@ class Scratch:
     def root(self) -> Path:
         return self.folder / "fork"
 
-    def stand_in_tools(self, place: str, names: Sequence[str]) -> Path:
-        """Returns the folder that has them."""
-        tools = self.folder / place / "bin"
+    def stub_tools(self, subfolder: str, names: Sequence[str]) -> Path:
+        """Installs the stub script under each name, and returns the folder."""
+        tools = self.folder / subfolder / "bin"
         tools.mkdir(parents=True, exist_ok=True)
         for name in names:
             shutil.copyfile(_TOOL, tools / name)
@@ -38,8 +39,8 @@ class Scratch:
         return tools
 
     def environment(self, *tools: Path) -> dict[str, str]:
-        """Without the user's switches and secrets, so that a recipe depends on neither."""
-        offline = self.stand_in_tools("offline", ("git", "curl", "wget", "pip", "pip3"))
+        """Leaves out the user's variables, so that no setting or secret reaches the recipe."""
+        offline = self.stub_tools("offline", ("git", "curl", "wget", "pip", "pip3"))
         return {
             **{name: os.environ[name] for name in _INHERITED if name in os.environ},
             "HOME": os.environ.get("HOME", str(self.folder)),
@@ -56,9 +57,9 @@ class Scratch:
         }
 
     def run(self, what: str, command: Sequence[str | Path], env: Mapping[str, str]) -> str:
-        """Returns the end of what it printed. Nothing that it starts outlives it."""
+        """Returns the last lines of its output. Kills any process that it leaves running."""
         with (self.folder / "output").open("w+b") as output:
-            process = subprocess.Popen(
+            process = start(
                 command,
                 cwd=self.root,
                 env=env,
@@ -70,7 +71,10 @@ class Scratch:
             try:
                 process.wait(TIME_LIMIT_S)
             except subprocess.TimeoutExpired:
-                raise BuildError(f"{what} ran past the limit of {TIME_LIMIT_S} s") from None
+                raise BuildError(
+                    f"{what} ran past the limit of {TIME_LIMIT_S} s. If it compiles before it "
+                    "calls setup(), pass its compile_commands.json with --compile-commands."
+                ) from None
             finally:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
@@ -80,7 +84,7 @@ class Scratch:
         return "\n".join(text.strip().splitlines()[-_SHOWN_LINES:])
 
     def written_files(self) -> dict[str, bytes]:
-        """What the scripts made or changed, by path in the fork."""
+        """The files that the scripts created or changed, by path in the fork."""
         written = {}
         for folder, _, names in os.walk(self.root):
             for path in (Path(folder, name) for name in names):

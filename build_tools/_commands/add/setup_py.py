@@ -1,4 +1,4 @@
-"""Learns what a fork builds by running its setup.py against stand-ins."""
+"""Reads what a fork builds by running its setup.py with stub modules and stub tools."""
 
 import json
 import os
@@ -8,44 +8,45 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from build_tools._commands.add.flags import HALF_SWITCHES, linked_libraries, translate
+from build_tools._commands.add.flags import NO_HALF_MACROS, linked_libraries, translate
+from build_tools._commands.add.fork_build import BuildPaths, Compilation, Extension, ForkBuild
 from build_tools._commands.add.machine import HIP, Machine
 from build_tools._commands.add.scratch import Scratch
-from build_tools._commands.add.survey import Compilation, Extension, Place, Survey
 from build_tools._plan.units import LANGUAGES
 from build_tools._util.errors import BuildError, InputError
+from build_tools._util.log import log
 from build_tools._util.text import listing
 
 _CHILD = Path(__file__).parent / "children/record.py"
-_MOST_STAND_INS = 12
+_MAX_STUB_MODULES = 12
 _TOOLS = {"cuda": ("nvcc",), "rocm": ("hipcc", "hipconfig"), "cpu": ()}
 
 
-def survey_setup(scratch: Scratch, machine: Machine, notes: list[str]) -> Survey:
-    tools = scratch.stand_in_tools("toolkit", _TOOLS[machine.backend])
+def read_setup_py(scratch: Scratch, machine: Machine, notes: list[str]) -> ForkBuild:
+    tools = scratch.stub_tools("toolkit", _TOOLS[machine.backend])
     env = scratch.environment(tools)
     own_variables = {*env, "KERNEL_WHEELS_CUDA", "KERNEL_WHEELS_HIP"}
     homes = {"cuda": ("CUDA_HOME", "CUDA_PATH"), "rocm": ("ROCM_HOME", "ROCM_PATH"), "cpu": ()}
     env |= dict.fromkeys(homes[machine.backend], str(tools.parent)) | machine.variables
     recorded = _record(scratch, machine, tools.parent, env, notes)
-    place = Place(scratch.root, Path(recorded["cwd"]))
+    paths = BuildPaths(scratch.root, Path(recorded["cwd"]))
     own_variables.update(homes[machine.backend])
-    switches = tuple(name for name in recorded["switches"] if name not in own_variables)
-    if unpassed := [n for n in switches if n in os.environ and n not in env]:
-        notes.append(f"setup.py did not see your {listing(unpassed)}; --env NAME=VALUE passes one")
+    env_read = tuple(name for name in recorded["env_read"] if name not in own_variables)
+    if hidden := [n for n in env_read if n in os.environ and n not in env]:
+        notes.append(f"setup.py did not see your {listing(hidden)}; --env NAME=VALUE passes one")
     if recorded.get("entry_points") or recorded.get("scripts"):
-        notes.append("the fork's scripts and entry points stay out of the wheel")
+        notes.append("the fork's scripts and entry points are left out of the wheel")
     keys = ("name", "version", "description", "license", "license_expression")
     requires = recorded.get("install_requires") or ()
     built = [e for e in recorded["extensions"] if e["sources"]]
-    return Survey(
+    return ForkBuild(
         origin="setup.py",
-        extensions=tuple(_extension(e, recorded["undefined"], place, notes) for e in built),
+        extensions=tuple(_extension(e, recorded["common_nvcc_flags"], paths, notes) for e in built),
         unbuilt=tuple(e["name"] for e in recorded["extensions"] if not e["sources"]),
         metadata={key: str(recorded[key]) for key in keys if recorded.get(key)},
         requires=tuple(requires.splitlines() if isinstance(requires, str) else requires),
-        packages=dict(_packages(recorded, place)),
-        switches=switches,
+        packages=dict(_packages(recorded, paths)),
+        env_read=env_read,
         asked_for_gpu=recorded["asked_for_gpu"],
     )
 
@@ -53,39 +54,41 @@ def survey_setup(scratch: Scratch, machine: Machine, notes: list[str]) -> Survey
 def _record(
     scratch: Scratch, machine: Machine, home: Path, env: Mapping[str, str], notes: list[str]
 ) -> dict[str, Any]:
-    """A missing import gets a stand-in only if it proves fatal, since scripts test for some."""
+    """A missing module gets a stub only if its import is fatal: scripts probe for optional ones."""
     missing: list[str] = []
     out = scratch.folder / "recorded.json"
     while True:
-        told = {
+        simulated = {
             "torch": machine.torch,
             "cuda": machine.cuda if machine.backend == "cuda" else None,
             "hip": HIP if machine.backend == "rocm" else None,
             "home": None if machine.backend == "cpu" else str(home),
             "capability": machine.capability,
             "archs": machine.arch_names,
+            "common_nvcc_flags": [*(f"-D{n}" for n in NO_HALF_MACROS), "--expt-relaxed-constexpr"],
             "missing": missing,
         }
         out.unlink(missing_ok=True)
-        said = scratch.run("setup.py", [sys.executable, _CHILD, json.dumps(told), out], env)
+        output = scratch.run("setup.py", [sys.executable, _CHILD, json.dumps(simulated), out], env)
         recorded: dict[str, Any] = json.loads(out.read_bytes()) if out.exists() else {}
         if "extensions" in recorded:
             if missing:
-                notes.append(f"setup.py imports {listing(missing)}, which got a stand-in")
+                notes.append(f"setup.py imports {listing(missing)}, which `add` replaced by a stub")
             return recorded
         name = recorded.get("missing")
-        if not name or name in missing or len(missing) == _MOST_STAND_INS:
-            read = listing(recorded.get("switches") or (), 20)
+        if not name or name in missing or len(missing) == _MAX_STUB_MODULES:
+            read = listing(recorded.get("env_read") or (), 20)
             advice = f"It read {read}; --env NAME=VALUE sets one. " if read else ""
             raise BuildError(
-                f"the fork's setup.py failed:\n{said}\n{advice}"
+                f"the fork's setup.py failed:\n{output}\n{advice}"
                 "Or write the recipe yourself, as docs/recipes.md shows."
             )
+        log.debug("running setup.py again with a stub for %s, because its import failed", name)
         missing.append(name)
 
 
 def _extension(
-    recorded: Mapping[str, Any], undefined: list[str], place: Place, notes: list[str]
+    recorded: Mapping[str, Any], common_flags: list[str], paths: BuildPaths, notes: list[str]
 ) -> Extension:
     name, given = recorded["name"], recorded["extra_compile_args"]
     words = [f"-I{folder}" for folder in recorded["include_dirs"]]
@@ -95,18 +98,18 @@ def _extension(
     host, device = (
         given.get(key, []) if isinstance(given, dict) else given for key in ("cxx", "nvcc")
     )
-    defaults = [f"-D{macro}" for macro in HALF_SWITCHES if macro not in undefined]
+    defaults = [f"-D{macro}" for macro in NO_HALF_MACROS if f"-D{macro}" in common_flags]
     settings = {
-        False: translate([*words, *map(str, host)], False, place, notes, resplit=True),
-        True: translate([*defaults, *words, *map(str, device)], True, place, notes, True),
+        False: translate([*words, *map(str, host)], False, paths, notes, resplit=True),
+        True: translate([*defaults, *words, *map(str, device)], True, paths, notes, resplit=True),
     }
     units = []
     for path in dict.fromkeys(recorded["sources"]):
-        source, ending = place.in_fork(path), posixpath.splitext(path)[1]
-        if source is None or not (place.root / source).is_file():
+        source, ending = paths.in_fork(path), posixpath.splitext(path)[1]
+        if source is None or not (paths.root / source).is_file():
             raise InputError(
                 f"setup.py compiles {source or path} for {name}, but the fork has no such file. "
-                "An archive may lack what its repository has; try --git."
+                "An sdist may lack files that its repository has; try --git."
             )
         if ending not in LANGUAGES:
             raise InputError(f"setup.py compiles {source} for {name}, which is not C, C++ or CUDA")
@@ -118,13 +121,13 @@ def _extension(
     return Extension(name, tuple(units), linked_libraries(links))
 
 
-def _packages(recorded: Mapping[str, Any], place: Place) -> Iterator[tuple[str, str]]:
-    """Top-level names only: a package ships with all that its folder holds."""
+def _packages(recorded: Mapping[str, Any], paths: BuildPaths) -> Iterator[tuple[str, str]]:
+    """Top-level names only: a package ships with everything in its folder."""
     folders = recorded.get("package_dir") or {}
     named = [(name, "") for name in recorded.get("packages") or ()]
     for name, ending in [*named, *((name, ".py") for name in recorded.get("py_modules") or ())]:
         top = name.replace("/", ".").partition(".")[0]
         ending = ending if top == name else ""
-        path = place.in_fork(folders.get(top) or posixpath.join(folders.get("", ""), top + ending))
-        if top.isidentifier() and path and (place.root / path).exists():
+        path = paths.in_fork(folders.get(top) or posixpath.join(folders.get("", ""), top + ending))
+        if top.isidentifier() and path and (paths.root / path).exists():
             yield top, path

@@ -1,4 +1,4 @@
-"""Pins the fork that the options name."""
+"""Resolves --git, --pypi or --path to a pinned source tree."""
 
 import os
 import re
@@ -35,12 +35,12 @@ def checked(option: str, value: str, check: values.Check) -> str:
 
 
 def pin_source(choices: AddOptions, folder: Path, cache: Cache) -> Pinned:
-    """`folder` is the recipe's, from which local paths count."""
+    """Local paths are written relative to `folder`, the recipe's folder."""
     kinds = [kind for kind in ("git", "pypi", "path") if getattr(choices, kind)]
     if len(kinds) != 1:
         raise InputError("name the fork with exactly one of --git, --pypi and --path")
     if not choices.git and (choices.pin or choices.submodule):
-        raise InputError(f"{'--pin' if choices.pin else '--submodule'} goes with --git")
+        raise InputError(f"{'--pin' if choices.pin else '--submodule'} needs --git")
     exclude = tuple(checked("--exclude", glob, values.tree_path) for glob in choices.exclude)
     source = SourceSettings(exclude=exclude)
     if choices.git:
@@ -58,9 +58,7 @@ def _from_git(source: SourceSettings, choices: AddOptions, folder: Path, cache: 
         commit = history.resolve(choices.pin.strip(), None)
     written = without_credentials(url)
     if written != url:
-        cache.reporter.warn(
-            "the recipe gets the URL without its token; git must know it for builds"
-        )
+        cache.reporter.warn("the URL's token is not saved. Store it in git's credential helper.")
     if url.startswith("/") and is_local(url):
         written = os.path.relpath(url, folder)
     tree = git_tree(GitPin.of(url, commit, None), Selection((), source.exclude), cache)
@@ -87,7 +85,7 @@ def _from_index(source: SourceSettings, requirement: str, cache: Cache) -> Pinne
 def _from_folder(source: SourceSettings, root: Path, folder: Path) -> Pinned:
     if not root.is_dir():
         raise InputError(f"--path: {root} is not a folder")
-    # What builds write would move the folder's hash.
+    # Exclude build outputs, which would keep changing the folder's hash.
     builds = {*root.glob("*/CMakeCache.txt"), *root.glob("build/lib*"), *root.glob("*.egg-info/*")}
     ours = [folder, folder.parents[1] / "wheels", folder.parents[1] / "patches" / folder.name]
     changing = [*sorted({path.parent for path in builds}), *ours]

@@ -20,17 +20,19 @@ _SETTINGS = (
 )
 
 
-def require_room(workspace: Path, folder: Path, commit: str) -> None:
+def require_free_path(workspace: Path, folder: Path, commit: str) -> None:
     if not workspace.is_dir() or try_git(workspace, "rev-parse", "--show-toplevel").returncode:
-        raise InputError(f"--submodule needs a git repository, and {workspace} is in none")
+        raise InputError(f"--submodule needs a git repository, and {workspace} is not in one")
     linked = _gitlink(folder)
     if linked not in (None, commit) or (linked is None and (folder / UPSTREAM).exists()):
-        raise InputError(f"{folder / UPSTREAM} is in the way: it is not a submodule at {commit}")
+        raise InputError(
+            f"{folder / UPSTREAM} exists and is not a submodule at {commit}. Move it away first."
+        )
 
 
 @contextmanager
 def added(folder: Path, url: str, commit: str) -> Iterator[None]:
-    """Staged for the user's next commit, or gone without a trace if anything fails."""
+    """Adds and stages the submodule. If this or the `with` block fails, all of it is undone."""
     if _gitlink(folder) == commit:
         yield
         return
@@ -41,7 +43,7 @@ def added(folder: Path, url: str, commit: str) -> Iterator[None]:
     store = top / git(top, "rev-parse", "--git-path", f"modules/{path}").removesuffix("\n")
     had_store = store.exists()
     clean = without_credentials(url)
-    # The token reaches the remote, but not .gitmodules or git's configuration.
+    # The token is sent to the remote, but is not saved in .gitmodules or git's configuration.
     rewrite = ("-c", f"url.{url}.insteadOf={clean}") if clean != url else ()
     settings = (*rewrite, *_SETTINGS)
     try:
@@ -54,8 +56,9 @@ def added(folder: Path, url: str, commit: str) -> Iterator[None]:
     except BaseException:
         try_git(top, "update-index", "--force-remove", "--", path, modules.name)
         try_git(top, "config", "--remove-section", f"submodule.{path}")
-        for leftover in (top / path, *[store] * (not had_store)):
-            shutil.rmtree(leftover, ignore_errors=True)
+        shutil.rmtree(top / path, ignore_errors=True)
+        if not had_store:
+            shutil.rmtree(store, ignore_errors=True)
         if before is None:
             modules.unlink(missing_ok=True)
         else:

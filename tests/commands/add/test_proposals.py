@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from build_tools import parse_targets
 from build_tools._commands.add.archs import archs_for, named_in_paths
 from build_tools._commands.add.flags import linked_libraries, translate
-from build_tools._commands.add.folding import Folded, fold
-from build_tools._commands.add.survey import Place
+from build_tools._commands.add.fork_build import BuildPaths
+from build_tools._commands.add.globs import Globs, as_globs
 from build_tools._recipe import values
 from build_tools._util import globs as _globs
 
-PLACE = Place(Path("/fork"), Path("/fork"))
+FORK_PATHS = BuildPaths(Path("/fork"), Path("/fork"))
 PATHS = st.builds(
     lambda folders, name: "/".join([*folders, name]),
     st.lists(st.sampled_from("abc"), max_size=3),
@@ -25,18 +25,18 @@ PATHS = st.builds(
 @given(st.dictionaries(PATHS, st.sampled_from([True, True, True, False])))
 def test_globs_match_exactly_the_files(tree):
     wanted = {path for path, is_wanted in tree.items() if is_wanted}
-    folded = fold(wanted, tree)
-    matched = {path for glob in folded.sources for path in _globs.matching(glob, tree)}
-    assert matched - set(folded.exclude) == wanted
-    assert len(folded) <= len(wanted)
+    globs = as_globs(wanted, tree)
+    matched = {path for glob in globs.sources for path in _globs.matching(glob, tree)}
+    assert matched - set(globs.exclude) == wanted
+    assert len(globs) <= len(wanted)
 
 
 def test_globs_are_as_narrow_as_they_can_be():
     wanted = [f"csrc/k/{folder}/{name}.cu" for folder in "abc" for name in "xy"]
-    assert fold(wanted, [*wanted, "csrc/k/a/old.cu"]) == Folded(
+    assert as_globs(wanted, [*wanted, "csrc/k/a/old.cu"]) == Globs(
         ("csrc/k/**/*.cu",), ("csrc/k/a/old.cu",)
     )
-    assert fold(wanted[:1], wanted[:1]) == Folded(("csrc/k/a/x.cu",))
+    assert as_globs(wanted[:1], wanted[:1]) == Globs(("csrc/k/a/x.cu",))
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_flags_are_sorted_into_keys():
     line = (
         "-I inc -isystem=/fork/sys -UA -D A=1 -DB -UB --std gnu++20 -g -maxrregcount 64 -ccbin cc"
     )
-    settings = translate(line.split(), False, PLACE, [])
+    settings = translate(line.split(), False, FORK_PATHS, [])
     assert (settings.include, settings.defines, settings.std) == (("inc", "sys"), ("A=1",), "c++20")
     assert settings.flags == ("-UB", "-maxrregcount=64")
     assert linked_libraries(["-lcuda", "-ltorch_python", "-L/x", "-l:libnvrtc.so.13"]) == (
@@ -78,7 +78,7 @@ OPTIONS = ["-I", "-D", "-U", "-include", "-Xptxas", "-Xcompiler", "-gencode", "-
 
 @given(st.lists(st.tuples(st.sampled_from(OPTIONS), st.text('a=, ;"$/.', max_size=4)).map("".join)))
 def test_any_command_line_gives_values_that_a_recipe_takes(words):
-    settings = translate(words, True, PLACE, [], resplit=True)
+    settings = translate(words, True, FORK_PATHS, [], resplit=True)
     assert tuple(map(values.cuda_flag, settings.flags)) == settings.flags
     assert tuple(map(values.define, settings.defines)) == settings.defines
     assert all(settings.flags)

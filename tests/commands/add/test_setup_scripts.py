@@ -1,4 +1,4 @@
-"""What `add` learns from a setup.py, and what it does when one misbehaves."""
+"""What `add` reads from a setup.py, and what it does when the script fails."""
 
 import pytest
 
@@ -54,7 +54,7 @@ def test_awkward_script(adding, server, monkeypatch):
     assert build_tools.load_lock(adding.recipe).patches.keys() == {plan.patches[0].name}
 
 
-def test_switches_and_the_toolkit_steer_the_script(adding):
+def test_env_and_cuda_options_reach_the_script(adding):
     switches = ("--env", "WHEEL_URL=http://127.0.0.1:9/", "--env", "WITH_EXTRA=1")
     report = adding.add(AWKWARD, *switches, "--cuda", "12.8", "--module", "demo._C")
     assert (report["archs"], report["modules"]) == (["sm_70", "sm_90a"], ["demo._C"])
@@ -62,7 +62,7 @@ def test_switches_and_the_toolkit_steer_the_script(adding):
     assert adding.recipe.toolchain.cuda == "12.8"
 
 
-def test_it_says_beforehand_that_it_runs_the_fork_s_code(adding, tmp_path):
+def test_add_warns_before_it_runs_setup_py(adding, tmp_path):
     mark = tmp_path / "ran"
     adding.write(SIMPLE | {"setup.py": f"open({str(mark)!r}, 'w')\n" + setup_py()})
 
@@ -86,7 +86,7 @@ def test_a_script_that_asks_for_the_gpu_gets_the_first_arch(adding):
     files = FORK | {"k.cu": "", "setup.py": asks + setup_py(extension)}
     report = adding.add(files, "--dry-run")
     assert report["archs"] == ["sm_90", "compute_90"]
-    assert "GPU at hand" in report["recipe"]
+    assert "for the local GPU" in report["recipe"]
     assert adding.add(files, "--arch", "8.6;12.0a")["archs"] == ["sm_86", "sm_120a"]
 
 
@@ -134,7 +134,7 @@ def test_layouts_and_declarative_metadata(adding):
         (None, 2, ["no setup.py and no CMakeLists.txt"]),
     ],
 )
-def test_a_script_that_teaches_nothing_leaves_nothing(adding, script, code, phrases):
+def test_nothing_is_written_if_setup_py_fails(adding, script, code, phrases):
     adding.write(FORK | ({} if script is None else {"setup.py": script}))
     assert adding.run().refused(code, *phrases)
     assert list(adding.root.iterdir()) == []
@@ -150,7 +150,7 @@ def test_a_script_that_hangs_is_stopped(adding, monkeypatch):
     ("options", "phrase"),
     [
         (["--env", "BARE"], "NAME=VALUE"),
-        (["--pin", "main"], "goes with --git"),
+        (["--pin", "main"], "--pin needs --git"),
         (["--arch", "9.0.a"], "--arch"),
         (["--torch", "2.4"], "older than"),
         (["--module", "demo._c"], "Did you mean 'demo._C'"),

@@ -1,6 +1,6 @@
-"""Runs the setup.py of the current folder as far as its `setup()`: `record.py MACHINE OUT_FILE`.
+"""Runs ./setup.py up to its `setup()` call and saves the arguments: `record.py MACHINE OUT_FILE`.
 
-No command runs, so nothing is compiled and no prebuilt wheel is fetched.
+No setuptools command runs, so nothing is compiled and no prebuilt wheel is downloaded.
 """
 
 import contextlib
@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import setuptools
-import stand_ins  # type: ignore[import-not-found]
+import stub_modules  # type: ignore[import-not-found]
 
 _ROOT = Path.cwd()
 _OUT = Path(sys.argv[2])
@@ -25,39 +25,39 @@ _LISTS = ("sources", "include_dirs", "undef_macros", "libraries", "extra_objects
 _METADATA = ("name", "version", "description", "license", "license_expression")
 _LAYOUT = ("packages", "package_dir", "py_modules", "install_requires", "entry_points", "scripts")
 
-switches: dict[str, None] = {}
+env_read: dict[str, None] = {}
 
 
 def _finish(result: dict[str, Any]) -> NoReturn:
-    _OUT.write_text(json.dumps(result, default=_plain))
+    _OUT.write_text(json.dumps(result, default=_to_json))
     os._exit(0)
 
 
-def _plain(value: Any) -> Any:
+def _to_json(value: Any) -> Any:
     return sorted(map(str, value)) if isinstance(value, set | frozenset) else str(value)
 
 
-def _note_switches() -> None:
-    class Watched(type(os.environ)):  # type: ignore[misc]
+def _record_env_reads() -> None:
+    class RecordingEnviron(type(os.environ)):  # type: ignore[misc]
         def __getitem__(self, name: str) -> Any:
             callers = (
                 frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe(1))
             )
-            caller = next((file for file in callers if not _is_environ_itself(file)), "")
+            caller = next((file for file in callers if not _is_inside_os_environ(file)), "")
             if caller.startswith(str(_ROOT)):
-                switches[name] = None
+                env_read[name] = None
             return super().__getitem__(name)
 
-    os.environ.__class__ = Watched
+    os.environ.__class__ = RecordingEnviron
 
 
-def _is_environ_itself(file: str) -> bool:
+def _is_inside_os_environ(file: str) -> bool:
     return file.removesuffix(">").removesuffix(".py").endswith(("/os", " os", "_collections_abc"))
 
 
 def _go_offline() -> None:
     def not_found(url: Any, *_: Any, **__: Any) -> NoReturn:
-        # Scripts that look for a prebuilt wheel take this answer as the sign to compile.
+        # A script that looks for a prebuilt wheel falls back to compiling when it gets a 404.
         headers = email.message.Message()
         raise urllib.error.HTTPError(str(url), 404, "kernel-wheels add is offline", headers, None)
 
@@ -69,7 +69,7 @@ def _go_offline() -> None:
     socket.socket.connect = unreachable  # type: ignore[method-assign]
 
 
-def _described(extension: Any) -> dict[str, Any]:
+def _describe_extension(extension: Any) -> dict[str, Any]:
     return {
         "name": extension.name,
         **{name: list(map(str, getattr(extension, name) or ())) for name in _LISTS},
@@ -79,10 +79,10 @@ def _described(extension: Any) -> dict[str, Any]:
     }
 
 
-def _configured(given: dict[str, Any]) -> dict[str, Any]:
-    """With what setup.cfg and pyproject.toml add."""
+def _project_settings(given: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of setup(), plus the settings in setup.cfg and pyproject.toml."""
     found = {name: given[name] for name in (*_METADATA, *_LAYOUT) if given.get(name) is not None}
-    # A project that setuptools cannot read still has what setup() was given.
+    # If setuptools cannot read those files, the arguments of setup() are still useful.
     with contextlib.suppress(Exception, SystemExit):
         distribution: Any = setuptools.Distribution({"script_name": "setup.py", **found})
         distribution.parse_config_files(ignore_option_errors=True)
@@ -92,18 +92,16 @@ def _configured(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _setup(**given: Any) -> NoReturn:
-    read = list(switches)
+    read = list(env_read)
     extensions = [e for e in given.get("ext_modules") or () if isinstance(e, setuptools.Extension)]
     _finish(
         {
-            **_configured(given),
+            **_project_settings(given),
             "cwd": Path.cwd(),
-            "extensions": list(map(_described, extensions)),
-            "undefined": [
-                n for n in stand_ins.HALF_SWITCHES if f"-D{n}" not in stand_ins.nvcc_flags
-            ],
-            "switches": read,
-            "asked_for_gpu": "gpu" in stand_ins.questions,
+            "extensions": list(map(_describe_extension, extensions)),
+            "common_nvcc_flags": stub_modules.common_nvcc_flags,
+            "env_read": read,
+            "asked_for_gpu": bool(stub_modules.gpu_queries),
         }
     )
 
@@ -120,18 +118,18 @@ def _run_script() -> None:
     try:
         runpy.run_path(str(script), run_name="__main__")
     except ModuleNotFoundError as error:
-        _show(error)
+        _print_error(error)
         _finish({"missing": (error.name or "").partition(".")[0]})
     except Exception as error:
-        _show(error)
+        _print_error(error)
     except SystemExit as error:
-        print(f"it exited with {error.code!r}")
+        print(f"setup.py exited with {error.code!r}")
     else:
-        print("it ended without calling setup()")
-    _finish({"failed": True, "switches": list(switches)})
+        print("setup.py ended without calling setup()")
+    _finish({"failed": True, "env_read": list(env_read)})
 
 
-def _show(error: Exception) -> None:
+def _print_error(error: Exception) -> None:
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if frame.filename.startswith(str(_ROOT))]
     print(*traceback.format_list(own[-3:]), *traceback.format_exception_only(error), sep="")
@@ -139,7 +137,7 @@ def _show(error: Exception) -> None:
 
 if __name__ == "__main__":
     machine = json.loads(sys.argv[1])
-    stand_ins.install(machine, machine["missing"])
+    stub_modules.install(machine, machine["missing"])
     _go_offline()
-    _note_switches()
+    _record_env_reads()
     _run_script()

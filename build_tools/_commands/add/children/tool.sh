@@ -1,5 +1,5 @@
 #!/bin/sh
-# Stands in for the programs that a fork's build scripts ask about the machine or use to download.
+# A stub for the programs that a fork's build scripts run to inspect the machine or to download.
 name=${0##*/}
 case "$name: $* " in
   nvcc:*)
@@ -9,9 +9,9 @@ case "$name: $* " in
     exit ;;
   hipcc:*) echo "HIP version: $KERNEL_WHEELS_HIP"; exit ;;
   hipconfig:*) echo "$KERNEL_WHEELS_HIP"; exit ;;
-  git:*" submodule "*) exit ;; # the copy has them already
+  git:*" submodule "*) exit ;; # the copy already has its submodules
   git:*" rev-parse --short"*) [ -n "$KERNEL_WHEELS_COMMIT" ] && printf '%.7s\n' "$KERNEL_WHEELS_COMMIT" && exit ;;
   git:*" rev-parse HEAD "*) [ -n "$KERNEL_WHEELS_COMMIT" ] && echo "$KERNEL_WHEELS_COMMIT" && exit ;;
 esac
-echo "$name: not available while kernel-wheels reads the build: it has no network and no history" >&2
+echo "$name: not available while kernel-wheels reads the build (no network, no git history)" >&2
 exit 1

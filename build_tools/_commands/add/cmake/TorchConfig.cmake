@@ -1,4 +1,4 @@
-# Stands in for torch's package, so that a fork configures where no torch is.
+# A stub of torch's CMake package, so that a fork can be configured without torch.
 foreach(name IN ITEMS torch torch_cpu torch_cuda torch_python c10 c10_cuda)
   if(NOT TARGET ${name})
     add_library(${name} INTERFACE IMPORTED GLOBAL)

@@ -1,4 +1,4 @@
-# Stands in for pybind11's package.
+# A stub of pybind11's CMake package.
 foreach(name IN ITEMS module headers pybind11 lto)
   if(NOT TARGET pybind11::${name})
     add_library(pybind11::${name} INTERFACE IMPORTED GLOBAL)

@@ -1,4 +1,4 @@
-"""Modules that stand in for torch, and for whatever else a setup.py imports and we lack."""
+"""Stub modules for torch, and for any other module that a setup.py needs and is not installed."""
 
 import importlib.abc
 import importlib.machinery
@@ -12,21 +12,15 @@ import setuptools
 from packaging.version import Version
 from setuptools.command.build_ext import build_ext
 
-HALF_SWITCHES = (
-    "__CUDA_NO_HALF_OPERATORS__",
-    "__CUDA_NO_HALF_CONVERSIONS__",
-    "__CUDA_NO_BFLOAT16_CONVERSIONS__",
-    "__CUDA_NO_HALF2_OPERATORS__",
-)
-# Scripts test for these with hasattr, to tell which vendor's torch they have.
+# Scripts test for these with hasattr, to find out which vendor's torch they have.
 _NOT_IN_TORCH = ("npu", "musa", "mlu", "gcu", "hpu", "sdaa", "corex", "maca")
 
-nvcc_flags = [f"-D{name}" for name in HALF_SWITCHES] + ["--expt-relaxed-constexpr"]
-questions: set[str] = set()
+common_nvcc_flags: list[str] = []  # torch's COMMON_NVCC_FLAGS, which scripts edit in place
+gpu_queries: list[object] = []  # the answers that the script got about the GPU
 
 
 class Anything:
-    """Answers every question, and says no to those that want a yes or a no."""
+    """Supports any attribute, call or index. It is false, and so is any `<` or `>` with it."""
 
     def __getattr__(self, name: str) -> "Anything":
         if name.startswith("__") and name not in ("__version__", "__config__"):
@@ -62,7 +56,7 @@ class _Module(types.ModuleType):
         return getattr(Anything(), name)
 
 
-def _comparing(test: Callable[[Any, Any], bool]) -> Any:
+def _version_comparison(test: Callable[[Any, Any], bool]) -> Any:
     def compare(self: str, other: object) -> bool:
         text = ".".join(map(str, other)) if isinstance(other, tuple) else str(other)
         return test(Version(self), Version(text))
@@ -71,8 +65,8 @@ def _comparing(test: Callable[[Any, Any], bool]) -> Any:
 
 
 class _TorchVersion(str):
-    __lt__, __le__ = _comparing(operator.lt), _comparing(operator.le)
-    __gt__, __ge__ = _comparing(operator.gt), _comparing(operator.ge)
+    __lt__, __le__ = _version_comparison(operator.lt), _version_comparison(operator.le)
+    __gt__, __ge__ = _version_comparison(operator.gt), _version_comparison(operator.ge)
 
 
 class BuildExtension(build_ext):
@@ -92,9 +86,9 @@ def _torch(machine: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     cuda, hip, home = machine["cuda"], machine["hip"], machine["home"]
     major, minor = machine["capability"]
 
-    def of_the_gpu(answer: object) -> Callable[..., object]:
+    def gpu_query(answer: object) -> Callable[..., object]:
         def ask(*_: object, **__: object) -> object:
-            questions.add("gpu")
+            gpu_queries.append(answer)
             return answer
 
         return ask
@@ -120,9 +114,9 @@ def _torch(machine: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
             "_is_compiled": lambda: bool(home),
             "device_count": lambda: int(bool(home)),
             "current_device": lambda: 0,
-            "get_device_capability": of_the_gpu((major, minor)),
-            "get_device_properties": of_the_gpu(properties),
-            "get_device_name": of_the_gpu("GPU"),
+            "get_device_capability": gpu_query((major, minor)),
+            "get_device_properties": gpu_query(properties),
+            "get_device_name": gpu_query("GPU"),
             "get_arch_list": lambda: list(machine["archs"]),
         },
         "torch.utils": {"cmake_prefix_path": "/not-installed/torch/share/cmake"},
@@ -135,22 +129,22 @@ def _torch(machine: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
             "HIP_HOME": home if hip else None,
             "IS_HIP_EXTENSION": bool(hip),
             "IS_LINUX": True,
-            "COMMON_NVCC_FLAGS": nvcc_flags,
+            "COMMON_NVCC_FLAGS": common_nvcc_flags,
             "include_paths": lambda *_, **__: [],
             "library_paths": lambda *_, **__: [],
             "is_ninja_available": lambda: True,
             "_find_cuda_home": lambda: home if cuda else None,
-            "_get_cuda_arch_flags": of_the_gpu([f"-gencode=arch=compute_{code},code=sm_{code}"]),
+            "_get_cuda_arch_flags": gpu_query([f"-gencode=arch=compute_{code},code=sm_{code}"]),
         },
     }
 
 
 class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    def __init__(self, tops: Sequence[str], known: Mapping[str, Mapping[str, Any]]) -> None:
-        self._tops, self._known = tops, known
+    def __init__(self, packages: Sequence[str], known: Mapping[str, Mapping[str, Any]]) -> None:
+        self._packages, self._known = packages, known
 
     def find_spec(self, name: str, *_: Any, **__: Any) -> importlib.machinery.ModuleSpec | None:
-        is_ours = name.partition(".")[0] in self._tops
+        is_ours = name.partition(".")[0] in self._packages
         return importlib.machinery.ModuleSpec(name, self, is_package=True) if is_ours else None
 
     def create_module(self, spec: importlib.machinery.ModuleSpec) -> types.ModuleType:
@@ -161,7 +155,8 @@ class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
 
 def install(machine: Mapping[str, Any], others: Sequence[str]) -> None:
-    """A real torch is passed over too, so that the answers are the same on every machine."""
+    """Replaces an installed torch too, so that the answers are the same on every machine."""
+    common_nvcc_flags[:] = machine["common_nvcc_flags"]
     known = _torch(machine)
     sys.meta_path.insert(0, _Finder(["torch", *others], known))
     for name in known:

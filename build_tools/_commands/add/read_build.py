@@ -1,4 +1,4 @@
-"""Chooses how to learn what a fork builds, and runs its scripts for that."""
+"""Finds out what a fork builds: from its setup.py, its CMake project or a compile_commands.json."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,66 +6,66 @@ from pathlib import Path
 
 from build_tools._build import provision
 from build_tools._commands.add import cmake_project, compile_commands
+from build_tools._commands.add.fork_build import Extension, ForkBuild
 from build_tools._commands.add.machine import Machine
 from build_tools._commands.add.options import AddOptions
 from build_tools._commands.add.scratch import Scratch, scratch_copy
-from build_tools._commands.add.setup_py import survey_setup
-from build_tools._commands.add.survey import Extension, Survey
+from build_tools._commands.add.setup_py import read_setup_py
 from build_tools._commands.build.folders import require_buildable_cache
 from build_tools._recipe.model import LibrarySettings, Recipe
 from build_tools._sources.tree import Tree
 from build_tools._util.cache import Cache
 from build_tools._util.errors import BuildError, InputError
+from build_tools._util.log import log
 from build_tools._util.text import listing, suggest
 
 _DATABASE = "compile_commands.json"
 
 
-def learn(
+def read_build(
     blank: Recipe, tree: Tree, choices: AddOptions, machine: Machine, cache: Cache, notes: list[str]
-) -> tuple[Survey, dict[str, bytes]]:
-    """Also returns the files that the scripts wrote into the fork."""
-    database = _database(choices, tree)
+) -> ForkBuild:
+    database = _find_database(choices, tree)
     has_script, has_cmake = (name in tree.file_set for name in ("setup.py", "CMakeLists.txt"))
     if not (has_script or has_cmake or database):
         inner = [p for p in tree.files if p.endswith(("/setup.py", "/CMakeLists.txt"))]
-        hint = f" It has {min(inner, key=len)}; give that folder to --path." if inner else ""
+        hint = f" It has {min(inner, key=len)}; pass that folder with --path." if inner else ""
         raise InputError(f"the fork has no setup.py and no CMakeLists.txt at its root.{hint}")
     if has_script or not database:
         script = "setup.py" if has_script else "CMakeLists.txt"
         cache.reporter.warn(
-            f"this runs the fork's {script}, which is its authors' code, with your rights. "
+            f"this runs the fork's {script} with your permissions. "
             "It runs in a scratch copy, not in a sandbox."
         )
     with scratch_copy(tree) as scratch:
         try:
-            survey = survey_setup(scratch, machine, notes)
+            build = read_setup_py(scratch, machine, notes)
         except BuildError as error:
             if not database:
                 raise
-            notes.append(f"the wheel's name and packages are guesses, since {error}")
-            survey = Survey("setup.py")
-        if choices.compile_commands or (not survey.extensions and (has_cmake or database)):
+            notes.append(f"the wheel's name and packages are guesses, because {error}")
+            build = ForkBuild("setup.py")
+        if choices.compile_commands or (not build.extensions and (has_cmake or database)):
             if has_script and not database:
-                cache.reporter.warn(
-                    "setup.py compiles nothing itself; the fork's CMake files run too"
-                )
-            database = database or _configured(scratch, blank, machine, cache)
+                cache.reporter.warn("setup.py compiles nothing, so the fork's CMake files run too")
+            database = database or _run_cmake(scratch, blank, machine, cache)
+            why = "you passed it" if choices.compile_commands else "setup.py lists no sources"
+            log.debug("reading the units from %s, because %s", database, why)
             whole = tree.edited(scratch.written_files())
-            named = (*choices.module, *survey.unbuilt)
+            named = (*choices.module, *build.unbuilt)
             found = compile_commands.read_extensions(database, whole, named, notes)
-            survey = replace(survey, origin=_DATABASE, extensions=found, unbuilt=())
+            build = replace(build, origin=_DATABASE, extensions=found, unbuilt=())
         written = scratch.written_files()
-    if survey.unbuilt:
-        notes.append(f"{listing(survey.unbuilt)} is built by other means and is left out")
-    if not survey.extensions:
-        read = listing(survey.switches, 20)
+    if build.unbuilt:
+        notes.append(f"{listing(build.unbuilt)} is left out: setup.py lists no sources for it")
+    if not build.extensions:
+        read = listing(build.env_read, 20)
         hint = f" It read {read}; --env NAME=VALUE sets one." if read else ""
         raise InputError(f"the fork's setup.py defines no compiled extension.{hint}")
-    return replace(survey, extensions=_chosen(survey.extensions, choices.module)), written
+    return replace(build, extensions=_selected(build.extensions, choices.module), written=written)
 
 
-def _database(choices: AddOptions, tree: Tree) -> Path | None:
+def _find_database(choices: AddOptions, tree: Tree) -> Path | None:
     if choices.compile_commands:
         given = Path(choices.compile_commands).expanduser()
         return given / _DATABASE if given.is_dir() else given
@@ -73,8 +73,8 @@ def _database(choices: AddOptions, tree: Tree) -> Path | None:
     return next(filter(Path.is_file, found), None) if choices.path else None
 
 
-def _configured(scratch: Scratch, blank: Recipe, machine: Machine, cache: Cache) -> Path:
-    """CMake tries its compilers, so they must be real. The build will use the same ones."""
+def _run_cmake(scratch: Scratch, blank: Recipe, machine: Machine, cache: Cache) -> Path:
+    """CMake tests its compilers, so they must be real. `build` will reuse the same ones."""
     on_cuda = machine.backend == "cuda" and any(p.endswith(".cu") for p in scratch.tree.files)
     recipe = replace(
         blank, library=LibrarySettings(module="_", backend="cuda" if on_cuda else "cpu")
@@ -86,7 +86,7 @@ def _configured(scratch: Scratch, blank: Recipe, machine: Machine, cache: Cache)
     )
 
 
-def _chosen(extensions: Sequence[Extension], wanted: Sequence[str]) -> tuple[Extension, ...]:
+def _selected(extensions: Sequence[Extension], wanted: Sequence[str]) -> tuple[Extension, ...]:
     by_name = {extension.module: extension for extension in extensions}
     for name in wanted:
         if name not in by_name:

@@ -1,4 +1,4 @@
-"""What a fork's own build would do, whether setup.py or CMake told it."""
+"""What a fork's own build would do, as read from setup.py or compile_commands.json."""
 
 import os
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
-class Settings:
+class CompileSettings:
     """How one unit is compiled, in a recipe's terms."""
 
     include: tuple[str, ...] = ()
@@ -21,7 +21,7 @@ class Settings:
 class Compilation:
     source: str
     on_device: bool
-    settings: Settings
+    settings: CompileSettings
 
 
 @dataclass(frozen=True)
@@ -32,20 +32,21 @@ class Extension:
 
 
 @dataclass(frozen=True)
-class Survey:
-    origin: str  # as a sentence names it
+class ForkBuild:
+    origin: str  # "setup.py" or "compile_commands.json"
     extensions: tuple[Extension, ...] = ()
     unbuilt: tuple[str, ...] = ()  # modules that setup.py names but leaves to another build
     metadata: Mapping[str, str] = field(default_factory=dict)
     requires: tuple[str, ...] = ()
     packages: Mapping[str, str] = field(default_factory=dict)  # folder or file, by name
-    switches: tuple[str, ...] = ()  # environment variables that it read
+    env_read: tuple[str, ...] = ()  # the environment variables that setup.py read
+    written: Mapping[str, bytes] = field(default_factory=dict)  # files that the scripts wrote
     asked_for_gpu: bool = False
 
 
 @dataclass(frozen=True)
-class Place:
-    """Where the build ran: turns its paths into paths of the fork."""
+class BuildPaths:
+    """Turns the paths in a build's commands into paths relative to the fork's root."""
 
     root: Path
     cwd: Path
