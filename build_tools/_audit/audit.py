@@ -2,8 +2,7 @@
 
 import math
 import os
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from build_tools._audit import devices, files
@@ -26,17 +25,6 @@ from build_tools._util.errors import InputError
 from build_tools._util.text import listing
 from build_tools._wheel.binary import Binary
 from build_tools._wheel.contents import Contents, read_contents
-
-_RECORD_DAMAGE = (KeyError, TypeError, AttributeError, ValueError)
-
-
-@dataclass(frozen=True)
-class _Promises:
-    """What one of our wheels records of the plan that made it."""
-
-    archs: Sequence[str] | None = None
-    libraries: Collection[str] = ()
-    max_size_mb: float | None = None
 
 
 def audit(
@@ -69,23 +57,22 @@ def audit_contents(
     max_size_mb: float | None = None,
     given: Sequence[Distribution] = (),
 ) -> AuditReport:
-    try:
-        promises, tables = _promises(contents), list(check_tables(contents))
-        schemas, comparison = schemas_of(contents), compare(old, contents) if old else None
-    except _RECORD_DAMAGE as error:
-        raise InputError(f"a wheel's kernel-wheels.json is damaged: {error!r}") from error
+    record, schemas = contents.record, schemas_of(contents)
+    comparison = compare(old, contents) if old else None
     findings = [Finding("damaged", f"{name}: {why}") for name, why in contents.damaged.items()]
     findings += filter(None, map(_unread, contents.binaries))
     claims = Claims()
     if contents.is_wheel:
         claims, complaints = read_claims(contents)
-        findings += [*complaints, *files.check_record(contents), *tables]
+        findings += [*complaints, *files.check_record(contents), *check_tables(contents)]
     process = Process(contents, claims, given)
-    findings += _check_promised(contents, promises)
+    findings += _check_planned_archs(contents, record["archs"]) if record else ()
     findings += (finding for target in wanted for finding in devices.check_device(contents, target))
-    findings += files.check_size(contents, max_size_mb or promises.max_size_mb)
+    findings += files.check_size(
+        contents, max_size_mb or (record["max_size_mb"] if record else None)
+    )
     findings += [*check_platform(process), *check_python(process), *check_torch(process)]
-    findings += _check_loading(process, promises)
+    findings += _check_loading(process, record["declared_libraries"] if record else ())
     findings += (finding for b in contents.binaries for finding in devices.check_kernels(b))
     findings += comparison.findings() if comparison else ()
     floors = [oldest_glibc(f.host or "", needed) for f, needed in system_versions(process).items()]
@@ -113,34 +100,21 @@ def _unread(binary: Binary) -> Finding | None:
     return not_checked("damaged", f"{binary.path}, as {binary.unread}")
 
 
-def _check_loading(process: Process, promises: _Promises) -> list[Finding]:
+def _check_loading(process: Process, declared: Sequence[str]) -> list[Finding]:
     platforms = process.claims.platforms
     if process.files and platforms and all(name.startswith("musllinux") for name in platforms):
         return [not_checked("needed", "libraries and symbols, as musl's loader has other rules")]
-    needed = check_needed(process, promises.libraries)
+    needed = check_needed(process, {name.partition(".so")[0] for name in declared})
     return [*needed, *check_symbols(process), *check_mapping(process)]
 
 
-def _promises(contents: Contents) -> _Promises:
-    record = contents.record
-    if record is None:
-        return _Promises()
-    limit, archs = record.get("max_size_mb"), [str(arch) for arch in record["archs"]]
-    names = {name.partition(".so")[0] for name in record.get("declared_libraries", ())}
-    return _Promises(archs, names, None if limit is None else float(limit))
-
-
-def _check_promised(contents: Contents, promises: _Promises) -> Iterator[Finding]:
-    if promises.archs is None:
-        return
+def _check_planned_archs(contents: Contents, planned: Sequence[str]) -> Iterator[Finding]:
     found = devices.all_archs(contents)
     # A loose code object may name features that the plan left open, or the other way round.
     loose = {
         a.partition(":")[0] for binary in contents.binaries if not binary.host for a in binary.code
     }
-    if lacking := [
-        a for a in promises.archs if a not in found and a.partition(":")[0] not in loose
-    ]:
+    if lacking := [a for a in planned if a not in found and a.partition(":")[0] not in loose]:
         yield Finding("plan", f"it was planned for {listing(lacking)}, but has no such code")
-    if extra := [a for a in found if a not in promises.archs and a.partition(":")[0] not in loose]:
+    if extra := [a for a in found if a not in planned and a.partition(":")[0] not in loose]:
         yield Finding("plan", f"it has code for {listing(extra)}, which was not planned")

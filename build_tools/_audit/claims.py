@@ -1,10 +1,8 @@
 """Which users a wheel admits, by its name and metadata, and whether those two agree."""
 
-import email
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from email.message import Message
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -100,7 +98,7 @@ def read_claims(contents: Contents) -> tuple[Claims, list[Finding]]:
         for name in ("METADATA", "WHEEL", "RECORD")
         if contents.info(name) is None
     ]
-    metadata = _fields(contents, "METADATA")
+    metadata = contents.headers("METADATA")
     tags: frozenset[Tag] = frozenset()
     python, requirements = None, []
     try:
@@ -127,7 +125,7 @@ def read_claims(contents: Contents) -> tuple[Claims, list[Finding]]:
 def disagreements(contents: Contents) -> Iterator[Finding]:
     """Of a wheel's name with what is inside. It is an error where pip or uv refuses it."""
     name, version, _, tags = parse_wheel_filename(contents.path.name)
-    metadata, release = _fields(contents, "METADATA"), canonicalize_version(version)
+    metadata, release = contents.headers("METADATA"), canonicalize_version(version)
     if contents.info("METADATA") is not None:
         stated_name, stated_version = (str(metadata[key]).strip() for key in ("Name", "Version"))
         if canonicalize_name(stated_name) != name:
@@ -155,7 +153,7 @@ def _check_layout(contents: Contents) -> Iterator[Finding]:
     """What else makes an installer refuse a wheel."""
     if len(folders := _top_folders(contents, ".dist-info")) > 1:
         yield Finding("metadata", f"it has more than one .dist-info folder: {listing(folders)}")
-    version = str(_fields(contents, "WHEEL")["Wheel-Version"]).strip()
+    version = str(contents.headers("WHEEL")["Wheel-Version"]).strip()
     if contents.info("WHEEL") is not None and not re.fullmatch(r"[01](\.\d+)*", version):
         yield Finding("metadata", f"installers need Wheel-Version 1.x, but WHEEL says {version}")
     parts = (path.split("/") for path in contents.members)
@@ -170,9 +168,5 @@ def _top_folders(contents: Contents, ending: str) -> Sequence[str]:
 
 
 def _stated_tags(contents: Contents) -> frozenset[Tag]:
-    lines = _fields(contents, "WHEEL").get_all("Tag", [])
+    lines = contents.headers("WHEEL").get_all("Tag", [])
     return frozenset(tag for line in lines for tag in parse_tag(str(line).strip()))
-
-
-def _fields(contents: Contents, name: str) -> Message:
-    return email.message_from_bytes(contents.info(name) or b"")

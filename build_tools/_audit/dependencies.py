@@ -21,7 +21,7 @@ from build_tools._binaries.elf import Span
 from build_tools._binaries.linkage import linkage_of
 from build_tools._binaries.segments import Segments
 from build_tools._util.errors import InputError
-from build_tools._wheel.archive import member_chunks, open_wheel
+from build_tools._wheel.archive import open_wheel
 from build_tools._wheel.binary import host_of
 
 LIBRARY_NAME = re.compile(r"\.so(\.\d+)*$")
@@ -136,7 +136,7 @@ def _read_file(file: Path, path: str) -> File | None:
 
 def _read_member(wheel: Path, name: str, path: str) -> File | None:
     with open_wheel(wheel) as archive, tempfile.TemporaryFile() as copy:
-        copy.writelines(member_chunks(archive, archive.getinfo(name)))
+        copy.writelines(archive.chunks(archive.getinfo(name)))
         copy.flush()
         return _read(Span.of_file(copy), path, f"{name} of {wheel.name}")
 

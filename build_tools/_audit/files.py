@@ -1,67 +1,35 @@
 """A wheel's files against its RECORD, and its size against the limit."""
 
-import base64
-import csv
-import hashlib
-import io
 from collections.abc import Iterator
 
 from build_tools._audit.findings import Finding, megabytes
 from build_tools._util.text import listing
-from build_tools._wheel.archive import member_chunks, open_wheel
 from build_tools._wheel.contents import Contents
 
 _USUAL_LIMIT = 100e6  # PyPI's, until a project asks for more
 _UNHASHED = ("/RECORD", "/RECORD.jws", "/RECORD.p7s")
-# The wheel format allows sha256 or better.
-_OTHER_HASHES = ("sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b", "blake2s")
 
 
 def check_record(contents: Contents) -> Iterator[Finding]:
-    text = contents.info("RECORD")
-    if text is None:
+    if contents.info("RECORD") is None:
         return
-    try:
-        rows = {
-            row[0]: row[1:] for row in csv.reader(io.StringIO(text.decode(), newline="")) if row
-        }
-    except (csv.Error, UnicodeDecodeError) as error:
-        yield Finding("record", f"RECORD cannot be read: {error}")
+    if isinstance(listed := contents.listed_files, str):
+        yield Finding("record", f"RECORD cannot be read: {listed}")
         return
-    problems: dict[str, list[str]] = {
-        "lists files that the wheel lacks": [
-            p for p in rows if p not in contents.members and p[-1:] != "/"
-        ],
-        "does not list": [],
-        "has another hash or size for": [],
+    hashed = {
+        path: [[digest, size] for digest in member.hashes for size in (str(member.size), "")]
+        for path, member in contents.members.items()
+        if not (path.endswith(_UNHASHED) and ".dist-info/" in path)
     }
-    for path, member in contents.members.items():
-        if path.endswith(_UNHASHED) and ".dist-info/" in path:
-            continue
-        if path not in rows:
-            problems["does not list"].append(path)
-            continue
-        digest = _digest(contents, path, "".join(rows[path]).partition("=")[0])
-        if rows[path] not in ([digest, str(member.size)], [digest, ""]):
-            problems["has another hash or size for"].append(path)
-    yield from (
-        Finding("record", f"RECORD {what}: {listing(paths)}")
-        for what, paths in problems.items()
-        if paths
-    )
-
-
-def _digest(contents: Contents, path: str, algorithm: str) -> str:
-    """As RECORD writes it."""
-    if algorithm in _OTHER_HASHES:
-        running = hashlib.new(algorithm)
-        with open_wheel(contents.path) as archive:
-            for chunk in member_chunks(archive, archive.getinfo(path)):
-                running.update(chunk)
-        digest = running.digest()
-    else:
-        algorithm, digest = "sha256", contents.members[path].sha256
-    return f"{algorithm}={base64.urlsafe_b64encode(digest).rstrip(b'=').decode()}"
+    absent = [path for path in listed if path not in contents.members and not path.endswith("/")]
+    wrong = [path for path, valid in hashed.items() if path in listed and listed[path] not in valid]
+    for problem, paths in (
+        ("lists files that the wheel lacks", absent),
+        ("does not list", [path for path in hashed if path not in listed]),
+        ("has another hash or size for", wrong),
+    ):
+        if paths:
+            yield Finding("record", f"RECORD {problem}: {listing(paths)}")
 
 
 def check_size(contents: Contents, limit_mb: float | None) -> Iterator[Finding]:

@@ -48,10 +48,11 @@ def _csv_tables(contents: Contents) -> Iterator[tuple[str, list[Row]]]:
 
 
 def _recorded_tables(contents: Contents) -> Iterator[tuple[str, list[Row]]]:
-    record = contents.record or {}
-    for name, by_arch in record.get("tables", {}).items():
+    if not (record := contents.record):
+        return
+    for name, by_arch in record["tables"].items():
         folder = record["module"].replace(".", "/")
-        rows = [
+        rows: list[Row] = [
             (f"{folder}/{r['file']}", r["symbol"], arch)
             for arch, listed in by_arch.items()
             for r in listed

@@ -7,11 +7,9 @@ import re
 from collections.abc import Iterable
 
 from build_tools._audit.installed import SCRIPTS, installed_path
-from build_tools._wheel.archive import member_chunks, open_wheel
 from build_tools._wheel.binary import Binary
-from build_tools._wheel.contents import Contents
+from build_tools._wheel.contents import SCRIPT_ENDINGS, Contents
 
-_SCRIPT_ENDINGS, _LARGEST_SCRIPT = (".py", ".pth", ".sh", ".bash"), 4 << 20
 _LOADS = re.compile(
     r"CDLL|LoadLibrary|load_lib|load_module|dlopen|spec_from_file_location|ExtensionFileLoader"
     r"|LD_LIBRARY_PATH|LD_PRELOAD"
@@ -68,7 +66,7 @@ def _is_copy(one: Binary, other: Binary) -> bool:
 
 
 class Usage:
-    """The wheel's scripts are read only when an answer depends on them."""
+    """The wheel's scripts are searched only when an answer depends on them."""
 
     def __init__(self, contents: Contents) -> None:
         self._contents = contents
@@ -80,14 +78,8 @@ class Usage:
 
     @functools.cached_property
     def _scripts(self) -> list[str]:
-        if not self._contents.is_wheel:
-            return []
-        with open_wheel(self._contents.path) as archive:
-            return [
-                b"".join(member_chunks(archive, member)).decode(errors="replace")
-                for member in archive.infolist()
-                if member.filename.endswith(_SCRIPT_ENDINGS) and member.file_size < _LARGEST_SCRIPT
-            ]
+        texts = self._contents.texts
+        return [texts[p].decode(errors="replace") for p in texts if p.endswith(SCRIPT_ENDINGS)]
 
     @functools.cached_property
     def _loading_scripts(self) -> list[str]:

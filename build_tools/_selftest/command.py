@@ -7,13 +7,19 @@ from pathlib import Path
 
 from .installed import Installed
 from .junit import as_junit
+from .record import RecordError
 from .runner import run_smoke
 from .settings import UsageError, add_smoke_options, smoke_options
 from .table import as_table, printable
 
 
 def main() -> int:
-    wheel = Installed.at(Path(__file__).parent.parent)
+    folder = Path(__file__).parent.parent
+    try:
+        wheel = Installed.at(folder)
+    except (RecordError, OSError) as error:
+        _say(f"error: {folder}: {error}")
+        return 2
     parser = argparse.ArgumentParser(
         prog=f"python -m {wheel.record['selftests'][0]}",
         description=f"Run the smoke cases of {wheel.record['wheel']} on this machine's devices.",

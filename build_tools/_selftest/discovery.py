@@ -5,17 +5,17 @@ import importlib.machinery
 import importlib.util
 import pkgutil
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from . import case as case_module
 from .case import Case
+from .record import Record
 
 _PACKAGE = "_kernel_wheels_cases"
 
 
-def load_cases(folder: Path, record: Mapping[str, Any]) -> dict[str, Case]:
+def load_cases(folder: Path, record: Record) -> dict[str, Case]:
     cases: dict[str, Case] = {}
     for case in _declared(folder):
         if cases.setdefault(case.name, case) is not case:
@@ -40,7 +40,7 @@ def _declared(folder: Path) -> Iterator[Case]:
             yield from listed
 
 
-def _check_names(case: Case, record: Mapping[str, Any]) -> None:
+def _check_names(case: Case, record: Record) -> None:
     features = record["features"]
     if case.feature and case.feature not in features:
         raise ValueError(f"the case {case.name!r} needs {case.feature!r}, which is no feature")

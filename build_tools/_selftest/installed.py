@@ -1,12 +1,12 @@
 """A wheel whose files are on disk."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-RECORD_FILE = "kernel-wheels.json"
+from .record import RECORD_FILE, Record, parse_record
+
 SELFTEST = "selftest"
 CASES = f"{SELFTEST}/cases"
 
@@ -14,17 +14,16 @@ CASES = f"{SELFTEST}/cases"
 @dataclass(frozen=True)
 class Installed:
     folder: Path  # of the extension module
-    record: Mapping[str, Any]
+    record: Record
 
     @classmethod
     def at(cls, folder: Path) -> "Installed":
-        return cls(folder, json.loads((folder / RECORD_FILE).read_bytes()))
+        return cls(folder, parse_record((folder / RECORD_FILE).read_bytes()))
 
     @property
     def site(self) -> Path:
         """The folder from which its packages are imported."""
-        depth: int = self.record["module"].count(".")
-        return self.folder.parents[depth]
+        return self.folder.parents[self.record["module"].count(".")]
 
     @property
     def cases(self) -> Path:
@@ -36,12 +35,12 @@ class Installed:
 
     @property
     def archs(self) -> list[str]:
-        return list(self.record["archs"] or [self.record["backend"]])
+        return self.record["archs"] or [self.record["backend"]]
 
     def capabilities_of(self, arch: str) -> list[str]:
-        if self.record["backend"] in ("rocm", "ascend"):
-            return [arch.partition(":")[0]]
-        low, high = self.record["runs_on"].get(arch, (0, -1))
+        if arch not in self.record["runs_on"]:  # only CUDA has numbered capabilities
+            return [] if arch == "cpu" else [arch.partition(":")[0]]
+        low, high = self.record["runs_on"][arch]
         return [f"{number // 10}.{number % 10}" for number in range(low, high + 1)]
 
     def arch_for(self, device: Mapping[str, Any]) -> str | None:

@@ -12,6 +12,7 @@ from torch import Tensor
 from . import tensors
 from .case import Case
 from .judge import MismatchError, relative_error
+from .record import Record
 
 _CPU = torch.device("cpu")
 Arguments = dict[str, Any]
@@ -40,7 +41,7 @@ class Trial:
     def __init__(self, case: Case, module: ModuleType, device: torch.device) -> None:
         self.case = case
         self.device = device
-        self.record = module.__kernel_wheels__
+        self.record: Record = module.__kernel_wheels__
         self.call: Callable[..., Any] = case.call or getattr(module, case.operator_names[0])
         self.exact = False
         self.compile_backend = "inductor"

@@ -9,6 +9,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from . import tensors
+from .record import Record
 
 Problem = tuple[str, str]  # its kind and its text
 # Runs one operator, and returns its results with what is wrong about them.
@@ -22,7 +23,7 @@ _ADVICE_FOR_TORCH_LIBRARY = {
 
 
 class Watch(TorchDispatchMode):
-    def __init__(self, record: Mapping[str, Any], inspect: Inspector | None = None) -> None:
+    def __init__(self, record: Record, inspect: Inspector | None = None) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.called: set[str] = set()
         self.problems: list[str] = []

@@ -1,13 +1,21 @@
-"""Opens a wheel that may be damaged, or far larger than it looks."""
+"""Opens a wheel that may be damaged, or far larger than it looks.
 
+Every command reads wheels through this module. `smoke` must run without the tool's dependencies,
+so only `Archive.chunks` may use one.
+"""
+
+import base64
 import copy
+import hashlib
 import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
+from typing import IO
 
+from build_tools._selftest.record import RECORD_FILE, RecordError
 from build_tools._util.errors import InputError
 
 MAX_UNPACKED_BYTES = 8 << 30
@@ -20,59 +28,80 @@ _DAMAGE = (
     EOFError,
     OverflowError,
     ValueError,
-    RuntimeError,  # encryption, or an unknown compression
+    RuntimeError,  # encryption, or an unknown compression method
 )
 
 
+class Archive(zipfile.ZipFile):
+    def sha256(self) -> str:
+        """Of the whole file. Do not call it while another thread reads a member."""
+        assert self.fp
+        digest = hashlib.sha256()
+        self.fp.seek(0)
+        while chunk := self.fp.read(_CHUNK):
+            digest.update(chunk)
+        return digest.hexdigest()
+
+    def record_name(self) -> str | None:
+        """None if kernel-wheels did not build this wheel."""
+        names = {name for name in self.namelist() if name.endswith(f"/{RECORD_FILE}")}
+        return names.pop() if len(names) == 1 else None
+
+    def chunks(self, member: zipfile.ZipInfo) -> Iterator[bytes]:
+        """The same bytes as `open` gives, in half the time: ISA-L inflates them, not zlib."""
+        from isal import isal_zlib
+
+        size = checksum = 0
+        try:
+            for chunk in self._inflated(member):
+                size, checksum = size + len(chunk), isal_zlib.crc32(chunk, checksum)
+                if size > member.file_size:
+                    break
+                yield chunk
+        except isal_zlib.error as error:  # type: ignore[misc]  # its stubs call it an instance
+            raise zipfile.BadZipFile(f"{member.filename}: {error}") from error
+        if (size, checksum) != (member.file_size, member.CRC):
+            raise zipfile.BadZipFile(f"{member.filename} has the wrong size or checksum")
+
+    def _inflated(self, member: zipfile.ZipInfo) -> Iterator[bytes]:
+        from isal import isal_zlib
+
+        as_stored = copy.copy(member)
+        as_stored.compress_type, as_stored.file_size = zipfile.ZIP_STORED, member.compress_size
+        del as_stored.CRC  # it is the checksum of the inflated bytes
+        inflater = isal_zlib.decompressobj(-zlib.MAX_WBITS)
+        with self.open(as_stored) as stream:
+            while not inflater.eof and (packed := stream.read(_CHUNK)):
+                if member.compress_type == zipfile.ZIP_STORED:
+                    yield packed
+                    continue
+                while chunk := inflater.decompress(packed, 4 * _CHUNK):
+                    yield chunk
+                    if inflater.eof:
+                        break
+                    packed = inflater.unconsumed_tail
+
+
 @contextmanager
-def open_wheel(wheel: Path) -> Iterator[zipfile.ZipFile]:
-    """Damage that shows inside the block is put down to the wheel too."""
+def open_wheel(wheel: Path, file: IO[bytes] | None = None) -> Iterator[Archive]:
+    """An error in the `with` block that a damaged zip file can cause is reported as such."""
     if not wheel.is_file():
         raise InputError(f"there is no wheel at {wheel}")
     try:
-        with zipfile.ZipFile(wheel) as archive:
+        with Archive(file or wheel) as archive:
             _check_members(wheel, archive.infolist())
             yield archive
+    except RecordError as error:
+        raise InputError(f"{wheel}: {error}") from error
     except _DAMAGE as error:
         raise InputError(
-            f"{wheel} is not a whole wheel: {error}. Fetch or build it again."
+            f"{wheel} is damaged or is not a wheel: {error}. Download or build it again."
         ) from error
 
 
-def member_chunks(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
-    """What `archive.open` would give, in half the time: ISA-L inflates instead of zlib."""
-    from isal import isal_zlib
-
-    size = checksum = 0
-    try:
-        for chunk in _inflated(archive, member):
-            size, checksum = size + len(chunk), isal_zlib.crc32(chunk, checksum)
-            if size > member.file_size:
-                break
-            yield chunk
-    except isal_zlib.error as error:  # type: ignore[misc]  # its stubs call it an instance
-        raise zipfile.BadZipFile(f"{member.filename}: {error}") from error
-    if (size, checksum) != (member.file_size, member.CRC):
-        raise zipfile.BadZipFile(f"{member.filename} has the wrong size or checksum")
-
-
-def _inflated(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
-    from isal import isal_zlib
-
-    as_stored = copy.copy(member)
-    as_stored.compress_type, as_stored.file_size = zipfile.ZIP_STORED, member.compress_size
-    del as_stored.CRC  # which is that of the inflated bytes
-    inflater = isal_zlib.decompressobj(-zlib.MAX_WBITS)
-    with archive.open(as_stored) as stream:
-        while not inflater.eof and (packed := stream.read(_CHUNK)):
-            if member.compress_type == zipfile.ZIP_STORED:
-                yield packed
-                continue
-            while chunk := inflater.decompress(packed, 4 * _CHUNK):
-                yield chunk
-                if inflater.eof:
-                    break
-                packed = inflater.unconsumed_tail
+def record_hash(kind: str, digest: bytes) -> str:
+    """A hash as `.dist-info/RECORD` writes it."""
+    return f"{kind}={base64.urlsafe_b64encode(digest).rstrip(b'=').decode()}"
 
 
 def _check_members(wheel: Path, members: list[zipfile.ZipInfo]) -> None:
@@ -84,9 +113,9 @@ def _check_members(wheel: Path, members: list[zipfile.ZipInfo]) -> None:
     for member in members:
         path = PurePosixPath(member.filename)
         if path.is_absolute() or ".." in path.parts:
-            raise InputError(f"{wheel}: the member {member.filename!r} leaves the wheel")
-        # Other methods unpack a whole block at once, whatever size was stated.
+            raise InputError(f"{wheel}: the path {member.filename!r} points outside the wheel")
+        # Other methods unpack a whole block at once, whatever size the zip file states.
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise ValueError(f"{member.filename} is compressed in a way that installers refuse")
+            raise ValueError(f"{member.filename} uses a compression method that installers refuse")
         if member.header_offset < 0 or not member.filename:
-            raise ValueError("its directory is garbled")
+            raise ValueError("its list of files is corrupt")

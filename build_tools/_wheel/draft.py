@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from build_tools._backends.ascend.op_package import BuiltPackage
 from build_tools._build.layout import Layout, module_folder
@@ -15,12 +14,12 @@ from build_tools._build.patch_effect import EffectChecker, TreeWithout
 from build_tools._build.run import Compiled
 from build_tools._build.selftest import fake_warnings, require_usable_fakes
 from build_tools._plan.model import Plan
-from build_tools._selftest.installed import RECORD_FILE
+from build_tools._selftest.record import MODULE_RECORD_FILE, RECORD_FILE, Record
 from build_tools._toolchains.model import Toolchain
 from build_tools._util.cache import Cache
 from build_tools._util.errors import InputError
 from build_tools._util.files import File
-from build_tools._wheel.record import FURTHER_RECORD_FILE, further_record, make_record
+from build_tools._wheel.record import make_record, module_record
 from build_tools._wheel.seal import seal
 
 
@@ -29,7 +28,7 @@ class Draft:
     path: Path
     plan: Plan  # with the patches' final statuses
     libraries: tuple[Library, ...]
-    record: dict[str, Any]
+    record: Record
     warnings: tuple[str, ...]
 
     @property
@@ -39,13 +38,13 @@ class Draft:
     def seal_into(self, out: Path, package: BuiltPackage | None, info: Mapping[str, bytes]) -> Path:
         """`info` has more files for `.dist-info`."""
         files, linkages = (package.files, package.linkages) if package else ({}, ())
-        declared = {f"lib{name}.so" for name in self.plan.recipe.library.libraries}
-        declared.update(name for linkage in linkages for name in linkage.needed)  # CANN's
+        needed = (name for linkage in linkages for name in linkage.needed)
+        declared = {*self.record["declared_libraries"], *needed}
         record = json.dumps({**self.record, "declared_libraries": sorted(declared)}, indent=1)
         files = {**files, f"{module_folder(self.plan.recipe)}/{RECORD_FILE}": File(record.encode())}
         for library in self.libraries[1:]:
-            path = f"{module_folder(self.plan.recipe, library.module)}/{FURTHER_RECORD_FILE}"
-            files[path] = File(json.dumps(further_record(self.record, self.plan, library)).encode())
+            path = f"{module_folder(self.plan.recipe, library.module)}/{MODULE_RECORD_FILE}"
+            files[path] = File(json.dumps(module_record(self.record, self.plan, library)).encode())
         glibc = glibc_for([*(library.linkage for library in self.libraries), *linkages])
         return seal(self.path, glibc, files, info, out)
 

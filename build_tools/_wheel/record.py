@@ -1,8 +1,7 @@
-"""The record inside each wheel: what it was built from, and what its loader needs to know."""
+"""Fills in the wheel's record. `_selftest/record.py` has its model."""
 
-import dataclasses
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, cast
 
 from build_tools._backends.ascend import targets as ascend
 from build_tools._backends.cuda.targets import CudaTarget
@@ -12,25 +11,9 @@ from build_tools._build.link.absent import AbsentFunction
 from build_tools._build.link.library import Library
 from build_tools._build.selftest import fake_names, selftest_modules
 from build_tools._plan.model import Plan
+from build_tools._selftest.record import FORMAT, BackendKeys, ModuleKeys, Operator, Record
 from build_tools._toolchains.model import Toolchain
 from build_tools._version import __version__
-
-FORMAT = 1
-FURTHER_RECORD_FILE = "module.json"
-_FROM_PLAN = (
-    "backend",
-    "abi",
-    "source",
-    "nested",
-    "patches",
-    "cuda",
-    "policy",
-    "features",
-    "archs",
-    "devices",
-    "units",
-    "dropped",
-)
 
 
 def make_record(
@@ -38,31 +21,36 @@ def make_record(
     toolchain: Toolchain,
     libraries: Sequence[Library],
     absent: Sequence[AbsentFunction],
-) -> dict[str, Any]:
-    recipe, planned = plan.recipe, plan.as_json()
+) -> Record:
+    recipe, planned, variant = plan.recipe, plan.as_json(), plan.variant
     return {
         "format": FORMAT,
         "built_by": f"kernel-wheels {__version__}",
         "recipe": recipe.name,
         "wheel": recipe.wheel.name,
-        "version": plan.variant.version,
-        "variant": {"name": plan.variant.name, "archs": plan.variant.archs},
+        "version": variant.version,
+        "variant": {
+            "name": variant.name,
+            "archs": None if variant.archs is None else list(variant.archs),
+        },
         "max_size_mb": recipe.wheel.max_size_mb,
         "torch": recipe.wheel.torch,
         "torch_build": toolchain.torch_build,
-        **_of_library(plan, libraries[0]),
+        **_module_keys(plan, libraries[0]),
         "modules": list(plan.modules),
-        **{key: planned[key] for key in _FROM_PLAN},
-        "runs_on": {
-            target.name: [target.number, target.newest_capability]
-            for target in plan.archs
-            if isinstance(target, CudaTarget)
-        },
-        "hip": rocm.hip_version(toolchain.compilers.include)
-        if toolchain.compilers.hip_clang
-        else None,
-        "tables": tables_record(plan),
-        "soc_patterns": ascend.soc_patterns() if plan.op_package else {},
+        "backend": recipe.library.backend,
+        "abi": recipe.library.abi,
+        "source": planned["source"],
+        "nested": planned["nested"],
+        "patches": planned["patches"],
+        "cuda": plan.cuda,
+        "policy": plan.policy,
+        "features": planned["features"],
+        "archs": planned["archs"],
+        "devices": planned["devices"],
+        "units": planned["units"],
+        "dropped": planned["dropped"],
+        **_backend_keys(plan, toolchain),
         "absent": [
             {
                 "function": item.function.name,
@@ -77,27 +65,38 @@ def make_record(
             "gcc": toolchain.compilers.gcc_version,
             "packages": dict(sorted(toolchain.packages.items())),
         },
-        "operators": [op for library in libraries for op in _operators(plan, library)],
+        "operators": _operators(plan, libraries),
         "selftests": selftest_modules(plan),
+        "declared_libraries": sorted({f"lib{name}.so" for name in recipe.library.libraries}),
     }
 
 
-def further_record(record: Mapping[str, Any], plan: Plan, library: Library) -> dict[str, Any]:
-    """For the loader of a module other than the library's."""
+def module_record(record: Record, plan: Plan, library: Library) -> Record:
+    """For the loader of each extension module after the first."""
     has_code = any(unit.archs for unit in plan.units if unit.module == library.module)
     calls_gpu = any("cu" in name for name in library.linkage.needed)
     is_host_only = record["backend"] == "cuda" and not (has_code or calls_gpu)
     return {
         **record,
-        **_of_library(plan, library),
+        **_module_keys(plan, library),
         "backend": "cpu" if is_host_only else record["backend"],
-        "operators": _operators(plan, library),
+        "operators": _operators(plan, [library]),
         "selftests": [],
         "tables": {},
     }
 
 
-def _of_library(plan: Plan, library: Library) -> dict[str, Any]:
+def _backend_keys(plan: Plan, toolchain: Toolchain) -> BackendKeys:
+    compilers, targets = toolchain.compilers, (t for t in plan.archs if isinstance(t, CudaTarget))
+    return {
+        "runs_on": {target.name: (target.number, target.newest_capability) for target in targets},
+        "hip": rocm.hip_version(compilers.include) if compilers.hip_clang else None,
+        "tables": cast(Any, tables_record(plan)),
+        "soc_patterns": ascend.soc_patterns() if plan.op_package else {},
+    }
+
+
+def _module_keys(plan: Plan, library: Library) -> ModuleKeys:
     return {
         "module": library.module,
         "namespace": plan.recipe.namespace_of(library.module),
@@ -108,9 +107,22 @@ def _of_library(plan: Plan, library: Library) -> dict[str, Any]:
     }
 
 
-def _operators(plan: Plan, library: Library) -> list[dict[str, Any]]:
+def _operators(plan: Plan, libraries: Iterable[Library]) -> list[Operator]:
     faked = fake_names(plan)
     return [
-        {**dataclasses.asdict(op), "module": library.module, "has_fake": op.name in faked}
+        {
+            "namespace": op.namespace,
+            "name": op.name,
+            "overload": op.overload,
+            "schema": op.schema,
+            "doc": op.doc,
+            "bridged": op.bridged,
+            "defined_on_load": op.defined_on_load,
+            "tags": list(op.tags),
+            "schema_without_defaults": op.schema_without_defaults,
+            "module": library.module,
+            "has_fake": op.name in faked,
+        }
+        for library in libraries
         for op in library.operators
     ]

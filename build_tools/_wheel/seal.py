@@ -3,7 +3,6 @@
 The tag and the record depend on the linked library, so they can only be added afterwards.
 """
 
-import base64
 import csv
 import hashlib
 import io
@@ -15,6 +14,7 @@ from pathlib import Path
 
 from build_tools._util.files import File, is_executable, replacing
 from build_tools._version import __version__
+from build_tools._wheel.archive import record_hash
 
 
 def seal(
@@ -66,7 +66,7 @@ def _record_file(members: Mapping[str, File], own_path: str) -> bytes:
     text = io.StringIO()
     rows = csv.writer(text, lineterminator="\n")
     for path, file in members.items():
-        digest = base64.urlsafe_b64encode(hashlib.sha256(file.content).digest()).rstrip(b"=")
-        rows.writerow((path, f"sha256={digest.decode()}", len(file.content)))
+        digest = record_hash("sha256", hashlib.sha256(file.content).digest())
+        rows.writerow((path, digest, len(file.content)))
     rows.writerow((own_path, "", ""))
     return text.getvalue().encode()

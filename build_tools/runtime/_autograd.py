@@ -17,9 +17,9 @@ from torch.autograd import forward_ad
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from . import _fakes
-from ._checks import Record
 from ._hooks import REGISTRATIONS, is_tracing, never_compiled
 from ._operators import define_variant, pass_through, permanent_definitions, signature_of
+from ._record import Operator
 
 _C: Any = torch._C
 _FLAGS = "kw_requires_grad"
@@ -30,7 +30,7 @@ class AutogradKernel:
     def __init__(
         self,
         operator: Any,
-        described: Record,
+        described: Operator,
         replacing_keys: Iterable[str],
         register_composite: Callable[[str], None],
     ) -> None:

@@ -2,10 +2,8 @@
 
 import ctypes
 import re
-from collections.abc import Mapping
-from typing import Any
 
-Record = Mapping[str, Any]
+from ._record import Record
 
 _OLDEST_ROCM = 6
 _OLDEST_DRIVER = {11: 450, 12: 525, 13: 580}
@@ -23,8 +21,8 @@ AMD_GENERIC = {
 }
 
 
-def _version(text: str) -> tuple[int, ...]:
-    return tuple(int(part) for part in re.findall(r"\d+", text)[:2])
+def _version(text: str | None) -> tuple[int, ...]:
+    return tuple(int(part) for part in re.findall(r"\d+", text or "")[:2])
 
 
 def _wheel(record: Record) -> str:

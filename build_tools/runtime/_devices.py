@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from . import _checks
-from ._checks import Record
+from ._record import Record
 
 
 def device_type(record: Record) -> str:

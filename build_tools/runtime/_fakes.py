@@ -10,19 +10,19 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._pytree import tree_leaves
 
 from . import _aliasing
-from ._checks import Record
 from ._operators import by_name
+from ._record import Operator
 
 Fake = Callable[..., Any]
 
 
-def recipe_fake(operator: Any, described: Record) -> Fake | None:
+def recipe_fake(operator: Any, described: Operator) -> Fake | None:
     if not described["has_fake"]:
         return None
     return functools.partial(_call_by_keyword, operator, described["name"])
 
 
-def make_traceable(definitions: Any, operator: Any, described: Record) -> None:
+def make_traceable(definitions: Any, operator: Any, described: Operator) -> None:
     fake = recipe_fake(operator, described)
     if described["bridged"]:
         # Without any, tensors that have no memory would reach the real kernel.

@@ -14,10 +14,10 @@ from typing import Any, NoReturn
 import torch
 
 from . import _devices
-from ._checks import Record
 from ._hooks import BridgeTypeError, find_hooks, never_compiled
 from ._modes import with_callers_state
 from ._operators import operator_of, packet_of
+from ._record import Operator, Record
 
 # Every key under which torch.library can put a kernel in the way of a call that would be direct.
 _KEYS = (
@@ -34,8 +34,8 @@ class Binding:
     """One `m.def`."""
 
     position: int  # among the module's
-    described: Record  # by the build
-    arguments: Sequence[Record]  # by the library as it loaded, with this process's defaults
+    described: Operator  # by the build
+    arguments: Sequence[Mapping[str, Any]]  # by the loaded library, with this process's defaults
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class FunctionMaker:
         function.__doc__ = bindings[0].described["doc"] or bindings[0].described["schema"]
         return function
 
-    def keep_error_classes(self, described: Record) -> None:
+    def keep_error_classes(self, described: Operator) -> None:
         """For a TORCH_LIBRARY operator, whose TypeError torch would make a RuntimeError."""
         for target in (packet_of(described), operator_of(described)):
             if _calls_its_op(target):

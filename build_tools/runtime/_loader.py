@@ -11,7 +11,7 @@ from typing import Any, cast
 import torch
 
 from . import _checks, _devices, _tables
-from ._checks import Record
+from ._record import Record
 from ._registration import LoadedModule
 
 _FOLDER = Path(__file__).absolute().parent
@@ -19,7 +19,7 @@ _FOLDER = Path(__file__).absolute().parent
 
 def populate(module: dict[str, Any]) -> None:
     records = (_FOLDER / name for name in ("kernel-wheels.json", "module.json"))
-    record = json.loads(next(filter(Path.exists, records)).read_bytes())
+    record: Record = json.loads(next(filter(Path.exists, records)).read_bytes())
     _hand_over_to_selftest(record)
     loaded = _load_once(record)
     module.update(loaded.attributes, **loaded.functions)

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ._checks import Record
+from ._record import Operator
 
 
 @functools.cache
@@ -24,18 +24,17 @@ def permanent_definitions(namespace: str) -> Any:
     return definitions
 
 
-def schema_name(described: Record) -> str:
+def schema_name(described: Operator) -> str:
     """With its overload. It differs from the function's name if torch cannot take that."""
-    name: str = described["schema"].partition("(")[0].strip()
-    return name
+    return described["schema"].partition("(")[0].strip()
 
 
-def packet_of(described: Record) -> Any:
+def packet_of(described: Operator) -> Any:
     namespace = getattr(torch.ops, described["namespace"])
     return getattr(namespace, schema_name(described).partition(".")[0])
 
 
-def operator_of(described: Record) -> Any:
+def operator_of(described: Operator) -> Any:
     return getattr(packet_of(described), described["overload"] or "default")
 
 

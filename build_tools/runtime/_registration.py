@@ -13,10 +13,10 @@ import torch
 
 from . import _devices, _fakes
 from ._autograd import AutogradKernel
-from ._checks import Record
 from ._functions import Binding, FunctionMaker, registration_keys
 from ._hooks import REGISTRATIONS
 from ._operators import operator_of, packet_of, pass_through, permanent_definitions, schema_name
+from ._record import Operator, Record
 
 _DeviceCheck = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t)
 _SwitchReader = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p)
@@ -83,7 +83,7 @@ class LoadedModule:
             )
         return description
 
-    def _define(self, bindings: list[Binding], declared: list[Record]) -> None:
+    def _define(self, bindings: list[Binding], declared: list[Operator]) -> None:
         namespace = self._record["namespace"]
         for binding in bindings:
             permanent_definitions(namespace).define(_schema_for_this_process(binding))
@@ -99,7 +99,7 @@ class LoadedModule:
             )
         )
 
-    def _functions(self, bindings: list[Binding], declared: list[Record]) -> dict[str, Any]:
+    def _functions(self, bindings: list[Binding], declared: list[Operator]) -> dict[str, Any]:
         overloads: dict[str, list[Binding]] = {}
         for binding in bindings:
             overloads.setdefault(binding.described["name"], []).append(binding)
@@ -139,7 +139,7 @@ class LoadedModule:
 
 def _schema_for_this_process(binding: Binding) -> str:
     """torch drops an argument that equals the schema's default, so that must be the real one."""
-    schema: str = binding.described["schema"]
+    schema = binding.described["schema"]
     pairs = zip(torch._C.parse_schema(schema).arguments, binding.arguments, strict=True)
     is_current = all(
         "default" in now and built.default_value == now["default"]

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+from ._record import TableRow
 
 _NEAREST = 3
 
@@ -22,7 +23,7 @@ class Kernel:
 class KernelTable:
     """A shape is given by column. A tuple offers several values, the preferred one first."""
 
-    def __init__(self, name: str, rows: Mapping[str, Sequence[Any]], folder: Path) -> None:
+    def __init__(self, name: str, rows: Mapping[str, Sequence[TableRow]], folder: Path) -> None:
         self.name = name
         self._kernels = {
             arch: tuple(Kernel(row["shape"], row["symbol"], folder / row["file"]) for row in listed)

@@ -1,4 +1,7 @@
+import importlib
 import os
+import sys
+import types
 from pathlib import Path
 
 import pytest
@@ -24,6 +27,13 @@ def write_files(root, files):
         else:
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return root
+
+
+def runtime_module(name):
+    """A module of build_tools/runtime, without the package's `__init__`, which loads a wheel."""
+    package = sys.modules.setdefault("_runtime", types.ModuleType("_runtime"))
+    package.__path__ = [str(REPOSITORY / "build_tools/runtime")]
+    return importlib.import_module(f"_runtime.{name}")
 
 
 def snapshot(root):

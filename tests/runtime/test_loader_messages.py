@@ -1,7 +1,5 @@
 """The loader's sentences, from stand-in facts about a machine. test_on_gpu.py has real ones."""
 
-import importlib.util
-
 import pytest
 
 from build_tools import parse_targets
@@ -10,13 +8,9 @@ from build_tools._backends.rocm import targets as rocm
 from build_tools._backends.target import table
 from build_tools._selftest.installed import Installed
 
-from helpers import REPOSITORY
+from helpers import runtime_module
 
-spec = importlib.util.spec_from_file_location(
-    "checks", REPOSITORY / "build_tools/runtime/_checks.py"
-)
-checks = importlib.util.module_from_spec(spec)
-spec.loader.exec_module(checks)
+checks = runtime_module("_checks")
 
 RECORD = {
     "wheel": "demo",

@@ -1,6 +1,5 @@
 """What the index knows of each wheel: its audit, and the smoke reports that name its hash."""
 
-import email
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -13,12 +12,13 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from build_tools._audit.audit import audit_contents
 from build_tools._audit.claims import disagreements
 from build_tools._util.errors import BuildError, InputError
-from build_tools._util.files import file_sha256
 from build_tools._util.reporter import Reporter
 from build_tools._util.text import read_user_text
 from build_tools._wheel.contents import read_contents
 
 FOREIGN_VARIANT = "other"
+# A variant becomes a folder of the index, so it must not collide with the index's own files.
+_VARIANT = re.compile(r"(?!(files|index\.html|catalog\.json)$)[a-z][a-z0-9.-]*")
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def describe_wheel(wheel: Path) -> Listed:
         project, version, _, _ = parse_wheel_filename(wheel.name)
     except (InvalidWheelFilename, ValueError) as error:
         raise InputError(f"{wheel} is not named as a wheel must be: {error}") from error
-    contents = read_contents(wheel)
+    contents = read_contents(wheel, with_sha256=True)
     if problems := "".join(f"\n  {finding.message}" for finding in disagreements(contents)):
         raise BuildError(
             f"the name of {wheel} disagrees with its metadata, so nothing was published. "
@@ -59,10 +59,9 @@ def describe_wheel(wheel: Path) -> Listed:
     report = audit_contents(contents)
     if report.errors:
         raise BuildError(f"{wheel} fails its audit, so nothing was published:{report.error_lines}")
-    variant = (contents.record or {}).get("variant")
-    name = str(variant.get("name")) if isinstance(variant, dict) else ""
+    variant = contents.record["variant"]["name"] if contents.record else ""
     metadata = (contents.info("METADATA") or b"").decode(errors="surrogateescape")
-    fields = email.message_from_string(metadata)
+    fields = contents.headers("METADATA")
     torch = (
         text
         for text in map(str, fields.get_all("Requires-Dist", []))
@@ -72,10 +71,8 @@ def describe_wheel(wheel: Path) -> Listed:
         filename=wheel.name,
         project=project,
         version=str(version),
-        variant=name
-        if re.fullmatch(r"(cpu|cuda|rocm|ascend)[a-z0-9.-]*", name)
-        else FOREIGN_VARIANT,
-        sha256=file_sha256(wheel),
+        variant=variant if _VARIANT.fullmatch(variant) else FOREIGN_VARIANT,
+        sha256=contents.sha256,
         size=report.size,
         metadata=metadata,
         requires_python=fields["Requires-Python"] and str(fields["Requires-Python"]),

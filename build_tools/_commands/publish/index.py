@@ -12,6 +12,7 @@ from build_tools._commands.publish.catalog import Listed, Smoked, describe_wheel
 from build_tools._commands.publish.pages import FILES, metadata_of, pages
 from build_tools._util.errors import InputError, KernelWheelsError
 from build_tools._util.files import file_sha256, replacing, require_writable, write_whole
+from build_tools._util.log import log
 from build_tools._util.reporter import Reporter
 
 _CATALOG, _FORMAT = "catalog.json", 1
@@ -80,15 +81,19 @@ def _new_wheels(files: Iterable[Path], listed: Sequence[Listed], site: Path) -> 
     """All are checked before any is published."""
     hashes, new = {wheel.filename: wheel.sha256 for wheel in listed}, {}
     for path in files:
-        published, sha256 = site / FILES / path.name, file_sha256(path)
-        known = hashes.get(path.name) or (file_sha256(published) if published.exists() else sha256)
+        published, known = site / FILES / path.name, hashes.get(path.name)
+        if known:
+            log.debug("not auditing %s, because the index already lists that name", path)
+            sha256 = file_sha256(path)
+        else:
+            new[path] = describe_wheel(path)
+            hashes[path.name] = sha256 = new[path].sha256
+            known = file_sha256(published) if published.exists() else sha256
         if known != sha256:
             raise KernelWheelsError(
                 f"{path} has the name of another wheel, but other bytes. Nothing was published. "
                 "Raise wheel.version: installers that hold the old hash would refuse a replacement."
             )
-        if path.name not in hashes:
-            new[path], hashes[path.name] = describe_wheel(path), sha256
     return new
 
 

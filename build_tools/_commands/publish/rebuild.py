@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,16 +16,16 @@ from build_tools._patches.patchfile import read_series
 from build_tools._recipe.load import load_recipe, recipe_names
 from build_tools._recipe.lock import Lock, LockedToolchain, write_lock
 from build_tools._recipe.model import Recipe
+from build_tools._selftest.record import Record
 from build_tools._sources.fetch import pristine_tree
 from build_tools._sources.git_remote import absolute_url
 from build_tools._sources.tree import Tree
 from build_tools._util.cache import Cache
 from build_tools._util.errors import InputError
-from build_tools._util.files import file_sha256, is_executable
 from build_tools._util.reporter import Reporter
 from build_tools._version import __version__
 from build_tools._wheel.archive import open_wheel
-from build_tools._wheel.contents import read_contents
+from build_tools._wheel.contents import Contents, read_contents
 from build_tools._wheel.inputs import INPUTS_FILE, LOCAL_SOURCE, extract_input
 
 
@@ -55,65 +55,57 @@ def rebuild(
 ) -> Rebuild:
     """`source` says where the fork is, if it was local. `options` only steer fetching."""
     wheel, reporter = Path(wheel), reporter or Reporter()
-    original = read_contents(wheel)
-    record = original.record
+    original = read_contents(wheel, with_sha256=True, keep=INPUTS_FILE)
+    record, inputs = original.record, original.info(INPUTS_FILE)
+    if record is None or inputs is None:
+        raise InputError(
+            f"{wheel} does not carry its inputs, so it cannot be rebuilt. Only wheels that "
+            "kernel-wheels built carry them, unless their recipe says `carry_inputs = false`."
+        )
     if out is not None and Path(out, wheel.name).resolve() == wheel.resolve():
         raise InputError(f"--out would replace {wheel} itself")
     with tempfile.TemporaryDirectory(prefix="kernel-wheels-rebuild-") as scratch:
-        recipe = _recorded_recipe(wheel, Path(scratch))
-        try:
-            assert record
-            options = _recorded_options(record, recipe, options or Options())
-            _lock_toolchain(recipe, record)
-            pin, built_by = record["source"], record["built_by"]
-        except (KeyError, TypeError, AttributeError, AssertionError) as error:
-            raise InputError(f"{wheel}: its kernel-wheels.json is damaged") from error
+        recipe = _recorded_recipe(inputs, Path(scratch))
+        options = _recorded_options(record, recipe, options or Options())
+        _lock_toolchain(recipe, record)
         cache = options.open_cache(reporter)
         pristine = _fork(recipe, source, cache)
-        if pristine.pin != pin:
+        if pristine.pin != record["source"]:
             raise InputError(f"{source} is not the source that {wheel.name} was built from")
         request = request_for(recipe, options, environment={})
         planned = plan_from(recipe, request, pristine, read_series(recipe.patch_folder, reporter))
         keeper = LockKeeper(planned.plan, frozen=False, cache=cache, saves=False)
         folder = Path(out or scratch).resolve()
         built = build_planned(planned, keeper, options, folder, jobs, reporter, keeps_objects=False)
-        members = read_contents(built.wheel).members
-        other_modes = _executables(wheel) ^ _executables(built.wheel)
-    hashes = [{path: m.sha256 for path, m in side.items()} for side in (original.members, members)]
-    differing = sorted({path for path, _ in hashes[0].items() ^ hashes[1].items()} | other_modes)
-    digest = file_sha256(wheel)
-    hints = () if digest == built.sha256 else tuple(_hints(built_by, options, differing))
-    return Rebuild(digest, built.sha256, tuple(differing), hints)
+        if built.sha256 == original.sha256:
+            return Rebuild(original.sha256, built.sha256, (), ())
+        differing = sorted(
+            {path for path, *_ in _files(original) ^ _files(read_contents(built.wheel))}
+        )
+    hints = _hints(record["built_by"], options, differing)
+    return Rebuild(original.sha256, built.sha256, tuple(differing), tuple(hints))
 
 
-def _executables(wheel: Path) -> set[str]:
-    with open_wheel(wheel) as archive:
-        return {m.filename for m in archive.infolist() if is_executable(m.external_attr >> 16)}
+def _files(contents: Contents) -> set[tuple[str, str, bool]]:
+    return {(path, file.hashes[0], file.executable) for path, file in contents.members.items()}
 
 
-def _recorded_recipe(wheel: Path, scratch: Path) -> Recipe:
-    with open_wheel(wheel) as archive:
-        names = [name for name in archive.namelist() if name.endswith(f".dist-info/{INPUTS_FILE}")]
-        if len(names) != 1:
-            raise InputError(
-                f"{wheel} does not carry its inputs. Only wheels that kernel-wheels built do, "
-                "unless their recipe says `carry_inputs = false`."
-            )
-        inputs = Path(archive.extract(names[0], scratch / "carried"))
-    with open_wheel(inputs) as archive:
+def _recorded_recipe(inputs: bytes, scratch: Path) -> Recipe:
+    (scratch / INPUTS_FILE).write_bytes(inputs)
+    with open_wheel(scratch / INPUTS_FILE) as archive:
         for member in archive.infolist():
             if "/.pending/" not in member.filename:
                 extract_input(archive, member, scratch)
     return load_recipe("".join(recipe_names(scratch)[:1]), scratch)
 
 
-def _recorded_options(record: Mapping[str, Any], recipe: Recipe, given: Options) -> Options:
+def _recorded_options(record: Record, recipe: Recipe, given: Options) -> Options:
     archs = record["variant"]["archs"]
     is_system = record["toolchain"]["origin"] == "system"
     return Options(
-        arch=archs and ",".join(archs),
+        arch=",".join(archs) if archs else None,
         cuda=record["cuda"],
-        policy=record["policy"],
+        policy="family" if record["policy"] == "family" else "native",
         features=dict(record["features"]),
         toolchain=("auto" if record["toolchain"]["packages"] else "system")
         if is_system
@@ -125,7 +117,7 @@ def _recorded_options(record: Mapping[str, Any], recipe: Recipe, given: Options)
     )
 
 
-def _lock_toolchain(recipe: Recipe, record: Mapping[str, Any]) -> None:
+def _lock_toolchain(recipe: Recipe, record: Record) -> None:
     if record["toolchain"]["origin"] == "provisioned":
         specs = provision.wanted_specs(recipe, record["cuda"])
         pinned = LockedToolchain(specs=specs, packages=dict(record["toolchain"]["packages"]))

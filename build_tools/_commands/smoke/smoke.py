@@ -7,13 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from build_tools._commands.smoke.compare import compare_speed
-from build_tools._commands.smoke.scratch_install import install
+from build_tools._selftest.installed import Installed
+from build_tools._selftest.record import RECORD_FILE
 from build_tools._selftest.report import SmokeReport
 from build_tools._selftest.runner import run_smoke
 from build_tools._selftest.settings import SmokeOptions, UsageError
 from build_tools._util.errors import InputError
-from build_tools._util.files import file_sha256
 from build_tools._util.reporter import Reporter
+from build_tools._wheel.archive import Archive, open_wheel
 
 DEFAULT_THRESHOLD = 3.0
 
@@ -31,8 +32,12 @@ def smoke(
     if not 0 <= threshold < math.inf:
         raise InputError(f"--threshold must be a percentage of 0 or more, not {threshold}")
     with tempfile.TemporaryDirectory(prefix="kernel-wheels-smoke-") as scratch:
-        new = install(Path(wheel), Path(scratch, "new"))
-        old = install(Path(compare), Path(scratch, "old")) if compare is not None else None
+        with open_wheel(Path(wheel)) as archive:
+            new, sha256 = _unpack(archive, Path(scratch, "new")), archive.sha256()
+        old = None
+        if compare is not None:
+            with open_wheel(Path(compare)) as archive:
+                old = _unpack(archive, Path(scratch, "old"))
         if old and old.record["module"] != new.record["module"]:
             raise InputError(
                 f"{compare} holds {old.record['module']}, and {wheel} holds "
@@ -40,9 +45,7 @@ def smoke(
             )
         try:
             with reporter.step(f"{new.record['wheel']}: smoke cases"):
-                report = replace(
-                    run_smoke(new, options, reporter.note), sha256=file_sha256(Path(wheel))
-                )
+                report = replace(run_smoke(new, options, reporter.note), sha256=sha256)
         except UsageError as error:
             raise InputError(str(error)) from error
         if old is None:
@@ -53,3 +56,13 @@ def smoke(
                 for run in report.runs
             ]
         return replace(report, runs=tuple(runs))
+
+
+def _unpack(archive: Archive, site: Path) -> Installed:
+    if (name := archive.record_name()) is None:
+        raise InputError(
+            f"{archive.filename} was not built by kernel-wheels, so it has no smoke cases: "
+            f"it does not have exactly one {RECORD_FILE}."
+        )
+    archive.extractall(site)
+    return Installed.at((site / name).parent)

@@ -1,16 +1,15 @@
 """Asking a wheel's table for a shape, and the loader's sentences for AMD and Ascend devices."""
 
-import runpy
 from pathlib import Path
 
 import pytest
 
 from build_tools._backends.ascend.targets import soc_patterns
 
-from helpers import REPOSITORY
+from helpers import runtime_module
 
-tables = runpy.run_path(REPOSITORY / "build_tools/runtime/_tables.py")
-checks = runpy.run_path(REPOSITORY / "build_tools/runtime/_checks.py")
+tables = vars(runtime_module("_tables"))
+checks = vars(runtime_module("_checks"))
 SHAPES = [("bf16", 16, 1), ("bf16", 128, 0), ("fp8", 16, 4), ("fp8", 16, 1), ("fp8", 128, 4)]
 ROWS = [
     {

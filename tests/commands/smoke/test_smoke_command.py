@@ -134,7 +134,7 @@ def test_bad_option(example, options, words):
     ("change", "words"),
     [
         (lambda m: {"other/__init__.py": ""}, "was not built by kernel-wheels"),
-        (lambda m: m | {"../outside.py": ""}, "leaves the wheel"),
+        (lambda m: m | {"../outside.py": ""}, "points outside the wheel"),
         (lambda m: m | {"demo_kernels/_C/kernel-wheels.json": "[]"}, "is damaged"),
         (lambda m: m | {"demo_kernels/_C/kernel-wheels.json": '{"format": 9}'}, "Upgrade"),
     ],
@@ -145,7 +145,7 @@ def test_bad_wheel(example, tmp_path, change, words):
 
 def test_wheel_cut_short_or_past_the_limit(example, tmp_path, monkeypatch):
     (tmp_path / "a.whl").write_bytes(example.path.read_bytes()[:5000])
-    assert run_cli("smoke", tmp_path / "a.whl").refused(2, "is not a whole wheel")
+    assert run_cli("smoke", tmp_path / "a.whl").refused(2, "is damaged or is not a wheel")
     monkeypatch.setattr(_zip, "MAX_MEMBERS", 3)
     assert run_cli("smoke", example.path).refused(2, "more than the limit")
 
