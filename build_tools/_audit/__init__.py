@@ -1,1 +1,1 @@
-"""Reads any wheel or library and says what is wrong with it. Nothing in it is run."""
+"""Reads any wheel or library and says what is wrong with it. It runs nothing from the file."""

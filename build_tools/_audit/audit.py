@@ -22,6 +22,7 @@ from build_tools._audit.torch_abi import check_torch, oldest_torch
 from build_tools._backends.target import Target
 from build_tools._binaries.manylinux import oldest_glibc
 from build_tools._util.errors import InputError
+from build_tools._util.log import log
 from build_tools._util.text import listing
 from build_tools._wheel.binary import Binary
 from build_tools._wheel.contents import Contents, read_contents
@@ -35,15 +36,13 @@ def audit(
     max_size_mb: float | None = None,
     dependencies: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
 ) -> AuditReport:
-    """A finding raises nothing: see the report's `ok`. A file that cannot be read does.
+    """Check `ok` in the report. Only a file that cannot be read raises an error.
 
     `dependencies` are wheels, Python environments or folders of libraries.
     """
     if max_size_mb is not None and not 0 < max_size_mb < math.inf:
         raise InputError(f"--max-size must be a positive number of megabytes, not {max_size_mb}")
-    wanted = [
-        devices.parse_device(text) for text in ([device] if isinstance(device, str) else device)
-    ]
+    wanted = list(map(devices.parse_device, [device] if isinstance(device, str) else device))
     places = [dependencies] if isinstance(dependencies, str | os.PathLike) else dependencies
     given = [found for place in places for found in read_distributions(Path(place))]
     old = None if against is None else read_contents(Path(against))
@@ -60,17 +59,17 @@ def audit_contents(
     record, schemas = contents.record, schemas_of(contents)
     comparison = compare(old, contents) if old else None
     findings = [Finding("damaged", f"{name}: {why}") for name, why in contents.damaged.items()]
-    findings += filter(None, map(_unread, contents.binaries))
+    findings += (_why_unread(binary) for binary in contents.binaries if binary.unread)
     claims = Claims()
     if contents.is_wheel:
-        claims, complaints = read_claims(contents)
-        findings += [*complaints, *files.check_record(contents), *check_tables(contents)]
+        claims, problems = read_claims(contents)
+        findings += [*problems, *files.check_record(contents), *check_tables(contents)]
     process = Process(contents, claims, given)
     findings += _check_planned_archs(contents, record["archs"]) if record else ()
     findings += (finding for target in wanted for finding in devices.check_device(contents, target))
-    findings += files.check_size(
-        contents, max_size_mb or (record["max_size_mb"] if record else None)
-    )
+    if max_size_mb is None and record and (max_size_mb := record["max_size_mb"]):
+        log.debug("the size limit is %g MB, because the wheel's recipe says so", max_size_mb)
+    findings += files.check_size(contents, max_size_mb)
     findings += [*check_platform(process), *check_python(process), *check_torch(process)]
     findings += _check_loading(process, record["declared_libraries"] if record else ())
     findings += (finding for b in contents.binaries for finding in devices.check_kernels(b))
@@ -92,29 +91,27 @@ def audit_contents(
     )
 
 
-def _unread(binary: Binary) -> Finding | None:
-    if binary.unread is None:
-        return None
+def _why_unread(binary: Binary) -> Finding:
     if binary.linkage.segments:
-        return not_checked("device", f"the device code of {binary.path}, as {binary.unread}")
-    return not_checked("damaged", f"{binary.path}, as {binary.unread}")
+        return not_checked("device", f"the device code of {binary.path}, because {binary.unread}")
+    return not_checked("damaged", f"{binary.path}, because {binary.unread}")
 
 
 def _check_loading(process: Process, declared: Sequence[str]) -> list[Finding]:
     platforms = process.claims.platforms
     if process.files and platforms and all(name.startswith("musllinux") for name in platforms):
-        return [not_checked("needed", "libraries and symbols, as musl's loader has other rules")]
+        return [
+            not_checked("needed", "libraries and symbols, because musl's loader has other rules")
+        ]
     needed = check_needed(process, {name.partition(".so")[0] for name in declared})
     return [*needed, *check_symbols(process), *check_mapping(process)]
 
 
 def _check_planned_archs(contents: Contents, planned: Sequence[str]) -> Iterator[Finding]:
     found = devices.all_archs(contents)
-    # A loose code object may name features that the plan left open, or the other way round.
-    loose = {
-        a.partition(":")[0] for binary in contents.binaries if not binary.host for a in binary.code
-    }
+    # A code object that is a file of its own may name other target features than the plan does.
+    loose = {a.partition(":")[0] for b in contents.binaries if not b.host for a in b.code}
     if lacking := [a for a in planned if a not in found and a.partition(":")[0] not in loose]:
-        yield Finding("plan", f"it was planned for {listing(lacking)}, but has no such code")
+        yield Finding("plan", f"it was planned for {listing(lacking)}, but has no code for that")
     if extra := [a for a in found if a not in planned and a.partition(":")[0] not in loose]:
         yield Finding("plan", f"it has code for {listing(extra)}, which was not planned")

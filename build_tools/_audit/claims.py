@@ -1,4 +1,4 @@
-"""Which users a wheel admits, by its name and metadata, and whether those two agree."""
+"""Where a wheel claims to work, by its file name and metadata, and whether those two agree."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,7 @@ _MACHINE = re.compile(r"(?:(?:many|musl)linux(?:_\d+_\d+|\d+)|linux)_(\w+)")
 
 @dataclass(frozen=True)
 class Claims:
-    """A bare library has none."""
+    """They are empty for a library that is audited without a wheel."""
 
     name: str | None = None
     tags: frozenset[Tag] = frozenset()
@@ -36,7 +36,7 @@ class Claims:
         return sorted(set(filter(None, map(machine_of, self.platforms))))
 
     def pythons(self, tag: Tag) -> list[int]:
-        """The minor versions of Python 3 that install the wheel by that tag."""
+        """The minor versions of Python 3 that would install the wheel with this tag."""
         match = re.fullmatch(r"([a-z]+)3(\d{0,3})", tag.interpreter)
         if not match:
             return []
@@ -44,30 +44,31 @@ class Claims:
         is_open = match[1] == "py" or tag.abi.startswith("abi3")
         minors = (m for m in _PYTHON_MINORS if m == oldest or (is_open and m > oldest))
         wanted = self.requires_python or SpecifierSet()
-        named = [specifier.version.removesuffix(".*") for specifier in wanted]
-        return [
-            minor
-            for minor in minors
-            for own in [[version for version in named if version.startswith(f"3.{minor}.")]]
-            if any(wanted.filter([f"3.{minor}.0", f"3.{minor}.99", *own]))
-        ]
+        return [minor for minor in minors if allows_minor(wanted, f"3.{minor}")]
 
-    def requirements_by_user(self) -> list[list[Requirement]]:
-        """What an install without extras brings, for each admitted Python and CPU."""
-        users = {(m, machine_of(tag.platform)) for tag in self.tags for m in self.pythons(tag)}
+    def requirement_sets(self) -> list[list[Requirement]]:
+        """The requirements without extras, for each Python and CPU that the tags allow."""
+        hosts = {(m, machine_of(tag.platform)) for tag in self.tags for m in self.pythons(tag)}
         plain = [r for r in self.requirements if not r.marker]
         marked = [r for r in self.requirements if r.marker and not is_extra(r)]
-        if not (marked and users):
+        if not (marked and hosts):
             return [plain + marked]
-        return [plain + [r for r in marked if _applies(r, *user)] for user in users]
+        return [plain + [r for r in marked if _applies(r, *host)] for host in hosts]
 
     def torch_ranges(self) -> list[SpecifierSet | None]:
-        """One for each set of users that markers tell apart. None where torch is not required."""
+        """The torch versions that each requirement set allows. None if it does not need torch."""
         ranges = set()
-        for requirements in self.requirements_by_user():
+        for requirements in self.requirement_sets():
             own = [str(r.specifier) for r in requirements if canonicalize_name(r.name) == "torch"]
             ranges.add(SpecifierSet(",".join(own)) if own else None)
         return sorted(ranges, key=str)
+
+
+def allows_minor(wanted: SpecifierSet, minor: str) -> bool:
+    """Whether it allows any version of a minor release such as "2.10", even a pre-release."""
+    named = (specifier.version.removesuffix(".*") for specifier in wanted)
+    own = [version for version in named if re.match(rf"{re.escape(minor)}(?!\d)", version)]
+    return any(wanted.filter([f"{minor}.0", f"{minor}.1", f"{minor}.99", *own], prereleases=True))
 
 
 def machine_of(platform: str) -> str | None:
@@ -81,15 +82,15 @@ def is_extra(requirement: Requirement) -> bool:
 
 def _applies(requirement: Requirement, minor: int, machine: str | None) -> bool:
     assert requirement.marker
-    user = {
+    environment = {
         "python_version": f"3.{minor}",
         "python_full_version": f"3.{minor}.0",
         "platform_machine": machine or "x86_64",
     }
     try:
-        return requirement.marker.evaluate(user)
+        return requirement.marker.evaluate(environment)
     except (ValueError, KeyError):
-        return True  # a comparison that has no answer
+        return True  # the marker compares values that cannot be compared
 
 
 def read_claims(contents: Contents) -> tuple[Claims, list[Finding]]:
@@ -113,31 +114,32 @@ def read_claims(contents: Contents) -> tuple[Claims, list[Finding]]:
     try:
         tags = parse_wheel_filename(contents.path.name)[3]
     except ValueError:
-        findings.append(warning("metadata", "its name is not a wheel's, so WHEEL's tags are used"))
+        findings.append(warning("metadata", "invalid file name; using the tags in WHEEL"))
     else:
-        findings += disagreements(contents)
+        findings += check_file_name(contents)
     claims = Claims(canonicalize_name(str(metadata["Name"])), tags, python, tuple(requirements))
     if any(map(Claims().pythons, tags)) and not any(map(claims.pythons, tags)):
-        findings.append(Finding("metadata", f"no Python fits both its tags and {python}"))
+        findings.append(Finding("metadata", f"no Python version fits its tags and {python}"))
     return claims, [*findings, *_check_layout(contents)]
 
 
-def disagreements(contents: Contents) -> Iterator[Finding]:
-    """Of a wheel's name with what is inside. It is an error where pip or uv refuses it."""
+def check_file_name(contents: Contents) -> Iterator[Finding]:
+    """Compares the file name with the metadata. It is an error if pip or uv would refuse it."""
     name, version, _, tags = parse_wheel_filename(contents.path.name)
     metadata, release = contents.headers("METADATA"), canonicalize_version(version)
     if contents.info("METADATA") is not None:
         stated_name, stated_version = (str(metadata[key]).strip() for key in ("Name", "Version"))
         if canonicalize_name(stated_name) != name:
-            yield Finding("metadata", f"its name says {name}, but METADATA says {stated_name}")
+            yield Finding("metadata", f"its file name says {name}, but METADATA says {stated_name}")
         if canonicalize_version(stated_version) != release:
             yield Finding(
-                "metadata", f"its name says version {version}, but METADATA says {stated_version}"
+                "metadata",
+                f"its file name says version {version}, but METADATA says {stated_version}",
             )
     for folder in _top_folders(contents, ".dist-info"):
         project, _, number = folder.removesuffix(".dist-info").rpartition("-")
         if (canonicalize_name(project), canonicalize_version(number)) != (name, release):
-            message = f"its name says {name} {version}, but its metadata is in {folder}"
+            message = f"its file name says {name} {version}, but its metadata is in {folder}"
             is_found = canonicalize_name(folder).startswith(name)
             yield warning("metadata", message) if is_found else Finding("metadata", message)
     try:
@@ -146,11 +148,11 @@ def disagreements(contents: Contents) -> Iterator[Finding]:
         return  # `read_claims` reports it
     if tags != stated and contents.info("WHEEL") is not None:
         inside, outside = (listing(sorted(map(str, side))) or "no tag" for side in (stated, tags))
-        yield warning("metadata", f"its name says {outside}, but WHEEL says {inside}")
+        yield warning("metadata", f"its file name says {outside}, but WHEEL says {inside}")
 
 
 def _check_layout(contents: Contents) -> Iterator[Finding]:
-    """What else makes an installer refuse a wheel."""
+    """Other reasons for which an installer refuses a wheel."""
     if len(folders := _top_folders(contents, ".dist-info")) > 1:
         yield Finding("metadata", f"it has more than one .dist-info folder: {listing(folders)}")
     version = str(contents.headers("WHEEL")["Wheel-Version"]).strip()
@@ -159,7 +161,7 @@ def _check_layout(contents: Contents) -> Iterator[Finding]:
     parts = (path.split("/") for path in contents.members)
     data = (part for part in parts if part[0].endswith(".data"))
     if misplaced := ["/".join(p) for p in data if len(p) < 3 or p[1] not in SCHEMES]:
-        yield Finding("metadata", f"installers have no place for {listing(misplaced, 3)}")
+        yield Finding("metadata", f"installers cannot place these files: {listing(misplaced, 3)}")
 
 
 def _top_folders(contents: Contents, ending: str) -> Sequence[str]:

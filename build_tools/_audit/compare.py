@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from build_tools._audit.devices import covered_devices
 from build_tools._audit.findings import Finding, warning
+from build_tools._binaries.demangle import demangle
 from build_tools._binaries.kernels import Kernel
 from build_tools._util.schemas import breaks
 from build_tools._util.text import counted, listing
@@ -25,13 +26,17 @@ class SchemaChange:
 
 @dataclass(frozen=True)
 class KernelChange:
-    """Each pair is old and new; None where that side lacks the kernel."""
+    """Each pair is (old, new). A value is None if that wheel does not have the kernel."""
 
     name: str
     arch: str
     size: tuple[int | None, int | None]
     registers: tuple[int | None, int | None]
     spills: tuple[int | None, int | None]
+
+    @property
+    def demangled_name(self) -> str:
+        return demangle(self.name.replace("(anonymous)", "12_GLOBAL__N_1"))
 
 
 @dataclass(frozen=True)
@@ -45,21 +50,16 @@ class Comparison:
 
     def findings(self) -> Iterator[Finding]:
         if self.operators is None:
-            yield warning(
-                "operator", "operators were not compared: only our own wheels list theirs"
-            )
+            yield warning("operator", "operators were not compared: a wheel does not list them")
         for change in self.operators or ():
             if change.breaks:
                 yield Finding("operator", f"{change.name} breaks its callers: {change.breaks}")
-        if self.lost_devices:
-            yield Finding(
-                "device", f"it no longer covers the devices {listing(self.lost_devices, 20)}"
-            )
+        if lost := listing(self.lost_devices, 20):
+            yield Finding("device", f"it no longer covers the devices {lost}")
         both = (change.spills for change in self.kernels)
         if count := sum(old is not None and (new or 0) > old for old, new in both):
-            yield warning(
-                "spill", f"more registers are spilled than before in {counted(count, 'kernel')}"
-            )
+            kernels = counted(count, "kernel")
+            yield warning("spill", f"more registers are spilled than before in {kernels}")
 
 
 def compare(old: Contents, new: Contents) -> Comparison:
@@ -96,26 +96,19 @@ def _schema_changes(
 ) -> tuple[SchemaChange, ...] | None:
     if old is None or new is None:
         return None
-    changed = (name for name in sorted({*old, *new}) if old.get(name) != new.get(name))
-    return tuple(
-        SchemaChange(
-            name,
-            old.get(name),
-            new.get(name),
-            None
-            if name not in old
-            else breaks(old[name], new[name])
-            if name in new
-            else "it is gone",
-        )
-        for name in changed
-    )
+    changes = []
+    for name in sorted({*old, *new}):
+        was, now = old.get(name), new.get(name)
+        if was != now:
+            why = breaks(was, now) if was and now else "it is gone" if was else None
+            changes.append(SchemaChange(name, was, now, why))
+    return tuple(changes)
 
 
 def _kernels(contents: Contents) -> dict[tuple[str, str], Kernel]:
     """Machine code only, by arch and name."""
     return {
-        (arch, _portable(name)): kernel
+        (arch, _comparable_name(name)): kernel
         for binary in contents.binaries
         for arch, code in binary.code.items()
         for name, kernel in code.kernels.items()
@@ -123,8 +116,8 @@ def _kernels(contents: Contents) -> dict[tuple[str, str], Kernel]:
     }
 
 
-def _portable(name: str) -> str:
-    """A mangled identifier is its length and then its text."""
+def _comparable_name(name: str) -> str:
+    """Replaces each anonymous namespace. A mangled identifier is its length, then its text."""
     while match := _ANONYMOUS.search(name):
         digits = match[1][-3:] if int(match[1][-3:]) <= len(name) - match.end(1) else match[1][-2:]
         start, end = match.end(1) - len(digits), match.end(1) + max(int(digits), len(match[2]))

@@ -1,13 +1,13 @@
-"""The libraries that a wheel's dependencies bring, as far as `--with` shows them."""
+"""The libraries that a wheel's dependencies provide, read from what `--with` names."""
 
 import email
-import functools
 import importlib.metadata
 import posixpath
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -21,11 +21,12 @@ from build_tools._binaries.elf import Span
 from build_tools._binaries.linkage import linkage_of
 from build_tools._binaries.segments import Segments
 from build_tools._util.errors import InputError
-from build_tools._wheel.archive import open_wheel
+from build_tools._util.log import log
+from build_tools._wheel.archive import Archive, reporting_damage
 from build_tools._wheel.binary import host_of
 
 LIBRARY_NAME = re.compile(r"\.so(\.\d+)*$")
-_SEARCHED = "/library-path"  # where a plain folder's libraries are taken to lie
+_SEARCHED = "/library-path"  # the imaginary place of a plain folder's libraries
 
 Reader = Callable[[str], File | None]  # given the path as installed
 
@@ -40,15 +41,16 @@ class Distribution:
 
 class Dependencies:
     def __init__(self, given: Iterable[Distribution], claims: Claims, uses_torch: bool) -> None:
-        """Of an environment, only what the wheel requires counts. A bare library gets all of it."""
+        """Only packages that the wheel requires count. For a library without a wheel, all do."""
         given = list(given)
         known = {d.name: d for d in reversed(given) if d.name and d.name != claims.name}
-        wanted = [r for requirements in claims.requirements_by_user() for r in requirements]
-        _require_admitted(known, claims)
+        wanted = [r for requirements in claims.requirement_sets() for r in requirements]
+        _require_allowed_versions(known, wanted)
         wanted += [Requirement("torch")] if uses_torch else []
         wanted += [] if claims.name else map(Requirement, known)
         self.seen, lacking = _required(wanted, known)
         self.unseen = sorted(lacking - {"torch", claims.name, *rules()["brings_no_library"]})
+        log.debug("--with: using %s, because the wheel requires them", self.seen or "no packages")
         taken = [*(d for d in given if not d.name), *(known[name] for name in self.seen)]
         self._readers = {path: read for d in taken for path, read in d.libraries.items()}
         self._files: dict[str, File | None] = {}
@@ -80,14 +82,14 @@ def read_distributions(path: Path) -> list[Distribution]:
     if found := [d for d in importlib.metadata.distributions(path=sites) if d.read_text("RECORD")]:
         return list(map(_of_installed, found))
     libraries: dict[str, Reader] = {
-        f"{_SEARCHED}/{file.name}": functools.partial(_read_file, file)
+        f"{_SEARCHED}/{file.name}": partial(_read_file, file)
         for file in sorted(path.iterdir())
         if LIBRARY_NAME.search(file.name)
     }
     if not libraries:
         raise InputError(
             f"--with: {path} has no installed packages and no shared libraries. Give a wheel, "
-            "a Python environment, or the folder that holds the libraries."
+            "a Python environment, or the folder that contains the libraries."
         )
     return [Distribution("", "", (), libraries)]
 
@@ -95,26 +97,23 @@ def read_distributions(path: Path) -> list[Distribution]:
 def _of_installed(found: importlib.metadata.Distribution) -> Distribution:
     names = (line.partition(",")[0] for line in (found.read_text("RECORD") or "").splitlines())
     libraries: dict[str, Reader] = {
-        normalized(f"{SITE}/{name}"): functools.partial(
-            _read_file, Path(str(found.locate_file(name)))
-        )
-        for name in names
-        if LIBRARY_NAME.search(name)
+        normalized(f"{SITE}/{name}"): partial(_read_file, Path(str(found.locate_file(name))))
+        for name in filter(LIBRARY_NAME.search, names)
     }
     return _distribution(found.read_text("METADATA") or "", libraries)
 
 
 def _of_wheel(wheel: Path) -> Distribution:
-    with open_wheel(wheel) as archive:
+    with reporting_damage(wheel):
+        archive = Archive(wheel)  # it stays open, because its libraries are read only on demand
         names = archive.namelist()
         found = [name for name in names if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)]
         if not found:
             raise InputError(f"--with: {wheel} has no .dist-info/METADATA, so it is not a wheel")
         metadata = archive.read(found[0]).decode(errors="replace")
     libraries: dict[str, Reader] = {
-        installed_path(name): functools.partial(_read_member, wheel, name)
-        for name in names
-        if LIBRARY_NAME.search(name)
+        installed_path(name): partial(_read_member, wheel, archive, name)
+        for name in filter(LIBRARY_NAME.search, names)
     }
     return _distribution(metadata, libraries)
 
@@ -134,36 +133,35 @@ def _read_file(file: Path, path: str) -> File | None:
         return None  # a dangling link, or a file that was removed
 
 
-def _read_member(wheel: Path, name: str, path: str) -> File | None:
-    with open_wheel(wheel) as archive, tempfile.TemporaryFile() as copy:
+def _read_member(wheel: Path, archive: Archive, name: str, path: str) -> File | None:
+    with reporting_damage(wheel), tempfile.TemporaryFile() as copy:
         copy.writelines(archive.chunks(archive.getinfo(name)))
         copy.flush()
         return _read(Span.of_file(copy), path, f"{name} of {wheel.name}")
 
 
-def _read(span: Span, path: str, label: str) -> File | None:
+def _read(span: Span, path: str, shown_as: str) -> File | None:
     try:
-        return File(path, label, host_of(span), linkage_of(Segments(span)), is_own=False)
+        return File(path, shown_as, host_of(span), linkage_of(Segments(span)), is_own=False)
     except ValueError:
-        return None  # such as a linker script; the library then counts as not seen
+        return None  # such as a linker script; the library then counts as not read
 
 
-def _require_admitted(known: Mapping[str, Distribution], claims: Claims) -> None:
-    """A failure beside a version that the wheel rules out would be no fault of the wheel's."""
-    wanted = [r for requirements in claims.requirements_by_user() for r in requirements]
+def _require_allowed_versions(known: Mapping[str, Distribution], wanted: list[Requirement]) -> None:
+    """It is not the wheel's fault if it fails beside a version that it rules out."""
     for name, found in known.items():
         own = [r for r in wanted if canonicalize_name(r.name) == name]
         if own and not any(any(r.specifier.filter([found.version], prereleases=True)) for r in own):
             raise InputError(
                 f"--with gives {name} {found.version}, but the wheel requires {own[0]}. "
-                "Give a version that it admits."
+                "Give a version that it allows."
             )
 
 
 def _required(
     wanted: Iterable[Requirement], known: Mapping[str, Distribution]
 ) -> tuple[list[str], set[str]]:
-    """Those of `known` that these requirements lead to, and the names that it lacks."""
+    """The packages in `known` that are required, even indirectly, and the names of the others."""
     pending = [(requirement, True) for requirement in wanted]
     done: dict[tuple[str, str], None] = {}
     lacking = set()
@@ -175,7 +173,7 @@ def _required(
         for extra in ("", *sorted(requirement.extras)):
             if (name, extra) not in done:
                 done[name, extra] = None
-                # What torch requires is covered by the rules for CUDA and ROCm.
+                # What torch requires is covered by the rules for vendors' libraries.
                 is_open = counts and name not in ("torch", *rules()["brings_no_library"])
                 pending += ((r, is_open) for r in _requirements(known[name], extra))
     return list(dict.fromkeys(name for name, _ in done)), lacking
@@ -190,8 +188,8 @@ def _requirements(distribution: Distribution, extra: str) -> Iterator[Requiremen
         raise InputError(f"--with: {distribution.name}'s metadata is invalid: {error}") from error
 
 
-def extra_that_may_bring(claims: Claims, library: str) -> str | None:
-    """An optional dependency that is named after the library, as `foo-cu13` for `libfoo.so`."""
+def extra_that_may_provide(claims: Claims, library: str) -> str | None:
+    """An optional dependency that is named after the library, like `foo-cu13` for `libfoo.so`."""
     word = re.split(r"[-_.\d]", library.removeprefix("lib"))[0].lower()
     optional = (r.name for r in claims.requirements if is_extra(r))
     return next((name for name in optional if len(word) > 2 and word in name.lower()), None)

@@ -1,4 +1,4 @@
-"""A wheel's files against its RECORD, and its size against the limit."""
+"""Checks a wheel's files against its RECORD, and its size against the limit."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ from build_tools._audit.findings import Finding, megabytes
 from build_tools._util.text import listing
 from build_tools._wheel.contents import Contents
 
-_USUAL_LIMIT = 100e6  # PyPI's, until a project asks for more
+_USUAL_LIMIT = 100e6  # PyPI's limit, unless a project asks for more
 _UNHASHED = ("/RECORD", "/RECORD.jws", "/RECORD.p7s")
 
 
@@ -39,6 +39,6 @@ def check_size(contents: Contents, limit_mb: float | None) -> Iterator[Finding]:
         members = sorted(contents.members.items(), key=lambda item: -item[1].stored_size)[:5]
         largest = ", ".join(f"{path} ({megabytes(member.stored_size)})" for path, member in members)
         whose = "PyPI's usual limit" if limit_mb is None else "the limit"
-        message = f"it has {megabytes(size)}, over {whose} of {limit / 1e6:g} MB."
-        message += f" Largest: {largest}" * bool(largest)
+        message = f"its size is {megabytes(size)}, over {whose} of {limit / 1e6:g} MB."
+        message += f" Largest: {largest}" if largest else ""
         yield Finding("size", message, "warning" if limit_mb is None else "error")

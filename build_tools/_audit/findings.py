@@ -1,9 +1,10 @@
-"""One thing that an audit found."""
+"""The errors and warnings that an audit reports."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from build_tools._binaries.demangle import demangle
 from build_tools._util.text import counted, listing
 
 NOT_CHECKED = "not checked"
@@ -25,13 +26,13 @@ def not_checked(check: str, message: str) -> Finding:
 
 
 class Grouped:
-    """Joins findings that differ only in the names that they list; warnings across files too."""
+    """Merges findings that differ only in the names that they list. Warnings merge across files."""
 
     def __init__(self) -> None:
         self._groups: dict[tuple[Finding, str], tuple[dict[str, None], dict[str, None]]] = {}
 
     def add(self, template: Finding, library: str, names: Iterable[str] = ()) -> None:
-        """The template's message has `{library}`, and may have `{names}`."""
+        """The template's message contains `{library}`, and may contain `{names}`."""
         key = (template, library if template.severity == "error" else "")
         libraries, listed = self._groups.setdefault(key, ({}, {}))
         libraries[library] = None
@@ -43,7 +44,7 @@ class Grouped:
             subject = f"{first} (and {counted(len(others), 'other file')})" if others else first
             most = 12 if template.severity == "error" else 3
             message = template.message.replace("{library}", subject)
-            message = message.replace("{names}", listing(list(names), most))
+            message = message.replace("{names}", listing(list(map(demangle, names)), most))
             yield Finding(template.check, message, template.severity)
 
 

@@ -1,4 +1,4 @@
-"""Where a wheel's files lie once it is installed, in an environment with made-up folder names."""
+"""Where a wheel's files are after installation, in an imaginary Python environment."""
 
 import posixpath
 import re

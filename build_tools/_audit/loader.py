@@ -14,11 +14,11 @@ ORIGIN = re.compile(r"\$ORIGIN\b|\$\{ORIGIN\}")
 
 @dataclass(frozen=True, eq=False)
 class File:
-    path: str  # as installed
-    label: str  # as messages name it
+    path: str  # after installation
+    shown_as: str  # its name in messages
     host: str | None  # None if it is not a library or a program
     linkage: Linkage
-    is_own: bool  # and not a dependency's
+    is_own: bool  # it is in the audited wheel, not in a dependency
 
 
 class Files(Protocol):
@@ -27,15 +27,15 @@ class Files(Protocol):
     def has_folder(self, path: str) -> bool: ...
 
     def loaded_elsewhere(self, name: str) -> File | None:
-        """A library of that name that the process may get without the needer's search path."""
+        """A library of that name that the process may load without using a search path."""
 
 
 @dataclass(frozen=True)
 class Need:
-    """A needed library that the search path does not give."""
+    """A needed library that is not found on the search path."""
 
     name: str
-    needer: File
+    needed_by: File
     searched: Sequence[str]
     found: File | None = None  # what `loaded_elsewhere` gave, or a file that stops the search
 
@@ -67,41 +67,41 @@ def load(root: File, files: Files, is_preloaded: Callable[[str], bool]) -> Scope
     """Breadth first. A name or soname that is already in the process is never searched for."""
     scope, inherited = Scope(root), {}
 
-    def add(file: File, from_needers: list[str]) -> None:
+    def add(file: File, from_parents: list[str]) -> None:
         if file not in inherited:
             scope.loaded.append(file)
             own = [] if file.linkage.is_runpath else list(_search_path(file, files))
-            inherited[file] = own + from_needers
+            inherited[file] = own + from_parents
             if file.linkage.soname:
                 scope.by_name.setdefault(file.linkage.soname, file)
 
     add(root, [])
-    for needer in scope.loaded:
-        is_runpath = needer.linkage.is_runpath
-        folders = list(_search_path(needer, files)) if is_runpath else inherited[needer]
-        for name in needer.linkage.needed:
+    for needed_by in scope.loaded:
+        is_runpath = needed_by.linkage.is_runpath
+        folders = list(_search_path(needed_by, files)) if is_runpath else inherited[needed_by]
+        for name in needed_by.linkage.needed:
             if name in scope.by_name:
                 continue
-            file = None if is_preloaded(name) else _search(name, needer, folders, files)
+            file = None if is_preloaded(name) else _search(name, needed_by, folders, files)
             if file and (file.host is None or file.linkage.is_program):
-                scope.invalid.append(Need(name, needer, folders, file))
+                scope.invalid.append(Need(name, needed_by, folders, file))
                 file = None
             elif file is None:
                 file = files.loaded_elsewhere(name)
-                scope.outside.append(Need(name, needer, folders, file))
+                scope.outside.append(Need(name, needed_by, folders, file))
             scope.by_name[name] = file
             if file:
-                add(file, inherited[needer])
+                add(file, inherited[needed_by])
     return scope
 
 
-def _search(name: str, needer: File, folders: Sequence[str], files: Files) -> File | None:
-    """A library for another CPU is passed over. Any other file of that name ends the search."""
+def _search(name: str, needed_by: File, folders: Sequence[str], files: Files) -> File | None:
+    """A library for another CPU is skipped. Any other file of that name ends the search."""
     if "/" in name:
-        folder = _expanded(posixpath.dirname(name), needer, files)
+        folder = _expanded(posixpath.dirname(name), needed_by, files)
         folders, name = [folder] if folder else [], posixpath.basename(name)
     found = (files.at(f"{folder}/{name}") for folder in folders)
-    return next((file for file in found if file and file.host in (None, needer.host)), None)
+    return next((file for file in found if file and file.host in (None, needed_by.host)), None)
 
 
 def _search_path(file: File, files: Files) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Whether the loader agrees to map a file, on every machine that the tag admits."""
+"""Checks that the loader can map each file into memory, on every machine that the tag allows."""
 
 import itertools
 from collections.abc import Iterator
@@ -22,28 +22,28 @@ def check_mapping(process: Process) -> Iterator[Finding]:
     glibc = process.policy.glibc if process.policy else (0, 0)
     for file in process.files:
         if problem := _misalignment(file, glibc):
-            grouped.add(Finding("page-size", f"{{library}} {problem}"), file.label)
+            grouped.add(Finding("page-size", f"{{library}} {problem}"), file.shown_as)
     for scope in (scope for scope in process.scopes if not scope.root.linkage.is_program):
         root = process.binary(scope.root)
         for file in (file for file in scope.loaded if file.is_own):
-            for finding in _refusals(file):
-                grouped.add(finding, file.label)
+            for finding in _check_flags(file):
+                grouped.add(finding, file.shown_as)
             if (size := file.linkage.static_tls_bytes) > _SPARE_STATIC_TLS:
                 message = (
                     f"{{library}} has {size:,} bytes of initial-exec thread-local storage, which "
                     "dlopen has no room for. Compile it without -ftls-model=initial-exec"
                 )
                 if module_name(root) or not process.usage.loads_globally:
-                    grouped.add(Finding("dlopen", message), file.label)
+                    grouped.add(Finding("dlopen", message), file.shown_as)
                 else:
-                    grouped.add(not_checked("dlopen", f"{message}, or preload it"), file.label)
+                    grouped.add(not_checked("dlopen", f"{message}, or preload it"), file.shown_as)
     return iter(grouped)
 
 
-def _refusals(file: File) -> Iterator[Finding]:
+def _check_flags(file: File) -> Iterator[Finding]:
     linkage = file.linkage
     stack = next((segment for segment in linkage.segments if segment.type == STACK), None)
-    # Without the header, the CPU's default holds.
+    # Without the header, the CPU's default applies.
     if stack.flags & EXECUTE if stack else file.host == "x86_64":
         yield Finding(
             "stack",
@@ -74,5 +74,5 @@ def _misalignment(file: File, glibc: Glibc) -> str | None:
             f"machines with {page >> 10} KiB pages. Link it with -z max-page-size={page}"
         )
     if is_strict and any((s.address - s.offset) % (s.alignment or 1) for s in loaded):
-        return "has a segment off its stated alignment, so glibc before 2.35 does not load it"
+        return "has a misaligned segment, so glibc before 2.35 does not load it"
     return None

@@ -1,4 +1,4 @@
-"""A library against its wheel's platform tag: the CPU, the system's versions, copies and RPATHs."""
+"""Checks libraries against the platform tag: CPU, symbol versions, bundled copies and RPATHs."""
 
 import posixpath
 import re
@@ -10,6 +10,7 @@ from build_tools._audit.loader import ORIGIN, File
 from build_tools._audit.process import Process
 from build_tools._audit.rules import is_torch_library, rules
 from build_tools._audit.usage import module_name
+from build_tools._binaries.demangle import demangle
 from build_tools._binaries.linkage import CPYTHON
 from build_tools._binaries.manylinux import all_policies, oldest_glibc, policy_of
 from build_tools._util.text import listing
@@ -22,6 +23,7 @@ _CPU_NAMES = {
     "i686": "i[36]86|x86(?!.64)",
     "armv7l": "arm",
 }
+_ABSOLUTE_RPATH = warning("rpath", "{library} looks for libraries in {names}")
 _VERSION_CHECKS = {"GLIBC": "glibc", "GLIBCXX": "libstdc++", "CXXABI": "libstdc++"}
 
 
@@ -37,14 +39,12 @@ def check_platform(process: Process) -> Iterator[Finding]:
         if process.contents.is_wheel and (finding := _check_copy(file, process)):
             yield finding
         if outside := [repr(path) for path in file.linkage.rpaths if not ORIGIN.match(path)]:
-            grouped.add(
-                warning("rpath", "{library} looks for libraries in {names}"), file.label, outside
-            )
+            grouped.add(_ABSOLUTE_RPATH, file.shown_as, outside)
     yield from grouped
 
 
 def system_versions(process: Process) -> dict[File, list[str]]:
-    """The symbol versions that each file needs of the machine, and not of a bundled library."""
+    """The symbol versions that each file needs from the system, not from a bundled library."""
     found: dict[File, dict[str, None]] = {file: {} for file in process.files}
     for scope in process.scopes:
         for file in (file for file in scope.loaded if file in found):
@@ -55,7 +55,7 @@ def system_versions(process: Process) -> dict[File, list[str]]:
 
 
 def _check_cpu(library: Binary, platform: str, process: Process) -> Iterator[Finding]:
-    """A library for another CPU is a fault only if the host would load it."""
+    """A library for another CPU is an error only if the host would load it."""
     assert library.host
     problem = f"{library.path} is for {library.host}, but the tag is {platform}"
     native = [b for b in process.contents.binaries if b.host and b.host == machine_of(platform)]
@@ -86,7 +86,7 @@ def _check_versions(file: File, versions: list[str], process: Process) -> Iterat
     assert file.host
     tag = next(name for name in process.claims.platforms if policy_of(name) == policy)
     floor = oldest_glibc(file.host, versions)
-    fits = "manylinux_{}_{} would be true".format(*floor) if floor else "no known tag allows that"
+    fits = "it needs manylinux_{}_{}".format(*floor) if floor else "no known tag allows that"
     # Between two policies, or past the last, only glibc's own versions are known.
     later = next((p for p in all_policies() if p.glibc >= policy.glibc), None)
     groups: dict[tuple[str, bool], list[str]] = {}
@@ -99,7 +99,7 @@ def _check_versions(file: File, versions: list[str], process: Process) -> Iterat
             named = f"{file.linkage.versions[version]}@{version}".lstrip("@")
             groups.setdefault((check, bool(is_known)), []).append(named)
     for (check, is_too_new), names in groups.items():
-        needs = f"{file.label} needs {listing(names, 3)}"
+        needs = f"{file.shown_as} needs {listing(list(map(demangle, names)), 3)}"
         if is_too_new:
             yield Finding(check, f"{needs}, too new for the tag {tag}; {fits}")
         else:
@@ -107,15 +107,15 @@ def _check_versions(file: File, versions: list[str], process: Process) -> Iterat
 
 
 def _check_copy(file: File, process: Process) -> Finding | None:
-    """A copy does harm once it is loaded in place of the driver, or beside torch's own."""
-    name = file.linkage.soname or posixpath.basename(file.label)
+    """A copy is an error only if it is loaded in place of the driver, or beside torch's own."""
+    name = file.linkage.soname or posixpath.basename(file.shown_as)
     is_driver, is_torch, is_runtime = (
         re.match(rules()[key], name) for key in ("driver_copy", "torch_copy", "runtime_copy")
     )
     home = "torch-npu" if "_npu" in name else "torch"
     if not (is_driver or is_runtime or (is_torch and process.claims.name != home)):
         return None
-    message = f"{file.label} is a copy of {name}, which should be the machine's or torch's"
+    message = f"{file.shown_as} is a copy of {name}, which the system or torch should provide"
     is_loaded = any(file in scope.loaded[1:] for scope in process.scopes)
     if is_loaded and (is_driver or (is_torch and process.uses_torch)):
         return Finding("bundled", f"{message}, and the wheel's libraries load it")

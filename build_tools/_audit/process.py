@@ -1,4 +1,4 @@
-"""A process that has a wheel installed: what each of the wheel's files loads there."""
+"""Simulates a process in which the wheel is installed, to see what each of its files loads."""
 
 import functools
 import posixpath
@@ -12,6 +12,7 @@ from build_tools._audit.rules import DYNAMIC_LOADER, is_torch_library, rules, st
 from build_tools._audit.usage import Usage, module_name
 from build_tools._binaries.linkage import Linkage
 from build_tools._binaries.manylinux import all_policies, policy_of
+from build_tools._util.log import log
 from build_tools._wheel.binary import Binary
 from build_tools._wheel.contents import Contents
 
@@ -43,11 +44,11 @@ class Process:
         self.policy = min(policies, key=lambda policy: policy.glibc, default=None)
 
     def binary(self, file: File) -> Binary:
-        return self._binaries[file.label]
+        return self._binaries[file.shown_as]
 
     @functools.cached_property
     def exports(self) -> set[str]:
-        """Of all the wheel's libraries."""
+        """The symbols that any library in the wheel defines."""
         return {name for file in self.files for name in file.linkage.exports}
 
     def is_system(self, name: str) -> bool:
@@ -63,18 +64,17 @@ class Process:
 
     @functools.cached_property
     def scopes(self) -> list[Scope]:
-        """One for each file that is opened first: a module, a program, or one that none needs."""
+        """One for each entry point: a module, a program, or a library that no other one needs."""
         every = {file: self._load(file) for file in self.files}
-        # Of libraries that need each other, any can be the first.
-        needers: dict[File, list[File]] = {file: [] for file in self.files}
+        # If libraries need each other, any of them can be loaded first.
+        users: dict[File, list[File]] = {file: [] for file in self.files}
         for root, scope in every.items():
             for file in scope.loaded[1:]:
-                needers.setdefault(file, []).append(root)
+                users.setdefault(file, []).append(root)
         return [
             scope
             for root, scope in every.items()
-            if module_name(self.binary(root))
-            or all(needer in scope.loaded for needer in needers[root])
+            if module_name(self.binary(root)) or all(user in scope.loaded for user in users[root])
         ]
 
     def _load(self, root: File) -> Scope:
@@ -82,7 +82,10 @@ class Process:
             is_there = name in rules()["loaded_by_python"] or self.is_from_torch(name)
             return is_there and not root.linkage.is_program
 
-        return load(root, self, is_preloaded)
+        scope = load(root, self, is_preloaded)
+        for name, file in scope.by_name.items():
+            log.debug("%s: %s is %s", root.shown_as, name, file.shown_as if file else "not read")
+        return scope
 
     def at(self, path: str) -> File | None:
         if path in self._members and path not in self._own:
@@ -94,7 +97,7 @@ class Process:
         return path in self.folders or path in self.dependencies.folders or path in always
 
     def loaded_elsewhere(self, name: str) -> File | None:
-        """A library that was opened by its path is known to later ones by its soname alone."""
+        """A library that was opened by its path is found by later ones only by its soname."""
         if self.is_system(name):
             return None
         if name in self._by_soname and not (self.is_from_torch(name) or stack_of(name)):

@@ -1,4 +1,4 @@
-"""A library's imports and name against the Pythons that its wheel admits."""
+"""Checks a library's imports and file name against the Pythons that its wheel allows."""
 
 import ctypes
 import functools
@@ -25,13 +25,13 @@ _SUFFIX = re.compile(r"\.cpython-3(\d{1,3})(t?)[a-z]*-")
 def check_python(process: Process) -> Iterator[Finding]:
     grouped = Grouped()
     tags = sorted({Tag(tag.interpreter, tag.abi, "any") for tag in process.claims.tags}, key=str)
-    admitted = [(tag, minors) for tag in tags if (minors := process.claims.pythons(tag))]
+    allowed = [(tag, minors) for tag in tags if (minors := process.claims.pythons(tag))]
     modules: dict[str, list[str]] = {}
     for file in process.files:
         if module := module_name(process.binary(file)):
-            modules.setdefault(module, []).append(file.label)
+            modules.setdefault(module, []).append(file.shown_as)
     for paths in modules.values():
-        for tag, minors in admitted:
+        for tag, minors in allowed:
             yield from _check_names(paths, tag, minors, process)
     for file in (file for file in process.files if not file.linkage.is_program):
         imports = [
@@ -39,19 +39,19 @@ def check_python(process: Process) -> Iterator[Finding]:
             for reference in file.linkage.references
             if CPYTHON.match(reference.name) and reference.name not in process.exports
         ]
-        suffix = _SUFFIX.search(file.label) if module_name(process.binary(file)) else None
-        for tag, minors in admitted if imports else ():
+        suffix = _SUFFIX.search(file.shown_as) if module_name(process.binary(file)) else None
+        for tag, minors in allowed if imports else ():
             # A module with a version in its name is imported by that Python alone.
             own = [minor for minor in minors if minor == int(suffix[1])] if suffix else minors
             for finding, names in _check_imports(imports, tag, own) if own else ():
-                grouped.add(finding, file.label, names)
+                grouped.add(finding, file.shown_as, names)
     yield from grouped
 
 
 def _check_names(
     paths: Sequence[str], tag: Tag, minors: Sequence[int], process: Process
 ) -> Iterator[Finding]:
-    """Of the files of one module, each admitted Python must find one."""
+    """Each Python that the wheel allows must find one of this module's files."""
     suffixes = [_SUFFIX.search(posixpath.basename(path)) for path in paths]
     if not all(suffixes):
         return
@@ -76,7 +76,7 @@ def _check_imports(
         yield Finding("python-abi", f"{prefix} from CPython, but {_claim(tag)}"), imports
         return
     oldest, python = minors[0], f"CPython 3.{minors[0]}"
-    outside = [name for name in imports if not _is_lasting(name, oldest)]
+    outside = [name for name in imports if not _exists_since(name, oldest)]
     if not outside:
         return
     if len(minors) > 1:
@@ -105,14 +105,14 @@ def _early_exports() -> dict[str, Any]:
     return dict(json.loads(EARLY_EXPORTS.read_bytes()))
 
 
-def _is_lasting(name: str, minor: int) -> bool:
+def _exists_since(name: str, minor: int) -> bool:
     """Whether that Python and every later one has it. Many joined the stable ABI years late."""
     since = _early_exports()["since"].get(name, stable_since().get(name))
     return since is not None and since <= minor
 
 
 def _is_known_absent(name: str, minor: int) -> bool:
-    """The table tells nothing of a Python outside the range that it was read from."""
+    """The table says nothing about Pythons outside the range that it was read from."""
     table = _early_exports()
     return bool(minor <= table["newest"] and table["since"].get(name) != table["oldest"])
 

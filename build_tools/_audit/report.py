@@ -1,4 +1,4 @@
-"""What an audit found, as a value."""
+"""The result of an audit."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
@@ -20,7 +20,7 @@ class AuditReport:
     size: int
     tags: tuple[str, ...]
     archs: tuple[str, ...]
-    devices: tuple[str, ...]  # those for which every library has code
+    devices: tuple[str, ...]  # the devices for which every library has code
     oldest_torch: str | None  # by the C shim's symbols; None if they all predate 2.10
     oldest_platform: str | None
     operators: tuple[str, ...] | None
@@ -38,7 +38,7 @@ class AuditReport:
 
     @property
     def error_lines(self) -> str:
-        """Each on a new, indented line, to follow a sentence."""
+        """Each error on a new, indented line, to append to a sentence."""
         return "".join(f"\n  {finding.check}: {finding.message}" for finding in self.errors)
 
     @property
@@ -57,15 +57,15 @@ class AuditReport:
             "oldest_torch": self.oldest_torch,
             "oldest_platform": self.oldest_platform,
             "operators": None if self.operators is None else list(self.operators),
-            "libraries": [_described(binary, kernels) for binary in self.binaries],
+            "libraries": [_binary_json(binary, kernels) for binary in self.binaries],
             "findings": [asdict(finding) for finding in self.findings],
             "against": self.comparison and asdict(self.comparison),
         }
 
 
-def _described(binary: Binary, with_kernels: bool) -> dict[str, Any]:
+def _binary_json(binary: Binary, with_kernels: bool) -> dict[str, Any]:
     code = {arch: binary.code[arch] for arch in sorted(binary.code, key=arch_order)}
-    described = {
+    fields = {
         "path": binary.path,
         "size": binary.size,
         "host": binary.host,
@@ -73,14 +73,12 @@ def _described(binary: Binary, with_kernels: bool) -> dict[str, Any]:
         "rpaths": list(binary.linkage.rpaths),
         "cpp_torch_imports": sum(bool(TORCH_CPP.match(name)) for name in binary.linkage.imports),
         "cpython_imports": sum(bool(CPYTHON.match(name)) for name in binary.linkage.imports),
-        "archs": {
-            arch: {"size": own.size, "kernels": len(own.kernels)} for arch, own in code.items()
-        },
+        "archs": {a: {"size": own.size, "kernels": len(own.kernels)} for a, own in code.items()},
     }
     if with_kernels:
-        listed = ((arch, kernel) for arch, own in code.items() for kernel in own.kernels.values())
-        described["kernels"] = [
+        fields["kernels"] = [
             {"arch": arch, **{key: getattr(kernel, key) for key in _KERNEL_KEYS}}
-            for arch, kernel in listed
+            for arch, own in code.items()
+            for kernel in own.kernels.values()
         ]
-    return described
+    return fields

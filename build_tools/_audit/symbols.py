@@ -1,4 +1,4 @@
-"""Whether each symbol and each symbol version is found.
+"""Checks that each symbol and each symbol version is found.
 
 Python and ctypes open a library with RTLD_NOW, so one missing function stops the import.
 """
@@ -25,10 +25,10 @@ def check_symbols(process: Process) -> Iterator[Finding]:
         lookup = _Lookup(scope, process)
         for file in (file for file in scope.loaded if file.is_own):
             for finding, version in _missing_versions(file, scope):
-                grouped.add(finding, file.label, [version])
+                grouped.add(finding, file.shown_as, [version])
             for reference in file.linkage.references:
-                if problem := lookup.judge(reference, file):
-                    grouped.add(problem, file.label, [str(reference)])
+                if problem := lookup.check(reference, file):
+                    grouped.add(problem, file.shown_as, [str(reference)])
     return iter(grouped)
 
 
@@ -37,7 +37,7 @@ def _missing_versions(file: File, scope: Scope) -> Iterator[tuple[Finding, str]]
         provider = scope.by_name.get(name)
         # Of a library with no versions at all, the loader only warns.
         if provider and provider.linkage.defined_versions:
-            message = f"{{library}} needs the version {{names}}, which {provider.label} lacks"
+            message = f"{{library}} needs the version {{names}}, which {provider.shown_as} lacks"
             for version in versions:
                 if version not in provider.linkage.defined_versions:
                     yield Finding("symbol", message), version
@@ -63,19 +63,19 @@ class _Lookup:
             and not re.fullmatch(r"lib(c10|torch|shm)(_(cpu|cuda|python))?\.so", name)
         ]
 
-    def judge(self, reference: Reference, file: File) -> Finding | None:
-        """None if it is found, or if another check answers for it."""
+    def check(self, reference: Reference, file: File) -> Finding | None:
+        """None if it is found, or if another check covers it."""
         scope, name = self._scope, reference.name
         if reference.library and not scope.by_name.get(reference.library):
-            # `platform` judges the system's versions, and `needed` other libraries.
+            # `platform` checks the system's versions, and `needed` other libraries.
             is_absent = is_absent_from_system(reference, file.host) and not scope.defines(reference)
             return _UNDEFINED if is_absent else None
         if scope.defines(reference) or (self._in_python and CPYTHON.match(name)):
             return None
         if reference.library:
-            return self._judge_missing(reference, file)
+            return self._check_missing(reference, file)
         if self._links_torch and (SHIM.match(name) or _is_torch_cpp(name)):
-            return None  # `torch_abi` judges these
+            return None  # `torch_abi` checks these
         if any(re.match(stack.symbols, first_word(name)) for stack in self._stacks):
             return None  # `needed` says that those libraries were not checked
         libraries = filter(None, map(system_library, self._system))
@@ -83,61 +83,60 @@ class _Lookup:
         policy = self._process.policy
         if any(not policy or policy.allows(file.host or "", version) for version in versions):
             return None
-        return self._judge_missing(reference, file, is_too_new=bool(versions))
+        return self._check_missing(reference, file, is_too_new=bool(versions))
 
-    def _judge_missing(self, reference: Reference, file: File, is_too_new: bool = False) -> Finding:
-        if doubt := self._doubt(reference):
-            return not_checked("symbol", f"{_IMPORTS}; {doubt}")
+    def _check_missing(self, reference: Reference, file: File, is_too_new: bool = False) -> Finding:
+        if why := self._why_unsure(reference):
+            return not_checked("symbol", f"{_IMPORTS}; {why}")
         if is_too_new:
-            return Finding("symbol", f"{_IMPORTS}, which the oldest system of its tag lacks")
+            return Finding("symbol", f"{_IMPORTS}, which is too new for its platform tag")
         owner = self._owner(reference)
         if owner is None:
             return _UNDEFINED
         problem = f"{_IMPORTS} from {owner}, but is not linked to it"
         root, usage = self._process.binary(self._scope.root), self._process.usage
         if any(file in s.loaded and s.defines(reference) for s in self._process.scopes):
-            return not_checked("symbol", f"{problem}; it loads only with a library that is")
+            return not_checked(
+                "symbol", f"{problem}; it loads only together with a library that is"
+            )
         if not usage.is_opened(root) or usage.why_optional(root):
             return not_checked("symbol", f"{problem}; it loads only if that has RTLD_GLOBAL")
         return Finding("symbol", f"{problem}, so it cannot load")
 
-    def _doubt(self, reference: Reference) -> str | None:
-        """What might define it, though nothing in sight does."""
+    def _why_unsure(self, reference: Reference) -> str | None:
+        """What may define it, although none of the libraries that were read does."""
         process, name = self._process, reference.name
         if self._links_torch and not reference.library and torch_may_export(name):
             return "torch may define that"
-        # A vendor's library may hold parts of a newer C++ library, as torch's do.
+        # A vendor's library may contain parts of a newer C++ library, as torch's do.
         if self._unknown or (self._stacks and first_word(name) == "std"):
             return "a needed library that was not read may define that"
         if lacking := [library for library in self._system if system_library(library) is None]:
             return f"this machine lacks {listing(lacking, 3)}, which may define that"
-        if reference.library:
-            return None
-        if not self._in_python:
+        if reference.library or not self._in_python:
             return None
         for stack in stacks():
             if self._has_torch and stack.comes_with_torch and re.match(stack.symbols, name):
                 return f"torch may have loaded that with {stack.name}"
         if unseen := process.dependencies.unseen:
-            return f"a dependency may load that ({listing(unseen, 3)}), which --with can show"
+            return f"a dependency may load that ({listing(unseen, 3)}); use --with to check"
         if process.usage.loads_globally:
             return "a script of the wheel loads libraries with RTLD_GLOBAL"
-        if found := next(
-            (f for f in process.dependencies.all() if f.linkage.defines(reference)), None
-        ):
-            return f"it is not linked to {found.label}, so a dependency must load that globally"
+        for file in process.dependencies.all():
+            if file.linkage.defines(reference):
+                return f"it is not linked to {file.shown_as}, so a dependency must load that first"
         if "/op_impl/" in self._scope.root.path or "/op_proto/" in self._scope.root.path:
-            return "CANN, which opens an op package, may define that"
+            return "the vendor's runtime, which opens the op package, may define that"
         return None
 
     def _owner(self, reference: Reference) -> str | None:
-        """A library in the process that defines it, but is out of the loader's sight."""
+        """A library in the process that defines it, but that the loader does not search."""
         if self._has_torch and not reference.library and torch_may_export(reference.name):
             is_own = SHIM.match(reference.name) or _is_torch_cpp(reference.name)
             if is_own and "torch" not in self._process.dependencies.seen:
                 return "torch"
         defining = (file for file in self._process.files if file.linkage.defines(reference))
-        return next((file.label for file in defining), None)
+        return next((file.shown_as for file in defining), None)
 
 
 def _is_torch_cpp(name: str) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from build_tools._binaries.linkage import Linkage, Reference, read_linkage
 
-# A version of these has the same symbols on every system, though glibc moves them between files.
+# Such a version has the same symbols on every system, although glibc moves them between files.
 _FIXED_VERSION = re.compile(r"(GLIBC|GLIBCXX|CXXABI)_[\d.]+")
 _GLIBC = ("libc.so.6", "libm.so.6", "libpthread.so.0", "libdl.so.2", "librt.so.1")
 

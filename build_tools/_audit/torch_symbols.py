@@ -12,16 +12,16 @@ SHIM = re.compile(r"(aoti_)?torch_")
 SHIM_TABLE = Path(__file__).with_name("torch_shim.json")
 WORDS_TABLE = Path(__file__).with_name("torch_words.txt")
 
-# What may stand between _Z and the first name: a vtable, a thunk, a nested or local name, const.
+# What may come between _Z and the first name: a vtable, a thunk, a nested or local name, const.
 _MANGLED = re.compile(r"_Z(?:T[VTISWH]|G[VR]|T[hv](?:n?\d+_)+|[NZKVROLP])*(\d{0,4})")
 _C_WORD = re.compile(r"_*[A-Z]*[a-z]*")
 
 
 @dataclass(frozen=True)
 class Shim:
-    oldest: Minor  # of the releases that the table was read from
+    oldest: Minor  # the oldest release that the table was read from
     newest: Minor
-    added: dict[str, Minor]  # `oldest` for a function that is older still
+    added: dict[str, Minor]  # `oldest` also for a function that was added before that
     removed: dict[str, Minor]
 
 

@@ -1,4 +1,4 @@
-"""How a wheel's libraries come to be loaded, as far as its files show."""
+"""Guesses from a wheel's files how its libraries are loaded."""
 
 import functools
 import itertools
@@ -34,7 +34,7 @@ def module_name(library: Binary) -> str | None:
 
 
 def alternatives(libraries: Iterable[Binary]) -> dict[str, list[Binary]]:
-    """For each library, the other builds of it: with a like name, and mostly the same functions.
+    """For each library, the other builds of it: with a similar name, and mostly the same functions.
 
     A process picks one of them, such as the one for its CUDA version or its network.
     """
@@ -61,7 +61,7 @@ def _interface(library: Binary) -> set[str]:
 
 
 def _is_copy(one: Binary, other: Binary) -> bool:
-    """A wheel holds no links, so libfoo.so and libfoo.so.1 are two equal files."""
+    """A wheel has no symbolic links, so libfoo.so and libfoo.so.1 are two equal files."""
     return (one.size, one.linkage, one.code) == (other.size, other.linkage, other.code)
 
 
@@ -106,7 +106,7 @@ class Usage:
         return library.path in self._alternatives
 
     def is_opened(self, library: Binary) -> bool:
-        """Whether the wheel itself is seen to open it."""
+        """Whether the wheel's own code appears to open it."""
         if self._contents.record is not None or module_name(library):
             return True
         return _is_named(library.path, self._loading_scripts)
@@ -121,7 +121,7 @@ class Usage:
         )
 
     def why_optional(self, library: Binary) -> str | None:
-        """For a file that no other links to: why a user may never load it."""
+        """For a file that no other file links to: why a user may never load it."""
         if library.linkage.is_program:
             is_command = posixpath.dirname(installed_path(library.path)) == SCRIPTS
             return None if is_command else "it is a program that may never be run"
@@ -133,7 +133,7 @@ class Usage:
             return None
         others = (other for other in self._libraries if other is not library)
         if self._opened or any("dlopen" in other.linkage.imports for other in others):
-            return "it looks like a plug-in, as no other library or script names it"
+            return "it looks like a plug-in, because no other library or script names it"
         return None
 
 

@@ -33,6 +33,14 @@ _DAMAGE = (
 
 
 class Archive(zipfile.ZipFile):
+    """Use it inside `reporting_damage`, or open it with `open_wheel`."""
+
+    def __init__(self, wheel: Path, file: IO[bytes] | None = None) -> None:
+        if not wheel.is_file():
+            raise InputError(f"there is no wheel at {wheel}")
+        super().__init__(file or wheel)
+        _check_members(wheel, self.infolist())
+
     def sha256(self) -> str:
         """Of the whole file. Do not call it while another thread reads a member."""
         assert self.fp
@@ -84,13 +92,15 @@ class Archive(zipfile.ZipFile):
 
 @contextmanager
 def open_wheel(wheel: Path, file: IO[bytes] | None = None) -> Iterator[Archive]:
-    """An error in the `with` block that a damaged zip file can cause is reported as such."""
-    if not wheel.is_file():
-        raise InputError(f"there is no wheel at {wheel}")
+    with reporting_damage(wheel), Archive(wheel, file) as archive:
+        yield archive
+
+
+@contextmanager
+def reporting_damage(wheel: Path) -> Iterator[None]:
+    """Turns the errors that a damaged zip file or record causes into one clear message."""
     try:
-        with Archive(file or wheel) as archive:
-            _check_members(wheel, archive.infolist())
-            yield archive
+        yield
     except RecordError as error:
         raise InputError(f"{wheel}: {error}") from error
     except _DAMAGE as error:

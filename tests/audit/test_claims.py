@@ -19,9 +19,14 @@ from build_tools._audit.python_abi import stable_since
 from build_tools._util.schemas import breaks
 
 from helpers.foreign import c_library, importer, make_wheel, messages
+from helpers.wheels import output_of
 from helpers.workspace import run_cli
 
 OLD_LINUX = "py3-none-manylinux_2_28_x86_64"
+
+
+def cxxfilt(symbol):
+    return output_of("c++filt", symbol).strip()
 
 
 @pytest.mark.parametrize(
@@ -44,7 +49,8 @@ OLD_LINUX = "py3-none-manylinux_2_28_x86_64"
 def test_symbols_decide_whatever_the_file_is_called(tmp_path, symbol, python, torch, check):
     files = {"peer/data.bin": importer(symbol)}
     report = audit(make_wheel(tmp_path, files, f"{python}-linux_x86_64", torch))
-    assert [(f.check, symbol in f.message) for f in report.errors] == [(check, True)] * bool(check)
+    expected = [(check, True)] if check else []
+    assert [(f.check, cxxfilt(symbol) in f.message) for f in report.errors] == expected
 
 
 @pytest.mark.parametrize(
@@ -57,7 +63,7 @@ def test_symbols_decide_whatever_the_file_is_called(tmp_path, symbol, python, to
 def test_a_symbol_too_new_for_the_tag_is_named(tmp_path, symbol, check, version):
     files = {"a.so": importer(symbol)}
     report = audit(make_wheel(tmp_path, files, OLD_LINUX))
-    assert f"{symbol}@{version}" in messages(report, check)
+    assert f"{cxxfilt(symbol)}@{version}" in messages(report, check)
     assert audit(make_wheel(tmp_path, files, f"py3-none-{report.oldest_platform}_x86_64")).ok
 
 
@@ -102,7 +108,7 @@ def test_a_tag_between_two_policies_has_its_own_glibc(tmp_path):
         ("m.cpython-311-x86_64-linux-gnu.so", "PyInit_m", "cp310", ">=3.10", False),
     ],
 )
-def test_a_version_in_a_file_s_name_binds_only_a_module(
+def test_a_version_in_the_file_name_matters_only_for_a_module(
     tmp_path, file, defines, python, requires, ok
 ):
     files, fields = {file: c_library(defines=defines)}, [f"Requires-Python: {requires}"]
@@ -110,7 +116,7 @@ def test_a_version_in_a_file_s_name_binds_only_a_module(
     assert (report.ok, bool(messages(report, "python-abi"))) == (ok, not ok)
 
 
-def test_a_symbol_that_the_one_admitted_python_lacks(tmp_path):
+def test_a_symbol_that_the_only_allowed_python_lacks(tmp_path):
     tag = "cp{0}{1}-cp{0}{1}-linux_x86_64".format(*sys.version_info)
     files = {"a.so": c_library(uses="PyFunction_NewWithQualName PyNo_SuchFunction")}
     assert "imports PyNo_SuchFunction, which" in messages(

@@ -98,7 +98,10 @@ CASES = {
         lambda: {MODULE: module(uses="getpid").replace(b"getpid", b"getpix")},
         "getpix",
     ),
-    "not linked to libstdc++": (lambda: {MODULE: module(uses="_Znwm")}, "_Znwm"),
+    "not linked to libstdc++": (
+        lambda: {MODULE: module(uses="_Znwm")},
+        "operator new(unsigned long)",
+    ),
     "not linked to the driver": (lambda: {MODULE: module(uses="cuInit")}, "cuInit"),
     "not linked to its own": (lambda: with_b() | {MODULE: module(uses="f")}, "not linked"),
     "no sections": (lambda: {MODULE: without_sections(module())}, None),
@@ -133,7 +136,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_the_verdict_is_the_loader_s(tmp_path, case):
+def test_the_verdict_matches_the_real_loader(tmp_path, case):
     make_files, word = CASES[case]
     wheel = wheel_of(tmp_path, make_files())
     real, report = really_open(install(wheel, tmp_path), MODULE), audit(wheel)
@@ -171,7 +174,7 @@ def test_random_libraries_resolve_as_the_loader_resolves_them(tmp_path, seeds):
         wheel = wheel_of(tmp_path / str(seed), files)
         site, contents = install(wheel, wheel.parent), read_contents(wheel)
         scopes = Process(contents, read_claims(contents)[0], ()).scopes
-        [scope] = (scope for scope in scopes if scope.root.label == MODULE)
+        [scope] = (scope for scope in scopes if scope.root.shown_as == MODULE)
         references = (
             r for file in scope.loaded for r in file.linkage.references if r.name[0] == "f"
         )
@@ -181,7 +184,7 @@ def test_random_libraries_resolve_as_the_loader_resolves_them(tmp_path, seeds):
         assert resolves == (real.returncode == 0), (seed, real.stderr)
         if resolves:
             mapped = set(re.findall(rf"{SITE}/(\S+)", real.stdout))
-            assert mapped == {file.label for file in scope.loaded}, seed
+            assert mapped == {file.shown_as for file in scope.loaded}, seed
         else:
             assert any(finding.check in ("needed", "symbol") for finding in report.findings), seed
         if report.errors:
@@ -219,7 +222,7 @@ def test_what_only_a_plug_in_or_a_program_needs_is_not_checked(tmp_path):
         assert "libmpi.so.40" in messages(report, "needed")
 
 
-def test_a_device_s_own_library_is_not_checked(tmp_path):
+def test_a_library_for_the_device_is_not_checked(tmp_path):
     files = {MODULE: module(), "p/op_impl/cpu/aicpu_kernel/libk.so": for_arm(c_library())}
     assert not_checked(audit(wheel_of(tmp_path, files)), "platform")
 

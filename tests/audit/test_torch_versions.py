@@ -22,8 +22,8 @@ LIBTORCH = Path(TORCH.locate_file("torch/lib/libtorch_cpu.so"))
 
 
 def linked_to_torch(uses="", **settings):
-    stand_in = c_library("-Wl,-soname,libtorch_cpu.so")
-    return {"p/a.so": c_library(uses=uses, needs=(("libtorch_cpu.so", stand_in),), **settings)}
+    stub = c_library("-Wl,-soname,libtorch_cpu.so")
+    return {"p/a.so": c_library(uses=uses, needs=(("libtorch_cpu.so", stub),), **settings)}
 
 
 def test_the_tables_agree_with_the_installed_torch():
@@ -52,7 +52,7 @@ def test_the_tables_agree_with_the_installed_torch():
         ("torch_from_a_later_release", ">=2.10", "not checked"),
     ],
 )
-def test_a_shim_function_against_the_admitted_releases(tmp_path, symbol, torch, verdict):
+def test_a_shim_function_against_the_allowed_releases(tmp_path, symbol, torch, verdict):
     report = audit(make_wheel(tmp_path, linked_to_torch(symbol), torch=torch))
     found = [f for f in report.findings if f.check == "torch-version" and symbol in f.message]
     kinds = ["error" if f.severity == "error" else f.message.partition(":")[0] for f in found]
@@ -80,20 +80,22 @@ def test_markers_choose_the_requirement(tmp_path):
     assert messages(audit(wheel), "torch-version")
 
 
-def test_a_fork_s_own_missing_function_is_not_put_down_to_torch(tmp_path):
-    symbol = "_Z11run_mha_fwdN2at6TensorE"  # run_mha_fwd(at::Tensor)
+def test_a_missing_function_of_the_fork_is_not_blamed_on_torch(tmp_path):
+    symbol = "_Z11run_mha_fwdN2at6TensorE"
     report = audit(make_wheel(tmp_path, linked_to_torch(symbol), torch="==2.13.0"))
-    assert [(f.check, symbol in f.message) for f in report.findings] == [("symbol", True)]
+    assert [(f.check, "run_mha_fwd(at::Tensor)" in f.message) for f in report.findings] == [
+        ("symbol", True)
+    ]
 
 
 def test_with_finds_a_symbol_that_the_installed_torch_lacks(tmp_path):
     there, gone = "_ZN2at15get_num_threadsEv", "_ZN2at4goneEv"
     wheel = make_wheel(tmp_path, linked_to_torch(f"{there} {gone}"), torch=f"=={TORCH.version}")
     assert "not checked" in messages(audit(wheel), "torch-abi", "warning")
-    assert f"imports {gone}, which" in messages(audit(wheel, dependencies=sys.prefix), "symbol")
+    assert "imports at::gone(), which" in messages(audit(wheel, dependencies=sys.prefix), "symbol")
 
 
-def test_our_requirement_admits_a_torch_built_from_source():
+def test_our_requirement_allows_a_torch_built_from_source():
     recipe = build_tools.load_recipe("example", REPOSITORY)
     admitted = Requirement(recipe.torch_requirement).specifier
     versions = ["2.9.1", "2.10.0a0+b558c986e8.nv25.11", "2.10.0", "2.16.0a0+git1234"]

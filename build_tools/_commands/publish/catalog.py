@@ -10,7 +10,7 @@ from typing import Any
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from build_tools._audit.audit import audit_contents
-from build_tools._audit.claims import disagreements
+from build_tools._audit.claims import check_file_name
 from build_tools._util.errors import BuildError, InputError
 from build_tools._util.reporter import Reporter
 from build_tools._util.text import read_user_text
@@ -51,7 +51,7 @@ def describe_wheel(wheel: Path) -> Listed:
     except (InvalidWheelFilename, ValueError) as error:
         raise InputError(f"{wheel} is not named as a wheel must be: {error}") from error
     contents = read_contents(wheel, with_sha256=True)
-    if problems := "".join(f"\n  {finding.message}" for finding in disagreements(contents)):
+    if problems := "".join(f"\n  {finding.message}" for finding in check_file_name(contents)):
         raise BuildError(
             f"the name of {wheel} disagrees with its metadata, so nothing was published. "
             f"Build it again in place of renaming it:{problems}"
