@@ -1,1 +1,1 @@
-"""From a pristine tree to a patched one, without writing to either."""
+"""Applies, rebases and rewrites patches. Source trees are patched in memory, never on disk."""

@@ -1,4 +1,4 @@
-"""Applies a series exactly, and names what became of each patch."""
+"""Applies a series of patches without fuzz, and gives each patch a status."""
 
 import posixpath
 import re
@@ -8,18 +8,19 @@ from typing import Literal
 
 from build_tools._patches.changes import Changes, changed
 from build_tools._patches.git_apply import Outcome, apply_to, named_paths
-from build_tools._patches.patchfile import HUNK, Patch
+from build_tools._patches.patchfile import Patch, diff_lines
 from build_tools._recipe.values import tree_path
 from build_tools._sources.tree import Tree
 from build_tools._util.errors import InputError, PatchError
 from build_tools._util.files import File
+from build_tools._util.log import log
 from build_tools._util.text import listing
 
 Status = Literal["applied", "not-needed", "upstreamed", "no-effect", "target-gone", "conflict"]
 
 # diff.mnemonicPrefix writes c/, i/, o/ or w/ in place of a/.
 _GIT_PREFIXES = re.compile(rb'^(diff --git "?[aciow]/|\+\+\+ "?b/)', re.MULTILINE)
-# Written under diff.noprefix: both sides have the same path.
+# Written with diff.noprefix: both sides have the same path.
 _NO_PREFIXES = re.compile(rb"^diff --git (.+) \1$", re.MULTILINE)
 
 
@@ -29,11 +30,11 @@ class PatchResult:
     sha256: str
     status: Status
     detail: str
-    files: tuple[str, ...] = ()  # what it changed
+    files: tuple[str, ...] = ()  # the files that it changed
 
     @property
     def blocks(self) -> bool:
-        """Whether a build would lack a change that the patch was there to make."""
+        """Whether the patch failed to apply, which stops a build."""
         return self.status in ("target-gone", "conflict")
 
     def as_json(self) -> dict[str, str]:
@@ -41,10 +42,10 @@ class PatchResult:
 
 
 @dataclass(frozen=True)
-class _Site:
-    """One reading of where a diff's paths lie in the tree."""
+class _Location:
+    """One way to map a diff's paths to paths in the tree."""
 
-    strip: int
+    strip: int  # as in `git apply -p`
     paths: Mapping[str, str]  # path in the diff -> path in the tree
 
 
@@ -52,6 +53,7 @@ def apply_series(tree: Tree, series: Iterable[Patch]) -> tuple[Tree, tuple[Patch
     results = []
     for patch in series:
         status, detail, changes = apply_patch(tree, patch)
+        log.debug("patch %s is %s (%s)", patch.name, status, detail)
         tree = changed(tree, changes)
         results.append(PatchResult(patch.name, patch.sha256, status, detail, tuple(changes)))
     return tree, tuple(results)
@@ -60,7 +62,7 @@ def apply_series(tree: Tree, series: Iterable[Patch]) -> tuple[Tree, tuple[Patch
 def require_unblocked(results: Sequence[PatchResult]) -> None:
     if blocked := [result for result in results if result.blocks]:
         lines = [f"{result.name}: {result.status}: {result.detail}" for result in blocked]
-        raise PatchError("\n".join([*lines, "Remake the patch against the pin, or delete it."]))
+        raise PatchError("\n".join([*lines, "Fix it with `patch edit`, or delete the patch."]))
 
 
 def apply_patch(tree: Tree, patch: Patch) -> tuple[Status, str, Changes]:
@@ -71,18 +73,18 @@ def apply_patch(tree: Tree, patch: Patch) -> tuple[Status, str, Changes]:
             raise InputError(f"{patch.path}: {error}") from error
         if objection:
             return "not-needed", f"it stands down, since {objection}", {}
-    site, before = _locate(tree, patch)
-    forward = _try(before, patch.diff, site.strip, reverse=False)
+    location, before = _locate(tree, patch)
+    forward = _apply_diff(before, patch.diff, location.strip, reverse=False)
     if forward.files is None or forward.shifted:
-        # A look-alike passage elsewhere can take the diff although its own already has it.
-        backward = _try(before, patch.diff, site.strip, reverse=True)
+        # The source may already have the change, while the diff matches similar code elsewhere.
+        backward = _apply_diff(before, patch.diff, location.strip, reverse=True)
         if backward.files is not None and (forward.files is None or not backward.shifted):
             return "upstreamed", "the pinned source already has this change", {}
     if forward.files is None:
-        return (*_explain(forward, site), {})
+        return (*_failure_status(forward, location), {})
     changes = {
         path: forward.files.get(name)
-        for name, path in site.paths.items()
+        for name, path in location.paths.items()
         if forward.files.get(name) != before.get(name)
     }
     if not changes:
@@ -90,50 +92,50 @@ def apply_patch(tree: Tree, patch: Patch) -> tuple[Status, str, Changes]:
     return "applied", f"changed {listing(list(changes), 4)}", changes
 
 
-def fits(tree: Tree, patch: Patch) -> bool:
-    """Whether the diff's context is anywhere in its files."""
-    site, before = _locate(tree, patch)
-    return _try(before, patch.diff, site.strip, reverse=False).files is not None
+def diff_applies(tree: Tree, patch: Patch) -> bool:
+    """Whether the diff applies, at any offset and whatever its conditions say."""
+    location, before = _locate(tree, patch)
+    return _apply_diff(before, patch.diff, location.strip, reverse=False).files is not None
 
 
-def _locate(tree: Tree, patch: Patch) -> tuple[_Site, dict[str, File]]:
-    site = max(_sites(tree, patch), key=lambda site: _fit(tree, site))
-    return site, {name: tree.file(p) for name, p in site.paths.items() if p in tree.file_set}
+def _locate(tree: Tree, patch: Patch) -> tuple[_Location, dict[str, File]]:
+    best = max(_possible_locations(tree, patch), key=lambda found: _match_score(tree, found))
+    return best, {name: tree.file(p) for name, p in best.paths.items() if p in tree.file_set}
 
 
-def _sites(tree: Tree, patch: Patch) -> Iterator[_Site]:
+def _possible_locations(tree: Tree, patch: Patch) -> Iterator[_Location]:
     """The fork's root comes first, so that it wins a tie against a nested submodule."""
-    readings, complaint = {}, ""
-    for strip in _strips(patch.diff):
+    paths_by_strip, git_error = {}, ""
+    for strip in _strip_levels(patch.diff):
         try:
             names = named_paths(patch.diff, strip)
-            readings[strip] = {name: tree_path(name) for name in names}
+            paths_by_strip[strip] = {name: tree_path(name) for name in names}
         except ValueError as error:
-            complaint = complaint or str(error)
-    if not readings:
-        raise InputError(f"{patch.path} is not a usable diff: {complaint}")
+            git_error = git_error or str(error)
+    if not paths_by_strip:
+        raise InputError(f"{patch.path} is not a valid diff: {git_error}")
     for folder in [patch.folder] if patch.folder else ["", *tree.nested]:
-        for strip, paths in readings.items():
+        for strip, paths in paths_by_strip.items():
             placed = {name: tree_path(posixpath.join(folder, p)) for name, p in paths.items()}
-            yield _Site(strip, {name: tree.resolve(path) for name, path in placed.items()})
+            yield _Location(strip, {name: tree.resolve(path) for name, path in placed.items()})
 
 
-def _strips(diff: bytes) -> tuple[int, ...]:
-    """How many leading folders the diff's paths may have too many."""
+def _strip_levels(diff: bytes) -> tuple[int, ...]:
+    """The possible values of `git apply -p` for this diff."""
     if _NO_PREFIXES.search(diff):
         return (0,)
     return (1,) if _GIT_PREFIXES.search(diff) else (0, 1)
 
 
-def _fit(tree: Tree, site: _Site) -> tuple[int, int]:
-    paths = site.paths.values()
+def _match_score(tree: Tree, location: _Location) -> tuple[int, int]:
+    paths = location.paths.values()
     return (
         sum(path in tree.file_set for path in paths),
         sum((posixpath.dirname(path) or ".") in tree.folders for path in paths),
     )
 
 
-def _try(files: Mapping[str, File], diff: bytes, strip: int, reverse: bool) -> Outcome:
+def _apply_diff(files: Mapping[str, File], diff: bytes, strip: int, reverse: bool) -> Outcome:
     outcome = apply_to(files, diff, strip, reverse)
     if outcome.files is None and any(b"\r\n" in file.content for file in files.values()):
         retried = apply_to(files, _with_crlf_hunks(diff), strip, reverse)
@@ -142,25 +144,18 @@ def _try(files: Mapping[str, File], diff: bytes, strip: int, reverse: bool) -> O
 
 
 def _with_crlf_hunks(diff: bytes) -> bytes:
-    """The diff as it would be for files with CRLF, which an editor or git may have undone."""
-    lines = diff.split(b"\n")
-    old = new = 0
-    for index, line in enumerate(lines[:-1]):
-        if old <= 0 and new <= 0:
-            if hunk := HUNK.match(line):
-                old, new = int(hunk[1] or 1), int(hunk[2] or 1)
-        elif not line.startswith(b"\\"):
-            old -= not line.startswith(b"+")
-            new -= not line.startswith(b"-")
-            if not lines[index + 1].startswith(b"\\"):
-                lines[index] = (line.removesuffix(b"\r") or b" ") + b"\r"
-    return b"\n".join(lines)
+    """The diff with CRLF in its hunks. An editor or git may have converted them to LF."""
+    lines = []
+    for line, following, in_hunk in diff_lines(diff.removesuffix(b"\n")):
+        has_line_end = in_hunk and not following.startswith(b"\\")
+        lines.append((line.removesuffix(b"\r") or b" ") + b"\r" if has_line_end else line)
+    return b"\n".join(lines) + b"\n"
 
 
-def _explain(failed: Outcome, site: _Site) -> tuple[Status, str]:
+def _failure_status(failed: Outcome, location: _Location) -> tuple[Status, str]:
     gone = [
         path
-        for name, path in site.paths.items()
+        for name, path in location.paths.items()
         if f"error: {name}: No such file or directory" in failed.output
     ]
     if gone:

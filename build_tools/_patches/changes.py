@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from build_tools._sources.tree import Tree
 from build_tools._util.files import File
@@ -19,6 +20,16 @@ def changed(tree: Tree, changes: Changes) -> Tree:
     edited = tree.edited({path: content_of(file) for path, file in changes.items()})
     executables = {path for path, file in changes.items() if file and file.executable}
     return replace(edited, executables=tree.executables.difference(changes) | executables)
+
+
+def write_files(folder: Path, changes: Changes) -> None:
+    for path, file in changes.items():
+        if file is None:
+            (folder / path).unlink(missing_ok=True)
+        else:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(file.content)
+            (folder / path).chmod(file.mode)
 
 
 def content_of(file: File | None) -> bytes | None:

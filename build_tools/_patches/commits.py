@@ -1,9 +1,10 @@
-"""Turns a series into commit messages, and a branch's commits back into a series."""
+"""Turns patches into commit messages, and a branch's commits back into patches."""
 
 import email.policy
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from email.parser import BytesParser
 from pathlib import Path
@@ -22,7 +23,7 @@ _NUMBER = re.compile(r"\d+[-_]")
 @dataclass(frozen=True)
 class SavedPatch:
     patch: Patch
-    was: Patch | None
+    original: Patch | None
 
 
 def commit_message(patch: Patch) -> bytes:
@@ -33,12 +34,12 @@ def series_from(
     commits: Sequence[tuple[bytes, Changes]], old: Sequence[Patch], tree: Tree, folder: Path
 ) -> list[SavedPatch]:
     """A patch whose commit still makes the same change keeps its text."""
-    unclaimed, saved = list(old), []
+    unmatched, saved = list(old), []
     for message, changes in commits:
         description = _TRAILER.sub(b"", message).strip()
-        was = _claim(unclaimed, message)
-        if patch := _as_patch(description, changes, was, tree, folder):
-            saved.append(SavedPatch(patch, was))
+        original = _take_original(unmatched, message)
+        if patch := _as_patch(description, changes, original, tree, folder):
+            saved.append(SavedPatch(patch, original))
         tree = changed(tree, changes)
     return _in_name_order(saved)
 
@@ -53,42 +54,37 @@ def _description(patch: Patch) -> bytes:
     return text.strip() or os.fsencode(_unnumbered(patch.path.stem))
 
 
-def _claim(unclaimed: list[Patch], message: bytes) -> Patch | None:
-    """By the trailer, or by the subject for a commit that an earlier save named."""
+def _take_original(unmatched: list[Patch], message: bytes) -> Patch | None:
+    """Removes and returns the commit's patch, found by its Patch-File line or by its subject."""
     named = os.fsdecode(trailer[1].strip()) if (trailer := _TRAILER.search(message)) else ""
     subject = message.partition(b"\n")[0].strip()
     matches = [
-        *(patch for patch in unclaimed if patch.name == named),
-        *(patch for patch in unclaimed if _unnumbered(patch.name) == _unnumbered(named)),
-        *(patch for patch in unclaimed if _description(patch).partition(b"\n")[0] == subject),
+        *(patch for patch in unmatched if patch.name == named),
+        *(patch for patch in unmatched if _unnumbered(patch.name) == _unnumbered(named)),
+        *(patch for patch in unmatched if _description(patch).partition(b"\n")[0] == subject),
     ]
     if matches:
-        unclaimed.remove(matches[0])
+        unmatched.remove(matches[0])
     return matches[0] if matches else None
 
 
 def _as_patch(
-    description: bytes, changes: Changes, was: Patch | None, tree: Tree, folder: Path
+    description: bytes, changes: Changes, original: Patch | None, tree: Tree, folder: Path
 ) -> Patch | None:
     subject = description.partition(b"\n")[0].decode(errors="replace")
-    if was and description.split() == _description(was).split():
-        patch = was
-    elif was or changes:
-        slug = (
-            "-".join(re.findall(r"[a-z0-9]+", subject.lower().replace("'", "")))[:52].strip("-")
-            or "change"
-        )
-        path = was.path if was else folder / f"{slug}.patch"
-        patch = parse_patch(
-            path, description + b"\n\n" + (was.diff if was else diff_of(tree, changes))
-        )
+    if original and description.split() == _description(original).split():
+        patch = original
+    elif original or changes:
+        words = re.findall(r"[a-z0-9]+", subject.lower().replace("'", ""))
+        slug = "-".join(words)[:52].strip("-") or "change"
+        path = original.path if original else folder / f"{slug}.patch"
+        diff = original.diff if original else diff_of(tree, changes)
+        patch = parse_patch(path, description + b"\n\n" + diff)
     else:
         return None
-    try:
+    with suppress(InputError):  # raised if the commit message contains lines of a diff
         if apply_patch(tree, patch)[2] == changes:
             return patch
-    except InputError:  # its message holds lines of a diff
-        pass
     if not changes:
         return None
     patch = with_changes(patch, tree, changes)
@@ -102,12 +98,12 @@ def _as_patch(
 
 
 def _in_name_order(saved: Sequence[SavedPatch]) -> list[SavedPatch]:
-    """Old patches keep their names, unless the order then could not be told from the names."""
+    """Numbers the new patches. Old ones are renumbered only if the order would be wrong."""
     names, number = [], 0
     for item in saved:
-        own = _NUMBER.match(item.patch.name) if item.was else None
+        own = _NUMBER.match(item.patch.name) if item.original else None
         number = int(own[0][:-1]) if own else number + 1
-        names.append(item.patch.name if item.was else f"{number:04d}-{item.patch.name}")
+        names.append(item.patch.name if item.original else f"{number:04d}-{item.patch.name}")
     if names != sorted(set(names)):
         names = [f"{n:04d}-{_unnumbered(name)}" for n, name in enumerate(names, start=1)]
     return [

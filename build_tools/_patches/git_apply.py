@@ -1,14 +1,14 @@
-"""`git apply` on a scratch copy of just the files that a diff names."""
+"""Runs `git apply` on a temporary copy of only the files that a diff names."""
 
 import os
-import stat
 import subprocess
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from build_tools._util.files import File
+from build_tools._patches.changes import write_files
+from build_tools._util.files import File, is_executable
 from build_tools._util.git import isolated_environment
 from build_tools._util.process import attempt
 
@@ -46,10 +46,7 @@ def named_paths(diff: bytes, strip: int) -> tuple[str, ...]:
 def apply_to(files: Mapping[str, File], diff: bytes, strip: int, reverse: bool = False) -> Outcome:
     with tempfile.TemporaryDirectory(prefix="kernel-wheels-patch-") as scratch:
         root = Path(scratch)
-        for path, file in files.items():
-            (root / path).parent.mkdir(parents=True, exist_ok=True)
-            (root / path).write_bytes(file.content)
-            (root / path).chmod(file.mode)
+        write_files(root, files)
         direction = ["--reverse"] if reverse else []
         result = _git_apply(root, diff, f"-p{strip}", "--verbose", *direction)
         output = result.stderr.decode(errors="replace")
@@ -57,11 +54,9 @@ def apply_to(files: Mapping[str, File], diff: bytes, strip: int, reverse: bool =
             return Outcome(None, output)
         written = list(root.rglob("*"))
         if any(path.is_symlink() for path in written):
-            return Outcome(None, "error: a patch cannot make a symbolic link")
+            return Outcome(None, "error: a patch cannot create a symbolic link")
         patched = {
-            str(path.relative_to(root)): File(
-                path.read_bytes(), bool(path.stat().st_mode & stat.S_IXUSR)
-            )
+            str(path.relative_to(root)): File(path.read_bytes(), is_executable(path.stat().st_mode))
             for path in written
             if path.is_file()
         }

@@ -1,9 +1,10 @@
-"""Patch files and the `Apply-…` lines that they may carry above their diff."""
+"""Patch files and the `Apply-…` lines that they may have above their diff."""
 
 import hashlib
 import itertools
 import posixpath
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,9 +18,9 @@ from build_tools._util.text import read_user_file, suggest
 SUFFIXES = (".patch", ".diff")
 _LIMIT_MIB = 16
 _DIFF_START = re.compile(rb"^(diff -|--- .*\n\+\+\+ )", re.MULTILINE)
-HUNK = re.compile(rb"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
-_NOT_IN_THE_DIFF = re.compile(rb"Binary files .+ differ")
-_ENDINGS = (b"--", b"---")  # before a mail's signature
+_HUNK = re.compile(rb"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
+_OMITTED_BINARY = re.compile(rb"Binary files .+ differ")
+_SIGNATURE_MARKS = (b"--", b"---")  # before a mail's signature
 _HEADER = re.compile(r"^(apply-[a-z]+)[ \t]*:(.*)$", re.MULTILINE | re.IGNORECASE)
 _CONDITION = re.compile(r"(?P<path>.+?) +(?:exists|contains +(?P<text>.+))")
 _HEADERS = ("Apply-In", "Apply-If", "Apply-Unless")
@@ -32,17 +33,17 @@ class Condition:
     wanted: bool
 
     def objection(self, tree: Tree) -> str | None:
-        """Why the patch stands down on `tree`, if it does."""
+        """Why the patch must be skipped on `tree`, or None if this condition allows it."""
         place = tree.resolve(self.path)
         exists = place in tree.file_set or place in tree.folders
         if self.text is not None and place in tree.folders:
             raise ValueError(f"{self.path} is a folder, and `contains` needs a file")
         if not exists or self.text is None:
-            holds, fact = exists, "exists" if exists else "does not exist"
+            is_true, fact = exists, "exists" if exists else "does not exist"
         else:
-            holds = self.text.encode() in tree.read(self.path)
-            fact = f"{'already contains' if holds else 'does not contain'} {self.text}"
-        return None if holds == self.wanted else f"{self.path} {fact}"
+            is_true = self.text.encode() in tree.read(self.path)
+            fact = f"{'already contains' if is_true else 'does not contain'} {self.text}"
+        return None if is_true == self.wanted else f"{self.path} {fact}"
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,8 @@ class Patch:
     sha256: str
     folder: str | None
     conditions: tuple[Condition, ...]
-    message: bytes = b""  # all above the diff
-    text: bytes = b""  # the whole file, less any conversion of its line ends
+    message: bytes = b""  # the text above the diff
+    text: bytes = b""  # the whole file, with any conversion to CRLF undone
 
     @property
     def name(self) -> str:
@@ -83,47 +84,56 @@ def parse_patch(path: Path, data: bytes) -> Patch:
     start = _DIFF_START.search(data)
     if not start:
         raise InputError(
-            f"{path} holds no diff. Make it with `git diff`, `git format-patch` or `diff -u`."
+            f"{path} contains no diff. Make it with `git diff`, `git format-patch` or `diff -u`."
         )
     diff = data[start.start() :]
     # git writes its own lines with LF, so a CR there means that the whole file was converted.
     if diff.partition(b"\n")[0].endswith(b"\r"):
         diff = diff.replace(b"\r\n", b"\n")
     try:
-        _require_whole(diff, first_line=data.count(b"\n", 0, start.start()) + 1)
+        _require_no_skipped_lines(diff, first_line=data.count(b"\n", 0, start.start()) + 1)
         folder, conditions = _read_headers(data[: start.start()].decode(errors="replace"))
     except ValueError as error:
         raise InputError(f"{path}: {error}") from error
-    # Line ends stay out of the hash, so that a checkout with autocrlf matches the lock.
+    # The hash ignores line ends, so that a checkout with autocrlf matches the lock.
     digest = hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()
     message = data[: start.start()].replace(b"\r\n", b"\n")
     whole = diff.removesuffix(b"\n") + b"\n"
     return Patch(path, whole, digest, folder, conditions, message, message + diff)
 
 
-def _require_whole(diff: bytes, first_line: int) -> None:
-    """`git apply` takes what it cannot read for a comment, and applies the rest."""
+def diff_lines(diff: bytes) -> Iterator[tuple[bytes, bytes, bool]]:
+    """Yields each line, the line after it, and whether its hunk's `@@` line counts it."""
     old = new = 0
-    is_after_hunk = False
-    lines = diff.split(b"\n")
-    for number, (line, following) in enumerate(itertools.pairwise([*lines, b""]), first_line):
-        if line.startswith(b"\\"):
-            continue
-        if old > 0 or new > 0:
+    for line, following in itertools.pairwise([*diff.split(b"\n"), b""]):
+        if in_hunk := (old > 0 or new > 0) and not line.startswith(b"\\"):
             old -= not line.startswith(b"+")
             new -= not line.startswith(b"-")
-        elif hunk := HUNK.match(line):
-            old, new, is_after_hunk = int(hunk[1] or 1), int(hunk[2] or 1), True
-        elif _NOT_IN_THE_DIFF.fullmatch(line):
+        elif hunk := _HUNK.match(line):
+            old, new = int(hunk[1] or 1), int(hunk[2] or 1)
+        yield line, following, in_hunk
+
+
+def _require_no_skipped_lines(diff: bytes, first_line: int) -> None:
+    """`git apply` silently skips lines that it cannot parse, and applies the rest."""
+    is_after_hunk = False
+    for number, (line, following, in_hunk) in enumerate(diff_lines(diff), first_line):
+        if in_hunk or _HUNK.match(line):
+            is_after_hunk = True
+        elif _OMITTED_BINARY.fullmatch(line):
             raise ValueError(
-                f"line {number} names a change that the diff does not hold. Remake it with "
-                "`git diff --binary`, or delete that line."
+                f"line {number} names a binary change that the diff does not contain. Make the "
+                "patch again with `git diff --binary`, or delete that line."
             )
-        elif is_after_hunk and not line.startswith(b" "):
+        elif is_after_hunk and not line.startswith((b" ", b"\\")):
             is_header = line.startswith(b"--- ") and following.startswith(b"+++ ")
-            if line.startswith((b"+", b"-")) and not is_header and line.rstrip() not in _ENDINGS:
+            if (
+                line.startswith((b"+", b"-"))
+                and not is_header
+                and line.rstrip() not in _SIGNATURE_MARKS
+            ):
                 raise ValueError(
-                    f"line {number} lies beyond its hunk, so it would not be applied. "
+                    f"line {number} is past the end of its hunk, so it would not be applied. "
                     "Correct the line counts in the `@@` line above it."
                 )
             is_after_hunk = False

@@ -1,4 +1,4 @@
-"""Writes a patch file anew, keeping its message and its `Apply-…` lines."""
+"""Rewrites a patch, keeping its message and its `Apply-…` lines."""
 
 import posixpath
 import re
@@ -15,7 +15,7 @@ _DIFFSTAT = re.compile(rb"(?m)^---\n(?: [^\n]*\n)+\n*\Z")
 
 
 def diff_of(tree: Tree, changes: Changes, folder: str | None = None) -> bytes:
-    """With paths that count from `folder`."""
+    """Paths in the diff are relative to `folder`."""
     names = {path: posixpath.relpath(path, folder or ".") for path in changes}
     with scratch_repository() as scratch:
         before = commit_changes(scratch, {n: file_in(tree, path) for path, n in names.items()})
@@ -25,7 +25,7 @@ def diff_of(tree: Tree, changes: Changes, folder: str | None = None) -> bytes:
 
 
 def with_paths(patch: Patch, folder: str | None, place: Callable[[str], str]) -> Patch:
-    """The patch under another `Apply-In`, and with its conditions' files put in their `place`."""
+    """The patch with `Apply-In: folder`, and each condition's path replaced by `place(path)`."""
     paths = [place(condition.path) for condition in patch.conditions]
     if folder == patch.folder and paths == [condition.path for condition in patch.conditions]:
         return patch

@@ -1,4 +1,4 @@
-"""Names the files under `patches/` that no recipe applies."""
+"""Warns about the files under `patches/` that no recipe applies."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -12,14 +12,14 @@ _GIT_FILES = (".git", ".gitattributes", ".gitignore", ".gitkeep")
 
 
 def report_unapplied(folder: Path, series: Sequence[Path], reporter: Reporter) -> None:
-    """`folder` is `patches/NAME`, and `series` what is applied from it."""
-    every_recipe, workspace = folder.parent, folder.parent.parent
-    if not every_recipe.is_dir():
+    """`folder` is `patches/NAME`, and `series` has the patches that are applied from it."""
+    all_patches, workspace = folder.parent, folder.parent.parent
+    if not all_patches.is_dir():
         return
     own = [p for p in _children(folder) if p not in series and p.name != RETIRED]
     strays = [
         path
-        for path in _children(every_recipe)
+        for path in _children(all_patches)
         if not path.is_dir() or not (path == folder or (workspace / "kernels" / path.name).is_dir())
     ]
     if not own and not strays:
@@ -27,22 +27,21 @@ def report_unapplied(folder: Path, series: Sequence[Path], reporter: Reporter) -
     # Recipes may share a patch, or a folder of them, through links.
     applied = {os.path.realpath(path) for path in series}
     for recipe in _children(workspace / "kernels"):
-        others = _children(every_recipe / recipe.name) if recipe.name != folder.name else []
+        others = _children(all_patches / recipe.name) if recipe.name != folder.name else []
         applied.update(os.path.realpath(path) for path in others)
     for path in (*own, *strays):
         files = [file for file in _files(path) if os.path.realpath(file) not in applied]
         if files:
             names = listing([file.relative_to(workspace) for file in files])
-            reporter.warn(
-                f"{names} {'are' if files[1:] else 'is'} not applied: {_why(path, folder)}"
-            )
+            verb = "are" if len(files) > 1 else "is"
+            reporter.warn(f"{names} {verb} not applied: {_why(path, folder)}")
 
 
 def _why(path: Path, folder: Path) -> str:
     if path.parent != folder and path.is_dir():
         return f"there is no recipe kernels/{path.name}"
     if path.parent != folder or path.is_dir():
-        return f"a patch must lie directly in {folder.parent.name}/{folder.name}/"
+        return f"a patch must be directly in {folder.parent.name}/{folder.name}/"
     if path.name == "series":
         return "every patch is applied, in name order"
     return "a patch's name must end in .patch or .diff, and not start with a dot"

@@ -1,4 +1,4 @@
-"""An ordinary git repository that holds a fork, with a commit for each patch."""
+"""An ordinary git repository that contains a fork, with a commit for each patch."""
 
 import os
 import shutil
@@ -23,7 +23,7 @@ PIN_TAG = "pin"
 
 
 def create_worktree(folder: Path, pristine: Tree, steps: Iterable[tuple[bytes, Changes]]) -> str:
-    """Returns the last commit. The first is tagged `pin`."""
+    """Commits the source, tagged `pin`, and then each step. Returns the last commit."""
     shutil.rmtree(folder, ignore_errors=True)
     repository = OwnRepository.create(folder)
     with repository.committing(message=b"The pinned source\n") as writer:
@@ -37,9 +37,9 @@ def create_worktree(folder: Path, pristine: Tree, steps: Iterable[tuple[bytes, C
         last = commit_changes(repository, changes, last, message)
     repository.git("reset", "--quiet", "--hard", last)
     repository.git("update-ref", "-d", "refs/imported")
-    # Headers such as Apply-In live in messages, and `#` may start a line of one.
+    # A line of a patch's message may start with `#`, which git would strip as a comment.
     repository.git("config", "core.commentChar", "auto")
-    # What the user's own `git status` ignores, such as an editor's files, is not their work.
+    # Ignore what the user's own `git status` ignores, such as an editor's backup files.
     if ignores := try_git(folder, "config", "--path", "core.excludesFile").stdout.strip():
         repository.git("config", "core.excludesFile", os.fsdecode(ignores))
     return last
@@ -62,7 +62,7 @@ def changes_between(repository: OwnRepository, old: str, new: str) -> Changes:
     for details, path in zip(fields[0::2], fields[1::2], strict=False):
         old_mode, mode, _, after, kind = details.removeprefix(":").split()
         if {old_mode, mode} - {FILE_MODE, EXECUTABLE_MODE, "000000"}:
-            raise InputError(f"{path} is a link or a repository, which a patch cannot change")
+            raise InputError(f"{path} is a symlink or a submodule, which a patch cannot change")
         blobs[path], modes[path] = None if kind == "D" else after, mode
     contents = repository.blobs(filter(None, blobs.values()))
     return {
@@ -71,8 +71,8 @@ def changes_between(repository: OwnRepository, old: str, new: str) -> Changes:
     }
 
 
-def work_as_tree(repository: OwnRepository) -> str:
-    """What `git add --all` would stage. The repository's own index is left alone."""
+def working_tree_id(repository: OwnRepository) -> str:
+    """The git tree that `git add --all` would stage. The repository's index is not changed."""
     with tempfile.TemporaryDirectory() as scratch:
         index = str(Path(scratch, "index"))
         if (repository.folder / ".git/index").exists():
@@ -85,16 +85,6 @@ def ignored_files(repository: OwnRepository) -> list[str]:
     options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
     found = repository.git("ls-files", *options).split("\0")[:-1]
     return [path for path in found if "__pycache__" not in path]
-
-
-def write_files(folder: Path, changes: Changes) -> None:
-    for path, file in changes.items():
-        if file is None:
-            (folder / path).unlink(missing_ok=True)
-        else:
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / path).write_bytes(file.content)
-            (folder / path).chmod(file.mode)
 
 
 def _put(writer: CommitWriter, path: str, file: File | None) -> None:

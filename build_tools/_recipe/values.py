@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from packaging.version import InvalidVersion, Version
 
+from build_tools._util.errors import InputError
 from build_tools._util.redact import checked_url
 from build_tools._util.text import suggest
 
@@ -16,6 +17,14 @@ OLDEST_TORCH = "2.10"
 
 # nvcc hands its arguments to a shell, and CMake reads `;`, `[` and `$<` as its own syntax.
 _NOT_PASSABLE = re.compile(r"""[;$`"'\\\[\]<>|&()#*?{}\x00-\x1f]""")
+
+
+def option(name: str, value: str, check: Check) -> str:
+    """Checks the value of a command-line option, and raises an `InputError` that names it."""
+    try:
+        return check(value.strip())
+    except ValueError as error:
+        raise InputError(f"{name}: {error}") from error
 
 
 def unpassable_character(text: str) -> str | None:

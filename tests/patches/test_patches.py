@@ -167,8 +167,8 @@ def test_apply_in_moves_the_diff_and_its_conditions(workspace):
 @pytest.mark.parametrize(
     ("text", "phrase"),
     [
-        ("", "holds no diff"),
-        (DIFF[:-12], "not a usable diff"),
+        ("", "contains no diff"),
+        (DIFF[:-12], "not a valid diff"),
         (f"Apply-Unles: x exists\n{DIFF}", "Did you mean 'Apply-Unless'"),
         (f"Apply-If: version < 4\n{DIFF}", "PATH contains TEXT"),
         (f"Apply-In: ..\n{DIFF}", "leaves the fork"),

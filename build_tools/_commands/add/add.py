@@ -13,7 +13,7 @@ from build_tools._commands.add.options import AddOptions
 from build_tools._commands.add.propose import Proposal, propose
 from build_tools._commands.add.read_build import read_build
 from build_tools._commands.add.report import AddReport
-from build_tools._commands.add.source import Pinned, checked, pin_source
+from build_tools._commands.add.source import Pinned, pin_source
 from build_tools._commands.build.locking import LockKeeper
 from build_tools._commands.options import Options
 from build_tools._patches.patchfile import series_paths
@@ -49,7 +49,9 @@ def add(
     cache, root = options.open_cache(reporter), Path(workspace).resolve()
     choices = _validated(choices)
     machine = _simulated_machine(choices, options)
-    blank = _blank_recipe(root / "kernels" / checked("NAME", name, _recipe_name), machine, options)
+    blank = _blank_recipe(
+        root / "kernels" / values.option("NAME", name, _recipe_name), machine, options
+    )
     _require_unused_name(blank)
     notes: list[str] = []
 
@@ -77,20 +79,22 @@ def add(
 
 
 def _validated(choices: AddOptions) -> AddOptions:
-    checked("--backend", choices.backend, values.one_of("cuda", "rocm", "cpu"))
-    checked("--abi", choices.abi, values.one_of("auto", "stable", "libtorch"))
+    values.option("--backend", choices.backend, values.one_of("cuda", "rocm", "cpu"))
+    values.option("--abi", choices.abi, values.one_of("auto", "stable", "libtorch"))
     for variable, value in choices.env.items():
-        checked("--env", variable, values.identifier)
-        checked("--env", value, values.shaped(r"[^\0]*", "text"))
+        values.option("--env", variable, values.identifier)
+        values.option("--env", value, values.shaped(r"[^\0]*", "text"))
     return replace(
         choices,
-        torch=choices.torch and checked("--torch", choices.torch, values.torch_version),
-        module=[checked("--module", module, values.module_name) for module in choices.module],
+        torch=choices.torch and values.option("--torch", choices.torch, values.torch_version),
+        module=[values.option("--module", module, values.module_name) for module in choices.module],
     )
 
 
 def _simulated_machine(choices: AddOptions, options: Options) -> Machine:
-    toolkit = checked("--cuda", options.cuda or versions()["default_cuda"], values.minor_version)
+    toolkit = values.option(
+        "--cuda", options.cuda or versions()["default_cuda"], values.minor_version
+    )
     release = ".".join([*(choices.torch or values.OLDEST_TORCH).split("."), "0"][:3])
     try:
         archs = parse_targets(options.arch or "", choices.backend)

@@ -27,13 +27,6 @@ class Pinned:
     url: str | None = None  # absolute, with any credentials
 
 
-def checked(option: str, value: str, check: values.Check) -> str:
-    try:
-        return check(value.strip())
-    except ValueError as error:
-        raise InputError(f"{option}: {error}") from error
-
-
 def pin_source(choices: AddOptions, folder: Path, cache: Cache) -> Pinned:
     """Local paths are written relative to `folder`, the recipe's folder."""
     kinds = [kind for kind in ("git", "pypi", "path") if getattr(choices, kind)]
@@ -41,7 +34,7 @@ def pin_source(choices: AddOptions, folder: Path, cache: Cache) -> Pinned:
         raise InputError("name the fork with exactly one of --git, --pypi and --path")
     if not choices.git and (choices.pin or choices.submodule):
         raise InputError(f"{'--pin' if choices.pin else '--submodule'} needs --git")
-    exclude = tuple(checked("--exclude", glob, values.tree_path) for glob in choices.exclude)
+    exclude = tuple(values.option("--exclude", glob, values.tree_path) for glob in choices.exclude)
     source = SourceSettings(exclude=exclude)
     if choices.git:
         return _from_git(replace(source, submodule=choices.submodule), choices, folder, cache)
@@ -51,7 +44,7 @@ def pin_source(choices: AddOptions, folder: Path, cache: Cache) -> Pinned:
 
 
 def _from_git(source: SourceSettings, choices: AddOptions, folder: Path, cache: Cache) -> Pinned:
-    url = absolute_url(checked("--git", choices.git or "", values.git_url), Path.cwd())
+    url = absolute_url(values.option("--git", choices.git or "", values.git_url), Path.cwd())
     if not choices.pin:
         raise InputError(f"--git needs --pin: a commit, a tag, a branch or `{LATEST}`")
     with open_history(url, cache) as history:
@@ -69,9 +62,9 @@ def _from_index(source: SourceSettings, requirement: str, cache: Cache) -> Pinne
     match = re.fullmatch(r"\s*([^=<>~!\s]+)\s*(?:==\s*([^=\s]+))?\s*", requirement)
     if not match:
         raise InputError(f"--pypi: {requirement!r} must be NAME==VERSION, or NAME for the newest")
-    name = checked("--pypi", match[1], values.project_name)
+    name = values.option("--pypi", match[1], values.project_name)
     if match[2]:
-        checked("--pypi", match[2], values.version)
+        values.option("--pypi", match[2], values.version)
     releases = Releases(name, cache)
     version = releases.resolve(match[2] or LATEST)
     if not releases.has_sdist(version):

@@ -1,1 +1,1 @@
-"""Moves a recipe's pin: composes the other stages, and writes all or nothing."""
+"""The `bump` command: moves a recipe to a new pin, and writes all of its changes or none."""

@@ -1,21 +1,22 @@
-"""From a recipe and a revision to a moved pin and a report."""
+"""Starts, continues and aborts a bump."""
 
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 from build_tools._commands.build.locking import LockKeeper
 from build_tools._commands.bump import workspace_git
+from build_tools._commands.bump.conflict_tree import BumpState, ConflictTree
 from build_tools._commands.bump.drift.operators import schema_changes
-from build_tools._commands.bump.mending import Mending, Stopped
 from build_tools._commands.bump.options import BumpOptions
 from build_tools._commands.bump.propose import Proposal, propose
 from build_tools._commands.bump.render import plain
-from build_tools._commands.bump.report import BumpReport
+from build_tools._commands.bump.report import BumpReport, Verification
 from build_tools._commands.bump.sections import sections, title
 from build_tools._commands.bump.step import choose_step, short
 from build_tools._commands.options import Options
 from build_tools._commands.patch.files import series_changes
-from build_tools._commands.plan.plan import plan_from, request_for
+from build_tools._commands.plan.plan import Planned, plan_from, request_for
 from build_tools._patches.patchfile import read_series
 from build_tools._recipe.journal import FileChange, content_of, write_together
 from build_tools._recipe.lock import DEFAULT_VARIANT, Lock, load_lock, lock_content
@@ -26,7 +27,7 @@ from build_tools._util.cache import Cache
 from build_tools._util.errors import BuildError, InputError, KernelWheelsError, PatchError
 from build_tools._util.reporter import Reporter
 
-_IN_A_COMMIT_MESSAGE = ("Nested pins", "Recipe", "Patches", "Operators")
+_COMMIT_MESSAGE_SECTIONS = ("Nested pins", "Recipe", "Patches", "Operators")
 
 
 def bump(
@@ -37,15 +38,15 @@ def bump(
     *,
     reporter: Reporter | None = None,
 ) -> BumpReport:
-    """Move the pin. A conflict or a failed `verify` raises nothing: see the report's `ok`."""
+    """Move the pin. A conflict or a failed `verify` does not raise: check the report's `ok`."""
     choices, options = choices or BumpOptions(), options or Options()
     cache = options.open_cache(reporter or Reporter())
     _require_ready(recipe, choices, options)
     if not choices.dry_run:
-        Mending(recipe, cache).require_no_work()
+        ConflictTree(recipe, cache).require_no_edits()
     with cache.reporter.step(f"{recipe.name}: the new pin"):
         step = choose_step(recipe, pin, choices, cache)
-    return _carry_out(recipe, Stopped(step, choices, {}), options, cache)
+    return _run(recipe, BumpState(step, choices, {}), options, cache)
 
 
 def continue_bump(
@@ -55,49 +56,49 @@ def continue_bump(
     *,
     reporter: Reporter | None = None,
 ) -> BumpReport:
-    """Finish a bump whose conflict has been mended. `choices` add to those it began with."""
+    """Finish a bump whose conflict has been resolved. `choices` add to those of the first run."""
     choices, options = choices or BumpOptions(), options or Options()
     cache = options.open_cache(reporter or Reporter())
     series = read_series(recipe.patch_folder, Reporter())
-    stopped = Mending(recipe, cache).resume({patch.sha256 for patch in series})
+    state = ConflictTree(recipe, cache).resume({patch.sha256 for patch in series})
     source = recipe.source
-    present = git_pin(recipe, Reporter()).commit if source.git else source.version or source.path
-    if present != stopped.step.old:
+    current = git_pin(recipe, Reporter()).commit if source.git else source.version or source.path
+    if current != state.step.old:
         raise InputError(
-            f"the pin has moved from {short(stopped.step.old)} since that bump stopped. "
+            f"the pin has moved from {short(state.step.old)} since that bump stopped. "
             "Run `bump --abort`, and bump again."
         )
     added = {name: value for name, value in vars(choices).items() if value}
-    stopped = replace(stopped, choices=replace(stopped.choices, **added))
-    _require_ready(recipe, stopped.choices, options)
-    return _carry_out(recipe, stopped, options, cache)
+    state = replace(state, choices=replace(state.choices, **added))
+    _require_ready(recipe, state.choices, options)
+    return _run(recipe, state, options, cache)
 
 
 def abort_bump(recipe: Recipe, options: Options | None = None) -> bool:
-    """Throw a stopped bump's scratch tree away. Returns whether there was one."""
-    mending = Mending(recipe, (options or Options()).open_cache(Reporter()))
-    existed = mending.exists
-    mending.discard()
+    """Delete the conflict tree of a stopped bump. Returns whether there was one."""
+    conflict_tree = ConflictTree(recipe, (options or Options()).open_cache(Reporter()))
+    existed = conflict_tree.exists
+    conflict_tree.discard()
     return existed
 
 
 def _require_ready(recipe: Recipe, choices: BumpOptions, options: Options) -> None:
-    """What can be refused before any download."""
+    """The checks that need no download."""
     request_for(recipe, options)
     load_lock(recipe)
     if choices.commit and choices.dry_run:
-        raise InputError("--commit and --dry-run exclude each other")
+        raise InputError("--commit and --dry-run cannot be used together")
     if choices.commit:
         workspace_git.require_committable(recipe)
 
 
-def _carry_out(recipe: Recipe, stopped: Stopped, options: Options, cache: Cache) -> BumpReport:
-    step, choices = stopped.step, stopped.choices
+def _run(recipe: Recipe, state: BumpState, options: Options, cache: Cache) -> BumpReport:
+    step, choices = state.step, state.choices
     if recipe.source.submodule and not choices.dry_run and step.old != step.new:
         workspace_git.require_movable_checkout(recipe, step)
     old_lock = content_of(recipe.lock_path)
     with cache.reporter.step(f"{recipe.name}: compare {short(step.old)} with {short(step.new)}"):
-        proposal = propose(recipe, step, choices, stopped.mended, cache)
+        proposal = propose(recipe, step, choices, state.resolved, cache)
     report = BumpReport(
         name=recipe.name,
         step=step,
@@ -109,18 +110,18 @@ def _carry_out(recipe: Recipe, stopped: Stopped, options: Options, cache: Cache)
         warnings=proposal.warnings,
         dry_run=choices.dry_run,
     )
-    mending = Mending(recipe, cache)
+    conflict_tree = ConflictTree(recipe, cache)
     if any(patch.status == "conflict" for patch in report.patches):
         if not choices.dry_run:
-            mending.leave(stopped, proposal.pristine, proposal.series)
-        return _with_conflict(report, None if choices.dry_run else mending.tree)
-    report, lock = _checked(report, proposal, choices, options, cache)
+            conflict_tree.create(state, proposal.pristine, proposal.series)
+        return _with_conflict(report, None if choices.dry_run else conflict_tree.folder)
+    report, lock = _plan_and_verify(report, proposal, choices, options, cache)
     if lock is None or choices.dry_run:
         return report
     if step.relation != "same" or proposal.editor.edits:
         new_lock = FileChange(old_lock, lock_content(lock))
-        report = _written(recipe, report, proposal, new_lock, choices, cache)
-    mending.discard()
+        report = _write(recipe, report, proposal, new_lock, choices, cache)
+    conflict_tree.discard()
     return report
 
 
@@ -129,26 +130,24 @@ def _with_conflict(report: BumpReport, tree: Path | None) -> BumpReport:
     problem = f"{first.name} conflicts with the new pin."
     if tree:
         problem += (
-            f" Mend it in\n{tree}\nand run `kernel-wheels bump {report.name} --continue`. "
+            f" Resolve it in\n{tree}\nand run `kernel-wheels bump {report.name} --continue`. "
             "`git diff` there shows what the patch will be."
         )
     return replace(report, problems=(problem,), scratch_tree=tree)
 
 
-def _checked(
+def _plan_and_verify(
     report: BumpReport, proposal: Proposal, choices: BumpOptions, options: Options, cache: Cache
 ) -> tuple[BumpReport, Lock | None]:
-    """Plans the new recipe, and builds it if asked. There is a lock only if that went well."""
+    """Plans the new recipe, and builds it if asked. Returns no lock if that failed."""
     recipe = proposal.editor.recipe()
-    series = tuple(result.patch for result in report.patches if result.action != "retired")
     try:
-        planned = plan_from(recipe, request_for(recipe, options), proposal.pristine, series)
+        request = request_for(recipe, options)
+        planned = plan_from(recipe, request, proposal.pristine, proposal.series.kept)
         keeper = LockKeeper(planned.plan, frozen=False, cache=cache, saves=False)
         before = keeper.lock().operators.get(DEFAULT_VARIANT)
         if choices.verify:
-            from build_tools._commands.bump.verify import verify
-
-            verified = verify(planned, keeper, options, choices.jobs, cache.reporter)
+            verified = _verify(planned, keeper, options, choices.jobs, cache.reporter)
             report = replace(report, verified=verified)
     except (InputError, PatchError, BuildError) as error:
         return replace(report, problems=(str(error),)), None
@@ -159,12 +158,23 @@ def _checked(
         unseen = (change for change in built if change.name not in read)
         report = replace(report, operators=(*report.operators, *unseen))
     elif report.operators and before is not None:
-        stale = "the lock keeps the old operators until a build; `build --locked` refuses till then"
+        stale = "the lock still has the old operators; run `build` once before `build --locked`"
         report = replace(report, warnings=(*report.warnings, stale))
     return report, lock
 
 
-def _written(
+def _verify(
+    planned: Planned, keeper: LockKeeper, options: Options, jobs: int | None, reporter: Reporter
+) -> Verification:
+    """Builds and audits a wheel of the new pin, and then deletes it."""
+    from build_tools._commands.build.build import build_planned  # slow to import
+
+    with tempfile.TemporaryDirectory(prefix="kernel-wheels-verify-") as scratch:
+        built = build_planned(planned, keeper, options, Path(scratch), jobs, reporter)
+    return Verification(built.wheel.name, built.audit.archs, built.operators)
+
+
+def _write(
     recipe: Recipe,
     report: BumpReport,
     proposal: Proposal,
@@ -173,19 +183,19 @@ def _written(
     cache: Cache,
 ) -> BumpReport:
     step, editor = report.step, proposal.editor
-    kept = [result.patch for result in report.patches if result.action != "retired"]
+    originals = [result.original for result in report.patches]
     changes = {
         recipe.path: FileChange(editor.original, editor.content()),
         recipe.lock_path: lock,
-        **series_changes(recipe, [result.original for result in report.patches], kept),
+        **series_changes(recipe, originals, proposal.series.kept),
     }
     changes = {path: change for path, change in changes.items() if change.old != change.new}
     gitlink = GitlinkMove(step.new, step.recorded_url) if recipe.source.submodule else None
     if gitlink:
         workspace_git.fetch_into_checkout(recipe, step, cache)
     write_together(recipe.folder, changes, gitlink)
-    paths = [*changes, *[recipe.folder / UPSTREAM] * bool(gitlink)]
-    warnings = tuple(workspace_git.settle_checkout(recipe, step, cache)) if gitlink else ()
+    paths = [*changes, recipe.folder / UPSTREAM] if gitlink else [*changes]
+    warnings = tuple(workspace_git.update_checkout(recipe, step, cache)) if gitlink else ()
     report = replace(
         report,
         written=tuple(str(path.relative_to(recipe.workspace)) for path in paths),
@@ -194,16 +204,16 @@ def _written(
     if not choices.commit:
         return report
     try:
-        commit = workspace_git.commit_only(recipe, list(changes), gitlink, _message(report))
+        commit = workspace_git.commit_only(recipe, list(changes), gitlink, _commit_message(report))
     except KernelWheelsError as error:
         return replace(report, problems=(f"the bump is written, but not committed: {error}",))
     return replace(report, commit=commit)
 
 
-def _message(report: BumpReport) -> str:
-    """The fork's commit subjects stay out: their issue numbers would act on this repository."""
+def _commit_message(report: BumpReport) -> str:
+    """Leaves out the fork's commit subjects: a "Fixes #1" would close this repository's issue."""
     parts = [plain(title(report))]
     for heading, lines in sections(report):
-        if heading in _IN_A_COMMIT_MESSAGE:
+        if heading in _COMMIT_MESSAGE_SECTIONS:
             parts.append("\n- ".join([f"{heading}:", *map(plain, lines)]))
     return "\n\n".join(parts) + "\n"

@@ -1,4 +1,4 @@
-"""How far behind a pin is, and whether its remote still has it."""
+"""`bump --check`: how far behind a pin is, and whether its remote still has it."""
 
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
@@ -38,14 +38,14 @@ class PinCheck:
 def check_pin(
     recipe: Recipe, options: Options | None = None, *, reporter: Reporter | None = None
 ) -> PinCheck:
-    """Asks the remote afresh. If it cannot be asked, the status is `unchecked`."""
+    """Always asks the remote. If it cannot be reached, the status is `unchecked`."""
     cache = (options or Options()).open_cache(reporter or Reporter())
     source = recipe.source
     if source.path:
         return PinCheck(recipe.name, "unpinned", "it is built from a folder")
     try:
         if cache.offline and not (source.git and is_local(source.git)):
-            raise FetchError("offline, the remote cannot be asked")
+            raise FetchError("the remote cannot be asked in offline mode")
         return _check_git(recipe, cache) if source.git else _check_release(recipe, cache)
     except (FetchError, InputError) as error:
         return PinCheck(recipe.name, "unchecked", str(error), source.commit or source.version)
@@ -54,14 +54,13 @@ def check_pin(
 def _check_git(recipe: Recipe, cache: Cache) -> PinCheck:
     pin = git_pin(recipe, cache.reporter)
     with open_history(pin.url, cache) as history:
-        latest, held = history.resolve(LATEST, recipe.source.branch), history.holds(pin.commit)
-        if not held:
-            detail = "no branch or tag of the remote holds it, so a fresh machine may not build it"
+        latest, on_remote = history.resolve(LATEST, recipe.source.branch), history.holds(pin.commit)
+        if not on_remote:
+            detail = "no branch or tag of the remote contains it, so a build with no cache may fail"
             return PinCheck(recipe.name, "gone", detail, pin.commit, latest, None, False)
         history.obtain(pin.commit)
-        check = _standing(
-            recipe, pin.commit, latest, len(history.commits(latest, pin.commit)), "commit"
-        )
+        behind = len(history.commits(latest, pin.commit))
+        check = _found_on_remote(recipe, pin.commit, latest, behind, "commit")
         if ahead := len(history.commits(pin.commit, latest)):
             own = f"; the pin has {counted(ahead, 'commit')} that the followed branch lacks"
             return replace(check, detail=check.detail + own)
@@ -74,16 +73,15 @@ def _check_release(recipe: Recipe, cache: Cache) -> PinCheck:
     releases = Releases(source.pypi, cache)
     latest, file = releases.resolve(LATEST), releases.pinned(source.version, source.sha256)
     behind = len(releases.after(source.version, latest))
-    check = _standing(recipe, source.version, latest, behind, "release")
+    check = _found_on_remote(recipe, source.version, latest, behind, "release")
     if file is None:
-        return replace(
-            check, status="gone", detail="the index lacks the pinned file", on_remote=False
-        )
-    return replace(check, detail=check.detail + "; the pinned file is yanked" * file.yanked)
+        detail = "the index lacks the pinned file"
+        return replace(check, status="gone", detail=detail, on_remote=False)
+    yanked = "; the pinned file is yanked" if file.yanked else ""
+    return replace(check, detail=check.detail + yanked)
 
 
-def _standing(recipe: Recipe, pin: str, latest: str, behind: int, unit: str) -> PinCheck:
+def _found_on_remote(recipe: Recipe, pin: str, latest: str, behind: int, unit: str) -> PinCheck:
     detail = f"{counted(behind, unit)} behind" if behind else "nothing newer"
-    return PinCheck(
-        recipe.name, "behind" if behind else "current", detail, pin, latest, behind, True
-    )
+    status: Status = "behind" if behind else "current"
+    return PinCheck(recipe.name, status, detail, pin, latest, behind, on_remote=True)

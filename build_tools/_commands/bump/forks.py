@@ -1,4 +1,4 @@
-"""Fetches the fork at the present pin and at the new one."""
+"""Fetches the fork at the current pin and at the new one."""
 
 from pathlib import Path
 
@@ -11,11 +11,12 @@ from build_tools._sources.snapshot import Snapshot, archive_snapshot, git_snapsh
 from build_tools._sources.tree import Tree
 from build_tools._util.cache import Cache
 from build_tools._util.errors import FetchError, InputError
+from build_tools._util.log import log
 from build_tools._util.reporter import Reporter
 
 
 def old_fork(recipe: Recipe, step: Step, optional: bool, cache: Cache) -> tuple[Snapshot, Tree]:
-    """A pin that its remote has lost is the likeliest to need a bump, so less will do."""
+    """Falls back on the new remote, then on the cached files: the old one may have lost the pin."""
     source, selection = recipe.source, selection_of(recipe)
     tree: Tree | None = None
     try:
@@ -28,15 +29,17 @@ def old_fork(recipe: Recipe, step: Step, optional: bool, cache: Cache) -> tuple[
         except (FetchError, InputError):
             if step.url in (None, pin.url):
                 raise
+            log.debug("fetching the old pin from %s, because its own remote failed", step.url)
             pin = _new_pin(recipe, step, step.old)
             tree = git_tree(pin, selection, cache)
         return git_snapshot(pin, lambda path, _: selection.enters(path), cache), tree
     except (FetchError, InputError) as error:
         if tree is not None:
+            log.debug("comparing only the selected files, because of: %s", error)
             return tree_snapshot(tree, cache), tree
         if not optional:
             raise type(error)(
-                f"{error}\nThat is the present pin. --allow-unrelated bumps without comparing."
+                f"{error}\nThat is the current pin. Add --allow-unrelated to skip the comparison."
             ) from error
     cache.reporter.warn(f"{short(step.old)} cannot be fetched, so every file counts as new")
     return Snapshot(), Tree(Path(), (), {}, {})

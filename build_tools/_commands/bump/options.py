@@ -1,4 +1,4 @@
-"""What a caller may choose for `bump`."""
+"""The options of `bump`."""
 
 from dataclasses import dataclass
 

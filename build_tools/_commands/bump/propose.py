@@ -42,7 +42,7 @@ class Proposal:
 
 
 def propose(
-    recipe: Recipe, step: Step, choices: BumpOptions, mended: Mapping[str, bytes], cache: Cache
+    recipe: Recipe, step: Step, choices: BumpOptions, resolved: Mapping[str, bytes], cache: Cache
 ) -> Proposal:
     editor = RecipeEditor(recipe.path)
     if editor.recipe() != recipe:
@@ -56,7 +56,7 @@ def propose(
         moves = find_moves(old_whole, new_whole, selection_of(recipe), blobs)
         follow_selection(editor, recipe, moves)
         new_tree = forks.new_tree(recipe, editor.recipe(), step, cache)
-        series = rebase_series(patches, old_tree, new_tree, moves, mended)
+        series = rebase_series(patches, old_tree, new_tree, moves, resolved)
 
         old_code, new_code = (Code(with_own_files(recipe, t)) for t in (series.old, series.new))
         made_by_patches = {path: moves.place(path) or path for path in series.old.edits}
@@ -94,12 +94,9 @@ def _set_pin(editor: RecipeEditor, recipe: Recipe, step: Step) -> None:
 
 
 def _set_wheel_version(editor: RecipeEditor, recipe: Recipe, step: Step, given: str | None) -> None:
-    """A wheel that carries its archive's version goes on doing so."""
+    """If the wheel has the same version as the old archive, it gets that of the new one."""
     if given is not None:
-        try:
-            editor.set(("wheel", "version"), values.version(given))
-        except ValueError as error:
-            raise InputError(f"--wheel-version: {error}") from error
+        editor.set(("wheel", "version"), values.option("--wheel-version", given, values.version))
     elif step.sha256 and Version(recipe.wheel.version) == Version(step.old):
         editor.set(("wheel", "version"), step.new)
 
@@ -116,5 +113,5 @@ def _own_code_to_review(code: Code, operators: tuple[OperatorChange, ...]) -> It
             name for name, files in own.items() if any(change.name.encode() in f for f in files)
         ]
         if change.old and users:
-            fate = "has changed" if change.new else "is gone"
-            yield f"{change.name} {fate}; review its use in {' and '.join(users)}"
+            what = "has changed" if change.new else "is gone"
+            yield f"{change.name} {what}; review its use in {' and '.join(users)}"

@@ -1,65 +1,58 @@
-"""A bump report for a terminal, and for a pull request."""
+"""Formats a bump report as text for a terminal, or as Markdown for a pull request."""
 
+import itertools
 import re
-from collections.abc import Iterable
 
 from build_tools._commands.bump.report import BumpReport
 from build_tools._commands.bump.sections import Line, Quoted, outcome, sections, title
 from build_tools._util.redact import redact
+from build_tools._util.text import first_lines
 
-_MOST_LINES = 40
-_LONGEST_QUOTE = 1000
-# GitHub takes 65,536 characters in a pull request's body.
+_MAX_LINES = 40
+_MAX_QUOTE_LENGTH = 1000
+# GitHub allows 65,536 characters in a pull request's body.
 _MARKDOWN_PER_SECTION = 3500
-_ALWAYS_WHOLE = ("Problems", "Patches")
+_MORE = "; --json has all"
+_IMPORTANT_SECTIONS = ("Problems", "Patches")
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def as_text(report: BumpReport) -> str:
     parts = [plain(title(report))]
     for heading, lines in sections(report):
-        shown = lines if heading in _ALWAYS_WHOLE else lines[:_MOST_LINES]
-        body = [*map(plain, shown), *_rest(len(lines) - len(shown))]
+        most = len(lines) if heading in _IMPORTANT_SECTIONS else _MAX_LINES
+        body = first_lines(list(map(plain, lines)), most, _MORE)
         parts.append("\n  ".join([heading, *body]))
     return "\n\n".join([*parts, outcome(report)])
 
 
 def as_markdown(report: BumpReport) -> str:
-    parts = [f"## {_marked(title(report))}", outcome(report)]
+    parts = [f"## {_markdown(title(report))}", outcome(report)]
     for heading, lines in sections(report):
-        shown: list[str] = []
-        room = _MARKDOWN_PER_SECTION * (3 if heading in _ALWAYS_WHOLE else 1)
-        for line in map(_marked, lines):
-            room -= len(line)
-            if room < 0 and shown:
-                break
-            shown.append(line)
-        items = "".join(f"\n- {line}" for line in (*shown, *_rest(len(lines) - len(shown))))
+        room = _MARKDOWN_PER_SECTION * (3 if heading in _IMPORTANT_SECTIONS else 1)
+        texts = list(map(_markdown, lines))
+        fitting = sum(total <= room for total in itertools.accumulate(map(len, texts)))
+        items = "".join(f"\n- {text}" for text in first_lines(texts, max(fitting, 1), _MORE))
         parts.append(f"### {heading}\n{items}")
     return "\n\n".join(parts)
 
 
 def plain(line: Line) -> str:
-    return "".join(map(_safe, line))
+    return "".join(map(_printable, line))
 
 
-def _rest(count: int) -> Iterable[str]:
-    return [f"and {count:,} more; --json has all"] if count else []
-
-
-def _safe(text: str) -> str:
-    cut = redact(text)[:_LONGEST_QUOTE] + "..." * (len(text) > _LONGEST_QUOTE)
+def _printable(text: str) -> str:
+    cut = redact(text)[:_MAX_QUOTE_LENGTH] + ("..." if len(text) > _MAX_QUOTE_LENGTH else "")
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], cut.replace("\t", " "))
 
 
-def _marked(line: Line) -> str:
-    return "".join(
-        _code(_safe(part)) if isinstance(part, Quoted) else part for part in line
-    ).strip()
+def _markdown(line: Line) -> str:
+    parts = (_code_span(_printable(part)) if isinstance(part, Quoted) else part for part in line)
+    return "".join(parts).strip()
 
 
-def _code(text: str) -> str:
-    """In a code span, a fork's words are no markup, link or mention."""
+def _code_span(text: str) -> str:
+    """Inside a code span, text from a fork cannot become markup, a link or a mention."""
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     gap = " " if "`" in text or not text else ""
     return f"{fence}{gap}{text}{gap}{fence}"

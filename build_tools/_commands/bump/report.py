@@ -1,4 +1,4 @@
-"""What a bump found and did, as a value."""
+"""What a bump found and did."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass

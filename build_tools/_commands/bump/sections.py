@@ -1,7 +1,8 @@
-"""What a bump report says, apart from how a terminal or Markdown shows it."""
+"""The text of a bump report, section by section. render.py formats it."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from build_tools._commands.bump.drift.build_files import Comparison
 from build_tools._commands.bump.drift.moves import shared_length
@@ -73,11 +74,7 @@ def sections(report: BumpReport) -> Iterator[tuple[str, list[Line]]]:
 
 
 def _differ(units: FileChanges, sources: FileChanges) -> bool:
-    return (units.added, units.removed, units.moved) != (
-        sources.added,
-        sources.removed,
-        sources.moved,
-    )
+    return replace(units, changed=()) != replace(sources, changed=())
 
 
 def _nested(report: BumpReport) -> Iterator[Line]:
@@ -91,9 +88,7 @@ def _nested(report: BumpReport) -> Iterator[Line]:
 
 
 def _files(changes: FileChanges) -> Iterator[Line]:
-    counts = {
-        kind: len(getattr(changes, kind)) for kind in ("added", "removed", "moved", "changed")
-    }
+    counts = {kind: len(paths) for kind, paths in vars(changes).items()}
     if any(counts.values()):
         yield (", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count),)
     folders = {old: _moved_folders(old, new) for old, new in changes.moved.items()}
@@ -113,7 +108,7 @@ def _moved_folders(old: str, new: str) -> tuple[str, str] | None:
     before, after = old.split("/"), new.split("/")
     shared = shared_length(before[:0:-1], after[:0:-1])
     if shared > 1 and after[: len(before) - shared] == before[:-shared]:
-        shared -= 1  # a folder did not move into its own subfolder; what it holds did
+        shared -= 1  # a folder did not move into its own subfolder; its contents did
     return ("/".join(before[:-shared]), "/".join(after[:-shared])) if shared else None
 
 
@@ -129,14 +124,11 @@ def _edits(report: BumpReport) -> Iterator[Line]:
 def _untaken(report: BumpReport) -> Iterator[Line]:
     for item in report.drift.untaken:
         why = (", included by ", Quoted(item.included_by)) if item.included_by else ()
-        yield (
-            Quoted(item.source),
-            *why,
-            ": add to ",
-            Quoted(item.key),
-            " the line ",
-            Quoted(item.line),
-        )
+        yield Quoted(item.source), *why, ": ", *_add_line(item.key, item.line)
+
+
+def _add_line(key: str, line: str) -> Line:
+    return "add to ", Quoted(key), " the line ", Quoted(line)
 
 
 def _patches(report: BumpReport) -> Iterator[Line]:
@@ -165,17 +157,14 @@ def _compared(comparison: Comparison, key: str) -> Iterator[Line]:
         yield "the recipe has ", _list(comparison.recipe)
     if comparison.missing:
         line = "".join(f"{toml_string(item)}, " for item in comparison.missing).strip()
-        yield "to follow the fork, add to ", Quoted(key), " the line ", Quoted(line)
+        yield "to follow the fork, ", *_add_line(key, line)
 
 
 def _archs(archs: Comparison) -> Iterator[Line]:
     yield from _compared(archs, "library.archs")
-    families = [name for name in archs.recipe if name.endswith("f") and name.startswith("sm_")]
-    native = [
-        n for n in archs.missing if n.endswith("a") and any(n[:-2] == f[:-2] for f in families)
-    ]
-    if native:
-        yield "the recipe serves ", _list(native), " only with family code, which can be slower"
+    families = {name[:-2] for name in archs.recipe if name.endswith("f") and name.startswith("sm_")}
+    if native := [name for name in archs.missing if name.endswith("a") and name[:-2] in families]:
+        yield "the recipe covers ", _list(native), " only with family code, which can be slower"
 
 
 def _defines(report: BumpReport) -> Iterator[Line]:
@@ -194,11 +183,8 @@ def _tables(report: BumpReport) -> Iterator[Line]:
                 yield path, f" {verb} {counted(len(columns), 'column')}: ", _list(columns)
         for verb, rows in (("loses", table.removed), ("gains", table.added)):
             for row in rows:
-                yield (
-                    path,
-                    f" {verb} the row ",
-                    Quoted(" ".join(f"{k}={v}" for k, v in row.items())),
-                )
+                cells = " ".join(f"{column}={value}" for column, value in row.items())
+                yield path, f" {verb} the row ", Quoted(cells)
 
 
 def _licenses(report: BumpReport) -> Iterator[Line]:

@@ -1,4 +1,4 @@
-"""Settles which pin is meant, and how it stands to the present one."""
+"""Resolves the new pin, and finds out how it relates to the current one."""
 
 import os
 import re
@@ -17,6 +17,7 @@ from build_tools._sources.history import LATEST, Commit, open_history
 from build_tools._sources.releases import Releases
 from build_tools._util.cache import Cache
 from build_tools._util.errors import InputError
+from build_tools._util.log import log
 from build_tools._util.redact import without_credentials
 from build_tools._util.text import counted
 
@@ -53,6 +54,7 @@ def choose_step(recipe: Recipe, pin: str | None, choices: BumpOptions, cache: Ca
         step = _release_step(recipe, source.pypi, pin.strip(), cache)
     else:
         step = _git_step(recipe, pin and pin.strip(), choices.git, cache)
+    log.debug("--pin %s is %s; its relation to %s is %s", pin, step.new, step.old, step.relation)
     _require_allowed(step, choices)
     return step
 
@@ -69,7 +71,7 @@ def _release_step(recipe: Recipe, project: str, pin: str, cache: Cache) -> Step:
     if Version(new) == Version(old) and pinned:
         return Step(old=old, new=old, relation="same", sha256=old_hash)
     file = releases.choose(new, pinned)
-    warnings = [f"{file.filename} is yanked"] * file.yanked
+    warnings = [f"{file.filename} is yanked"] if file.yanked else []
     if Version(new) == Version(old):
         warnings.append(f"the index no longer has the pinned file; it has {file.filename}")
     return Step(
@@ -84,11 +86,11 @@ def _release_step(recipe: Recipe, project: str, pin: str, cache: Cache) -> Step:
 
 def _git_step(recipe: Recipe, pin: str | None, given_url: str | None, cache: Cache) -> Step:
     source = recipe.source
-    present = git_pin(recipe, cache.reporter) if source.git else None
+    current = git_pin(recipe, cache.reporter) if source.git else None
     recorded, warnings = None, []
     if given_url is None:
-        assert present
-        url = present.url
+        assert current
+        url = current.url
     else:
         url, recorded = _remote(given_url, recipe)
         if not is_local(url) and recorded != url:
@@ -100,20 +102,20 @@ def _git_step(recipe: Recipe, pin: str | None, given_url: str | None, cache: Cac
     gained: tuple[Commit, ...] = ()
     dropped: tuple[Commit, ...] = ()
     with open_history(url, cache) as history:
-        new = history.resolve(pin or (present.commit if present else LATEST), source.branch)
-        if present:
-            elsewhere = [str(present.checkout)] * present.is_checked_out
-            elsewhere += [present.url] * (present.url != url)
-            if not history.obtain(present.commit, elsewhere):
+        new = history.resolve(pin or (current.commit if current else LATEST), source.branch)
+        if current:
+            elsewhere = [str(current.checkout)] if current.is_checked_out else []
+            elsewhere += [current.url] if current.url != url else []
+            if not history.obtain(current.commit, elsewhere):
                 relation = "unknown"
-            elif not history.related(present.commit, new):
+            elif not history.related(current.commit, new):
                 relation = "unrelated"
             else:
-                gained = history.commits(new, but_not=present.commit)
-                dropped = history.commits(present.commit, but_not=new)
+                gained = history.commits(new, but_not=current.commit)
+                dropped = history.commits(current.commit, but_not=new)
                 relation = _RELATIONS[bool(gained), bool(dropped)]
     return Step(
-        old=present.commit if present else source.version or source.path or "",
+        old=current.commit if current else source.version or source.path or "",
         new=new,
         relation=relation,
         url=url,
@@ -136,10 +138,7 @@ def _remote(given: str, recipe: Recipe) -> tuple[str, str]:
     """The URL to fetch from, and the one to record."""
     if not given.strip():
         raise InputError("--git: an empty value is not a repository's URL or path")
-    try:
-        given = values.git_url(given.strip())
-    except ValueError as error:
-        raise InputError(f"--git: {error}") from error
+    given = values.option("--git", given, values.git_url)
     url = absolute_url(given, Path.cwd())
     if url != given and not given.startswith(("/", "~")):
         return url, os.path.relpath(url, recipe.folder)
@@ -149,7 +148,8 @@ def _remote(given: str, recipe: Recipe) -> tuple[str, str]:
 def _require_allowed(step: Step, choices: BumpOptions) -> None:
     old, new = short(step.old), short(step.new)
     if step.relation == "older" and not choices.allow_downgrade:
-        by = f", by {counted(len(step.dropped_commits), 'commit')}" * bool(step.dropped_commits)
+        count = len(step.dropped_commits)
+        by = f", by {counted(count, 'commit')}" if count else ""
         raise InputError(
             f"{new} is older than the pin {old}{by}. Add --allow-downgrade if you mean that."
         )
@@ -159,6 +159,6 @@ def _require_allowed(step: Step, choices: BumpOptions) -> None:
         )
     if step.relation == "unknown" and not choices.allow_unrelated:
         raise InputError(
-            f"{step.url} no longer has the pin {old}, so how {new} stands to it is unknown. "
-            "The branch may have been force-pushed. Add --allow-unrelated to go on."
+            f"{step.url} no longer has the pin {old}, so it cannot be compared with {new}. "
+            "The branch may have been force-pushed. Add --allow-unrelated to continue."
         )

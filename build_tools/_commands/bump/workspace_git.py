@@ -26,13 +26,13 @@ def require_movable_checkout(recipe: Recipe, step: Step) -> None:
     kept = try_git(checkout, "for-each-ref", "--count=1", "--contains=HEAD").stdout
     if try_git(checkout, *edits).stdout or not (head in (step.old, step.new) or kept):
         raise InputError(
-            f"{checkout} has work of its own, which moving it would put at risk. "
-            "Keep it as a patch or on a branch, or undo it."
+            f"{checkout} has local changes or commits, which the bump could lose. "
+            "Save them as a patch or on a branch, or undo them."
         )
 
 
 def fetch_into_checkout(recipe: Recipe, step: Step, cache: Cache) -> None:
-    """Before anything is written, so that moving the checkout needs no network."""
+    """Runs before anything is written, so that moving the checkout later needs no network."""
     checkout = recipe.folder / UPSTREAM
     assert step.url
     if not (checkout / ".git").exists() or (cache.offline and not is_local(step.url)):
@@ -42,20 +42,21 @@ def fetch_into_checkout(recipe: Recipe, step: Step, cache: Cache) -> None:
             try_git(checkout, *FETCH, "--", step.url, wanted)
 
 
-def settle_checkout(recipe: Recipe, step: Step, cache: Cache) -> Iterator[str]:
-    """Yields a warning if the checkout did not follow."""
+def update_checkout(recipe: Recipe, step: Step, cache: Cache) -> Iterator[str]:
+    """Yields a warning if the submodule's checkout is not at the new pin afterwards."""
     checkout = recipe.folder / UPSTREAM
     if not (checkout / ".git").exists():
         return
-    try_git(checkout, "submodule", "update", "--recursive", *["--no-fetch"] * cache.offline)
+    no_fetch = ["--no-fetch"] if cache.offline else []
+    try_git(checkout, "submodule", "update", "--recursive", *no_fetch)
     head = try_git(checkout, "rev-parse", "HEAD").stdout.decode().strip()
     if head != step.new or try_git(checkout, "status", "--porcelain", "-uno").stdout:
         path = shlex.quote(str(checkout.relative_to(recipe.workspace)))
-        yield f"the checkout stayed behind; run `git submodule update --recursive {path}`"
+        yield f"the checkout was not updated; run `git submodule update --recursive {path}`"
 
 
 def require_committable(recipe: Recipe) -> None:
-    """The lock may differ, since any build rewrites it."""
+    """Uncommitted changes to the lock are allowed, because any build rewrites it."""
     try:
         top = top_level(recipe.folder)
     except FetchError as error:
@@ -66,12 +67,12 @@ def require_committable(recipe: Recipe) -> None:
         if try_git(top, "rev-parse", "-q", "--verify", mark).returncode == 0:
             raise InputError("--commit: git is in the middle of a merge. Finish that first.")
     paths = [str(recipe.path), str(recipe.patch_folder)]
-    paths += [".gitmodules"] * recipe.source.submodule
+    paths += [".gitmodules"] if recipe.source.submodule else []
     options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all")
     entries = git(top, "status", *options, "--", *paths).split("\0")[:-1]
     if entries:
         raise InputError(
-            f"--commit would sweep in your changes to {listing([e[3:] for e in entries])}. "
+            f"--commit would also commit your changes to {listing([e[3:] for e in entries])}. "
             "Commit them first, or leave --commit out."
         )
 
@@ -82,14 +83,12 @@ def commit_only(
     """Whatever else is staged stays staged. The user's hooks and signing apply."""
     top = top_level(recipe.folder)
     names = [os.path.relpath(path.resolve(), top) for path in paths]
-    names += [".gitmodules"] * bool(gitlink and gitlink.url)
+    names += [".gitmodules"] if gitlink and gitlink.url else []
     # With core.autocrlf, core.safecrlf would refuse the LF files that a bump writes.
     stage = ["-c", "core.safecrlf=false", "update-index", "--add", "--remove", "--", *names]
-    steps = [
-        ["read-tree", "HEAD"],
-        stage,
-        *([gitlink.index_entry(recipe.folder)] if gitlink else []),
-    ]
+    steps = [["read-tree", "HEAD"], stage]
+    if gitlink:
+        steps.append(gitlink.index_entry(recipe.folder))
     with tempfile.TemporaryDirectory() as scratch:
         environment = git_environment(GIT_INDEX_FILE=str(Path(scratch, "index")))
         del environment["GIT_LITERAL_PATHSPECS"]  # hooks use patterns

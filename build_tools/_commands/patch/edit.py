@@ -1,4 +1,4 @@
-"""A recipe's patches as commits in an ordinary git repository, and back."""
+"""`patch edit` turns a recipe's patches into git commits, and `patch save` turns them back."""
 
 import json
 from collections.abc import Sequence
@@ -21,6 +21,7 @@ from build_tools._sources.local import WORK_FOLDER
 from build_tools._sources.tree import Tree
 from build_tools._util.errors import InputError, KernelWheelsError
 from build_tools._util.files import write_whole
+from build_tools._util.log import log
 from build_tools._util.own_repository import OwnRepository
 from build_tools._util.reporter import Reporter
 from build_tools._util.text import listing
@@ -42,13 +43,14 @@ def edit_patches(
     discard: bool = False,
     reporter: Reporter | None = None,
 ) -> Path:
-    """Returns the repository. One that is still in step with the recipe is left as it is."""
+    """Returns the repository's folder. An existing one is reused if it still matches the recipe."""
     reporter = reporter or Reporter()
     repository = OwnRepository(recipe.workspace / WORK_FOLDER / recipe.name)
     pristine = fetch(recipe, options, reporter=reporter)
     series = read_series(recipe.patch_folder, reporter)
     if not discard and (state := _state(repository)):
-        if state["basis"] == _basis(recipe, pristine, series):
+        if state["basis"] == _pin_and_patches(recipe, pristine, series):
+            log.debug("reusing %s, because the pin and patches are unchanged", repository.folder)
             return repository.folder
         if _has_unsaved_work(repository, state):
             raise InputError(
@@ -64,7 +66,7 @@ def edit_patches(
         tree = changed(tree, changes)
     write_whole(recipe.workspace / WORK_FOLDER / ".gitignore", b"*\n")
     worktree.create_worktree(repository.folder, pristine, steps)
-    _remember(repository, _basis(recipe, pristine, series))
+    _save_state(repository, _pin_and_patches(recipe, pristine, series))
     return repository.folder
 
 
@@ -79,7 +81,7 @@ def save_patches(
         raise InputError(f"there is nothing to save. Run `patch edit {recipe.name}` first.")
     pristine = fetch(recipe, options, reporter=reporter)
     old = read_series(recipe.patch_folder, reporter)
-    if state["basis"] != _basis(recipe, pristine, old):
+    if state["basis"] != _pin_and_patches(recipe, pristine, old):
         raise InputError(
             f"the pin or patches of {recipe.name} have changed since `patch edit`, and saving "
             f"would undo that. Copy your work out of {repository.folder}, then run "
@@ -87,26 +89,27 @@ def save_patches(
         )
     _require_committed(repository, reporter)
     saved = series_from(_commits(repository), old, pristine, recipe.patch_folder)
-    new, carried = [item.patch for item in saved], {item.was.name for item in saved if item.was}
-    changes = series_changes(recipe, old, new, carried)
+    new = [item.patch for item in saved]
+    kept = {item.original.name for item in saved if item.original}
+    changes = series_changes(recipe, old, new, kept)
     if changes and (lock := load_lock(recipe)):
         updated = replace(lock, patches={patch.name: patch.sha256 for patch in new})
         changes[recipe.lock_path] = FileChange(content_of(recipe.lock_path), lock_content(updated))
     if changes:
         write_together(recipe.folder, changes)
-    _remember(repository, _basis(recipe, pristine, new))
-    retired = (PatchFileChange(patch.name, "retired") for patch in old if patch.name not in carried)
-    return (*map(_described, saved), *retired)
+    _save_state(repository, _pin_and_patches(recipe, pristine, new))
+    retired = (PatchFileChange(patch.name, "retired") for patch in old if patch.name not in kept)
+    return (*map(_describe_change, saved), *retired)
 
 
-def _described(item: SavedPatch) -> PatchFileChange:
-    name, was = item.patch.name, item.was
-    if was is None or was.sha256 != item.patch.sha256:
-        return PatchFileChange(name, "changed" if was else "added")
-    return PatchFileChange(name, "unchanged" if was.name == name else "renamed")
+def _describe_change(item: SavedPatch) -> PatchFileChange:
+    name, original = item.patch.name, item.original
+    if original is None or original.sha256 != item.patch.sha256:
+        return PatchFileChange(name, "changed" if original else "added")
+    return PatchFileChange(name, "unchanged" if original.name == name else "renamed")
 
 
-def _basis(recipe: Recipe, pristine: Tree, series: Sequence[Patch]) -> list[object]:
+def _pin_and_patches(recipe: Recipe, pristine: Tree, series: Sequence[Patch]) -> list[object]:
     selection = [list(recipe.source.only), list(recipe.source.exclude)]
     return [dict(pristine.pin), selection, {patch.name: patch.sha256 for patch in series}]
 
@@ -116,7 +119,7 @@ def _state(repository: OwnRepository) -> dict[str, Any] | None:
     return dict(json.loads(content)) if content else None
 
 
-def _remember(repository: OwnRepository, basis: list[object]) -> None:
+def _save_state(repository: OwnRepository, basis: list[object]) -> None:
     state = {"basis": basis, "head": repository.git("rev-parse", "HEAD").strip()}
     write_whole(repository.folder / _STATE, json.dumps(state).encode())
 
@@ -144,11 +147,12 @@ def _commits(repository: OwnRepository) -> list[tuple[bytes, Changes]]:
     try:
         parent = repository.git("rev-parse", f"refs/tags/{worktree.PIN_TAG}").strip()
     except KernelWheelsError as error:
-        raise InputError(f"{repository.folder} has lost its tag `{worktree.PIN_TAG}`") from error
+        raise InputError(
+            f"{repository.folder} has no tag `{worktree.PIN_TAG}`. Put it on the first commit."
+        ) from error
     commits: list[tuple[bytes, Changes]] = []
-    for row in repository.git(
-        "rev-list", "--reverse", "--parents", "HEAD", f"^{parent}"
-    ).splitlines():
+    rows = repository.git("rev-list", "--reverse", "--parents", "HEAD", f"^{parent}")
+    for row in rows.splitlines():
         commit, *parents = row.split()
         if parents != [parent]:
             raise InputError(

@@ -14,12 +14,14 @@ from build_tools._util.errors import InputError
 def series_changes(
     recipe: Recipe, old: Sequence[Patch], new: Sequence[Patch], renamed: Collection[str] = ()
 ) -> dict[Path, FileChange]:
-    """A patch that goes is moved to `retired/`, unless it lives on under another name."""
+    """A patch that is not in `new` moves to `retired/`, unless its name is in `renamed`."""
     contents = {}
     for patch in old:
         contents[patch.path] = content_of(patch.path)
         if contents[patch.path] is None or read_patch(patch.path).sha256 != patch.sha256:
-            raise InputError(f"{patch.path} changed meanwhile. Nothing was written; run it again.")
+            raise InputError(
+                f"{patch.path} changed during this run. Nothing was written; try again."
+            )
     as_saved = {(patch.message, patch.diff): contents[patch.path] for patch in old}
     changes = {}
     for patch in new:
@@ -29,13 +31,12 @@ def series_changes(
         if path not in changes:
             changes[path] = FileChange(content, None)
             if path.name not in renamed:
-                changes[_free_place(recipe.patch_folder / RETIRED, path)] = FileChange(
-                    None, content
-                )
+                retired = _unused_path(recipe.patch_folder / RETIRED, path)
+                changes[retired] = FileChange(None, content)
     return {path: change for path, change in changes.items() if change.old != change.new}
 
 
-def _free_place(folder: Path, patch: Path) -> Path:
+def _unused_path(folder: Path, patch: Path) -> Path:
     numbered = (f"{patch.stem}.{number}{patch.suffix}" for number in itertools.count(2))
     places = (folder / name for name in itertools.chain([patch.name], numbered))
     return next(place for place in places if not place.exists())

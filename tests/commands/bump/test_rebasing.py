@@ -1,4 +1,4 @@
-"""What becomes of each patch, and mending one that conflicts."""
+"""The status of each patch after a bump, and resolving a conflict."""
 
 from pathlib import Path
 
@@ -117,22 +117,22 @@ def stopped(patched):
     return patched
 
 
-def test_a_conflict_is_mended_and_a_second_command_finishes(stopped):
+def test_continue_finishes_after_a_conflict_is_resolved(stopped):
     assert "<<<<<<< new pin" in (stopped.tree / FILE).read_text()
     assert stopped.refuses(["--continue"], 1, "still has conflict markers")
-    (stopped.tree / FILE).write_text(mended := edited((10, "UP + PATCH"), (20, "UP")))
+    (stopped.tree / FILE).write_text(resolved := edited((10, "UP + PATCH"), (20, "UP")))
     stopped.remote.commit(message="the branch moves on meanwhile")
     assert stopped.refuses(["--pin", "main"], 2, "--continue", "--abort")
 
     report = stopped.run("--continue", "--json").json
 
     assert (report["new"], statuses(report)) == (stopped.new, {NAME: "rebased"})
-    assert stopped.built(FILE) == mended
+    assert stopped.built(FILE) == resolved
     assert stopped.patch_path.read_text().startswith("Why it is so\n")
     assert not stopped.tree.exists()
 
 
-def test_conflicts_are_mended_one_after_another(patched):
+def test_conflicts_are_resolved_one_after_another(patched):
     patched.patch({FILE: edited((20, "SECOND"))}, "0002-second.patch")
     patched.remote.commit({FILE: edited((10, "UP"), (20, "UP"))})
     tree = Path(patched.bump("--wheel-version", "2", code=1)["scratch_tree"])
@@ -144,7 +144,7 @@ def test_conflicts_are_mended_one_after_another(patched):
     assert (patched.built(FILE), patched.workspace.load().wheel.version) == (final, "2")
 
 
-def test_taking_upstream_s_side_retires_the_patch(stopped):
+def test_keeping_the_upstream_side_retires_the_patch(stopped):
     Repository(stopped.tree).git("checkout", "--", ".")
     assert stopped.run("--continue", "--json").json["patches"][0]["action"] == "retired"
 

@@ -93,7 +93,7 @@ def test_work_is_lost_on_neither_side(pinned, tree):
 def test_what_a_patch_cannot_hold_is_refused(pinned, tree):
     (tree.path / "link").symlink_to("LICENSE")
     tree.commit()
-    assert patch(pinned, "save").refused(2, "link is a link")
+    assert patch(pinned, "save").refused(2, "link is a symlink")
     tree.git("reset", "--quiet", "--hard", "pin")
     subprocess.run(["git", "-C", tree.path, "tag", "-d", "pin"], check=True, capture_output=True)
     assert patch(pinned, "save").refused(2, "lost its tag")
