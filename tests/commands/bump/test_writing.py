@@ -87,7 +87,7 @@ def test_the_checkout_follows_its_gitlink(scene):
 
 def test_work_in_the_checkout_is_not_put_at_risk(scene):
     scene.workspace.write({"kernels/demo/upstream/csrc/answer.cpp": "// mine\n"})
-    assert scene.refuses(["--pin", "main"], 2, "work of its own")
+    assert scene.refuses(["--pin", "main"], 2, "local changes or commits")
 
 
 def test_commit_takes_only_the_bump_even_with_no_checkout(scene, tmp_path):
