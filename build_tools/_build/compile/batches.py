@@ -3,30 +3,26 @@
 import math
 import os
 import posixpath
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from build_tools._cxx.text import without_comments
+from build_tools._cxx.declarations import without_instantiations
+from build_tools._cxx.source import Source
 from build_tools._plan.model import Plan, Unit
 from build_tools._recipe.model import BINDING_PREFIX
 from build_tools._sources.tree import Tree
+from build_tools._util.log import log
 
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<][^">\n]+[">][ \t]*\r?$', re.MULTILINE)
-_INCLUDES_FIRST = re.compile(r"(?:\s*#[^\n]*\n)+[^#]*")
-# An explicit instantiation defines no name, so the units cannot clash.
-_INSTANTIATION = re.compile(r"\btemplate\s+(?![\s<])[^;]*;")
-_FRAME = re.compile(r"(?:\s|\}|namespace\s+[\w:]+\s*\{|using\s[^;{}]*;)*")
 _LARGEST_TEXT = 1 << 16
 
 
 @dataclass(frozen=True)
 class Batch:
-    """What one compiler run takes: usually a single unit."""
+    """The units of one compiler run. Usually there is only one."""
 
     units: tuple[Unit, ...]
     source: str
-    text: bytes | None = None  # of a source that the build makes
+    text: bytes | None = None  # of the joined source, if there are several units
 
     @property
     def title(self) -> str:
@@ -35,9 +31,12 @@ class Batch:
 
 
 def batches(plan: Plan) -> list[Batch]:
-    """They depend on the plan alone, so the wheel is the same on any number of cores."""
+    """The result depends only on the plan, so the wheel is the same on any number of cores."""
     fork = plan.sources.fork
-    size = 1 if "tree_sha256" in fork.pin else plan.recipe.library.batch  # a working copy
+    size = plan.recipe.library.batch
+    if "tree_sha256" in fork.pin:
+        log.debug("no units are batched, because the source is a working copy")
+        size = 1
     alike: dict[object, list[Unit]] = {}
     for unit in plan.units:
         frame = _frame(fork, unit) if size > 1 and unit.language == "device" else None
@@ -48,7 +47,7 @@ def batches(plan: Plan) -> list[Batch]:
 
 
 def _edited_apart(fork: Tree, units: tuple[Unit, ...]) -> Iterator[tuple[Unit, ...]]:
-    """An edited unit compiles alone. It leaves after the split, so that no other batch changes."""
+    """An edited unit compiles alone. This comes after the split, so other batches stay the same."""
     edited = [unit for unit in units if len(units) > 1 and fork.resolve(unit.source) in fork.edits]
     if others := tuple(unit for unit in units if unit not in edited):
         yield others
@@ -56,17 +55,14 @@ def _edited_apart(fork: Tree, units: tuple[Unit, ...]) -> Iterator[tuple[Unit, .
 
 
 def _frame(fork: Tree, unit: Unit) -> str | None:
-    """The unit's unpatched text less its instantiations, if it is only includes and those."""
+    """What is left of the unpatched unit without its instantiations. Equal ones can be joined."""
     pinned = fork.resolve(unit.source)
     if unit.source.startswith(BINDING_PREFIX) or pinned not in fork.digests:
         return None
     raw = fork.read_unedited(pinned)
     if len(raw) > _LARGEST_TEXT or b"\\" in raw or b"/*" in raw:
         return None
-    code = without_comments(raw.decode("latin-1"))
-    frame, count = _INSTANTIATION.subn("", code)
-    is_plain = _INCLUDES_FIRST.fullmatch(code) and _FRAME.fullmatch(_INCLUDE.sub("", frame))
-    return " ".join(frame.split()) if count and is_plain else None
+    return without_instantiations(Source(raw))
 
 
 def _split(units: Sequence[Unit], most: int) -> Iterator[tuple[Unit, ...]]:
@@ -82,9 +78,20 @@ def _joined(plan: Plan, units: tuple[Unit, ...]) -> Batch:
         return Batch(units, first)
     parts: list[bytes] = []
     for unit in units:
-        text = without_comments(plan.sources.read(unit.source).decode("latin-1"))
-        body = _INCLUDE.sub("", text) if parts else text
-        parts.append(os.fsencode(f'#line 1 "{unit.source}"\n') + body.encode("latin-1") + b"\n")
-    # Beside its units, so that their includes resolve as before.
+        source = Source(plan.sources.read(unit.source))
+        # The includes are at the top, and the first unit has the same ones.
+        start = source.directives[-1].end if parts else 0
+        body = "\n" * source.code.count("\n", 0, start) + source.code[start:]
+        parts.append(
+            os.fsencode(f'#line 1 "{unit.source}"\n')
+            + body.encode(errors="surrogateescape")
+            + b"\n"
+        )
+    log.debug(
+        "%s is batched with %d more, because they differ only in instantiations",
+        first,
+        len(units) - 1,
+    )
+    # It goes in the same folder as its units, so that their includes find the same files.
     stem, ending = posixpath.splitext(first)
     return Batch(units, f"{stem}.batch{ending}", b"".join(parts))

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from build_tools._commands.add.flags import translate
 from build_tools._commands.add.fork_build import BuildPaths, Compilation, Extension
-from build_tools._cxx.text import without_comments
+from build_tools._cxx.source import Source
 from build_tools._plan.units import LANGUAGES
 from build_tools._sources.tree import Tree
 from build_tools._util.errors import InputError
@@ -22,10 +22,7 @@ from build_tools._util.text import listing, read_user_text
 
 _LIMIT_MIB = 64
 _LAUNCHERS = ("ccache", "sccache", "distcc")
-_BINDING_BLOCK = re.compile(
-    r"\bPYBIND11_MODULE\s*\(\s*(\w+)|\b(?:STABLE_)?TORCH_LIBRARY(?!_IMPL)\w*\s*\("
-)
-_MAIN = re.compile(r"\bint\s+main\s*\(")
+_BINDING_BLOCK = r"PYBIND11_MODULE\b|(STABLE_)?TORCH_LIBRARY(?!_IMPL)"
 
 
 @dataclass(frozen=True)
@@ -53,12 +50,12 @@ def read_extensions(
         on_device = LANGUAGES[entry.file.suffix] == "device" or _has_device_language(words)
         unit = Compilation(source, on_device, translate(words, on_device, paths, notes))
         targets.setdefault(entry.target, []).append(unit)
-    texts = {
-        target: "\n".join(without_comments(tree.read(u.source).decode("latin-1")) for u in units)
+    code = {
+        target: Source(b"\n".join(tree.read(unit.source) for unit in units))
         for target, units in targets.items()
     }
-    libraries = [target for target in targets if not _MAIN.search(texts[target])]
-    binding = [target for target in libraries if _BINDING_BLOCK.search(texts[target])]
+    libraries = [target for target in targets if not code[target].calls(r"main\b")]
+    binding = [target for target in libraries if code[target].calls(_BINDING_BLOCK)]
     if not binding:
         raise InputError(
             f"no target in {database.name} has a PYBIND11_MODULE or a TORCH_LIBRARY. "
@@ -70,7 +67,7 @@ def read_extensions(
     helpers = [unit for target in libraries if target not in binding for unit in targets[target]]
     return tuple(
         Extension(
-            _module_name(target, texts[target], tree, named),
+            _module_name(target, code[target], tree, named),
             tuple({unit.source: unit for unit in (*helpers, *targets[target])}.values()),
         )
         for target in binding
@@ -128,8 +125,9 @@ def _has_device_language(words: list[str]) -> bool:
     return any(pair in (("-x", "cu"), ("-x", "hip")) for pair in itertools.pairwise(words))
 
 
-def _module_name(target: str, text: str, tree: Tree, named: Sequence[str]) -> str:
-    declared = (name for name in _BINDING_BLOCK.findall(text) if name and not name.isupper())
+def _module_name(target: str, source: Source, tree: Tree, named: Sequence[str]) -> str:
+    names = (block.argument for block in source.calls(r"PYBIND11_MODULE\b"))
+    declared = (name for name in names if name and not name.isupper())
     last = next(declared, re.sub(r"\W", "_", target, flags=re.ASCII))
     if chosen := next((name for name in named if name.rpartition(".")[2] == last), None):
         return chosen

@@ -1,11 +1,11 @@
-"""The libraries that a fork's build takes for granted, since torch or a full toolkit has them."""
+"""The libraries that a fork uses without naming them, since torch or a full toolkit has them."""
 
 import json
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from build_tools._commands.add.live_code import LiveCode
+from build_tools._util.log import log
 
 
 def needed(code: LiveCode, linked: Iterable[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -13,7 +13,8 @@ def needed(code: LiveCode, linked: Iterable[str]) -> tuple[tuple[str, ...], tupl
     libraries = dict.fromkeys(linked)
     packages: dict[str, None] = {}
     for row in json.loads(Path(__file__).with_name("needs.json").read_bytes()):
-        if "calls" in row and any(re.search(row["calls"], text) for text in code.texts.values()):
+        if "calls" in row and any(source.calls(row["calls"]) for source in code.sources.values()):
+            log.debug("%s is linked, because the fork calls it", row["library"])
             libraries[row["library"]] = None
         is_included = any(item.name.startswith(tuple(row["headers"])) for item in code.outside)
         if "package" in row and (is_included or row.get("library") in libraries):

@@ -4,14 +4,17 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from build_tools._commands.add.bridge_names import HEADERS, all_names, tensor_makers
+from build_tools._commands.add.bridge_names import HEADERS, names_in
 from build_tools._commands.add.live_code import LiveCode
-from build_tools._cxx.text import STRING, split_arguments
+from build_tools._cxx.declarations import public_names
+from build_tools._cxx.methods import method_calls
+from build_tools._cxx.source import Source
 
 _OF_TORCH = ("ATen/", "c10/", "caffe2/", "torch/", "THC/", "TH/")
 _OF_PYTHON = ("pybind11/", "nanobind/", "torch/csrc/python", "torch/csrc/jit/python")
 _STABLE_HEADERS = ("torch/headeronly/", "torch/csrc/stable/", "torch/csrc/inductor/aoti_torch/")
-_QUALIFIED = re.compile(r"(?<![\w:])(?:::)?(at|c10|caffe2|torch|py|pybind11)((?:::\w+)+)")
+_QUALIFIED = r"(at|c10|caffe2|torch|py|pybind11)::\w"
+_USES_TORCH = r"\b(at|c10|torch|py|pybind11)::|\b(AT|TORCH)_|\bPy[A-Z]"
 _NAMESPACES = ("cuda", "hip", "detail", "indexing", "literals", "complex_literals")
 # torch's header-only part has these, and the bridge passes them on.
 _HEADER_ONLY = re.compile(
@@ -19,12 +22,8 @@ _HEADER_ONLY = re.compile(
     r"|ScalarType|DeviceType|Layout|MemoryFormat|CppTypeToScalarType|toString|impl|bit_cast"
     r"|AT_(FORALL_\w+|WRAP|EXPAND)|TORCH_BOX|TORCH_ERROR_CODE_CHECK"
 )
-_MACRO = re.compile(r"\b(?:AT|TORCH|C10_CUDA|C10_THROW|THC|PYBIND11)_\w+(?=\s*\()")
-_PYTHON = re.compile(r"\bPy(?!Init_|Module_Create)[A-Z_]\w*(?=\s*\()|\bdef_submodule\b")
-_DECLARATION = re.compile(r"([\w>]+)[\s&]+(?:const\b[\s&]*)?(\w+)\s*(?=([=,;)({:]))")
-_MADE = re.compile(r"=\s*(?:at|torch)::(\w+)\s*(?=\()")
-_METHOD = re.compile(r"\s*\.\s*(?:template\s+)?(\w+)\s*(?:<[^;(){}]*>\s*)?(?=\()")
-_RECEIVER = re.compile(r"(?<![\w.>:])(\w+)(?=\s*\.\s*\w)")
+_MACRO = r"(AT|TORCH|C10_CUDA|C10_THROW|THC|PYBIND11)_"
+_PYTHON = r"Py(?!Init_|Module_Create)[A-Z_]|def_submodule\b"
 
 
 @dataclass(frozen=True, order=True)
@@ -46,54 +45,33 @@ def find_obstacles(code: LiveCode) -> tuple[Obstacle, ...]:
         and not item.name.startswith(_STABLE_HEADERS)
         and not (HEADERS / item.name).is_file()
     }
-    texts = {
-        path: re.sub(STRING, '""', text)
-        for path, text in code.texts.items()
-        if re.search(r"\b(at|c10|torch|py|pybind11)::|\b(AT|TORCH)_|\bPy[A-Z]", text)
-    }
-    known = {*all_names().free, *all_names().macros}
-    for text in code.texts.values():
-        known.update(re.findall(r"#\s*define\s+(\w+)", text))
-    for text in texts.values():
-        if re.search(r"\bnamespace\s+(at|c10|torch)\b[\w:\s]*\{", text):  # it adds its own there
-            known.update(re.findall(r"[\w>&*]\s+(\w+)\s*[({=]", text))
-    for path, text in texts.items():
-        for position, api, needs_python in (*_names(text, known), *_methods(text)):
-            found.add(Obstacle(path, text.count("\n", 0, position) + 1, api, needs_python))
+    users = {p: s for p, s in code.sources.items() if re.search(_USES_TORCH, s.text)}
+    known = {*names_in().free, *names_in().macros}
+    known.update(name for source in code.sources.values() for name in source.macros)
+    for source in users.values():
+        if any(source.names(r"namespace\s+(at|c10|torch)\b[\w:\s]*\{")):
+            known.update(public_names(source).get("", ()))  # the fork adds names of its own there
+    for path, source in users.items():
+        found.update(Obstacle(path, *use) for use in (*_names(source, known), *_methods(source)))
     return tuple(sorted(found))
 
 
-def _names(text: str, known: set[str]) -> Iterator[tuple[int, str, bool]]:
-    for match in _QUALIFIED.finditer(text):
-        parts = [part for part in match[2].split("::")[1:] if part not in _NAMESPACES]
+def _names(source: Source, known: set[str]) -> Iterator[tuple[int, str, bool]]:
+    for line, name, _ in source.names(_QUALIFIED):
+        parts = [part for part in name.split("::")[1:] if part not in _NAMESPACES]
         is_own = parts[:1] == ["native"] and parts[1:2] and parts[1] in known
         if parts and not (is_own or parts[0] in known or _HEADER_ONLY.fullmatch(parts[0])):
-            yield match.start(), match[1] + match[2], match[1].startswith("py")
-    for match in _MACRO.finditer(text):
-        if match[0] not in known and not _HEADER_ONLY.fullmatch(match[0]):
-            yield match.start(), match[0], match[0].startswith("PYBIND11")
-    for match in _PYTHON.finditer(text):
-        yield match.start(), match[0], True
+            yield line, name, name.startswith("py")
+    for line, name, _ in source.calls(_MACRO):
+        if name not in known and not _HEADER_ONLY.fullmatch(name):
+            yield line, name, name.startswith("PYBIND11")
+    yield from ((line, name, True) for line, name, _ in source.calls(_PYTHON))
 
 
-def _methods(text: str) -> Iterator[tuple[int, str, bool]]:
-    """A variable is a tensor if its nearest declaration above says so."""
-    if "torch::stable" in text:
+def _methods(source: Source) -> Iterator[tuple[int, str, bool]]:
+    if "torch::stable" in source.text:
         return  # its Tensor may be torch's stable one
-    members = all_names().members
-    bridged = {*members["TensorBase"], *members["Tensor"]}
-    is_tensor: dict[str, bool] = {}
-    events = [*_DECLARATION.finditer(text), *_RECEIVER.finditer(text)]
-    for event in sorted(events, key=lambda match: match.start()):
-        if event.re is _DECLARATION:
-            if event[1] not in ("return", "else"):
-                made = _MADE.match(text, event.end()) if event[1] == "auto" else None
-                gives_tensor = made is not None and made[1] in tensor_makers()
-                ends_there = made and text[split_arguments(text, made.end())[1] :][:1] == ";"
-                is_tensor[event[2]] = event[1] == "Tensor" or bool(gives_tensor and ends_there)
-            continue
-        position, on_tensor = event.end(), is_tensor.get(event[1], False)
-        while on_tensor and (call := _METHOD.match(text, position)):
-            if call[1] not in bridged:
-                yield call.start(1), f"Tensor::{call[1]}", False
-            position, on_tensor = split_arguments(text, call.end())[1], call[1] in tensor_makers()
+    bridge = names_in()
+    for line, name in method_calls(source, "Tensor", bridge.tensor_makers, ("at", "torch")):
+        if name not in (*bridge.members["TensorBase"], *bridge.members["Tensor"]):
+            yield line, f"Tensor::{name}", False

@@ -15,7 +15,7 @@ from build_tools._commands.add.options import AddOptions
 from build_tools._commands.add.render import recipe_text
 from build_tools._commands.options import Options
 from build_tools._commands.plan.plan import Planned, plan_from, request_for
-from build_tools._cxx.text import HEADER_ENDINGS
+from build_tools._cxx.source import HEADER_ENDINGS
 from build_tools._patches.patchfile import Patch, parse_patch
 from build_tools._patches.rewrite import diff_of
 from build_tools._plan.units import is_unit
@@ -73,7 +73,7 @@ def propose(
     planned = _planned(recipe, text, pristine, series)
     notes += _load_library_notes(planned)
     compiled = {unit.source for extension in build.extensions for unit in extension.units}
-    unused = (p for p in tree.files if is_unit(p) and p not in compiled and p not in code.texts)
+    unused = (p for p in tree.files if is_unit(p) and p not in compiled and p not in code.sources)
     return Proposal(planned, text, obstacles, tuple(unused))
 
 
@@ -97,7 +97,7 @@ def _planned(recipe: Recipe, text: str, pristine: Tree, series: tuple[Patch, ...
 
 
 def _with_cuda_libraries(recipe: Recipe, code: LiveCode) -> Recipe:
-    binds = any("PYBIND11_MODULE" in text for text in code.texts.values())
+    binds = any(source.mentions("PYBIND11_MODULE") for source in code.sources.values())
     library = replace(recipe.library, assume_writes=binds)
     if library.backend != "cuda":
         return replace(recipe, library=library)

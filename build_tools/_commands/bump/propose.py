@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from build_tools._commands.bump import forks
-from build_tools._commands.bump.drift.bindings import read_bindings
 from build_tools._commands.bump.drift.follow import Compiled, follow_paths, follow_selection
-from build_tools._commands.bump.drift.includes import Code
 from build_tools._commands.bump.drift.moves import Moves, find_moves
 from build_tools._commands.bump.drift.operators import (
     OperatorChange,
@@ -19,8 +17,11 @@ from build_tools._commands.bump.drift.review import Drift, Side, review
 from build_tools._commands.bump.options import BumpOptions
 from build_tools._commands.bump.step import Step
 from build_tools._commands.plan.own_files import with_own_files
+from build_tools._cxx.bindings import read_bindings
+from build_tools._cxx.includes import Code
 from build_tools._patches.patchfile import read_series
 from build_tools._patches.rebase import RebasedSeries, rebase_series
+from build_tools._plan.model import Sources
 from build_tools._recipe import values
 from build_tools._recipe.edit import RecipeEditor
 from build_tools._recipe.model import Recipe
@@ -65,10 +66,13 @@ def propose(
         old = Side(old_whole, old_tree, Compiled.read(recipe, old_code))
         new = Side(new_whole, new_tree, follow_paths(editor, old.compiled, new_code, patched))
 
-        before, after = read_bindings(old.texts()), read_bindings(new.texts())
+        before, after = read_bindings(old.sources()), read_bindings(new.sources())
         operators = tuple(operator_changes(before, after))
-        warnings = [*step.warnings, *follow_operators(editor, before, after, new.texts())]
-        warnings += _own_code_to_review(new_code, operators)
+        warnings = [
+            *step.warnings,
+            *follow_operators(editor, before, after, new.sources().values()),
+        ]
+        warnings += _own_code_to_review(new_code.sources, operators)
         drift = review(editor.recipe(), old, new, moves, patched, blobs)
     return Proposal(editor, new_tree, series, drift, operators, tuple(warnings))
 
@@ -101,8 +105,7 @@ def _set_wheel_version(editor: RecipeEditor, recipe: Recipe, step: Step, given: 
         editor.set(("wheel", "version"), step.new)
 
 
-def _own_code_to_review(code: Code, operators: tuple[OperatorChange, ...]) -> Iterator[str]:
-    sources = code.sources
+def _own_code_to_review(sources: Sources, operators: tuple[OperatorChange, ...]) -> Iterator[str]:
     own = {
         "the fakes": [sources.fakes or b""],
         "the smoke cases": list(sources.smoke.values()),

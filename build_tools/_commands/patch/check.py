@@ -1,7 +1,6 @@
 """Finds the patches that do nothing, by preprocessing alone."""
 
 import os
-import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,9 +12,9 @@ from build_tools._build.patch_effect import NO_EFFECT, is_preprocessed
 from build_tools._build.project import project_entries
 from build_tools._commands.build.build import toolchain_for
 from build_tools._commands.build.locking import LockKeeper
-from build_tools._commands.bump.drift.includes import Code
 from build_tools._commands.options import Options
 from build_tools._commands.plan.plan import Planned, prepare
+from build_tools._cxx.includes import Code
 from build_tools._patches.apply import PatchResult, apply_series
 from build_tools._plan.model import Plan, Unit
 from build_tools._plan.units import is_unit
@@ -23,12 +22,13 @@ from build_tools._recipe.model import Recipe
 from build_tools._sources.sync import sync
 from build_tools._sources.tree import Tree
 from build_tools._util.files import fingerprint
+from build_tools._util.log import log
 from build_tools._util.machine import read_resources
 from build_tools._util.reporter import Reporter
 
 _PREPROCESSOR_GB = 0.5
-_INCLUDING_FLAGS = ("-i", "--include", "--pre-include", "--system-include")
-_COMPUTED_INCLUDE = re.compile(r"(?m)^[ \t]*#[ \t]*include[ \t]+[A-Za-z_]|__has_include")
+# Their paths start from the build folder, which the include resolver does not know.
+_PATH_FLAGS = ("-i", "--include", "--pre-include", "--system-include")
 
 
 def check_patches(
@@ -94,19 +94,19 @@ def _checked(planned: Planned, index: int, preprocessor: Preprocessor) -> PatchR
 
 
 def _possible_readers(plan: Plan, trees: Sequence[Tree], files: Sequence[str]) -> list[Unit]:
-    """Those sure to name one of `files` come first."""
-    codes = [Code(replace(plan.sources, fork=tree)) for tree in trees]
+    """The units that may include one of `files`. Those that are known to do so come first."""
+    codes = [(Code(replace(plan.sources, fork=tree)), tree) for tree in trees]
     sure, unsure = [], []
     for unit in plan.units:
-        if not all(unit.source in code.paths for code in codes):
+        if not all(unit.source in code.paths for code, _ in codes):
             continue
-        read = [
-            (code, path) for code in codes for path in code.reach([unit.source], unit.include).files
-        ]
-        if any(code.sources.fork.resolve(path) in files for code, path in read):
+        reaches = [(code.reach([unit.source], unit.include, unit.flags), t) for code, t in codes]
+        if any(tree.resolve(path) in files for reach, tree in reaches for path in reach.files):
             sure.append(unit)
-        elif any(flag.startswith(_INCLUDING_FLAGS) for flag in unit.flags) or any(
-            _COMPUTED_INCLUDE.search(code.text(path)) for code, path in read
+        elif any(reach.unknown for reach, _ in reaches) or any(
+            f.startswith(_PATH_FLAGS) for f in unit.flags
         ):
             unsure.append(unit)
+        else:
+            log.debug("%s is not preprocessed, because it includes no patched file", unit.source)
     return sure + unsure

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import build_tools
-from build_tools._commands.add.conditions import Macros
 from build_tools._commands.add.live_code import live_code
 from build_tools._commands.add.obstacles import find_obstacles
+from build_tools._cxx.conditions import Macros
 
 from helpers.adding import SIMPLE
 from helpers.wheels import PROBES
@@ -60,7 +60,7 @@ def test_python_objects_are_in_the_way_of_both(adding):
 @pytest.mark.parametrize("name", ["probe", "cuda_probe"])
 def test_nothing_that_the_bridge_compiles_is_named(name):
     code = live_code(build_tools.plan(build_tools.load_recipe(name, PROBES)))
-    assert "cases.h" in code.texts
+    assert "cases.h" in code.sources
     assert find_obstacles(code) == ()
 
 
@@ -81,7 +81,9 @@ def test_a_condition_is_judged_as_gcc_does_or_left_open(conditions, unknown):
     text = "".join(f"#if {condition}\n1\n#else\n0\n#endif\n" for condition in conditions)
     command = ["g++", "-E", "-P", "-DON", "-DSEVEN=7", unknown, "-xc++", "-"]
     said = subprocess.run(command, input=text, text=True, capture_output=True, check=True).stdout
-    macros = Macros.of({"ON": "1", "SEVEN": "7"}, set())
+    macros = Macros(lambda name: None if name == "__OPEN" else False)
+    macros.define("ON", "1")
+    macros.define("SEVEN", "7")
     for condition, truth in zip(conditions, said.split(), strict=True):
         is_plain = not re.search(r"__OPEN|\+|[=<].*[^=><]\s[=><]", condition)
-        assert macros.holds(condition) in (truth == "1", *[None] * (not is_plain))
+        assert macros.is_true(condition) in (truth == "1", *[None] * (not is_plain))

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from build_tools._commands.bump.drift.bindings import read_bindings
 from build_tools._commands.bump.drift.build_files import compare_archs, compare_defines
 from build_tools._commands.bump.drift.edits import Hunk
 from build_tools._commands.bump.drift.leftovers import leftovers
 from build_tools._commands.bump.drift.tables import table_change
-from build_tools._cxx.text import split_arguments
+from build_tools._cxx.bindings import read_bindings
+from build_tools._cxx.source import Source
 from build_tools._util.csv import read_rows
 
 COLUMNS = "qType,kvType,Gqa,knl_name,co_name\n"
@@ -48,7 +48,7 @@ def module(*lines):
     ],
 )
 def test_signatures_are_read(code, signature):
-    [[binding]] = read_bindings({"a.cpp": code}).values()
+    [[binding]] = read_bindings({"a.cpp": Source(code)}).values()
     assert binding.signature == signature
 
 
@@ -60,13 +60,16 @@ def test_signatures_are_read(code, signature):
     )
 )
 def test_any_text_can_be_scanned_for_bindings(parts):
-    assert all(read_bindings({"a.cpp": "".join(parts)}).values())
+    assert all(read_bindings({"a.cpp": Source("".join(parts))}).values())
 
 
-@given(st.lists(st.sampled_from(["a", "f(x, y)", "m<a, b> c", '"), "', "{1, 2}", "p->q", "','"])))
+@given(st.lists(st.sampled_from(["a", "f(x, y)", "m<a, b>()", '"), "', "T{1, 2}", "p->q", "','"])))
 def test_arguments_split_where_they_were_joined(items):
-    code = f"({', '.join(items)})"
-    assert split_arguments(code + ", rest)", 0) == (items, len(code))
+    options = "".join(f', py::arg("x") = {item}' for item in items)
+    code = f'void g({", ".join(["int"] * len(items))});\nm.def("f", &g{options});'
+    [[binding]] = read_bindings({"a.cpp": Source(code)}).values()
+    shown = ", ".join(f"int x = {item}" for item in items)
+    assert binding.signature.replace(" ", "") == f"f({shown}) -> void".replace(" ", "")
 
 
 def test_operators_and_the_recipe_s_tables_follow(pinned):
@@ -109,7 +112,7 @@ def test_defines_count_where_the_code_uses_them(workspace):
         'define_macros=[("HAVE", None), ("TILE", "128")]; "-DFLAG -DCMAKE_BUILD_TYPE=Release"',
         "target_compile_definitions(lib PRIVATE LIBTORCH_ONLY)",
     ]
-    code = ["HAVE TILE FLAG LIBTORCH_ONLY"]
+    code = [Source("HAVE TILE FLAG LIBTORCH_ONLY")]
     assert compare_defines(workspace.load(), [], scripts, code).missing == (
         "LIBTORCH_ONLY",
         "TILE=128",

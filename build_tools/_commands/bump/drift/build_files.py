@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from build_tools._backends.parse import parse_targets
+from build_tools._cxx.source import Source
 from build_tools._recipe.model import Recipe
 from build_tools._util.errors import InputError
 
@@ -25,9 +26,7 @@ _ARCH_LIST = re.compile(
 _FLAG_DEFINE = re.compile(r"(?<![\w-])-D ?([A-Za-z_]\w*(?:=[\w.]+)?)")
 _CMAKE_DEFINES = re.compile(r"(?i)\b(?:add_|target_(?=compile))compile_definitions\s*\(([^)]*)\)")
 _SETUP_DEFINE = re.compile(r"""\(\s*["']([A-Z_]\w*)["']\s*,\s*(?:None|["']([\w.]*)["'])\s*\)""")
-_TESTED = re.compile(r"(?m)^[ \t]*#[ \t]*(?:if|elif)(?:n?def)?\b(.*)")
 _SET_BY_TOOLCHAINS = ("TORCH_VERSION", "TORCH_FEATURE", "CUDA_VERSION", "CUDART_", "HIP_VERSION")
-_DEFINED = re.compile(r"(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)")
 
 
 @dataclass(frozen=True)
@@ -62,11 +61,15 @@ def compare_archs(recipe: Recipe, old: Iterable[str], new: Iterable[str]) -> Com
 
 
 def compare_defines(
-    recipe: Recipe, old: Iterable[str], new: Iterable[str], code: Collection[str]
+    recipe: Recipe, old: Iterable[str], new: Iterable[str], code: Collection[Source]
 ) -> Comparison:
     """Only macros that the compiled `code` mentions count: CMake's own options look the same."""
     found = [sorted({d for text in texts for d in _defines(text)}) for texts in (old, new)]
-    used = {name for name in {_macro(d) for d in found[0] + found[1]} if _mentioned(name, code)}
+    used = {
+        name
+        for name in set(map(_macro, found[0] + found[1]))
+        if any(s.mentions(name) for s in code)
+    }
     before, after = (tuple(d for d in side if _macro(d) in used) for side in found)
     own = recipe_defines(recipe)
     alike = {*own, *(f"{d}=1" for d in own), *(d.removesuffix("=1") for d in own)}
@@ -75,18 +78,18 @@ def compare_defines(
 
 
 def new_switches(
-    recipe: Recipe, changed: Mapping[str, str], old: Collection[str], new: Collection[str]
+    recipe: Recipe, changed: Mapping[str, Source], old: Iterable[Source], new: Iterable[Source]
 ) -> dict[str, str]:
     """Macros that the code newly tests and nothing sets, each with a file that tests it."""
     own = {_macro(define) for define in recipe_defines(recipe)}
     tested: dict[str, str] = {}
-    for path, text in changed.items():
-        for condition in _TESTED.findall(text):
-            for name in re.findall(r"\b[A-Z][A-Z\d_]{2,}\b", re.split(r"/[/*]", condition)[0]):
+    for path, source in changed.items():
+        for name in source.tested_macros:
+            if re.fullmatch(r"[A-Z][A-Z\d_]{2,}", name):
                 tested.setdefault(name, path)
     if tested:
-        own.update(name for text in new for name in _DEFINED.findall(text))
-        own.update(w for text in old for c in _TESTED.findall(text) for w in re.findall(r"\w+", c))
+        own.update(name for source in new for name in source.macros)
+        own.update(name for source in old for name in source.tested_macros)
     return {
         name: path
         for name, path in sorted(tested.items())
@@ -132,7 +135,3 @@ def _defines(text: str) -> Iterator[str]:
 
 def _macro(define: str) -> str:
     return re.split(r"[(=]", define)[0]
-
-
-def _mentioned(name: str, code: Iterable[str]) -> bool:
-    return any(name in text and re.search(rf"\b{name}\b", text) for text in code)

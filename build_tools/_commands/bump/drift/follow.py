@@ -1,12 +1,13 @@
 """Edits every path in a recipe so that it names the same code at the new pin."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from build_tools._commands.bump.drift.globs import GlobFollower
-from build_tools._commands.bump.drift.includes import Code, Reach
 from build_tools._commands.bump.drift.moves import Moves
-from build_tools._cxx.text import HEADER_ENDINGS
+from build_tools._cxx.includes import Code, Reach
+from build_tools._cxx.source import HEADER_ENDINGS
+from build_tools._plan.model import Sources
 from build_tools._plan.request import recipe_targets
 from build_tools._plan.select import processor
 from build_tools._plan.units import is_unit
@@ -19,12 +20,12 @@ from build_tools._util.globs import PathIndex
 class Compiled:
     """What a recipe compiles at one pin, read leniently: a glob may match nothing."""
 
-    code: Code
+    code: Code[Sources]
     units: tuple[list[str], ...]  # for each group, and last for the binding units of no group
     reaches: tuple[Reach, ...]
 
     @classmethod
-    def read(cls, recipe: Recipe, code: Code) -> "Compiled":
+    def read(cls, recipe: Recipe, code: Code[Sources]) -> "Compiled":
         index = PathIndex(code.paths)
         units = [_group_files(group, index) for group in recipe.units]
         grouped = {path for paths in units for path in paths}
@@ -57,7 +58,7 @@ def follow_selection(editor: RecipeEditor, recipe: Recipe, moves: Moves) -> None
     editor.replace_items(("source", "exclude"), exclude.replacements)
 
 
-def follow_paths(editor: RecipeEditor, old: Compiled, new: Code, moves: Moves) -> Compiled:
+def follow_paths(editor: RecipeEditor, old: Compiled, new: Code[Sources], moves: Moves) -> Compiled:
     """`moves` is between the two patched sources. Returns what the edited recipe compiles."""
     follower = GlobFollower(moves)
     recipe = editor.recipe()
@@ -122,7 +123,7 @@ def recipe_processors(recipe: Recipe) -> list[str]:
 
 
 def _follow_folders(
-    editor: RecipeEditor, key: Key, folders: Sequence[str], old: Code, moves: Moves
+    editor: RecipeEditor, key: Key, folders: Sequence[str], old: Code[Sources], moves: Moves
 ) -> None:
     replacements: dict[int, list[str]] = {}
     named = set(folders)
@@ -167,7 +168,7 @@ def _follow_group(
 
 
 def _with_moved_headers(
-    editor: RecipeEditor, before: Sequence[Reach], new: Code, moves: Moves
+    editor: RecipeEditor, before: Sequence[Reach], new: Code[Sources], moves: Moves
 ) -> Compiled:
     """Adds the folder of each header that has moved but is included by its old name."""
     while True:
@@ -176,13 +177,22 @@ def _with_moved_headers(
         folders = {
             folder: None
             for old, now in zip(before, compiled.reaches, strict=True)
-            for name in now.missing.keys() & old.found.keys()
-            if (folder := folder_for(name, [moves.fate(old.found[name]) or ""]))
+            for name, header in _lost_includes(old, now, moves)
+            if (folder := folder_for(name, [moves.fate(header) or ""]))
         }
         added = sorted(folders.keys() - set(recipe.library.include))
         if not added:
             return compiled
         editor.extend(("library", "include"), added)
+
+
+def _lost_includes(old: Reach, now: Reach, moves: Moves) -> Iterator[tuple[str, str]]:
+    """Each name that no longer finds a header, with the header that it found before."""
+    headers = {item.spelling: header for item, header in reversed(old.found.items())}
+    never_found = {(moves.fate(item.path), item.spelling) for item in old.missing}
+    for item in now.missing:
+        if item.spelling in headers and (item.path, item.spelling) not in never_found:
+            yield item.name, headers[item.spelling]
 
 
 def folder_for(name: str, headers: Iterable[str]) -> str | None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from build_tools._commands.bump.drift.edits import Hunk
-from build_tools._cxx.text import HEADER_ENDINGS
+from build_tools._cxx.source import HEADER_ENDINGS
 from build_tools._plan.units import is_unit
 
 _LONGEST_LINE = 300

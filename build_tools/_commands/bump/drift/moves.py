@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from build_tools._cxx.text import HEADER_ENDINGS, without_comments
+from build_tools._cxx.source import HEADER_ENDINGS, Source
 from build_tools._plan.units import is_unit
 from build_tools._sources.snapshot import Snapshot
 from build_tools._sources.tree import Selection
@@ -151,7 +151,7 @@ def _similar(removed: Pairs, added: Pairs, blobs: OwnRepository) -> dict[str, st
 
 
 def _code_lines(content: bytes) -> set[str]:
-    lines = without_comments(content.decode(errors="replace")).split("\n")
+    lines = Source(content).code.splitlines()
     return {line.strip() for line in lines} - {"", "{", "}", "};", "#pragma once"}
 
 

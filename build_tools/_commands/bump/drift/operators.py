@@ -1,9 +1,10 @@
 """Operators that came, went or changed, and the recipe's `[operators]` tables that follow them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from build_tools._commands.bump.drift.bindings import Binding
+from build_tools._cxx.bindings import Binding
+from build_tools._cxx.source import Source
 from build_tools._recipe.edit import RecipeEditor
 from build_tools._recipe.model import OperatorSettings
 
@@ -38,11 +39,11 @@ def schema_changes(old: Sequence[str], new: Sequence[str]) -> Iterator[OperatorC
 
 
 def follow_operators(
-    editor: RecipeEditor, old: Bindings, new: Bindings, texts: Mapping[str, str]
+    editor: RecipeEditor, old: Bindings, new: Bindings, sources: Collection[Source]
 ) -> Iterator[str]:
     """Yields a warning for each setting that needs a person."""
     for name, settings in editor.recipe().operators.items():
-        if name in old and name not in new and not any(f'"{name}"' in t for t in texts.values()):
+        if name in old and name not in new and not any(f'"{name}"' in s.text for s in sources):
             editor.remove(("operators", name))
         elif len(old.get(name, ())) == len(new.get(name, ())) == 1 and old[name] != new[name]:
             names = _follow_arguments(editor, name, settings, old[name][0], new[name][0])

@@ -21,6 +21,7 @@ from build_tools._commands.bump.drift.sources import (
     untaken_units,
 )
 from build_tools._commands.bump.drift.tables import TableChange, table_change
+from build_tools._cxx.source import Source
 from build_tools._plan.contents import is_license
 from build_tools._recipe.model import Recipe, for_arch
 from build_tools._sources.snapshot import Snapshot
@@ -36,8 +37,8 @@ class Side:
     pristine: Tree
     compiled: Compiled
 
-    def texts(self) -> dict[str, str]:
-        return {path: self.compiled.code.text(path) for path in self.compiled.files}
+    def sources(self) -> dict[str, Source]:
+        return {path: self.compiled.code.source(path) for path in self.compiled.files}
 
 
 @dataclass(frozen=True)
@@ -123,8 +124,8 @@ def review(
     tables = {p: pair for p, pair in (differing | gone).items() if p.lower().endswith(".csv")}
     cells = iter(contents(blob for pair in tables.values() for blob in pair))
     own_tables = _fallbacks(recipe, old.compiled.code.sources.tables)
-    old_texts, new_texts = old.texts(), new.texts()
-    own_changes = {path: text for path, text in new_texts.items() if path in read}
+    old_code, new_code = old.sources(), new.sources()
+    own_changes = {path: source for path, source in new_code.items() if path in read}
     return Drift(
         sources=sources,
         units=file_changes(old_units, new_units, patched, changed & new_units),
@@ -135,9 +136,9 @@ def review(
         nested=nested_pins(old.pristine, new.pristine, old.whole, new.whole),
         build_files=tuple(new_builds),
         archs=build_files.compare_archs(recipe, old_scripts, new_scripts),
-        defines=build_files.compare_defines(recipe, old_scripts, new_scripts, new_texts.values()),
+        defines=build_files.compare_defines(recipe, old_scripts, new_scripts, new_code.values()),
         switches=build_files.new_switches(
-            recipe, own_changes, old_texts.values(), new_texts.values()
+            recipe, own_changes, old_code.values(), new_code.values()
         ),
         tables=tuple(
             filter(
@@ -148,6 +149,6 @@ def review(
                 ],
             )
         ),
-        licenses=tuple(license_changes(hunks, moves, old_texts.values())),
+        licenses=tuple(license_changes(hunks, moves, [s.text for s in old_code.values()])),
         leftovers=tuple(leftovers(hunks)),
     )

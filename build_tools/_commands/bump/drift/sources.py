@@ -98,19 +98,25 @@ def _nearest_group(place: tuple[str, str], groups: Mapping[tuple[str, str], int]
 
 
 def untaken_headers(old: Compiled, now: Compiled, whole: Snapshot) -> Iterator[Untaken]:
-    """Includes that newly lead nowhere, although the fork has a file of that name."""
-    known = {name for reach in old.reaches for name in reach.missing}
-    missing = {n: by for reach in now.reaches for n, by in reach.missing.items() if n not in known}
+    """Includes that no longer find a header, although the fork has a file of that name."""
+    known = {item.spelling for reach in old.reaches for item in reach.missing}
+    missing = {i.spelling: i for r in now.reaches for i in r.missing if i.spelling not in known}
+    familiar = old.code.paths.union(now.files)
     by_name = defaultdict(list)
     for path in whole.files if missing else ():
         by_name[posixpath.basename(path)].append(path)
-    for name, includer in sorted(missing.items()):
+    for item in sorted(missing.values(), key=lambda item: item.name):
+        name, includer, is_angled = item.name, item.path, item.spelling.startswith("<")
         beside = posixpath.normpath(posixpath.join(posixpath.dirname(includer), name))
         namesakes = by_name[posixpath.basename(name)]
+        if is_angled and "/" not in name:  # such as the system's <fenv.h>
+            namesakes = [path for path in namesakes if path not in familiar]
         namesakes.sort(key=lambda p: (p not in now.code.paths, -shared_length(p, beside)))
         folder = folder_for(name, namesakes)
         header = (
-            beside if beside in whole.files else folder and posixpath.normpath(f"{folder}/{name}")
+            beside
+            if beside in whole.files and not is_angled
+            else folder and posixpath.normpath(f"{folder}/{name}")
         )
         if header and header not in now.code.paths:
             yield Untaken(header, "source.only", f"{toml_string(header)},", includer)
