@@ -1,4 +1,4 @@
-"""Stands where the fork's extension module stood. Copied into each wheel by kernel-wheels."""
+"""Replaces the fork's extension module. kernel-wheels copies this package into each wheel."""
 
 from ._loader import populate as _populate
 

@@ -1,8 +1,9 @@
 """Keeps the gradients of the ATen calls inside a function that goes through the dispatcher.
 
-With pybind, autograd records those calls. An operator hides them from a dispatch mode, a torch.func
-transform and a trace. So a call that needs gradients runs above autograd, as pybind's does. A trace
-cannot look inside, so the traced call checks, when it runs, that autograd had nothing to record.
+With pybind, autograd records those calls. As an operator, the function hides them from dispatch
+modes, torch.func transforms and traces. So a call that needs gradients runs a composite variant of
+the operator, whose inner calls autograd records. A trace cannot look inside the function, so it
+gets a variant that checks at run time that autograd had nothing to record.
 """
 
 import functools
@@ -23,7 +24,7 @@ from ._record import Operator
 
 _C: Any = torch._C
 _FLAGS = "kw_requires_grad"
-_defining = threading.Lock()
+_definition_lock = threading.Lock()
 
 
 class AutogradKernel:
@@ -31,24 +32,24 @@ class AutogradKernel:
         self,
         operator: Any,
         described: Operator,
-        replacing_keys: Iterable[str],
+        registration_keys: Iterable[str],
         register_composite: Callable[[str], None],
     ) -> None:
         self._operator, self._described = operator, described
         self._definitions = permanent_definitions(operator.namespace)
-        self._replacing_keys = replacing_keys
+        self._registration_keys = registration_keys
         self._register_composite = register_composite
 
     @never_compiled
     def __call__(self, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
         backward = torch.is_grad_enabled() and _C._any_requires_grad(*args, **kwargs)
         forward = forward_ad._current_level >= 0 and any(map(_has_tangent, _tensors(args, kwargs)))
-        if not (backward or forward) or not REGISTRATIONS.isdisjoint(self._replacing_keys):
+        if not (backward or forward) or not REGISTRATIONS.isdisjoint(self._registration_keys):
             return self._operator.redispatch(keys & _C._after_autograd_keyset, *args, **kwargs)
         tensors = _tensors(args, kwargs)
         is_traced = is_tracing() or any(tensor.is_meta or is_fake(tensor) for tensor in tensors)
-        with _defining:
-            variant = self._checked if is_traced else self._composite
+        with _definition_lock:
+            variant = self._gradient_check if is_traced else self._composite
         if not is_traced:
             return variant(*args, **kwargs)
         flags = [tensor.requires_grad or _has_tangent(tensor) for tensor in tensors]
@@ -62,20 +63,20 @@ class AutogradKernel:
         return variant
 
     @functools.cached_property
-    def _checked(self) -> Any:
+    def _gradient_check(self) -> Any:
         arguments, _, results = signature_of(self._operator).rpartition(") -> ")
         star = "" if any(a.kwarg_only for a in self._operator._schema.arguments) else "*, "
         signature = f"{arguments}, {star}bool[] {_FLAGS}) -> {results}"
         definitions = self._definitions
         variant = define_variant(definitions, self._operator, "without_gradient", signature)
-        definitions.impl(variant, self._run_checked, "CompositeExplicitAutograd")
+        definitions.impl(variant, self._run_gradient_check, "CompositeExplicitAutograd")
         pass_through(definitions, variant, "Autograd")
         own_fake = _fakes.recipe_fake(self._operator, self._described)
-        fake = _ignoring_flags(own_fake or self._operator)
+        fake = functools.partial(_call_without_flags, own_fake or self._operator)
         _fakes.register(definitions, variant, fake, knows_aliases=own_fake is not None)
         return variant
 
-    def _run_checked(self, *args: Any, **kwargs: Any) -> Any:
+    def _run_gradient_check(self, *args: Any, **kwargs: Any) -> Any:
         flags = iter(kwargs.pop(_FLAGS))
         with (
             torch.enable_grad(),
@@ -92,7 +93,7 @@ class AutogradKernel:
             raise RuntimeError(
                 f"{self._described['name']}() makes ATen calls that autograd would record, and "
                 "traced code would lose their gradient. Call it under torch.no_grad(), inside "
-                "torch.compiler.disable, or give it a formula with "
+                "torch.compiler.disable, or register its gradient with "
                 f"torch.library.register_autograd({self._operator.name()!r}, ...)."
             )
         return results
@@ -106,17 +107,15 @@ class _StartHistory(torch.autograd.Function):
 
 
 def _requiring_grad(tensor: Tensor) -> Tensor:
-    """The same memory. It is no leaf, since the function may write it in place."""
+    """An alias that requires grad. It is not a leaf, so the function may write it in place."""
     anchor = torch.zeros((), requires_grad=True)
     marked: Tensor = _StartHistory.apply(tensor.data, anchor)  # type: ignore[no-untyped-call]
     return marked
 
 
-def _ignoring_flags(function: Callable[..., Any]) -> Callable[..., Any]:
-    def call(*args: Any, **kwargs: Any) -> Any:
-        return function(*args, **{name: kwargs[name] for name in kwargs.keys() - {_FLAGS}})
-
-    return call
+def _call_without_flags(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    kwargs.pop(_FLAGS, None)
+    return function(*args, **kwargs)
 
 
 def _tensors(*values: Any) -> list[Tensor]:

@@ -1,4 +1,4 @@
-"""What torch.compile knows of an operator: its fake implementation, and whether it has effects."""
+"""Tells torch.compile about an operator: its fake implementation, and whether it has effects."""
 
 import functools
 import importlib
@@ -17,28 +17,30 @@ Fake = Callable[..., Any]
 
 
 def recipe_fake(operator: Any, described: Operator) -> Fake | None:
-    if not described["has_fake"]:
-        return None
-    return functools.partial(_call_by_keyword, operator, described["name"])
+    def call_by_keyword(*args: Any, **kwargs: Any) -> Any:
+        fakes = importlib.import_module("._recipe_fakes", __package__)
+        return getattr(fakes, described["name"])(**by_name(operator, args, kwargs))
+
+    return call_by_keyword if described["has_fake"] else None
 
 
 def make_traceable(definitions: Any, operator: Any, described: Operator) -> None:
     fake = recipe_fake(operator, described)
     if described["bridged"]:
-        # Without any, tensors that have no memory would reach the real kernel.
-        default = functools.partial(_default, operator, described["name"])
+        # With no fake at all, meta and fake tensors would reach the real kernel.
+        default = functools.partial(_default_fake, operator, described["name"])
         register(definitions, operator, fake or default, knows_aliases=fake is not None)
     elif fake:
         torch.library.register_fake(operator, fake, lib=definitions, allow_override=True)
-        _aliasing.add_twin(definitions, operator, fake)
+        _aliasing.add_variant_without_aliases(definitions, operator, fake)
 
 
 def register(definitions: Any, operator: Any, fake: Fake, knows_aliases: bool) -> None:
-    """For an operator that stands for a pybind function."""
+    """Registers the fake of an operator that was an `m.def` function."""
     torch.library.register_fake(operator, fake, lib=definitions)
     if knows_aliases:
-        _aliasing.add_twin(definitions, operator, fake)
-    # It is called for an effect that its schema does not show, so it would be dropped as unused.
+        _aliasing.add_variant_without_aliases(definitions, operator, fake)
+    # Its schema shows no result and no write, so torch.compile would drop the call as unused.
     if _shows_no_effect(operator) and _can_order_effects():
         ordered = torch._library.effects.EffectType.ORDERED
         definitions._register_effectful_op(operator.name(), ordered)
@@ -52,13 +54,8 @@ def _can_order_effects() -> bool:
     return hasattr(torch.library.Library, "_register_effectful_op")
 
 
-def _call_by_keyword(operator: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
-    fakes = importlib.import_module("._recipe_fakes", __package__)
-    return getattr(fakes, name)(**by_name(operator, args, kwargs))
-
-
-def _default(operator: Any, name: str, /, *args: object, **kwargs: object) -> None:
-    """At a NotImplementedError, torch.compile breaks the graph, as it does at a pybind function."""
+def _default_fake(operator: Any, name: str, /, *args: object, **kwargs: object) -> None:
+    """A NotImplementedError makes torch.compile break the graph, as at a pybind function."""
     if operator._schema.returns:
         raise NotImplementedError(
             f"{operator._schema.name} has no fake implementation, so it cannot take meta or fake "

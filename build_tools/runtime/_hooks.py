@@ -1,7 +1,8 @@
-"""What the library needs to know of the running torch to convert arguments and to call directly.
+"""What the library needs from the running torch to convert arguments and to call directly.
 
-A direct call relies on parts of torch that are not public. On a release that the bridge was tested
-with, it reads them in C++. On any other, it asks through Python, and only after a trial.
+A direct call skips the dispatcher, and relies on parts of torch that are not public. On a release
+that the bridge was tested with, the library reads them in C++. On any other release it reads them
+through Python, and only after a self-test at import has passed.
 """
 
 import contextlib
@@ -20,14 +21,14 @@ from torch.utils._python_dispatch import TorchDispatchMode
 _TESTED_RELEASES = re.compile(r"2\.1[0-4]\.\d+(\+.*)?")
 _VERSIONS_WITH_KNOWN_LAYOUT = ("2.10.", "2.11.", "2.12.", "2.13.")
 _WRAP = "_Z16THPVariable_WrapRKN2at10TensorBaseE"
-# Asked through Python, these would cost a quarter of the whole call.
+# Called through Python, these would take a quarter of the time of a whole call.
 _QUERIES = {
     "has_function_mode": "_ZN2at4impl27torch_function_mode_enabledEv",
     "is_profiling": "_ZN5torch8profiler4impl15profilerEnabledEv",
     "includes_key": "_ZN3c104impl28tls_is_dispatch_key_includedENS_11DispatchKeyE",
 }
-# Switched on by a dispatch mode, a torch.func transform and the tracer.
-_WATCHING_KEYS = ("Python", "FuncTorchDynamicLayerFrontMode", "Tracer")
+# The dispatch keys of a dispatch mode, a torch.func transform and the TorchScript tracer.
+_INTERCEPTING_KEYS = ("Python", "FuncTorchDynamicLayerFrontMode", "Tracer")
 _ITERABLES = (
     *(types.GeneratorType, set, frozenset, map, zip),
     *map(type, ({}.keys(), {}.values(), {}.items())),
@@ -35,7 +36,7 @@ _ITERABLES = (
 _PLAIN_NUMBERS: dict[Any, Any] = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
 _C: Any = torch._C
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-# Where torch.library notes each kernel that it registers.
+# torch.library adds "NAMESPACE/OPERATOR/KEY" to this set for each kernel that it registers.
 REGISTRATIONS: set[str] = getattr(torch.library, "_impls", set())
 
 
@@ -44,7 +45,7 @@ class BridgeTypeError(TypeError, RuntimeError):
 
 
 def never_compiled(function: _Function) -> _Function:
-    """After a graph break, torch.compile would start on the Python that the library calls back.
+    """Keeps torch.compile from compiling the library's Python callbacks after a graph break.
 
     `torch.compiler.disable` does the same, but takes a second to import.
     """
@@ -77,7 +78,7 @@ def _is_numpy_bool(value: object) -> bool:
 
 @never_compiled
 def _is_plain_class(subclass: Any) -> bool:
-    """A subclass that defines one of these two hooks wants to see operators."""
+    """Whether the subclass overrides neither `__torch_function__` nor `__torch_dispatch__`."""
     on_function = getattr(subclass.__torch_function__, "__func__", subclass.__torch_function__)
     defaults = (vars(torch.Tensor)["__torch_function__"].__func__, _C._disabled_torch_function_impl)
     return (
@@ -101,7 +102,7 @@ def _enum_value(kind: type, code: int) -> object:
 
 
 @never_compiled
-def _is_watched() -> bool:
+def _needs_dispatcher() -> bool:
     return bool(
         _C._is_torch_function_mode_enabled()
         or _C._len_torch_dispatch_stack()
@@ -135,8 +136,8 @@ class Hooks(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.py_object) for name in _OBJECTS),
         *((name, ctypes.c_void_p) for name in _QUERIES),
-        ("watching_keys", ctypes.c_uint16 * len(_WATCHING_KEYS)),
-        ("is_watched", ctypes.py_object),
+        ("intercepting_keys", ctypes.c_uint16 * len(_INTERCEPTING_KEYS)),
+        ("needs_dispatcher", ctypes.py_object),
         ("from_object", ctypes.c_void_p),
         ("to_object", ctypes.c_void_p),
         ("tensor_offset", ctypes.c_size_t),
@@ -146,16 +147,14 @@ class Hooks(ctypes.Structure):
 
 def find_hooks(library: ctypes.PyDLL) -> Hooks:
     if not os.environ.get("KERNEL_WHEELS_ALWAYS_DISPATCH"):
-        try:
+        with contextlib.suppress(Exception):  # if torch's internals changed, use the dispatcher
             return _for_direct_calls(library)
-        except Exception:  # whatever this torch has moved, the dispatcher still serves
-            pass
     return Hooks(**_OBJECTS)
 
 
 def _for_direct_calls(library: ctypes.PyDLL) -> Hooks:
-    hooks, version = Hooks(**_OBJECTS, is_watched=_is_watched), str(torch.__version__)
-    loaded = ctypes.CDLL(_C.__file__)  # answers for libtorch too
+    hooks, version = Hooks(**_OBJECTS, needs_dispatcher=_needs_dispatcher), str(torch.__version__)
+    loaded = ctypes.CDLL(_C.__file__)  # also finds the symbols of libtorch
 
     def address(name: str) -> int | None:
         return ctypes.cast(loaded[name], ctypes.c_void_p).value
@@ -169,16 +168,16 @@ def _for_direct_calls(library: ctypes.PyDLL) -> Hooks:
         hooks.from_object = address("torch_tensor_from_pyobject")
         hooks.to_object = address("torch_tensor_to_pyobject")
     if not _TESTED_RELEASES.fullmatch(version):
-        _try_direct_calls(library, hooks, tensor)
+        _test_direct_calls(library, hooks, tensor)
         return hooks
     for field, symbol in _QUERIES.items():
         setattr(hooks, field, address(symbol))
-    hooks.watching_keys[:] = [_C._dispatch_key_parse(key).value for key in _WATCHING_KEYS]
+    hooks.intercepting_keys[:] = [_C._dispatch_key_parse(key).value for key in _INTERCEPTING_KEYS]
     return hooks
 
 
-def _try_direct_calls(library: ctypes.PyDLL, hooks: Hooks, tensor: torch.Tensor) -> None:
-    """Raises unless a tensor survives the way in and out, and all that watches is noticed."""
+def _test_direct_calls(library: ctypes.PyDLL, hooks: Hooks, tensor: torch.Tensor) -> None:
+    """Raises unless a tensor converts both ways, and modes, vmap and new kernels are detected."""
     round_trip = library.kernel_wheels_make_round_trip
     round_trip.restype = ctypes.py_object
     is_direct = functools.partial(round_trip, ctypes.byref(hooks), ctypes.py_object(tensor))
@@ -195,6 +194,6 @@ def _try_direct_calls(library: ctypes.PyDLL, hooks: Hooks, tensor: torch.Tensor)
         _require(f"{namespace}/f.g/CPU" in hooks.registrations)
 
 
-def _require(holds: bool) -> None:
-    if not holds:
+def _require(condition: bool) -> None:
+    if not condition:
         raise RuntimeError("this torch differs from what a direct call assumes")

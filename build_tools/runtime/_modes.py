@@ -1,8 +1,8 @@
-"""Lets the ATen calls inside a function behave the same whether or not a dispatch mode sees it.
+"""Makes the ATen calls inside a function behave the same with and without a dispatch mode.
 
-torch runs a mode's handler with autocast, autograd and lazy views switched off, since it has dealt
-with them for the operator. It has not for the calls inside ours. So when the handler passes the
-call on, they are switched back to what the first caller had.
+torch runs a mode's handler with autocast, autograd and lazy views switched off, because it has
+already applied them to the operator. It has not applied them to the calls inside our function. So
+when the handler forwards the call, they are set back to the state of the original caller.
 """
 
 import functools
@@ -16,14 +16,7 @@ import torch
 from ._hooks import is_tracing, never_compiled
 
 _C: Any = torch._C
-_KEY_PREFIXES = (
-    "Autocast",
-    "AutogradFunc",
-    "ADInplaceOrView",
-    "Negative",
-    "Conjugate",
-    "ZeroTensor",
-)
+_RESTORED = ("Autocast", "AutogradFunc", "ADInplaceOrView", "Negative", "Conjugate", "ZeroTensor")
 _caller = threading.local()
 
 
@@ -48,7 +41,5 @@ def with_callers_state(dispatch: Callable[..., Any]) -> Callable[..., Any]:
 
 @functools.cache
 def _restored_keys() -> Any:
-    keys = (
-        key for name, key in _C.DispatchKey.__members__.items() if name.startswith(_KEY_PREFIXES)
-    )
+    keys = (key for name, key in _C.DispatchKey.__members__.items() if name.startswith(_RESTORED))
     return functools.reduce(operator.or_, map(_C.DispatchKeySet, keys))

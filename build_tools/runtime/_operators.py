@@ -12,9 +12,9 @@ from ._record import Operator
 
 @functools.cache
 def permanent_definitions(namespace: str) -> Any:
-    """A torch.library.Library that is not undone at exit.
+    """A torch.library.Library whose definitions are not removed at exit.
 
-    torch aborts when it removes two overloads with one signature, as `int` and `int64_t` give.
+    torch aborts when it removes two overloads with one signature, as for `int` and `int64_t`.
     """
     definitions = torch.library.Library(namespace, "FRAGMENT")  # type: ignore[no-untyped-call]
     for reference in weakref.getweakrefs(definitions):
@@ -25,7 +25,7 @@ def permanent_definitions(namespace: str) -> Any:
 
 
 def schema_name(described: Operator) -> str:
-    """With its overload. It differs from the function's name if torch cannot take that."""
+    """`NAME` or `NAME.OVERLOAD`. It differs from the function's name if torch rejects that name."""
     return described["schema"].partition("(")[0].strip()
 
 
@@ -39,7 +39,7 @@ def operator_of(described: Operator) -> Any:
 
 
 def define_variant(definitions: Any, operator: Any, suffix: str, signature: str) -> Any:
-    """A further operator that stands in for this one. `signature` starts at its parenthesis."""
+    """Defines a private variant of the operator. `signature` is a schema without the name."""
     schema = operator._schema
     name = f"_{schema.name.partition('::')[2]}_{schema.overload_name}_{suffix}"
     definitions.define(name + signature)
@@ -51,7 +51,7 @@ def signature_of(operator: Any) -> str:
 
 
 def pass_through(definitions: Any, operator: Any, *keys: str) -> None:
-    """Hands the kernel a lazy view as it is, like pybind. torch would make a copy to write into."""
+    """Passes negated and conjugated views to the kernel as pybind does, without torch's copy."""
     for key in ("Conjugate", "Negative", "ZeroTensor", *keys):
         definitions.impl(operator, torch.library.fallthrough_kernel, key)
 

@@ -13,14 +13,14 @@ import torch
 
 from . import _devices, _fakes
 from ._autograd import AutogradKernel
-from ._functions import Binding, FunctionMaker, registration_keys
+from ._functions import FunctionMaker, Overload, make_overload
 from ._hooks import REGISTRATIONS
 from ._operators import operator_of, packet_of, pass_through, permanent_definitions, schema_name
 from ._record import Operator, Record
 
 _DeviceCheck = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t)
-_SwitchReader = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p)
-_SWITCHES: dict[bytes, Callable[[], bool]] = {
+_SettingReader = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p)
+_SETTINGS: dict[bytes, Callable[[], bool]] = {
     b"deterministic": torch.are_deterministic_algorithms_enabled,
     b"warn_only": torch.is_deterministic_algorithms_warn_only_enabled,
     b"tf32": lambda: torch.backends.cuda.matmul.allow_tf32,
@@ -28,28 +28,29 @@ _SWITCHES: dict[bytes, Callable[[], bool]] = {
 
 
 class LoadedModule:
-    """The module's functions and attributes, and all that must stay alive for them to work."""
+    """The module's functions and attributes, and the objects that must stay alive for them."""
 
     def __init__(self, path: Path, record: Record) -> None:
         self._record, self._wheel = record, f"{record['wheel']} {record['version']}"
         self._library = self._open(path)
         self._check = _DeviceCheck(functools.partial(_check_device, record))
-        self._reader = _SwitchReader(_read_switch)
-        self._maker = FunctionMaker(str(path), record)
+        self._reader = _SettingReader(_read_setting)
+        self._maker = FunctionMaker(self._library, record["module"])
 
         description = self._describe()
         own = [op for op in record["operators"] if op["module"] == record["module"]]
         pairs = zip((op for op in own if op["bridged"]), description["operators"], strict=True)
-        bindings = [Binding(i, op, now["arguments"]) for i, (op, now) in enumerate(pairs)]
+        bridged = [(op, now["arguments"]) for op, now in pairs]
         declared = [op for op in own if not op["bridged"]]
-        self._define(bindings, declared)
+        self._define(bridged, declared)
+        overloads = [make_overload(record, index, *pair) for index, pair in enumerate(bridged)]
         self.attributes: dict[str, Any] = description["attributes"]
-        self.functions = self._functions(bindings, declared)
-        for binding in bindings:
-            self._behave_as_pybind(binding)
+        self.functions = self._functions(overloads, declared)
+        for overload in overloads:
+            self._add_autograd_kernel(overload)
         for op in own:
             _fakes.make_traceable(permanent_definitions(op["namespace"]), operator_of(op), op)
-        if bindings and not getattr(sys, "_is_gil_enabled", lambda: True)():
+        if overloads and not getattr(sys, "_is_gil_enabled", lambda: True)():
             warnings.warn(
                 f"{self._wheel} was written for a Python with the GIL, so its functions may be "
                 "unsafe to call from several threads at once. Set PYTHON_GIL=1 if you do that.",
@@ -58,12 +59,12 @@ class LoadedModule:
             )
 
     def _open(self, path: Path) -> ctypes.PyDLL:
-        """The fork's code runs with the GIL held, as in the import of an extension."""
+        """PyDLL keeps the GIL while the fork's code runs, as the import of an extension does."""
         try:
             library = ctypes.PyDLL(str(path))
         except OSError as error:
             raise ImportError(
-                f"{self._wheel} cannot load its library beside torch {torch.__version__}: {error}."
+                f"{self._wheel} cannot load its library with torch {torch.__version__}: {error}."
             ) from None
         for name in ("describe", "register", "register_composite"):
             getattr(library, f"kernel_wheels_{name}").restype = ctypes.c_char_p
@@ -83,27 +84,23 @@ class LoadedModule:
             )
         return description
 
-    def _define(self, bindings: list[Binding], declared: list[Operator]) -> None:
+    def _define(self, bridged: list[tuple[Operator, Any]], declared: list[Operator]) -> None:
         namespace = self._record["namespace"]
-        for binding in bindings:
-            permanent_definitions(namespace).define(_schema_for_this_process(binding))
+        for op, arguments in bridged:
+            permanent_definitions(namespace).define(_schema_for_this_process(op, arguments))
         for op in declared:
             if not op["defined_on_load"]:
                 tags = [getattr(torch.Tag, name) for name in op["tags"]]
                 permanent_definitions(op["namespace"]).define(op["schema"], tags=tags)
-        names = [schema_name(binding.described).encode() for binding in bindings]
+        names = [schema_name(op).encode() for op, _ in bridged]
         array = (ctypes.c_char_p * len(names))(*names)
-        self._require_no(
-            self._library.kernel_wheels_register(
-                namespace.encode(), array, self._check, self._reader
-            )
-        )
+        self._register("register", namespace.encode(), array, self._check, self._reader)
 
-    def _functions(self, bindings: list[Binding], declared: list[Operator]) -> dict[str, Any]:
-        overloads: dict[str, list[Binding]] = {}
-        for binding in bindings:
-            overloads.setdefault(binding.described["name"], []).append(binding)
-        functions = {name: self._maker.bind(same_name) for name, same_name in overloads.items()}
+    def _functions(self, overloads: list[Overload], declared: list[Operator]) -> dict[str, Any]:
+        by_name: dict[str, list[Overload]] = {}
+        for overload in overloads:
+            by_name.setdefault(overload.described["name"], []).append(overload)
+        functions = {name: self._maker.bind(same_name) for name, same_name in by_name.items()}
         for op in declared:
             self._maker.keep_error_classes(op)
             if op["name"] not in functions:
@@ -113,45 +110,42 @@ class LoadedModule:
                 functions[op["name"]].__doc__ = op["schema"]
         return functions
 
-    def _behave_as_pybind(self, binding: Binding) -> None:
-        if not any(argument["type"].startswith("Tensor") for argument in binding.arguments):
+    def _add_autograd_kernel(self, overload: Overload) -> None:
+        if not any(name.startswith("Tensor") for name in overload.types):
             return
-        operator = operator_of(binding.described)
+        operator, keys = operator_of(overload.described), overload.registration_keys
         definitions = permanent_definitions(operator.namespace)
-        keys = registration_keys(self._record, operator)
-        composite = functools.partial(self._register_composite, binding.position)
-        kernel = AutogradKernel(operator, binding.described, keys, composite)
+        composite = functools.partial(self._register_composite, overload.position)
+        kernel = AutogradKernel(operator, overload.described, keys, composite)
         definitions.impl(operator, kernel, "Autograd", with_keyset=True)
         pass_through(definitions, operator)
-        # Now any such entry is a user's kernel, and torch lets theirs replace ours.
+        # From now on, such an entry means a user's kernel. torch also lets theirs replace ours.
         REGISTRATIONS.difference_update(keys)
 
     def _register_composite(self, position: int, qualified_name: str) -> None:
         names = (part.encode() for part in qualified_name.split("::"))
-        self._require_no(
-            self._library.kernel_wheels_register_composite(*names, ctypes.c_size_t(position))
-        )
+        self._register("register_composite", *names, ctypes.c_size_t(position))
 
-    def _require_no(self, failure: bytes | None) -> None:
-        if failure:
+    def _register(self, function: str, *arguments: object) -> None:
+        if failure := getattr(self._library, f"kernel_wheels_{function}")(*arguments):
             raise ImportError(f"{self._wheel} cannot register its operators: {failure.decode()}.")
 
 
-def _schema_for_this_process(binding: Binding) -> str:
-    """torch drops an argument that equals the schema's default, so that must be the real one."""
-    schema = binding.described["schema"]
-    pairs = zip(torch._C.parse_schema(schema).arguments, binding.arguments, strict=True)
+def _schema_for_this_process(described: Operator, arguments: list[dict[str, Any]]) -> str:
+    """torch drops an argument that equals the schema's default, so an outdated one must go."""
+    schema = described["schema"]
+    pairs = zip(torch._C.parse_schema(schema).arguments, arguments, strict=True)
     is_current = all(
         "default" in now and built.default_value == now["default"]
         for built, now in pairs
         if built.has_default_value()
     )
-    return schema if is_current else binding.described["schema_without_defaults"]
+    return schema if is_current else described["schema_without_defaults"]
 
 
-def _read_switch(name: bytes) -> int:
+def _read_setting(name: bytes) -> int:
     try:
-        return int(_SWITCHES[name]())
+        return int(_SETTINGS[name]())
     except Exception:  # ctypes would swallow it and return garbage
         return -1
 
