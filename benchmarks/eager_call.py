@@ -47,7 +47,7 @@ def cases(wheel: Path, forks: Path | None, scratch: Path) -> Iterator[Case]:
     pybind = cpp_extension.load(
         "demo_pybind",
         [str(path) for path in sorted(EXAMPLE.glob("*.c*" if HAS_GPU else "*.cpp"))],
-        extra_cflags=["-O3", "-DNDEBUG", *["-DDEMO_WITH_CUDA"] * HAS_GPU],
+        extra_cflags=["-O3", "-DNDEBUG", *(["-DDEMO_WITH_CUDA"] if HAS_GPU else [])],
         extra_cuda_cflags=["-O3"],
         build_directory=str(scratch),
     )

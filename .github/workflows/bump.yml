@@ -44,7 +44,7 @@ jobs:
 
   bump:
     needs: check
-    # One lost pin fails the check, but must not hold the others back.
+    # The check fails if one pin is gone from its remote. Bump the other recipes anyway.
     if: ${{ !cancelled() && startsWith(needs.check.outputs.behind, '["') }}
     runs-on: ubuntu-latest
     permissions:
@@ -75,7 +75,7 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
-          # A branch for each new pin, so that nobody's work on an earlier one is overwritten.
+          # A branch for each new pin, so that commits on an earlier branch are not overwritten.
           title=$(git log -1 --format=%s)
           branch="bump/$(printf %s "$RECIPE-${title##* }" | tr -c 'A-Za-z0-9._-' -)"
           if ! git ls-remote --exit-code --heads origin "refs/heads/$branch"; then

@@ -1,6 +1,6 @@
 # Builds, audits and smoke-tests the wheels that a change touches; a tag publishes them all. To use
-# it in your own workspace, copy it and set KERNEL_WHEELS. List the labels of your own runners, such
-# as "sm_90 gfx950 cann", in the repository variable RUNNERS. A GPU runner's python3 needs torch.
+# it in your own workspace, copy it and set KERNEL_WHEELS. List your own runners' tags, such as
+# "sm_90 gfx950 cann", in the repository variable RUNNERS. A GPU runner's python3 needs torch.
 name: Wheels
 
 on:
@@ -37,7 +37,7 @@ jobs:
       - id: matrix
         env:
           BASE: ${{ github.event.pull_request.base.sha }}
-          # A stranger's pull request never reaches your own machines.
+          # A pull request from a forked repository never runs on your own runners.
           RUNNERS: ${{ !github.event.pull_request.head.repo.fork && vars.RUNNERS || '' }}
         run: kernel-wheels matrix --github --runners="$RUNNERS" ${BASE:+"--changed-since=$BASE"} >> "$GITHUB_OUTPUT"
 

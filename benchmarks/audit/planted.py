@@ -1,4 +1,4 @@
-"""Plants one fault at a time in public wheels that pass their audit, and sees what it then says.
+"""Puts one fault at a time into public wheels that pass the audit, and checks that it is found.
 
 python benchmarks/audit/planted.py
 
@@ -35,7 +35,7 @@ def with_segments(library: bytes, kind: int, place: int, value: int) -> bytes:
 
 
 def faults(files: Files, target: str) -> Iterator[tuple[str, str, Callable[[], Files]]]:
-    """Each one's title, a word that must name it, and the files that have it."""
+    """Yields each fault's title, a word that the finding must contain, and the faulty files."""
     library, is_arm = files[target], files[target][18] == 183
     [metadata] = (name for name in files if re.fullmatch(r"[^/]+\.dist-info/METADATA", name))
 
@@ -76,7 +76,7 @@ def faults(files: Files, target: str) -> Iterator[tuple[str, str, Callable[[], F
 
 
 def pack(files: Files, path: Path) -> Path:
-    """With a true RECORD, so that it is not what gives the fault away."""
+    """Writes a correct RECORD, so that the audit cannot find the fault by its hash."""
     [record] = (name for name in files if re.fullmatch(r"[^/]+\.dist-info/RECORD", name))
     lines = [f"{record},,\n"]
     with zipfile.ZipFile(path, "w") as archive:
@@ -96,13 +96,13 @@ def main(scratch: Path) -> int:
         with zipfile.ZipFile(wheel(pin, scratch)) as archive:
             files = {m.filename: archive.read(m) for m in archive.infolist() if not m.is_dir()}
         path = scratch / "planted" / pin["file"]
-        sound = audit(pack(files, path))
-        if not sound.ok:
-            raise SystemExit(f"{path.name} fails with no fault planted:{sound.error_lines}")
+        baseline = audit(pack(files, path))
+        if not baseline.ok:
+            raise SystemExit(f"{path.name} fails with no fault planted:{baseline.error_lines}")
         for title, word, planted in faults(files, pin["plant_in"]):
             if (faulty := planted()) == files:
                 continue  # this library has nothing to plant it in
-            new = set(audit(pack(faulty, path)).findings) - set(sound.findings)
+            new = set(audit(pack(faulty, path)).findings) - set(baseline.findings)
             naming = [f for f in new if word in f.message]
             outcome = "not checked" if any("not checked" in f.message for f in naming) else "missed"
             outcome = "error" if any(f.severity == "error" for f in naming) else outcome

@@ -32,7 +32,7 @@ OWN_LOADER = Path("/lib64", LOADER)
 
 
 def trace(library: Path, loader: Path, folders: Sequence[Path], bind: bool = False) -> str:
-    """What that loader says of the library."""
+    """The loader's output for the library, as from `ldd`."""
     settings = {"LD_TRACE_LOADED_OBJECTS": "1", "LD_LIBRARY_PATH": ":".join(map(str, folders))}
     settings |= {"LD_WARN": "1", "LD_BIND_NOW": "1"} if bind else {}
     # An old loader must not find this machine's libraries.
@@ -70,22 +70,24 @@ class Oracle:
         return folders[0] / LOADER, folders
 
     def _version(self, library: Path, message: str) -> str | None:
-        """On the oldest system at hand that the tag admits."""
+        """On the oldest available system that the wheel's tag allows."""
         tags = re.findall(r"manylinux_2_(\d+)", self.path.name.replace("2014", "_2_17"))
         oldest, own = Version(f"2.{min(map(int, tags))}"), platform.libc_ver()[1]
         glibc = next((v for v in (*PINS["systems"], own) if Version(v) >= oldest), None)
         if glibc is None:
             return None
-        said = trace(library, *((OWN_LOADER, []) if glibc == own else self._old_system(glibc)))
-        refused = re.findall(rf"`(\S+)' not found \(required by {re.escape(str(library))}\)", said)
+        output = trace(library, *((OWN_LOADER, []) if glibc == own else self._old_system(glibc)))
+        refused = re.findall(
+            rf"`(\S+)' not found \(required by {re.escape(str(library))}\)", output
+        )
         is_confirmed = set(re.findall(r"@([\w.]*\w)", message)) <= set(refused) and refused
         return f"glibc {glibc}'s loader: version not found" if is_confirmed else None
 
     def _needed(self, library: Path, message: str) -> str | None:
         """On a system that has only glibc and libstdc++."""
         named = re.search(r" needs (.*?), (which|but) ", message)
-        said = trace(library, *self._old_system("2.28"))
-        is_confirmed = named and all(f"{n} => not found" in said for n in named[1].split(", "))
+        output = trace(library, *self._old_system("2.28"))
+        is_confirmed = named and all(f"{n} => not found" in output for n in named[1].split(", "))
         return "loader: library not found" if is_confirmed else None
 
     def _undefined_beside(self, version: str, library: Path, folders: Sequence[Path]) -> list[str]:
@@ -93,10 +95,10 @@ class Oracle:
         required = map(Requirement, metadata.get_all("Requires-Dist", []))
         if any(r.name == "torch" and not r.marker and version not in r.specifier for r in required):
             return []
-        said = trace(library, OWN_LOADER, folders, bind=True)
-        if "libtorch_cpu.so => /" not in said:
+        output = trace(library, OWN_LOADER, folders, bind=True)
+        if "libtorch_cpu.so => /" not in output:
             return []
-        return re.findall(rf"undefined symbol: (\S+)\s+\({re.escape(str(library))}\)", said)
+        return re.findall(rf"undefined symbol: (\S+)\s+\({re.escape(str(library))}\)", output)
 
     def _torch_abi(self, library: Path, message: str) -> str | None:
         """A GPU's symbols do not count, as this torch is a CPU build."""

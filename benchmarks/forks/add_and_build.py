@@ -27,7 +27,7 @@ def build(name: str, fork: dict[str, Any], given: argparse.Namespace) -> dict[st
     workspace, out = given.out / "workspace", given.out / name
     for stale in (workspace / "kernels" / name, workspace / "patches" / name, out):
         shutil.rmtree(stale, ignore_errors=True)
-    options = [*fork.get("add", ()), *["--torch", given.torch] * fork.get("tied", False)]
+    options = [*fork.get("add", ()), *(["--torch", given.torch] if fork.get("tied") else [])]
     added = tool(workspace, "add", name, "--pypi", f"{name}=={fork['version']}", *options)
     if "error" in added:
         return {"failed_in": "add", "error": added["error"]}

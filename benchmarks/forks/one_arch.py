@@ -1,4 +1,4 @@
-"""`one_arch.py NUMBER NVCC_ARGUMENTS…`: nvcc, less the archs of a fork's list that are not run."""
+"""`one_arch.py NUMBER NVCC_ARGUMENTS…`: runs nvcc with every -gencode removed but NUMBER's."""
 
 import os
 import re

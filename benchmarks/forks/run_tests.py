@@ -45,15 +45,8 @@ def pybind_wheel(folder: Path, source: Path, fork: dict[str, Any]) -> Path | Non
             "PYTORCH_NVCC": shlex.join(nvcc),
             **fork.get("pybind_env", {}),
         }
-        pip = [
-            sys.executable,
-            "-m",
-            "pip",
-            "wheel",
-            "--no-build-isolation",
-            "--no-deps",
-            "--no-index",
-        ]
+        pip = [sys.executable, "-m", "pip", "wheel", "--no-build-isolation"]
+        pip += ["--no-deps", "--no-index"]
         run([*pip, "-w", folder / "pybind", "."], source, env, folder / "pybind-build.log")
     return next(folder.glob("pybind/*.whl"), None)
 
@@ -68,8 +61,8 @@ def outcomes(folder: Path, fork: dict[str, Any], side: str) -> dict[str, str]:
         if wheel is None:
             return {"its own build": "failure"}
         if not torch.cuda.is_available():
-            return {"for want of a GPU": "not run"}
-        # Apart from the source, whose packages would otherwise be imported.
+            return {"all tests": "not run (no GPU)"}
+        # Run outside the source folder, or its packages would be imported instead of the wheel's.
         site, work = scratch / "site", scratch / "work"
         zipfile.ZipFile(wheel).extractall(site)
         shutil.copytree(HERE / "checks", work / "checks")
@@ -80,15 +73,8 @@ def outcomes(folder: Path, fork: dict[str, Any], side: str) -> dict[str, str]:
             (site / path).write_text(text)
         report = scratch / "report.xml"
         workers = f"-n{fork.get('workers', 0)}"
-        pytest = [
-            sys.executable,
-            "-m",
-            "pytest",
-            "-q",
-            "--tb=short",
-            workers,
-            f"--junitxml={report}",
-        ]
+        pytest = [sys.executable, "-m", "pytest", "-q", "--tb=short"]
+        pytest += [workers, f"--junitxml={report}"]
         env = {"PYTHONPATH": str(site), "OMP_NUM_THREADS": "1", **fork.get("test_env", {})}
         run([*pytest, *fork["tests"]], work, env, folder / f"{side}-tests.log")
         cases = ElementTree.parse(report).iter("testcase") if report.exists() else ()

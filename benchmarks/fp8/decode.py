@@ -1,4 +1,4 @@
-"""Times FP8 MLA decode and measures its error, beside sgl-flash-mla and the vendored kernel.
+"""Times FP8 MLA decode and measures its error, against sgl-flash-mla and the vendored kernel.
 
 Run it on a Hopper GPU, with the folder of wheels from variants.py and sgl-flash-mla's wheel in it.
 """
@@ -48,7 +48,7 @@ def make_inputs(batch: int, length: int, heads: int, tokens: int, width: int = 0
 
 
 def through_python(package: str, given: Inputs) -> Call:
-    """The same lines serve both packages."""
+    """Both packages have the same Python API."""
     library = importlib.import_module(package)
     interface = getattr(library, "flash_mla_interface", library)
     q, lengths = given["q"], given["seqlens_k"]
@@ -102,7 +102,7 @@ def error(actual: Tensor, expected: Tensor) -> float:
     return float((actual.float() - expected.float()).norm() / expected.float().norm())
 
 
-def measure(label: str, given: Inputs, reference: Callable[..., Any]) -> None:
+def measure(title: str, given: Inputs, reference: Callable[..., Any]) -> None:
     calls = {"ours": through_python("hopper_fp8", given), "sgl": through_python("flash_mla", given)}
     if given["q"].shape[2] == 8:
         calls["vendored"] = vendored(given)
@@ -110,7 +110,7 @@ def measure(label: str, given: Inputs, reference: Callable[..., Any]) -> None:
     expected = torch.stack(reference(**given)[0])
     times = microseconds(calls)
     (out, lse), (peer_out, peer_lse) = results["ours"], results["sgl"]
-    cells = [label, f"{times['ours']:.1f}"]
+    cells = [title, f"{times['ours']:.1f}"]
     for peer in ("sgl", "vendored"):
         cells += [f"{times[peer]:.1f} ({times['ours'] / times[peer]:.3f})" if peer in times else ""]
     cells += [" / ".join(f"{error(result[0], expected):.4f}" for result in results.values())]
@@ -127,7 +127,7 @@ def main() -> None:
         for name in WHEELS:
             wheels = list(folder.glob(f"{name}-*.whl"))
             if len(wheels) != 1:
-                parser.error(f"{folder} must hold one wheel of {name}, not {len(wheels)}")
+                parser.error(f"{folder} must contain one wheel of {name}, not {len(wheels)}")
             with zipfile.ZipFile(wheels[0]) as archive:
                 archive.extractall(site)
         sys.path.insert(0, site)

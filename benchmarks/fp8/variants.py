@@ -16,11 +16,11 @@ RECIPE = "hopper_fp8"
 def _replace(path: Path, old: str, new: str) -> None:
     text = path.read_text()
     if old not in text:
-        raise SystemExit(f"{path.name} no longer holds {old!r}")
+        raise SystemExit(f"{path.name} no longer contains {old!r}")
     path.write_text(text.replace(old, new))
 
 
-def _uncured(recipe: Path, patches: Path) -> None:
+def _unaligned(recipe: Path, patches: Path) -> None:
     _replace(recipe / "binding/bmm.cpp", "return dense_and_aligned(scale);", "return scale;")
 
 
@@ -39,7 +39,7 @@ def _vendored(recipe: Path, patches: Path) -> None:
 
 
 VARIANTS: dict[str, Callable[[Path, Path], None]] = {
-    "uncured": _uncured,
+    "unaligned": _unaligned,
     "slowed": _slowed,
     "vendored": _vendored,
 }

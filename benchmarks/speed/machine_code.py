@@ -9,12 +9,12 @@ from pathlib import Path
 from build_tools._binaries.kernels import Kernel
 from build_tools._wheel.contents import read_contents
 
-# Names that hold the unit's path or its list of archs, each with its length before it.
-_OWN_TO_A_BUILD = re.compile(r"(\d+)(_GLOBAL__N_|_INTERNAL_|_V_\d+_SM_)")
+# Mangled name parts that contain the unit's path or its archs. Each starts with its length.
+_BUILD_SPECIFIC = re.compile(r"(\d+)(_GLOBAL__N_|_INTERNAL_|_V_\d+_SM_)")
 
 
-def _neutral(name: str) -> str:
-    for match in reversed(list(_OWN_TO_A_BUILD.finditer(name))):
+def _normalized(name: str) -> str:
+    for match in reversed(list(_BUILD_SPECIFIC.finditer(name))):
         length = int(match[1][-2:])
         name = name[: match.start(2) - 2] + "?" + name[match.start(2) + length :]
     return name
@@ -22,7 +22,7 @@ def _neutral(name: str) -> str:
 
 def kernels(wheel: Path) -> dict[tuple[str, str], Kernel]:
     return {
-        (arch, _neutral(name)): kernel
+        (arch, _normalized(name)): kernel
         for binary in read_contents(wheel).binaries
         for arch, code in binary.code.items()
         for name, kernel in code.kernels.items()

@@ -75,7 +75,7 @@ def _scale_words(like: Tensor, groups: int, rows: int, columns: int) -> Tensor:
 
 
 def _multiprocessors(device: torch.device) -> int:
-    """The meta device has no GPU to ask, so it stands for a B200."""
+    """For the meta device, assumes a B200."""
     if device.type != "cuda":
         return _B200_MULTIPROCESSORS
     return int(torch.cuda.get_device_properties(device).multi_processor_count)

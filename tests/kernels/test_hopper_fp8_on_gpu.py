@@ -51,8 +51,8 @@ def test_every_case_passes_every_check(wheel):
 
 
 def test_scale_slices_fail_with_the_cure_taken_out(wheel_of):
-    uncured = wheel_of("uncured_variant", "uncured_fp8")
-    run = run_cli("smoke", uncured.path, "--case", "bmm_16_scale_slices", "--json")
+    unaligned = wheel_of("unaligned_variant", "unaligned_fp8")
+    run = run_cli("smoke", unaligned.path, "--case", "bmm_16_scale_slices", "--json")
     assert verdicts(run.json) == {"bmm_16_scale_slices": ("failed", ["result"])}
     assert "not supported" in detail(run.json, "bmm_16_scale_slices", "result")
 

@@ -1,4 +1,4 @@
-// Decode and prefill, under AITER's own signatures.
+// Decode and prefill, with AITER's own signatures.
 #include "attention_asm_mla.h"
 #include "checks.h"
 #include "operators.h"
@@ -69,7 +69,7 @@ void decode(at::Tensor Q, at::Tensor KV, at::Tensor qo_indptr, at::Tensor kv_ind
     require_indices(required(work_indptr, "work_indptr", when), "work_indptr", device, {"CUs + 1"});
     require_indices(required(work_info_set, "work_info_set", when), "work_info_set", device,
                     {"works", 8});
-    // AITER would hand the work lists to a kernel that expects splits.
+    // AITER would pass the work lists to a kernel that expects splits.
     TORCH_CHECK_VALUE(is_fp8(Q) || Q.size(1) != 128,
                       "num_kv_splits_indptr must be given for 128 heads of BFloat16");
     require_partials(Q, splitData, splitLse, "partial rows");

@@ -1,4 +1,4 @@
-"""Each way into the kernels. The tolerances are estimates: no case has run on an AMD GPU."""
+"""One case for each kernel mode. The tolerances are estimates: no case has run on an AMD GPU."""
 
 import functools
 from typing import Any

@@ -188,7 +188,7 @@ CASES = [
         channels=192,
         causal=True,
     ),
-    # Blocks of 128 keys add to dq in any order. With two blocks at most, the sum still repeats.
+    # Blocks of 128 keys add to dq in any order. With at most two, the sum is deterministic.
     _backward_case(
         "dense-backward-d128", queries=[256, 256], keys=[256, 256], heads=2, channels=128
     ),

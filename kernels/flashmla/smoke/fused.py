@@ -17,7 +17,7 @@ from ._sparse_inputs import decode_inputs, prefill_inputs
 _ROPE_CHANNELS = 64
 _POSITIONS = 97
 _FP8_TOLERANCE = 4e-2  # rounding to e4m3 costs 2.7e-2
-# Now and then the kernel and the reference round a rotated channel to neighbouring values.
+# Sometimes the kernel and the reference round a rotated channel to neighbouring values.
 _ROTATED_LOGIT_TOLERANCE = 2 * LOGIT_TOLERANCE
 _WAIVED = {"unaligned": "the kernel loads q 32 bytes at a time; no address is checked"}
 
@@ -66,7 +66,7 @@ def _fused(
 
 
 def _rotate(channels: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-    """Turns each pair of neighbours among the last 64 channels."""
+    """Rotates each adjacent pair among the last 64 channels."""
     plain, pairs = channels.tensor_split([-_ROPE_CHANNELS], -1)
     even, odd = pairs[..., 0::2], pairs[..., 1::2]
     turned = torch.stack([even * cos - odd * sin, even * sin + odd * cos], -1)

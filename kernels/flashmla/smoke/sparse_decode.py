@@ -35,7 +35,7 @@ def _decode(**arguments: Any) -> tuple[Tensor, Tensor]:
 def _decode_with_earlier_schedule(q: Tensor, **arguments: Any) -> tuple[Tensor, Tensor]:
     from flash_mla import cuda
 
-    # Another query, so that memory left over from this call cannot pass for the next one's result.
+    # Use another query, so that leftover memory from this call cannot look like the next result.
     _, _, schedule, splits = cuda.sparse_decode_fwd(
         q=-q, tile_scheduler_metadata=None, num_splits=None, **arguments
     )

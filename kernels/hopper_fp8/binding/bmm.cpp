@@ -1,4 +1,4 @@
-// FP8 batched matmul: checks the arguments and hands them to the vendored cuBLASLt call.
+// FP8 batched matmul: checks the arguments and passes them to the vendored cuBLASLt call.
 #include <ATen/cuda/CUDAContext.h>
 #include <c10/cuda/CUDAGuard.h>
 
@@ -26,7 +26,7 @@ cublasLtHandle_t handle_of(c10::DeviceIndex index) {
   return handles[index];
 }
 
-// cuBLASLt answers "not supported" to a scale that is not 16-byte aligned, such as three of every
+// cuBLASLt returns "not supported" for a scale that is not 16-byte aligned, such as three of every
 // four one-float slices of a buffer.
 at::Tensor aligned_scale(const at::Tensor& scale) { return dense_and_aligned(scale); }
 
@@ -41,7 +41,7 @@ void multiply(const at::Tensor& A, const at::Tensor& B_transposed, const at::Ten
               const at::Tensor& B_scale, const at::Tensor& out) {
   const at::Tensor workspace = out.new_empty({kWorkspaceBytes}, at::kByte);
   bool unused;
-  // cuBLASLt is column-major, so it is asked for the transposed product.
+  // cuBLASLt is column-major, so compute the transposed product.
   const cublasStatus_t status = flashinfer::bmm_fp8::bmm_fp8_run_with_descriptor(
       workspace.data_ptr(), kWorkspaceBytes, static_cast<const BType*>(B_transposed.const_data_ptr()),
       static_cast<const AType*>(A.const_data_ptr()), static_cast<OutType*>(out.data_ptr()),
@@ -76,7 +76,7 @@ at::Tensor bmm_fp8(const at::Tensor& A, const at::Tensor& B, const at::Tensor& A
                     "A and B must not both have dtype Float8_e5m2");
   TORCH_CHECK_VALUE(k % 16 == 0, "A must have a multiple of 16 columns, not ", k);
   TORCH_CHECK_VALUE(n % 8 == 0, "B must have a multiple of 8 columns, not ", n);
-  // The vendored code works its strides out in 32 bits.
+  // The vendored code computes its strides in 32 bits.
   TORCH_CHECK_VALUE(std::max({batch, m * k, k * n, m * n}) <= std::numeric_limits<int>::max(),
                     "A, B and their product must have under 2^31 elements in each matrix");
   require_scale(A_scale, "A_scale", A.device());

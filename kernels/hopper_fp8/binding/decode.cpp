@@ -1,4 +1,4 @@
-// FP8 MLA decode: checks the arguments and hands them to the vendored launcher.
+// FP8 MLA decode: checks the arguments and passes them to the vendored launcher.
 #include <array>
 #include <mutex>
 

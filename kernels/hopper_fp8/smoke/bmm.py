@@ -50,7 +50,7 @@ CASES = [
     _case("float16_one_row", torch.float16, 128, 1, 512, 128),
     _case("e5m2_A", torch.bfloat16, 3, 50, 64, 24, _E5M2, _E4M3),
     _case("e5m2_B_row_major", torch.float16, 1, 33, 48, 40, _E4M3, _E5M2, row_major=True),
-    # An engine hands out one float of a shared buffer for each layer.
+    # An inference engine gives each layer one float of a shared buffer.
     Case(
         name="bmm_16_scale_slices",
         operators="bmm_fp8",

@@ -24,7 +24,7 @@ def decode(
     out, lse = hopper_fp8.flash_mla_with_kvcache(
         q, kcache, block_table, seqlens_k, VALUE_WIDTH, meta, splits, **options
     )
-    # Each is judged alone, since a short sequence's large values would hide a long one's errors.
+    # Compare each sequence alone: a short one's large values would hide a long one's errors.
     return list(out.unbind()), lse
 
 

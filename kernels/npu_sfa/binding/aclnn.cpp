@@ -9,7 +9,7 @@
 namespace npu_sfa {
 namespace {
 
-// By path, since every op package's library has the same name.
+// Opened by path, because every op package's library has the same name.
 void* open_op_package() {
   const std::filesystem::directory_iterator vendors(kernel_wheels::library_folder() +
                                                     "/op_package/vendors");

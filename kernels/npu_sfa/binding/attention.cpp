@@ -1,5 +1,5 @@
-// Checks what the operator's tiling would refuse only in CANN's log, then calls it. The NPU is
-// asked for last, so that every other check can be tested without one.
+// Checks the arguments, because the operator's tiling reports bad ones only in CANN's log, and then
+// calls it. The device check is last, so that every other check can be tested without an NPU.
 #include <kernel_wheels/arguments.h>
 #include <torch/extension.h>
 
@@ -116,7 +116,7 @@ at::Tensor sparse_flash_attention(const at::Tensor& query, const at::Tensor& key
                       &workspace_bytes, &executor),
               "aclnnSparseFlashAttentionGetWorkspaceSize");
   const at::Tensor workspace = query.new_empty({int64_t(workspace_bytes)}, at::kByte);
-  // The stream is asked for last, so that the copies above are on it before the kernel.
+  // Get the stream last, so that the copies above are queued on it before the kernel.
   check_aclnn(launch(workspace_bytes ? workspace.data_ptr() : nullptr, workspace_bytes, executor,
                      current_stream(query.device())),
               "aclnnSparseFlashAttention");

@@ -1,4 +1,4 @@
-"""Sparse flash attention in plain torch. It is the oracle for the kernel, and never stands in."""
+"""Sparse flash attention in plain torch. It is only a reference, never a fallback."""
 
 import itertools
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ def sparse_attention(
     layout_kv: str = "BSND",
     sparse_mode: int = _CAUSAL,
 ) -> Tensor:
-    """A row of `sparse_indices` numbers blocks of its own sequence's keys, and ends at a -1."""
+    """A row of `sparse_indices` lists blocks of its own sequence's keys, and ends at a -1."""
     queries = torch.cat([query, query_rope], -1).float().flatten(0, -3)
     keys = torch.cat([key, key_rope], -1).float().flatten(0, -2)
     values, blocks = value.float().flatten(0, -2), sparse_indices.flatten(0, -2)

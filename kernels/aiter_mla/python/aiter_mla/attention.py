@@ -32,9 +32,10 @@ def mla_decode_fwd(
     q_scale: Tensor | None = None,
     kv_scale: Tensor | None = None,
 ) -> Tensor:
-    """With `metadata` the persistent kernel runs, which is the fast way.
+    """Pass `metadata` to run the persistent kernel, which is faster.
 
-    Without, a bfloat16 sequence is cut into `num_kv_splits` pieces, at least 2, that torch merges.
+    Without it, a bfloat16 sequence is cut into `num_kv_splits` pieces (at least 2), and torch
+    merges their results.
     """
     _require_kernel(q, kv_buffer, o, max_seqlen_q, persistent=metadata is not None, prefill=False)
     batch = (qo_indptr, kv_indptr, kv_indices, kv_last_page_lens)
@@ -49,7 +50,7 @@ def mla_decode_fwd(
         )
         _C.mla_reduce_v1(*partials, *metadata[3:], out)
         return o
-    if num_kv_splits < 2:  # what one split writes differs from kernel to kernel
+    if num_kv_splits < 2:  # with one split, the kernels differ in what they write
         raise ValueError(f"num_kv_splits must be at least 2, not {num_kv_splits}")
     splits = num_kv_splits if q.dtype == torch.bfloat16 else 1
     starts = torch.arange(len(qo_indptr), dtype=torch.int32, device=q.device) * splits
@@ -76,7 +77,7 @@ def mla_prefill_fwd(
     max_seqlen_q: int,
     sm_scale: float | None = None,
 ) -> Tensor:
-    """Causal, in bfloat16."""
+    """Causal prefill attention in bfloat16."""
     _require_kernel(q, kv_buffer, o, max_seqlen_q, persistent=False, prefill=True)
     lse = q.new_empty((len(q), 1, q.shape[1], 1), dtype=torch.float32)
     batch = (qo_indptr, kv_indptr, kv_indices, kv_last_page_lens)
@@ -88,7 +89,7 @@ def mla_prefill_fwd(
 def merge_splits(
     values: Tensor, lse: Tensor, qo_indptr: Tensor, kv_indptr: Tensor, keys_per_step: int
 ) -> Tensor:
-    """A sequence too short to reach a split leaves that split's memory unwritten."""
+    """Merges the splits' results. A split past the end of its sequence is uninitialised."""
     tokens = torch.arange(len(values), dtype=qo_indptr.dtype, device=values.device)
     lengths = kv_indptr.diff()[torch.searchsorted(qo_indptr, tokens, right=True) - 1]
     first_keys = torch.arange(values.shape[1], device=values.device) * keys_per_step

@@ -1,4 +1,4 @@
-"""The work lists of a persistent decode. One set serves every layer of a step."""
+"""The work lists of a persistent decode. All layers of a step can share one set."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ _ROWS_PER_TILE = 128
 
 
 class Metadata(NamedTuple):
-    """`pointers` holds the addresses of the next two, so none of them may be copied."""
+    """`pointers` holds the addresses of the next two tensors, so do not copy any of them."""
 
     pointers: Tensor
     work_info_set: Tensor

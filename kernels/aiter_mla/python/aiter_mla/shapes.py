@@ -28,7 +28,7 @@ def find_kernel(
     persistent: bool = True,
     prefill: bool = False,
 ) -> Any:
-    """Its `symbol`, `path` and `shape`. Otherwise an error that lists the nearest shapes."""
+    """The kernel's `symbol`, `path` and `shape`, or an error that lists the nearest shapes."""
     table, persistent = _C.kernel_tables["mla"], persistent and not prefill
     names = {
         torch.bfloat16: "bf16",

@@ -1,4 +1,4 @@
-"""Dense FP8 decode under sgl-flash-mla's calling convention."""
+"""Dense FP8 decode with sgl-flash-mla's calling convention."""
 
 from dataclasses import dataclass
 
@@ -40,7 +40,7 @@ def get_mla_metadata(
     is_fp8_kvcache: bool = True,
     topk: int | None = None,
 ) -> tuple[FlashMLASchedMeta, None]:
-    """The two metadata arguments of `flash_mla_with_kvcache`, worked out now if given lengths."""
+    """The two metadata arguments of `flash_mla_with_kvcache`, computed now if lengths are given."""
     if cache_seqlens is None:
         return FlashMLASchedMeta(), None
     tensors = get_mla_decoding_metadata(
@@ -73,23 +73,23 @@ def flash_mla_with_kvcache(
         q: (batch, tokens, heads, 576), float8_e4m3fn, with a multiple of 8 heads.
         k_cache: (pages, 64, 1, 576), float8_e4m3fn. A value is its key's first 512 numbers.
         block_table: (batch, pages of the longest sequence), int32.
-        cache_seqlens: (batch,), int32, counting the query tokens.
+        cache_seqlens: (batch,), int32, including the query tokens.
         head_dim_v: 512.
         tile_scheduler_metadata, num_splits: from `get_mla_metadata` or
             `get_mla_decoding_metadata`.
         softmax_scale: 576 ** -0.5 by default.
-        causal: whether a query token is kept from seeing those after it.
+        causal: whether to mask the keys that come after each query token.
         use_legacy: ignored, since there is one kernel.
         descale_q, descale_k: one float32 each, by which q and k_cache are multiplied.
 
     Returns:
-        The output, (batch, tokens, heads, 512) in bfloat16, and the natural log of each softmax's
-        sum, (batch, heads, tokens) in float32. A token that sees no key gets 0 and +inf.
+        The output, (batch, tokens, heads, 512) in bfloat16, and the log-sum-exp (natural log),
+        (batch, heads, tokens) in float32. A token that attends to no key gets 0 and +inf.
     """
     _require_dense_fp8(is_fp8_kvcache, indices=indices, **sparse_options)
     if isinstance(tile_scheduler_metadata, Tensor):
         if num_splits is None:
-            raise ValueError("num_splits must be given where tile_scheduler_metadata is a tensor")
+            raise ValueError("num_splits must be given if tile_scheduler_metadata is a tensor")
         tiles = tile_scheduler_metadata
     else:
         tiles, num_splits = _filled(tile_scheduler_metadata, cache_seqlens)
@@ -111,7 +111,7 @@ def flash_mla_with_kvcache(
 
 def _filled(meta: FlashMLASchedMeta, cache_seqlens: Tensor) -> tuple[Tensor, Tensor]:
     if meta.tile_scheduler_metadata is None or meta.num_splits is None:
-        # The number of query rows plays no part in this kernel's metadata.
+        # This kernel's metadata does not depend on the number of query rows.
         meta.tile_scheduler_metadata, meta.num_splits = get_mla_decoding_metadata(
             cache_seqlens, 8, 1
         )
