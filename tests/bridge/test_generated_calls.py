@@ -13,7 +13,7 @@ CALLS = int(os.environ.get("KERNEL_WHEELS_TEST_CALLS", "20000"))
 # The rows of the table in docs/bridge.md that these calls can reach. In each, the bridge raises.
 FAILS_INSIDE_TORCH = "An ATen call fails inside torch"
 REFUSALS = {
-    "the bridge's arange": "`arange` past the whole numbers that its dtype holds",
+    "the bridge's arange": "`arange` with integers that its dtype cannot represent",
     "the bridge has no mul_": "`mul_` of an FP8 tensor on the CPU by a number",
 }
 
