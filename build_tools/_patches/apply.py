@@ -48,6 +48,12 @@ class _Location:
     strip: int  # as in `git apply -p`
     paths: Mapping[str, str]  # path in the diff -> path in the tree
 
+    def score(self, tree: Tree) -> tuple[int, int]:
+        """How many of its files exist, and how many of their folders."""
+        files = sum(path in tree.file_set for path in self.paths.values())
+        folders = (posixpath.dirname(path) or "." for path in self.paths.values())
+        return files, sum(folder in tree.folders for folder in folders)
+
 
 def apply_series(tree: Tree, series: Iterable[Patch]) -> tuple[Tree, tuple[PatchResult, ...]]:
     results = []
@@ -99,7 +105,7 @@ def diff_applies(tree: Tree, patch: Patch) -> bool:
 
 
 def _locate(tree: Tree, patch: Patch) -> tuple[_Location, dict[str, File]]:
-    best = max(_possible_locations(tree, patch), key=lambda found: _match_score(tree, found))
+    best = max(_possible_locations(tree, patch), key=lambda found: found.score(tree))
     return best, {name: tree.file(p) for name, p in best.paths.items() if p in tree.file_set}
 
 
@@ -127,14 +133,6 @@ def _strip_levels(diff: bytes) -> tuple[int, ...]:
     return (1,) if _GIT_PREFIXES.search(diff) else (0, 1)
 
 
-def _match_score(tree: Tree, location: _Location) -> tuple[int, int]:
-    paths = location.paths.values()
-    return (
-        sum(path in tree.file_set for path in paths),
-        sum((posixpath.dirname(path) or ".") in tree.folders for path in paths),
-    )
-
-
 def _apply_diff(files: Mapping[str, File], diff: bytes, strip: int, reverse: bool) -> Outcome:
     outcome = apply_to(files, diff, strip, reverse)
     if outcome.files is None and any(b"\r\n" in file.content for file in files.values()):
@@ -153,12 +151,8 @@ def _with_crlf_hunks(diff: bytes) -> bytes:
 
 
 def _failure_status(failed: Outcome, location: _Location) -> tuple[Status, str]:
-    gone = [
-        path
-        for name, path in location.paths.items()
-        if f"error: {name}: No such file or directory" in failed.output
-    ]
-    if gone:
+    missing = "error: {}: No such file or directory".format
+    if gone := [path for name, path in location.paths.items() if missing(name) in failed.output]:
         return "target-gone", f"the source has no {listing(gone, 4)}"
     errors = re.findall(r"^error: (?!while searching)(.*)$", failed.output, re.MULTILINE)
     return "conflict", errors[0] if errors else failed.output.strip()

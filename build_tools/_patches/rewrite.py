@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 from build_tools._patches.changes import Changes, file_in
 from build_tools._patches.patchfile import Patch, parse_patch
-from build_tools._patches.worktree import commit_changes
 from build_tools._sources.tree import Tree
 from build_tools._util.own_repository import scratch_repository
 
@@ -18,8 +17,8 @@ def diff_of(tree: Tree, changes: Changes, folder: str | None = None) -> bytes:
     """Paths in the diff are relative to `folder`."""
     names = {path: posixpath.relpath(path, folder or ".") for path in changes}
     with scratch_repository() as scratch:
-        before = commit_changes(scratch, {n: file_in(tree, path) for path, n in names.items()})
-        after = commit_changes(scratch, {name: changes[path] for path, name in names.items()})
+        before = scratch.commit({n: file_in(tree, path) for path, n in names.items()})
+        after = scratch.commit({name: changes[path] for path, name in names.items()})
         diff = scratch.git("diff-tree", "-r", "-p", "--binary", "-M", before, after)
     return diff.encode(errors="surrogateescape")
 

@@ -11,13 +11,7 @@ from build_tools._sources.tree import Tree
 from build_tools._util.errors import InputError
 from build_tools._util.files import File
 from build_tools._util.git import try_git
-from build_tools._util.own_repository import (
-    EXECUTABLE_MODE,
-    FILE_MODE,
-    LINK_MODE,
-    CommitWriter,
-    OwnRepository,
-)
+from build_tools._util.own_repository import EXECUTABLE_MODE, FILE_MODE, LINK_MODE, OwnRepository
 
 PIN_TAG = "pin"
 
@@ -28,13 +22,13 @@ def create_worktree(folder: Path, pristine: Tree, steps: Iterable[tuple[bytes, C
     repository = OwnRepository.create(folder)
     with repository.committing(message=b"The pinned source\n") as writer:
         for path in pristine.files:
-            _put(writer, path, pristine.file(path))
+            writer.put(path, pristine.file(path))
         for path, target in pristine.links.items():
             writer.put(path, os.fsencode(target), LINK_MODE)
     repository.git("tag", PIN_TAG, writer.commit)
     last = writer.commit
     for message, changes in steps:
-        last = commit_changes(repository, changes, last, message)
+        last = repository.commit(changes, last, message)
     repository.git("reset", "--quiet", "--hard", last)
     repository.git("update-ref", "-d", "refs/imported")
     # A line of a patch's message may start with `#`, which git would strip as a comment.
@@ -43,16 +37,6 @@ def create_worktree(folder: Path, pristine: Tree, steps: Iterable[tuple[bytes, C
     if ignores := try_git(folder, "config", "--path", "core.excludesFile").stdout.strip():
         repository.git("config", "core.excludesFile", os.fsdecode(ignores))
     return last
-
-
-def commit_changes(
-    repository: OwnRepository, changes: Changes, parent: str | None = None, message: bytes = b""
-) -> str:
-    with repository.committing(parent, message) as writer:
-        # Deletions first, since a file may take a folder's place.
-        for path, file in sorted(changes.items(), key=lambda item: item[1] is not None):
-            _put(writer, path, file)
-    return writer.commit
 
 
 def changes_between(repository: OwnRepository, old: str, new: str) -> Changes:
@@ -85,10 +69,3 @@ def ignored_files(repository: OwnRepository) -> list[str]:
     options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
     found = repository.git("ls-files", *options).split("\0")[:-1]
     return [path for path in found if "__pycache__" not in path]
-
-
-def _put(writer: CommitWriter, path: str, file: File | None) -> None:
-    if file is None:
-        writer.put(path, None)
-    else:
-        writer.put(path, file.content, EXECUTABLE_MODE if file.executable else FILE_MODE)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from build_tools._util.errors import KernelWheelsError
+from build_tools._util.files import File
 from build_tools._util.git import isolated_environment, read_blobs
 from build_tools._util.process import Command, run, start
 
@@ -21,7 +22,7 @@ _AUTHOR = b"kernel-wheels <> 946684800 +0000"
 _ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !eol !diff\n"
 
 # Content, the id of a blob that the repository has or borrows, or None to delete.
-Entry = bytes | str | None
+Entry = bytes | File | str | None
 
 
 @dataclass
@@ -31,6 +32,9 @@ class CommitWriter:
 
     def put(self, path: str, entry: Entry, mode: str = FILE_MODE) -> None:
         name = re.sub(rb'["\\\n]', lambda match: b"\\%03o" % match[0][0], os.fsencode(path))
+        if isinstance(entry, File):
+            mode = EXECUTABLE_MODE if entry.executable else FILE_MODE
+            entry = entry.content
         if entry is None:
             self._stream.write(b'D "%s"\n' % name)
         elif isinstance(entry, str):
@@ -71,6 +75,7 @@ class OwnRepository:
         self, entries: Mapping[str, Entry], parent: str | None = None, message: bytes = b""
     ) -> str:
         with self.committing(parent, message) as writer:
+            # Deletions first, since a file may take a folder's place.
             for path, entry in sorted(entries.items(), key=lambda item: item[1] is not None):
                 writer.put(path, entry)
         return writer.commit

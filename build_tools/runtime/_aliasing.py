@@ -26,13 +26,10 @@ def add_variant_without_aliases(definitions: Any, operator: Any, fake: Kernel) -
     variant = define_variant(
         definitions, operator, "without_aliases", _signature_without_aliases(operator)
     )
-    definitions.impl(
-        variant, _without_aliases(operator, operator, positions), "CompositeExplicitAutograd"
-    )
+    kernel, variant_fake = (_without_aliases(operator, f, positions) for f in (operator, fake))
+    definitions.impl(variant, kernel, "CompositeExplicitAutograd")
     definitions.impl(variant, torch.library.fallthrough_kernel, "Autograd")
-    torch.library.register_fake(
-        variant, _without_aliases(operator, fake, positions), lib=definitions
-    )
+    torch.library.register_fake(variant, variant_fake, lib=definitions)
 
     def trace(mode: Any, _: Any, types: Any, args: Any, kwargs: Any) -> Any:
         with mode:

@@ -14,6 +14,7 @@ from ._operators import by_name
 from ._record import Operator
 
 Fake = Callable[..., Any]
+_CAN_ORDER_EFFECTS = hasattr(torch.library.Library, "_register_effectful_op")
 
 
 def recipe_fake(operator: Any, described: Operator) -> Fake | None:
@@ -41,17 +42,13 @@ def register(definitions: Any, operator: Any, fake: Fake, knows_aliases: bool) -
     if knows_aliases:
         _aliasing.add_variant_without_aliases(definitions, operator, fake)
     # Its schema shows no result and no write, so torch.compile would drop the call as unused.
-    if _shows_no_effect(operator) and _can_order_effects():
+    if _shows_no_effect(operator) and _CAN_ORDER_EFFECTS:
         ordered = torch._library.effects.EffectType.ORDERED
         definitions._register_effectful_op(operator.name(), ordered)
 
 
 def _shows_no_effect(operator: Any) -> bool:
     return not (operator._schema.returns or operator._schema.is_mutable)
-
-
-def _can_order_effects() -> bool:
-    return hasattr(torch.library.Library, "_register_effectful_op")
 
 
 def _default_fake(operator: Any, name: str, /, *args: object, **kwargs: object) -> None:
@@ -63,7 +60,7 @@ def _default_fake(operator: Any, name: str, /, *args: object, **kwargs: object) 
             "torch.library.register_fake(..., allow_override=True)."
         )
     may_write = any(isinstance(value, FakeTensor) for value in tree_leaves((args, kwargs)))
-    if _shows_no_effect(operator) and (may_write or not _can_order_effects()):
+    if _shows_no_effect(operator) and (may_write or not _CAN_ORDER_EFFECTS):
         raise NotImplementedError(
             f"{name}() cannot be traced: it returns nothing, and the recipe does not say which "
             f"tensors it writes. List them in operators.{name}.mutates. If it writes none, give "

@@ -171,11 +171,11 @@ def translate(
         ]
         translator.flags += [flag for flag in absent if flag not in translator.flags]
     return CompileSettings(
-        tuple(translator.include),
-        tuple(translator.defines.values()),
-        tuple(translator.flags),
-        translator.std,
-        tuple(translator.archs),
+        include=tuple(translator.include),
+        defines=tuple(translator.defines.values()),
+        flags=tuple(translator.flags),
+        std=translator.std,
+        archs=tuple(translator.archs),
     )
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import email
 import posixpath
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -19,11 +19,10 @@ _UNKNOWN_VERSION = "0.0.0"
 
 def wheel_settings(name: str, build: ForkBuild, tree: Tree, notes: list[str]) -> WheelSettings:
     stated = build.metadata
-    pkg_info = email.message_from_bytes(
-        tree.read("PKG-INFO") if "PKG-INFO" in tree.file_set else b""
-    )
+    pkg_info_text = tree.read("PKG-INFO") if "PKG-INFO" in tree.file_set else b""
+    pkg_info = email.message_from_bytes(pkg_info_text)
     version = _first_valid(
-        _public_version, [stated.get("version"), pkg_info["Version"], tree.pin.get("version")]
+        _public_version, stated.get("version"), pkg_info["Version"], tree.pin.get("version")
     )
     if version is None:
         notes.append(f"the fork states no version, so the wheel gets {_UNKNOWN_VERSION}")
@@ -32,12 +31,12 @@ def wheel_settings(name: str, build: ForkBuild, tree: Tree, notes: list[str]) ->
     renamed = {n: p for n, p in packages.items() if posixpath.basename(p) not in (n, f"{n}.py")}
     torch, dependencies = _requirements(build.requires, notes)
     return WheelSettings(
-        name=_first_valid(values.project_name, [stated.get("name"), pkg_info["Name"]]) or name,
+        name=_first_valid(values.project_name, stated.get("name"), pkg_info["Name"]) or name,
         version=version or _UNKNOWN_VERSION,
         torch=torch,
         description=values.one_line(stated.get("description", "").replace("\0", "")),
         license=_first_valid(
-            values.license_expression, [stated.get("license_expression"), stated.get("license")]
+            values.license_expression, stated.get("license_expression"), stated.get("license")
         ),
         packages=tuple(path for n, path in packages.items() if n not in renamed),
         package_dirs=renamed,
@@ -45,7 +44,7 @@ def wheel_settings(name: str, build: ForkBuild, tree: Tree, notes: list[str]) ->
     )
 
 
-def _first_valid(check: values.Check, candidates: Iterable[str | None]) -> str | None:
+def _first_valid(check: values.Check, *candidates: str | None) -> str | None:
     for candidate in filter(None, candidates):
         with contextlib.suppress(ValueError):
             return check(candidate)

@@ -10,6 +10,7 @@ from build_tools._recipe.model import Recipe
 from build_tools._recipe.write import plain
 
 _WIDTH = 100
+_COMMENT = textwrap.TextWrapper(_WIDTH, "# ", "# ", break_long_words=False, break_on_hyphens=False)
 # These keys come first in their table.
 _LEADING = ("name", "version", "module", "backend", "abi", "sources", "exclude", "archs", "std")
 
@@ -48,7 +49,4 @@ def _value(value: Any) -> str:
 def _comment(text: str | None) -> Iterator[str]:
     for paragraph in (text or "").split("\n"):
         printable = "".join(c if c.isprintable() else "?" for c in paragraph)
-        for line in textwrap.wrap(
-            printable, _WIDTH - 2, break_long_words=False, break_on_hyphens=False
-        ):
-            yield f"# {line}"
+        yield from _COMMENT.wrap(printable)

@@ -16,7 +16,7 @@ from build_tools._commands.bump.sections import sections, title
 from build_tools._commands.bump.step import choose_step, short
 from build_tools._commands.options import Options
 from build_tools._commands.patch.files import series_changes
-from build_tools._commands.plan.plan import Planned, plan_from, request_for
+from build_tools._commands.plan.plan import plan_from, request_for
 from build_tools._patches.patchfile import read_series
 from build_tools._recipe.journal import FileChange, content_of, write_together
 from build_tools._recipe.lock import DEFAULT_VARIANT, Lock, load_lock, lock_content
@@ -77,9 +77,7 @@ def continue_bump(
 def abort_bump(recipe: Recipe, options: Options | None = None) -> bool:
     """Delete the conflict tree of a stopped bump. Returns whether there was one."""
     conflict_tree = ConflictTree(recipe, (options or Options()).open_cache(Reporter()))
-    existed = conflict_tree.exists
-    conflict_tree.discard()
-    return existed
+    return conflict_tree.discard()
 
 
 def _require_ready(recipe: Recipe, choices: BumpOptions, options: Options) -> None:
@@ -111,10 +109,16 @@ def _run(recipe: Recipe, state: BumpState, options: Options, cache: Cache) -> Bu
         dry_run=choices.dry_run,
     )
     conflict_tree = ConflictTree(recipe, cache)
-    if any(patch.status == "conflict" for patch in report.patches):
-        if not choices.dry_run:
-            conflict_tree.create(state, proposal.pristine, proposal.series)
-        return _with_conflict(report, None if choices.dry_run else conflict_tree.folder)
+    if conflict := next((patch for patch in report.patches if patch.status == "conflict"), None):
+        problem = f"{conflict.name} conflicts with the new pin."
+        if choices.dry_run:
+            return replace(report, problems=(problem,))
+        conflict_tree.create(state, proposal.pristine, proposal.series)
+        problem += (
+            f" Resolve it in\n{conflict_tree.folder}\nand run `kernel-wheels bump {recipe.name} "
+            "--continue`. `git diff` there shows what the patch will be."
+        )
+        return replace(report, problems=(problem,), scratch_tree=conflict_tree.folder)
     report, lock = _plan_and_verify(report, proposal, choices, options, cache)
     if lock is None or choices.dry_run:
         return report
@@ -123,17 +127,6 @@ def _run(recipe: Recipe, state: BumpState, options: Options, cache: Cache) -> Bu
         report = _write(recipe, report, proposal, new_lock, choices, cache)
     conflict_tree.discard()
     return report
-
-
-def _with_conflict(report: BumpReport, tree: Path | None) -> BumpReport:
-    first = next(patch for patch in report.patches if patch.status == "conflict")
-    problem = f"{first.name} conflicts with the new pin."
-    if tree:
-        problem += (
-            f" Resolve it in\n{tree}\nand run `kernel-wheels bump {report.name} --continue`. "
-            "`git diff` there shows what the patch will be."
-        )
-    return replace(report, problems=(problem,), scratch_tree=tree)
 
 
 def _plan_and_verify(
@@ -147,31 +140,26 @@ def _plan_and_verify(
         keeper = LockKeeper(planned.plan, frozen=False, cache=cache, saves=False)
         before = keeper.lock().operators.get(DEFAULT_VARIANT)
         if choices.verify:
-            verified = _verify(planned, keeper, options, choices.jobs, cache.reporter)
+            from build_tools._commands.build.build import build_planned  # slow to import
+
+            with tempfile.TemporaryDirectory(prefix="kernel-wheels-verify-") as out:
+                built = build_planned(
+                    planned, keeper, options, Path(out), choices.jobs, cache.reporter
+                )
+            verified = Verification(built.wheel.name, built.audit.archs, built.operators)
             report = replace(report, verified=verified)
     except (InputError, PatchError, BuildError) as error:
         return replace(report, problems=(str(error),)), None
     lock = keeper.lock()
     if report.verified and before is not None:
-        built = tuple(schema_changes(before, lock.operators[DEFAULT_VARIANT]))
+        changes = schema_changes(before, lock.operators[DEFAULT_VARIANT])
         read = {change.name for change in report.operators}
-        unseen = (change for change in built if change.name not in read)
+        unseen = (change for change in changes if change.name not in read)
         report = replace(report, operators=(*report.operators, *unseen))
     elif report.operators and before is not None:
         stale = "the lock still has the old operators; run `build` once before `build --locked`"
         report = replace(report, warnings=(*report.warnings, stale))
     return report, lock
-
-
-def _verify(
-    planned: Planned, keeper: LockKeeper, options: Options, jobs: int | None, reporter: Reporter
-) -> Verification:
-    """Builds and audits a wheel of the new pin, and then deletes it."""
-    from build_tools._commands.build.build import build_planned  # slow to import
-
-    with tempfile.TemporaryDirectory(prefix="kernel-wheels-verify-") as scratch:
-        built = build_planned(planned, keeper, options, Path(scratch), jobs, reporter)
-    return Verification(built.wheel.name, built.audit.archs, built.operators)
 
 
 def _write(

@@ -43,12 +43,8 @@ class ConflictTree:
         self.folder = self._root / "tree"
         self._repository = OwnRepository(self.folder)
 
-    @property
-    def exists(self) -> bool:
-        return self._state.exists()
-
     def require_no_edits(self) -> None:
-        if not self.exists:
+        if not self._state.exists():
             return
         state = json.loads(self._state.read_bytes())
         is_edited = self.folder.exists() and working_tree_id(self._repository) != state["as_left"]
@@ -58,9 +54,12 @@ class ConflictTree:
                 "with `bump --continue`, or discard them with `bump --abort`."
             )
 
-    def discard(self) -> None:
+    def discard(self) -> bool:
+        """Returns whether a bump had stopped."""
+        existed = self._state.exists()
         self._state.unlink(missing_ok=True)
         shutil.rmtree(self._root, ignore_errors=True)
+        return existed
 
     def create(self, bump: BumpState, pristine: Tree, series: RebasedSeries) -> None:
         """Creates the tree for the first conflict, on top of the patches before it."""
@@ -96,7 +95,7 @@ class ConflictTree:
 
     def resume(self, patch_hashes: set[str]) -> BumpState:
         """Takes the tree's edits as the resolved patch, unless the patch file has changed since."""
-        if not self.exists:
+        if not self._state.exists():
             raise InputError(f"no bump of {self._recipe.name} has stopped at a conflict")
         state = json.loads(self._state.read_bytes())
         resolved = {digest: text.encode("latin-1") for digest, text in state["mended"].items()}

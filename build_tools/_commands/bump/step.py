@@ -153,12 +153,10 @@ def _require_allowed(step: Step, choices: BumpOptions) -> None:
         raise InputError(
             f"{new} is older than the pin {old}{by}. Add --allow-downgrade if you mean that."
         )
-    if step.relation == "unrelated" and not choices.allow_unrelated:
-        raise InputError(
-            f"{new} shares no history with the pin {old}. Add --allow-unrelated if you mean that."
-        )
-    if step.relation == "unknown" and not choices.allow_unrelated:
-        raise InputError(
-            f"{step.url} no longer has the pin {old}, so it cannot be compared with {new}. "
-            "The branch may have been force-pushed. Add --allow-unrelated to continue."
-        )
+    problems = {
+        "unrelated": f"{new} shares no history with the pin {old}.",
+        "unknown": f"{step.url} no longer has the pin {old}, so it cannot be compared with {new}. "
+        "The branch may have been force-pushed.",
+    }
+    if step.relation in problems and not choices.allow_unrelated:
+        raise InputError(f"{problems[step.relation]} Add --allow-unrelated to continue.")

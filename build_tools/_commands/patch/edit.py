@@ -52,7 +52,8 @@ def edit_patches(
         if state["basis"] == _pin_and_patches(recipe, pristine, series):
             log.debug("reusing %s, because the pin and patches are unchanged", repository.folder)
             return repository.folder
-        if _has_unsaved_work(repository, state):
+        unsaved_commit = repository.git("rev-list", "--max-count=1", "--all", f"^{state['head']}")
+        if unsaved_commit or repository.git("status", "--porcelain"):
             raise InputError(
                 f"{repository.folder} has unsaved work, but the recipe's pin or patches have "
                 "changed since. Copy that work elsewhere, then add --discard."
@@ -122,11 +123,6 @@ def _state(repository: OwnRepository) -> dict[str, Any] | None:
 def _save_state(repository: OwnRepository, basis: list[object]) -> None:
     state = {"basis": basis, "head": repository.git("rev-parse", "HEAD").strip()}
     write_whole(repository.folder / _STATE, json.dumps(state).encode())
-
-
-def _has_unsaved_work(repository: OwnRepository, state: dict[str, Any]) -> bool:
-    unsaved = repository.git("rev-list", "--max-count=1", "--all", f"^{state['head']}")
-    return bool(unsaved or repository.git("status", "--porcelain"))
 
 
 def _require_committed(repository: OwnRepository, reporter: Reporter) -> None:
