@@ -20,7 +20,7 @@ def test_recipe_reference_is_current():
     assert script["updated"](page) == page, "run scripts/write_reference.py"
 
 
-def test_the_reference_s_recipe_plans(workspace):
+def test_the_example_recipe_in_the_docs_can_be_planned(workspace):
     recipe = re.search(r"```toml\n(.*?)```", (DOCS / "recipes.md").read_text(), re.DOTALL)[1]
     workspace.recipe_path.write_text(
         re.sub(r"git = .*\ncommit = .*", 'path = "../../fork"', recipe)
@@ -41,6 +41,6 @@ def test_every_option_and_json_key_is_documented(workspace):
 @pytest.mark.parametrize(
     "page", [REPOSITORY / "README.md", *DOCS.glob("*.md")], ids=lambda p: p.name
 )
-def test_links_lead_somewhere(page):
+def test_link_targets_exist(page):
     targets = re.findall(r"\]\((?!https://)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []

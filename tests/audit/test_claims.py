@@ -86,14 +86,14 @@ def test_needed_and_bundled_libraries_and_rpaths(tmp_path):
     ("name", "is_error"),
     [("libcuda.so.1", True), ("libc10-0123abcd.so", True), ("libc10.so", False)],
 )
-def test_a_copy_is_an_error_once_it_is_loaded(tmp_path, name, is_error):
-    """torch has loaded its own libc10.so by then, so only a renamed copy gets in beside it."""
+def test_a_bundled_copy_of_torch_is_an_error_only_if_it_is_loaded(tmp_path, name, is_error):
+    """torch has already loaded its libc10.so, so only a renamed copy would also load."""
     copy = c_library(f"-Wl,-soname,{name}")
     files = {"a.so": c_library("-Wl,-rpath,$ORIGIN", needs=((name, copy),)), name: copy}
     assert (name in messages(audit(make_wheel(tmp_path, files, OLD_LINUX)), "bundled")) == is_error
 
 
-def test_a_tag_between_two_policies_has_its_own_glibc(tmp_path):
+def test_a_tag_between_two_policies_uses_its_own_glibc_version(tmp_path):
     files = {"a.so": c_library(uses="__libc_single_threaded")}  # of glibc 2.32
     assert audit(make_wheel(tmp_path, files, "py3-none-manylinux_2_32_x86_64")).ok
     assert messages(audit(make_wheel(tmp_path, files, "py3-none-manylinux_2_31_x86_64")), "glibc")
@@ -206,5 +206,5 @@ def test_breaking_schemas(new, why):
 
 
 @given(st.text("f(Tensor!)a, *=[]\"'->?1"))
-def test_no_schema_breaks_itself(schema):
+def test_a_schema_is_compatible_with_itself(schema):
     assert breaks(schema, schema) is None

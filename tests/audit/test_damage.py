@@ -1,4 +1,4 @@
-"""Cut and garbled files end in a report or a clear error."""
+"""Truncated and corrupt files give a report or a clear error."""
 
 import contextlib
 import struct
@@ -31,7 +31,7 @@ def packed(mode):
 
 
 @pytest.mark.parametrize("sample", SAMPLES)
-def test_a_cut_file_is_refused(tmp_path, sample):
+def test_a_truncated_file_is_refused(tmp_path, sample):
     whole, path = SAMPLES[sample](tmp_path), tmp_path / "cut"
     for length in (0, 3, 17, 63, len(whole) // 2, len(whole) - 1):
         path.write_bytes(whole[:length])
@@ -39,7 +39,7 @@ def test_a_cut_file_is_refused(tmp_path, sample):
 
 
 @pytest.mark.parametrize("sample", SAMPLES)
-def test_a_garbled_file_never_raises_anything_else(tmp_path, sample):
+def test_a_corrupt_file_raises_no_unexpected_exception(tmp_path, sample):
     whole, path = SAMPLES[sample](tmp_path), tmp_path / "garbled"
     marks = [at for at in range(len(whole)) if whole[at : at + 4] in (FATBIN, b"\x7fELF")]
     headers = st.sampled_from([*marks, len(whole) - 160]).flatmap(

@@ -88,7 +88,7 @@ def test_a_missing_function_of_the_fork_is_not_blamed_on_torch(tmp_path):
     ]
 
 
-def test_with_finds_a_symbol_that_the_installed_torch_lacks(tmp_path):
+def test_with_option_finds_a_symbol_that_the_installed_torch_lacks(tmp_path):
     there, gone = "_ZN2at15get_num_threadsEv", "_ZN2at4goneEv"
     wheel = make_wheel(tmp_path, linked_to_torch(f"{there} {gone}"), torch=f"=={TORCH.version}")
     assert "not checked" in messages(audit(wheel), "torch-abi", "warning")

@@ -25,7 +25,7 @@ def cxxfilt(symbols):
 
 
 @needs_cxxfilt
-def test_a_name_is_cxxfilt_s_or_a_marked_start_of_it():
+def test_a_name_matches_cxxfilt_or_is_marked_as_shortened():
     whole = 0
     for symbol, expected in zip(SYMBOLS, cxxfilt(SYMBOLS), strict=True):
         text = demangle(symbol, UNLIMITED)

@@ -30,7 +30,7 @@ def test_a_kept_tensor_follows_a_resize_between_calls(bridged):
 
 
 @pytest.mark.parametrize("name", ["view", "reshape"])
-def test_autograd_knows_a_view(bridged, real, name):
+def test_autograd_tracks_a_view(bridged, real, name):
     x = torch.ones(2, 4, requires_grad=True)
     ours, theirs = (module.tensor_case(name, x) for module in (bridged, real))
     assert ours._base is x
@@ -75,7 +75,7 @@ def test_errors_have_the_same_type_and_message(bridged, real, name, route):
 @pytest.mark.parametrize("name", ["switches", "alert"])
 @pytest.mark.parametrize("warn_only", [False, True])
 @pytest.mark.filterwarnings("ignore:probe does not have")
-def test_global_switches_are_followed(bridged, real, name, warn_only):
+def test_global_settings_are_followed(bridged, real, name, warn_only):
     torch.use_deterministic_algorithms(True, warn_only=warn_only)
     try:
         ours, theirs = (observe(m, "text_case", name, torch.ones(1)) for m in (bridged, real))

@@ -117,7 +117,7 @@ def test_schema_has_names_defaults_and_aliases(bridged):
     )
 
 
-def test_tensor_without_memory_never_reaches_the_kernel(bridged):
+def test_meta_tensor_never_reaches_the_kernel(bridged):
     with pytest.raises(NotImplementedError, match="no fake implementation"):
         bridged.echo_tensor(torch.empty(2, device="meta"))
 
@@ -135,7 +135,7 @@ def test_failed_call_releases_its_tensors(bridged):
     assert alive() is None
 
 
-def test_exceptions_leave_the_process_count_of_them_at_zero(bridged):
+def test_uncaught_exceptions_stays_zero_after_an_error(bridged):
     with pytest.raises(RuntimeError):
         bridged.text_case("error", X)
     assert ctypes.CDLL("libstdc++.so.6")._ZSt19uncaught_exceptionsv() == 0

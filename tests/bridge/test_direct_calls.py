@@ -1,4 +1,4 @@
-"""An eager call skips the dispatcher only where nothing could tell."""
+"""An eager call skips the dispatcher only if that makes no observable difference."""
 
 import threading
 
@@ -39,8 +39,8 @@ def test_plain_calls_are_direct_unless_that_is_switched_off(probe_wheel, monkeyp
         ("torch._C._are_functorch_transforms_active = lambda: False\n", "1"),
     ],
 )
-def test_untested_torch_gets_direct_calls_only_after_a_trial(probe_wheel, change, dispatched):
-    """The changes stand in for a torch that tells of its modes in some other way."""
+def test_untested_torch_gets_direct_calls_only_after_a_self_test(probe_wheel, change, dispatched):
+    """The changes simulate a torch that reports its modes in some other way."""
     assert probe_wheel.python(PRERELEASE + change + COUNT_DISPATCHED) == dispatched
 
 

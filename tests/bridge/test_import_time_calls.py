@@ -1,4 +1,4 @@
-"""What happens as the library loads, which the build must foresee."""
+"""What happens as the library loads, which the build must detect."""
 
 SOURCE = """
 #include <torch/extension.h>

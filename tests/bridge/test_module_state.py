@@ -72,7 +72,7 @@ print(m.FROM_ENVIRONMENT, results)"""
     assert theirs.startswith("fast [tensor(5.)")
 
 
-def test_function_that_only_this_process_binds_is_refused(probe_wheel, monkeypatch):
+def test_function_bound_at_import_but_not_in_the_build_is_refused(probe_wheel, monkeypatch):
     monkeypatch.setenv("PROBE_EXTRA", "1")
     said = probe_wheel.error_of("import bridged_probe")
     assert said.startswith("ImportError probe 1 binds other functions here")

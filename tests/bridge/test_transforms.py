@@ -1,4 +1,4 @@
-"""What autograd, modes, torch.func and torch.compile make of a function, against pybind's."""
+"""What autograd, modes, torch.func and torch.compile do with a function, compared with pybind."""
 
 import pytest
 import torch
@@ -72,13 +72,13 @@ def test_gradient_of_aten_calls(bridged, real, way):
     assert torch.equal(ours, theirs)
 
 
-def test_exception_of_a_hook_is_not_lost_in_silence(bridged):
+def test_exception_of_a_hook_is_reported(bridged):
     with pytest.raises(RuntimeError, match="aten::mul failed"):
         backward(lambda x: checkpoint(bridged.aten_square, x, use_reentrant=False))
 
 
 @pytest.mark.parametrize("transform", [torch.vmap, torch.func.functionalize])
-def test_transform_that_cannot_take_a_write_names_the_operator(bridged, transform):
+def test_transform_of_a_mutating_operator_fails_with_its_name(bridged, transform):
     with pytest.raises(RuntimeError, match="aten_add_into"):
         transform(lambda x: bridged.aten_add_into(x, x) or x)(torch.ones(2, 2))
 
@@ -157,7 +157,7 @@ def test_compile_sees_a_write_that_the_recipe_does_not_declare(bridged, real):
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
-def test_compile_picks_pybind_s_overload(bridged, real, dynamic):
+def test_compile_picks_the_same_overload_as_pybind(bridged, real, dynamic):
     step = compiled(lambda x, n: bridged.scaled_by_kind(x, n), fullgraph=True, dynamic=dynamic)
     for n in (2, 2.5, True, 3):
         assert torch.equal(step(torch.ones(2), n), real.scaled_by_kind(torch.ones(2), n))

@@ -86,7 +86,7 @@ def is_front_end(process):
 
 
 def test_full_disk(workspace, tmp_path):
-    """A limit on file size stands in for a full disk. CMake would die of it without a word."""
+    """A limit on file size simulates a full disk. It would kill CMake with no message."""
     workspace.build("--reuse", "objects", "--out", tmp_path)
     workspace.write_fork({"csrc/answer.cpp": ANSWER.replace("42", "4343")})
     limit = (100_000, 100_000)

@@ -1,4 +1,4 @@
-"""sccache, its Redis back end, and wheels that are taken whole."""
+"""sccache, its Redis back end, and the cache of finished wheels."""
 
 import contextlib
 import json
@@ -28,7 +28,7 @@ def another_machine(folder):
     return Workspace(folder / "checkout"), "--cache", folder / "cache"
 
 
-def test_a_wheel_is_taken_whole_only_while_every_input_is_the_same(warm, tmp_path, cache):
+def test_a_cached_wheel_is_reused_only_if_every_input_is_the_same(warm, tmp_path, cache):
     warm.write_fork({"csrc/answer.cpp": ANSWER.replace("42", "4200")})
     first = built(warm)
     elsewhere = Workspace(tmp_path / "elsewhere")
@@ -62,7 +62,7 @@ def test_machines_share_objects_through_redis_and_outlive_it(tmp_path, monkeypat
 
 
 @pytest.mark.full
-def test_a_redis_that_dies_during_a_build_is_given_up(tmp_path, monkeypatch):
+def test_a_build_continues_if_redis_dies(tmp_path, monkeypatch):
     class Saboteur(build_tools.Reporter):
         def progress(self, progress):
             if progress.finished.startswith("csrc/"):
@@ -85,7 +85,7 @@ def test_a_redis_that_dies_during_a_build_is_given_up(tmp_path, monkeypatch):
     assert (result.audit.ok, result.compile_cache["misses"] < 6) == (True, True)
 
 
-def test_a_build_outlives_sccache_and_leaves_no_server(warm, monkeypatch):
+def test_a_build_continues_if_sccache_dies_and_leaves_no_server(warm, monkeypatch):
     class Saboteur(build_tools.Reporter):
         def progress(self, progress):
             for child in psutil.Process().children(recursive=True):

@@ -34,7 +34,7 @@ class Warnings(Reporter, list):
     ids=["v2", "v2 parent", "v1"],
 )
 def test_64_cpus_in_a_32_gb_container(tmp_path, monkeypatch, files):
-    """The cgroup files are stand-ins; only our reading of them is tested."""
+    """The cgroup files are fakes; only our reading of them is tested."""
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(64))
     write_files(tmp_path, {"proc/meminfo": "MemAvailable:   500000000 kB\n", **files})
     resources = read_resources(tmp_path)
@@ -57,7 +57,7 @@ def test_max_jobs_is_obeyed_with_a_warning():
     assert requested_jobs(2, {"MAX_JOBS": "64"}) == (2, "--jobs")
 
 
-def test_unit_larger_than_the_machine_still_gets_its_try():
+def test_unit_that_needs_more_memory_than_the_machine_is_still_compiled():
     warnings = Warnings()
     assert choose_jobs([8, 2], Resources(4, 6), None, warnings) == 1
     assert "8 GB" in warnings[0]

@@ -63,7 +63,7 @@ class Trial:
 
 
 @pytest.mark.parametrize("sequences", [5, pytest.param(500, marks=pytest.mark.full)])
-def test_random_edits_give_a_clean_build_s_wheel(tmp_path, cache, sequences):
+def test_random_edits_give_the_same_wheel_as_a_clean_build(tmp_path, cache, sequences):
     trial = Trial(tmp_path, cache / "sccache")
     for seed in range(sequences):
         trial.run_sequence(seed)

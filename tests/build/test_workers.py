@@ -76,7 +76,7 @@ def workers(tmp_path, monkeypatch):
         yield started
 
 
-def test_workers_compile_the_same_wheel_and_their_death_fails_nothing(
+def test_workers_compile_the_same_wheel_and_the_build_survives_losing_them(
     workers, tmp_path, monkeypatch
 ):
     def build(name):

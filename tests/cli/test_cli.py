@@ -36,7 +36,7 @@ def test_no_command_is_bad_input():
     assert run_cli().refused(2, "COMMAND")
 
 
-def test_file_names_cannot_steer_the_terminal(workspace):
+def test_file_names_cannot_send_escape_codes_to_the_terminal(workspace):
     workspace.patch("", "\x1b[2J\n::error::x.patch")
     said = workspace.run("plan").err
     assert "\x1b" not in said

@@ -10,7 +10,7 @@ LINES = "".join(f"int line_{n}() {{ return {n}; }}\n" for n in range(30))
 
 
 def own_text(name):
-    """A file that is like no other."""
+    """A file with unique content."""
     return "".join(f"int {name}_{n}() {{ return {n}; }} // of {name}\n" for n in range(8))
 
 

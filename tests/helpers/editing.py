@@ -218,7 +218,7 @@ class Builder:
 
 
 def damage(path, how):
-    """Its time stays, as when a disk fails."""
+    """Keeps the modification time, as disk corruption would."""
     content, status = path.read_bytes(), path.stat()
     middle = len(content) // 2
     if how == "delete":

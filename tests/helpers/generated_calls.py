@@ -71,7 +71,7 @@ class Subclass(torch.Tensor):
 
 Colour = enum.IntEnum("Colour", "red green")
 
-# Made anew for each side, since a call may use one up.
+# Made again for each side, since a call may use one up.
 ODD_VALUES = [
     *(lambda v=v: v for v in (None, "", "ab", "7", "ï\0", "\udc80", b"xy", 1j, ..., Colour.green)),
     *(lambda v=v: v for v in (torch.float16, torch.strided, torch.channels_last, "cpu", range(2))),

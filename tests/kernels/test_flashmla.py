@@ -35,7 +35,7 @@ def recipe():
     return build_tools.load_recipe("flashmla", REPOSITORY)
 
 
-def test_plan_has_the_units_of_the_lock_and_the_patch_stands_down(recipe):
+def test_plan_has_the_units_of_the_lock_and_the_patch_is_skipped(recipe):
     plan = run_cli("-C", REPOSITORY, "plan", "flashmla", "--json").json
     assert plan["archs"] == ["sm_100a", "sm_103a"]
     assert [device["device"] for device in plan["devices"]] == ["10.0", "10.3"]

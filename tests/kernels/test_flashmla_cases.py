@@ -190,7 +190,7 @@ def test_fused_references_match_complex_rotation_and_sdpa(case):
 
 
 @cases("fused")
-def test_fp8_output_comes_back_with_room_under_the_tolerance(case):
+def test_fp8_round_trip_error_is_well_under_the_tolerance(case):
     out = prepared(case.name)[1][0]
     chunks = out.unflatten(-1, (-1, 32))
     exponents = (chunks.abs().amax(-1).clamp(min=1e-4) / 448).log2().ceil()
@@ -275,7 +275,7 @@ def test_fakes_have_the_layouts_that_the_fork_allocates(name, layouts, monkeypat
 
 
 @cases("sparse-decode")
-def test_the_schedule_is_made_only_for_a_split_and_then_handed_back(case, monkeypatch):
+def test_the_schedule_is_made_only_for_a_split_and_then_returned(case, monkeypatch):
     _, calls = call_fakes(case, monkeypatch, convert(prepared(case.name)[0]))
     _, _, schedule, splits = calls[0][2]
     assert (schedule is not None) == (splits is not None) == ("split" in case.name)

@@ -21,7 +21,7 @@ def recipe():
     return build_tools.load_recipe("hopper_fp8", REPOSITORY)
 
 
-def test_plan_is_the_lock_s_and_every_patch_applies(recipe):
+def test_plan_matches_the_lock_and_every_patch_applies(recipe):
     plan, lock = build_tools.plan(recipe), build_tools.load_lock(recipe)
     assert [target.name for target in plan.archs] == ["sm_90a"]
     assert tuple(sorted(unit.source for unit in plan.units)) == lock.units

@@ -50,7 +50,7 @@ def test_every_case_passes_every_check(wheel):
     assert run.code == 0
 
 
-def test_scale_slices_fail_with_the_cure_taken_out(wheel_of):
+def test_scale_slices_fail_without_the_alignment_fix(wheel_of):
     unaligned = wheel_of("unaligned_variant", "unaligned_fp8")
     run = run_cli("smoke", unaligned.path, "--case", "bmm_16_scale_slices", "--json")
     assert verdicts(run.json) == {"bmm_16_scale_slices": ("failed", ["result"])}

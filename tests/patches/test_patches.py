@@ -112,7 +112,7 @@ def test_series_goes_in_name_order(workspace):
         ({FILE: ANSWER.replace("The answer", "An answer")}, "conflict", 1),
     ],
 )
-def test_what_became_of_a_patch_is_named(workspace, upstream, status, code):
+def test_each_patch_status_is_reported(workspace, upstream, status, code):
     workspace.patch(DIFF)
     workspace.write_fork(upstream)
     result = workspace.run("plan", "--json")
@@ -122,7 +122,7 @@ def test_what_became_of_a_patch_is_named(workspace, upstream, status, code):
         assert (workspace.wheels, workspace.lock_path.exists()) == ([], False)
 
 
-def test_hunk_may_have_moved_but_a_look_alike_is_not_patched(workspace):
+def test_hunk_may_have_moved_but_similar_code_is_not_patched(workspace):
     block = "a\nb\nc\n{}\nd\ne\nf\n"
     workspace.patch(
         unified("top\n" + block.format("old") + "end\n", "top\n" + block.format("new") + "end\n")
@@ -192,7 +192,7 @@ def test_bad_patch(workspace, text, phrase):
         "fix.patch",
     ],
 )
-def test_misnamed_patch_is_not_passed_over_silently(workspace, path):
+def test_misnamed_patch_gets_a_warning(workspace, path):
     workspace.write({f"patches/{path}": DIFF})
     assert f"patches/{path} is not applied" in workspace.run("plan").err
 

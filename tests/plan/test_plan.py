@@ -95,13 +95,13 @@ def test_family_and_native_are_both_kept(workspace, cuda):
     }
 
 
-def test_plain_is_merged_into_its_family_and_that_is_said(workspace, cuda):
+def test_plain_arch_is_merged_into_its_family_with_a_note(workspace, cuda):
     plan = workspace.plan("--arch", "100,100f")
     assert archs_of(plan, GENERIC) == ["sm_100f"]
     assert "sm_100 is merged into sm_100f" in plan["notes"][0]
 
 
-def test_family_policy_needs_the_fork_s_consent(workspace, cuda):
+def test_family_policy_needs_families_in_the_recipe(workspace, cuda):
     assert workspace.run("plan", "--policy", "family").refused(2, "library.families")
     cuda(families=["sm_100f"])
     assert workspace.plan()["archs"] == ARCHS

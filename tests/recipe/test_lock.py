@@ -47,15 +47,15 @@ def test_feature_set_is_stored_only_if_it_changes_the_operators():
         'format = 1\n[toolchains.cpu]\nspecs = []\npackages = {"noarch/x-1-0.conda" = "00"}',
     ],
 )
-def test_damaged_lock_is_refused_with_a_way_out(workspace, text):
+def test_damaged_lock_is_refused_with_advice(workspace, text):
     workspace.lock_path.write_text(text)
     with pytest.raises(InputError, match=r"(?s)kernel\.lock.*delete it"):
         load_lock(workspace.load())
 
 
-# A build writes the lock, and npu_sfa has never met CANN.
+# A build writes the lock, and npu_sfa has never been built with CANN.
 @pytest.mark.parametrize("name", sorted({*recipe_names(REPOSITORY)} - {"npu_sfa"}))
-def test_shipped_lock_opens_and_holds_no_address(name):
+def test_shipped_lock_opens_and_contains_no_url(name):
     recipe = load_recipe(name, REPOSITORY)
     assert load_lock(recipe).operators["default"]
     assert "://" not in recipe.lock_path.read_text()

@@ -85,7 +85,7 @@ def test_download_cut_short_is_not_cached(workspace, server, empty_cache):
 
 @pytest.mark.parametrize("path", ["/simple/demo/", "/files/demo-1.0.tar.gz"])
 @pytest.mark.parametrize("fault", [429, 500, 502, 503, 504, "reset", "cut"])
-def test_a_passing_failure_is_retried(workspace, server, path, fault):
+def test_a_temporary_failure_is_retried(workspace, server, path, fault):
     pin(workspace, server.publish(SDIST))
     server.faults[path] = [fault]
     assert workspace.fetch().read("csrc/answer.cpp") == ANSWER.encode()
@@ -98,14 +98,14 @@ def test_an_index_that_stays_down_is_not_taken_for_an_empty_one(workspace, serve
     assert workspace.run("plan").refused(1, "503", "try again")
 
 
-def test_a_refusal_is_not_retried(workspace, server):
+def test_a_permanent_http_error_is_not_retried(workspace, server):
     pin(workspace, server.publish(SDIST))
     server.faults["/files/demo-1.0.tar.gz"] = [403]
     assert workspace.run("plan").refused(1, "403")
 
 
-def test_a_proxy_is_used_unless_the_host_is_spared(workspace, server, monkeypatch):
-    """The server stands in for the proxy too: it is then asked for whole URLs."""
+def test_a_proxy_is_used_unless_no_proxy_lists_the_host(workspace, server, monkeypatch):
+    """The server is also the proxy: it is then asked for whole URLs."""
     pin(workspace, server.publish(SDIST))
     server.pages |= {f"http://{server.address}{path}": page for path, page in server.pages.items()}
     monkeypatch.setenv("http_proxy", server.address)
@@ -116,7 +116,7 @@ def test_a_proxy_is_used_unless_the_host_is_spared(workspace, server, monkeypatc
         assert server.requests[0].startswith(start)
 
 
-def test_missing_version_lists_those_there_are(workspace, server):
+def test_missing_version_lists_the_available_ones(workspace, server):
     pin(workspace, server.publish(SDIST), version="2.0")
     assert workspace.run("plan").refused(1, "demo 2.0 was not found", "They have 1.0")
 

@@ -2,7 +2,7 @@ from helpers.git import Repository
 from helpers.workspace import FORK
 
 
-def test_hash_follows_content_but_not_litter(workspace):
+def test_hash_follows_content_but_ignores_temporary_files(workspace):
     before = workspace.fetch().pin
     litter = ["demo/__pycache__/x.pyc", ".venv/pyvenv.cfg", "wheels/a.whl", "k/kernel.lock"]
     workspace.write_fork(dict.fromkeys(litter, ""))

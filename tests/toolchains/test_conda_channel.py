@@ -42,7 +42,7 @@ def install(folder):
     ("path", "fault"),
     [("noarch/repodata.json", 503), (FILE, 429), (FILE, "cut")],
 )
-def test_a_passing_failure_is_retried(server, tmp_path, monkeypatch, path, fault):
+def test_a_temporary_failure_is_retried(server, tmp_path, monkeypatch, path, fault):
     publish(server, "/mirror")
     server.faults[f"/mirror/{path}"] = [fault]
     monkeypatch.setenv("KERNEL_WHEELS_CONDA_CHANNEL", f"http://{server.address}/mirror")

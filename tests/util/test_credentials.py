@@ -70,7 +70,9 @@ def closed(monkeypatch, empty_cache):
     "place",
     ["recipe", "add", "bump", "stray", "insteadOf", "PIP_INDEX_URL", "PIP_FIND_LINKS", "pip.conf"],
 )
-def test_a_failure_shows_none_of_it(workspace, closed, tmp_path, monkeypatch, place, odd):
+def test_an_error_shows_no_part_of_the_password(
+    workspace, closed, tmp_path, monkeypatch, place, odd
+):
     url = f"http://localhost:s3cret{odd}s3cret@{closed}/fork"
     git, pypi = {"git": f"http://{closed}/fork", "commit": "1" * 40}, {"pypi": "demo"}
     source = pypi | {"version": "1.0", "sha256": "1" * 64} if "pip" in place.lower() else git

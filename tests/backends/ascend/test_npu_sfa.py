@@ -95,7 +95,7 @@ def test_without_cann_no_wheel_is_written(tmp_path, no_cann, monkeypatch):
 
 @pytest.fixture(scope="module")
 def scene(tmp_path_factory):
-    """The real recipe's own files over a stand-in project, with two CANNs on the machine."""
+    """The real recipe's own files over a fake project, with two CANNs on the machine."""
     root = tmp_path_factory.mktemp("ascend")
     folder = shutil.copytree(REPOSITORY / "kernels/npu_sfa", root / "kernels/npu_sfa")
     recipe = tomlkit.parse((folder / "kernel.toml").read_text())
@@ -146,7 +146,7 @@ def test_only_the_chosen_cann_is_seen(wheel, scene):
     assert f"{scene.root}/other" not in seen.read_text()
 
 
-def test_a_package_with_no_kernel_for_an_arch_is_no_wheel(wheel, scene):
+def test_a_package_with_no_kernel_for_an_arch_fails_the_build(wheel, scene):
     assert scene("--arch", "A2,A5", "--out", scene.root / "a5").refused(
         1, "no compiled kernel for ascend950"
     )

@@ -1,4 +1,4 @@
-"""nvcc taken apart, and instantiation units joined."""
+"""Running nvcc's stages separately, and batching instantiation units."""
 
 from dataclasses import replace
 
@@ -85,7 +85,7 @@ def test_an_arch_a_bump_and_an_edit_each_compile_only_their_part(
         UNIT.format(4).replace("kernel.cuh", "other.cuh"),
     ],
 )
-def test_units_that_could_affect_each_other_stay_apart(workspace, remote, text):
+def test_units_that_could_affect_each_other_are_not_batched(workspace, remote, text):
     pin(workspace, remote, {"csrc/x.cu": text, "csrc/y.cu": text.replace("other", "third")})
     found = [len(batch.units) for batch in batches(build_tools.plan(workspace.load()))]
     assert sorted(found) == [1, 1, 1, 1, 3]
@@ -112,7 +112,7 @@ def test_batches_hold_each_unit_once(workspace, remote):
     check()
 
 
-def test_an_edit_disturbs_only_its_own_batch(workspace, remote):
+def test_an_edit_changes_only_its_own_batch(workspace, remote):
     pin(workspace, remote, {f"csrc/m{n}.cu": UNIT.format(n + 9) for n in range(9)}, batch=3)
     before = batches(build_tools.plan(workspace.load()))
     workspace.patch(

@@ -36,7 +36,7 @@ def mla(wheel):
     return wheel.module("aiter_mla")
 
 
-def test_every_row_is_borne_out_and_is_a_kernel_that_the_launcher_names(plan):
+def test_every_row_matches_its_code_object_and_the_launcher(plan):
     require_sound_tables(plan)
     launcher = plan.sources.read("aiter_meta/csrc/py_itfs_cu/asm_mla.cu").decode()
     named = set(re.findall(r'"(_ZN\w+)",\s*"/mla/([\w.]+)"', launcher))

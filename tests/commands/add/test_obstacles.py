@@ -1,4 +1,4 @@
-"""What `add` says stands in the way of the stable ABI."""
+"""The APIs that `add` reports as missing from the bridge."""
 
 import re
 import subprocess
@@ -50,7 +50,7 @@ def test_apis_are_named_with_file_and_line(adding):
     assert "# csrc/answer.cpp:11: Tensor::erf_" in adding.recipe.path.read_text()
 
 
-def test_python_objects_are_in_the_way_of_both(adding):
+def test_python_objects_block_both_abis(adding):
     adding.write(SIMPLE | {"csrc/answer.cpp": 'void f(py::module_& m) {\npy::class_<A>(m, "A"); }'})
     result = adding.run()
     assert (result.code, adding.recipe.library.abi) == (1, "stable")

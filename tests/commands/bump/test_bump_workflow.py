@@ -20,7 +20,7 @@ if [ "$2" = list ]; then grep -c create "$RUNNER_TEMP/gh"; else echo "$@" >> "$R
 """
 
 
-def test_no_script_has_text_pasted_into_it():
+def test_no_script_interpolates_a_github_expression():
     assert [script for script in STEPS.values() if "${{" in script] == []
 
 

@@ -132,7 +132,7 @@ def test_a_moved_table_s_rows_are_compared(pinned):
     )
 
 
-def test_a_table_s_layout_is_no_change_and_a_new_column_is_one():
+def test_a_new_column_is_a_change_but_new_formatting_is_not():
     old = (COLUMNS + "".join(ROWS)).encode()
     resaved = (
         (COLUMNS + "\n# a note\n" + "".join(ROWS[::-1])).replace(",", "; ").replace("\n", "\r\n")
@@ -196,7 +196,7 @@ def test_leftovers(path, old, new, reason):
     assert found == [reason] * bool(reason)
 
 
-def test_a_moved_file_s_old_lines_are_no_leftovers(pinned):
+def test_old_lines_of_a_moved_file_are_not_debug_leftovers(pinned):
     text = "".join(f'void f{n}() {{ printf("{n}"); }}\n' for n in range(9))
     pinned.pin({"csrc/log.h": text})
     pinned.move(
@@ -205,7 +205,7 @@ def test_a_moved_file_s_old_lines_are_no_leftovers(pinned):
     assert [(i["path"], i["line"]) for i in pinned.bump()["leftovers"]] == [("csrc/util/log.h", 10)]
 
 
-def test_a_fork_s_words_stay_text(pinned):
+def test_text_from_a_fork_cannot_become_markup(pinned):
     subject = "Fixes #1 <img src=x> @everyone ``` [a](b) \x1b[2J"
     pinned.remote.commit({f"csrc/{n}\n# heading {'x' * 99}.h": "" for n in range(900)}, subject)
     markdown = pinned.run("--pin", "main", "--dry-run", "--markdown").out

@@ -1,4 +1,4 @@
-"""The recipe takes the same code after its files have moved."""
+"""The recipe selects the same code after its files have moved."""
 
 import codecs
 
@@ -54,7 +54,7 @@ def test_groups_stay_apart_when_their_folders_merge(pinned):
     assert (plain.exclude, fast.sources) == (("csrc/gemm.cpp",),) * 2
 
 
-def test_what_is_deleted_is_dropped_and_said(pinned):
+def test_deleted_paths_are_dropped_and_reported(pinned):
     groups = [
         {"sources": ["old/*.cpp"]},
         {"sources": ["csrc/*.cpp", "extra.cpp"], "exclude": ["csrc/b.cpp"]},
@@ -78,7 +78,7 @@ def test_a_rewritten_file_goes_with_its_folder_and_copies_are_not_confused(pinne
     ]
 
 
-def test_a_shared_licence_header_is_no_rename(pinned):
+def test_a_shared_licence_header_does_not_count_as_a_rename(pinned):
     header = "".join(f"// Clause {n} of a long licence.\n" for n in range(40))
     pinned.pin({"csrc/old.h": header + "int old();\n"})
     pinned.remote.commit({"csrc/old.h": None, "csrc/new.h": header + "void fresh();\n"})
@@ -175,7 +175,7 @@ def test_the_index_matches_like_a_scan(paths, glob):
 
 
 @given(st.lists(PATHS, unique=True, min_size=1), st.lists(GLOBS, min_size=1), st.data())
-def test_no_file_is_lost_and_no_new_glob_takes_a_stranger(old, globs, data):
+def test_no_file_is_lost_and_no_new_glob_matches_an_unrelated_file(old, globs, data):
     targets = data.draw(st.lists(PATHS.map("new/".__add__), unique=True, max_size=len(old)))
     moved = dict(zip(old, targets, strict=False))
     new = {moved.get(path, path) for path in old}

@@ -45,7 +45,7 @@ def test_rebased_by_merging_where_its_context_changed_and_its_file_moved(patched
     ("status", "upstream"),
     [("upstreamed", edited((10, "PATCH"), (12, "UP"))), ("target-gone", None)],
 )
-def test_an_obsolete_patch_is_retired_whole_and_said(patched, status, upstream):
+def test_an_obsolete_patch_is_retired_unchanged_and_reported(patched, status, upstream):
     patched.workspace.patch("an earlier one", f"retired/{NAME}")
     patched.remote.commit({FILE: upstream})
     out = patched.run("--pin", "main").out
@@ -85,13 +85,13 @@ def test_a_patch_made_inside_a_nested_submodule_is_merged_there(pinned, tmp_path
     assert pinned.built("cutlass/config.h") == edited((10, "PATCH"), (12, "UP"))
 
 
-def test_a_passage_that_moved_within_its_file_is_found(patched):
+def test_code_that_moved_within_its_file_is_found(patched):
     lines = LINES.splitlines(keepends=True)
     patched.remote.commit({FILE: "".join(lines[14:] + lines[:14])})
     assert statuses(patched.bump()) == {NAME: "applied"}
 
 
-def test_a_look_alike_passage_does_not_take_the_patch(pinned):
+def test_similar_code_elsewhere_is_not_patched(pinned):
     twice = LINES + "// again\n" + LINES
     pinned.pin({FILE: twice})
     pinned.patch({FILE: twice.replace("return 10;", "return PATCH;", 1)})
@@ -99,7 +99,7 @@ def test_a_look_alike_passage_does_not_take_the_patch(pinned):
     assert statuses(pinned.bump("--dry-run", code=1)) == {NAME: "conflict"}
 
 
-def test_half_a_patch_is_a_conflict(pinned):
+def test_a_patch_with_one_of_two_files_gone_is_a_conflict(pinned):
     pinned.pin({FILE: LINES, "csrc/gone.h": "int gone;\n"})
     pinned.patch({FILE: edited((10, "PATCH")), "csrc/gone.h": "long gone;\n"})
     pinned.remote.commit({"csrc/gone.h": None})

@@ -138,7 +138,7 @@ def test_a_commit_that_only_the_cache_has_cannot_be_pinned(pinned):
     assert pinned.refuses(["--pin", lost], 2, "no branch or tag")
 
 
-def test_a_pin_that_is_lost_everywhere_can_still_be_left(pinned, empty_cache):
+def test_bump_works_if_the_old_pin_is_lost_everywhere(pinned, empty_cache):
     pinned.pin({"a": ""})
     force_push(pinned)
     assert pinned.refuses(["--pin", "main"], 2, "force-pushed", "--allow-unrelated")
@@ -194,7 +194,7 @@ def test_git_moves_to_another_remote(pinned, tmp_path, monkeypatch):
     assert pinned.bump()["new"] == ahead
 
 
-def test_a_token_is_used_and_kept_nowhere(pinned, tmp_path, empty_cache, monkeypatch):
+def test_a_token_is_used_but_never_stored(pinned, tmp_path, empty_cache, monkeypatch):
     url = "https://user:s3cret@example.org/remote"
     settings = {"COUNT": "1", "KEY_0": f"url.{pinned.remote.path}.insteadOf", "VALUE_0": url}
     for name, value in settings.items():

@@ -73,7 +73,7 @@ def test_an_edit_after_a_kill_is_not_overwritten(scene, monkeypatch):
     assert path.read_text() == mine
 
 
-def test_a_locked_index_stops_the_bump_whole(scene):
+def test_a_locked_git_index_stops_the_bump_with_nothing_written(scene):
     (scene.workspace.root / ".git/index.lock").touch()
     assert scene.refuses(["--pin", "main"], 1, "index.lock", "Nothing was written")
     assert scene.gitlink == scene.old
@@ -85,7 +85,7 @@ def test_the_checkout_follows_its_gitlink(scene):
     assert "warning" not in scene.workspace.run("plan").err
 
 
-def test_work_in_the_checkout_is_not_put_at_risk(scene):
+def test_local_changes_in_the_checkout_stop_the_bump(scene):
     scene.workspace.write({"kernels/demo/upstream/csrc/answer.cpp": "// mine\n"})
     assert scene.refuses(["--pin", "main"], 2, "local changes or commits")
 
@@ -105,7 +105,7 @@ def test_commit_takes_only_the_bump_even_with_no_checkout(scene, tmp_path):
     assert "0002-gone.patch: target-gone" in message
 
 
-def test_commit_refuses_to_sweep_in_other_edits(scene):
+def test_commit_refuses_to_include_other_edits(scene):
     scene.workspace.recipe_path.write_text(scene.workspace.recipe_path.read_text() + "# mine\n")
     assert scene.refuses(["--pin", "main", "--commit"], 2, "kernels/demo/kernel.toml")
 

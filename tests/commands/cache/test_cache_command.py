@@ -121,7 +121,7 @@ assert (folder / "compiler").exists()
 
 
 def test_another_run_loses_nothing_during_an_install_or_after_it(filled):
-    """The installer is a stand-in that pauses, with and without its entry's lock."""
+    """The installer is a fake that pauses, with and without its entry's lock."""
     write_files(
         filled.root, {"toolchains/packages/gcc-1-0.lock": "", "toolchains/packages/gcc-1-0/a": "a"}
     )

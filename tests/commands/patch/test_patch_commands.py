@@ -70,7 +70,7 @@ def test_reordering_renumbers_and_dropping_retires(pinned, tree):
     assert saved == ["0001-second.patch", "retired/0002-first.patch"]
 
 
-def test_a_patch_that_stands_down_survives_as_an_empty_commit(pinned):
+def test_a_skipped_patch_survives_as_an_empty_commit(pinned):
     pinned.patch({"csrc/answer.cpp": ""}, message="Old\n\nApply-If: nothing.h exists\n\n")
     run = patch(pinned, "edit")
     assert "Its commit is empty" in run.err
@@ -79,7 +79,7 @@ def test_a_patch_that_stands_down_survives_as_an_empty_commit(pinned):
     assert patch(pinned, "save").refused(2, "not-needed")
 
 
-def test_work_is_lost_on_neither_side(pinned, tree):
+def test_neither_the_edits_nor_the_patch_files_are_overwritten(pinned, tree):
     mine = tree.commit({"mine.h": "int mine;\n"})
     assert patch(pinned, "edit").code == 0
     (pinned.workspace.root / "patches/demo" / SECOND).unlink()
@@ -90,7 +90,7 @@ def test_work_is_lost_on_neither_side(pinned, tree):
     assert save(pinned) == {FIRST: "unchanged"}
 
 
-def test_what_a_patch_cannot_hold_is_refused(pinned, tree):
+def test_changes_that_a_patch_cannot_express_are_refused(pinned, tree):
     (tree.path / "link").symlink_to("LICENSE")
     tree.commit()
     assert patch(pinned, "save").refused(2, "link is a symlink")
@@ -134,7 +134,7 @@ def test_check_names_the_patches_that_do_nothing_for_the_selected_archs(pinned):
     assert pinned.state() == before
 
 
-def test_check_judges_a_patch_that_a_later_one_builds_on(pinned):
+def test_check_covers_a_patch_that_a_later_one_builds_on(pinned):
     commented = ANSWER.replace("The answer", "An answer")
     pinned.patch({"csrc/answer.cpp": commented}, FIRST)
     pinned.remote.commit({"csrc/answer.cpp": commented})

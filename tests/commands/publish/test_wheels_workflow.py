@@ -17,7 +17,7 @@ STEPS = [step for job in WORKFLOW["jobs"].values() for step in job["steps"] if "
 SCRIPTS = {step.get("id"): step["run"] for step in STEPS}
 
 
-def test_no_script_has_text_pasted_into_it():
+def test_no_script_interpolates_a_github_expression():
     assert [step for step in STEPS if "${{" in step["run"]] == []
 
 
