@@ -1,4 +1,4 @@
-"""Rewrites the key tables in docs/recipes.md from the recipe model."""
+"""Rewrites the key tables in docs/recipes.md, and the recipe's JSON schema, from the model."""
 
 import dataclasses
 import json
@@ -10,6 +10,7 @@ from typing import Any
 
 from build_tools._recipe.model import Recipe
 from build_tools._recipe.reader import is_required, keys_of
+from build_tools._recipe.schema import recipe_schema
 
 PAGE = Path(__file__).resolve().parent.parent / "docs/recipes.md"
 _GENERATED = re.compile(r"(<!-- keys: scripts/write_reference.py -->\n).*(<!-- end -->)", re.DOTALL)
@@ -36,7 +37,7 @@ def _sections() -> Iterator[str]:
 
 def _row(key: str, field: dataclasses.Field[Any], hint: Any) -> str:
     default = "required" if is_required(field) else ""
-    if isinstance(field.default, bool) or (isinstance(field.default, str) and field.default):
+    if isinstance(field.default, int) or (isinstance(field.default, str) and field.default):
         default = f"`{json.dumps(field.default)}`"
     kind = _TYPES[typing.get_origin(hint) or hint]
     return f"| `{key}` | {kind} | {default} | {field.metadata['doc']} |"
@@ -48,3 +49,4 @@ def updated(page: str) -> str:
 
 if __name__ == "__main__":
     PAGE.write_text(updated(PAGE.read_text()))
+    PAGE.with_name("recipe.schema.json").write_text(json.dumps(recipe_schema(), indent=2) + "\n")

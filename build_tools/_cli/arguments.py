@@ -1,113 +1,118 @@
-"""The options that several commands share."""
+"""Declares and reads the arguments that several commands share."""
 
 import argparse
+import functools
+from pathlib import Path
+from typing import Any, NoReturn
 
 import build_tools
+from build_tools._cli.output import printable
+from build_tools._cli.reporters import make_reporter
 from build_tools._util.text import listing
 
 
-def add_cache_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--cache", metavar="DIR", help="the shared cache's folder")
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings, allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))  # it quotes the arguments, which may have a password
+
+    def common_flags(self) -> None:
+        # With a default here, a subcommand would undo a flag that was given before its name.
+        unset: Any = {"action": "store_true", "default": argparse.SUPPRESS}
+        self.add_argument("--json", help="print the result as JSON", **unset)
+        self.add_argument("-v", "--verbose", help="show each command and decision", **unset)
+
+    def switch(self, flag: str, meaning: str) -> None:
+        self.add_argument(flag, action="store_true", help=meaning)
+
+    def option(self, flag: str, metavar: str, meaning: str, **settings: Any) -> None:
+        self.add_argument(flag, metavar=metavar, help=meaning, **settings)
+
+    def repeated(self, flag: str, metavar: str, meaning: str, **settings: Any) -> None:
+        self.option(
+            flag, metavar, f"{meaning}; repeatable", action="append", default=[], **settings
+        )
+
+    def choice(self, flag: str, choices: tuple[str, ...], meaning: str) -> None:
+        """The first choice is the default."""
+        meaning += f" (default: {choices[0]})"
+        self.add_argument(flag, choices=choices, default=choices[0], help=meaning)
+
+    def recipe_name(self, meaning: str, nargs: str | None = None) -> None:
+        action: Any = self.add_argument("name", metavar="NAME", nargs=nargs, help=meaning)
+        action.completer = _recipe_names
+
+    def optional_recipe_name(self) -> None:
+        self.recipe_name("a folder under kernels/; not needed if there is only one", "?")
+
+    def cache_option(self) -> None:
+        self.option("--cache", "DIR", "the cache folder (default: ~/.cache/kernel-wheels)")
+
+    def fetch_options(self) -> None:
+        self.switch("--offline", "use only the cache and local repositories")
+        self.cache_option()
+
+    def jobs_option(self) -> None:
+        self.add_argument("-j", "--jobs", type=int, metavar="N", help="compilers to run at once")
+
+    def plan_options(self) -> None:
+        self.repeated("--arch", "LIST", "targets, such as sm_90a,sm_100a or '8.6+PTX;9.0a'")
+        self.option("--cuda", "X.Y", "the CUDA toolkit's version")
+        policies = "compile for each GPU, or once for each family of GPUs"
+        self.add_argument("--policy", choices=("native", "family"), help=policies)
+        self.repeated("--feature", "NAME", "switch a feature on")
+        self.repeated("--no-feature", "NAME", "switch a feature off")
+        toolchains = "install pinned compilers into the cache, or use this machine's"
+        self.choice("--toolchain", ("auto", "provisioned", "system"), toolchains)
+        labels = "when the version gets a +label for its variant; auto omits it for the default"
+        self.choice("--label", ("auto", "always", "never"), labels)
+        self.choice("--reuse", ("wheels", "objects", "none"), "what to take from the cache")
+        self.fetch_options()
 
 
-def add_fetch_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--offline", action="store_true", help="use nothing but the cache")
-    add_cache_option(parser)
+def add_command(commands: Any, name: str, summary: str | None) -> Parser:
+    parser: Parser = commands.add_parser(name, help=summary, description=summary)
+    parser.common_flags()
+    return parser
 
 
-def add_jobs_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-j", "--jobs", type=int, metavar="N", help="compilers to run at once")
+def _recipe_names(parsed_args: argparse.Namespace, **_: object) -> list[str]:
+    """For shell completion, which sees the words before the shell has expanded `~`."""
+    try:
+        return build_tools.recipe_names(Path(parsed_args.workspace).expanduser())
+    except build_tools.InputError:
+        return []
 
 
-def add_json_option(parser: argparse.ArgumentParser, default: object = False) -> None:
-    parser.add_argument(
-        "--json", action="store_true", default=default, help="print the result as JSON"
-    )
+class Arguments(argparse.Namespace):
+    json = verbose = False
+
+    @functools.cached_property
+    def reporter(self) -> "build_tools.Reporter":
+        return make_reporter()
+
+    def recipe(self) -> "build_tools.Recipe":
+        names = [self.name] if self.name is not None else build_tools.recipe_names(self.workspace)
+        if len(names) != 1:
+            found = listing(names, 20) or "none"
+            raise build_tools.InputError(f"name a recipe: the workspace has {found}")
+        return build_tools.load_recipe(names[0], self.workspace)
+
+    def options(self) -> "build_tools.Options":
+        """From those of the shared options that this command has."""
+        given = vars(self)
+        on, off = (set(split(*given.get(key, ()))) for key in ("feature", "no_feature"))
+        if both := sorted(on & off):
+            raise build_tools.InputError(f"the feature {both[0]!r} is switched both on and off")
+        names = given.keys() & vars(build_tools.Options()).keys()
+        return build_tools.Options(
+            **{name: given[name] for name in names - {"arch"}},
+            arch=",".join(self.arch) if given.get("arch") else None,
+            features={name: name in on for name in sorted(on | off)},
+        )
 
 
-def add_optional_name(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "name", metavar="NAME", nargs="?", help="a folder under kernels/, if there are several"
-    )
-
-
-def named_recipe(arguments: argparse.Namespace) -> "build_tools.Recipe":
-    names = [arguments.name] if arguments.name else build_tools.recipe_names(arguments.workspace)
-    if len(names) != 1:
-        has = f"has {listing(names, 20)}" if names else "has none"
-        raise build_tools.InputError(f"name a recipe: the workspace {has}")
-    return build_tools.load_recipe(names[0], arguments.workspace)
-
-
-def add_plan_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--arch",
-        metavar="LIST",
-        action="append",
-        help="targets, such as sm_90a,sm_100a or '8.6+PTX;9.0a'",
-    )
-    parser.add_argument("--cuda", metavar="X.Y", help="the CUDA toolkit's version")
-    parser.add_argument(
-        "--policy",
-        choices=("native", "family"),
-        help="code for each GPU, or smaller code for each family of GPUs",
-    )
-    parser.add_argument(
-        "--feature",
-        metavar="NAME",
-        action="append",
-        default=[],
-        help="switch a feature on; may be repeated",
-    )
-    parser.add_argument(
-        "--no-feature",
-        metavar="NAME",
-        action="append",
-        default=[],
-        help="switch a feature off; may be repeated",
-    )
-    parser.add_argument(
-        "--toolchain",
-        choices=("auto", "provisioned", "system"),
-        default="auto",
-        help="pinned compilers that the tool installs, or this machine's; "
-        "auto is provisioned, but takes this machine's ROCm",
-    )
-    parser.add_argument(
-        "--label",
-        choices=("auto", "always", "never"),
-        default="auto",
-        help="whether the wheel's version names its variant; auto does for all but the default",
-    )
-    parser.add_argument(
-        "--reuse",
-        choices=("wheels", "objects", "none"),
-        default="wheels",
-        help="what a build may take from the cache: a whole wheel, only objects, or neither",
-    )
-    add_fetch_options(parser)
-
-
-def fetch_options(arguments: argparse.Namespace) -> "build_tools.Options":
-    return build_tools.Options(offline=arguments.offline, cache=arguments.cache)
-
-
-def plan_options(arguments: argparse.Namespace) -> "build_tools.Options":
-    on, off = _names(arguments.feature), _names(arguments.no_feature)
-    if both := sorted(on & off):
-        raise build_tools.InputError(f"the feature {both[0]!r} is switched both on and off")
-    return build_tools.Options(
-        arch=None if arguments.arch is None else ",".join(arguments.arch),
-        cuda=arguments.cuda,
-        policy=arguments.policy,
-        features={name: name in on for name in sorted(on | off)},
-        toolchain=arguments.toolchain,
-        label=arguments.label,
-        reuse=arguments.reuse,
-        offline=arguments.offline,
-        cache=arguments.cache,
-    )
-
-
-def _names(given: list[str]) -> set[str]:
-    return set(" ".join(given).replace(",", " ").split())
+def split(*lists: str) -> list[str]:
+    return " ".join(lists).replace(",", " ").split()

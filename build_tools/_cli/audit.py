@@ -1,121 +1,95 @@
 """Check any wheel or shared library, with no GPU and without running it."""
 
-import argparse
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import build_tools
-from build_tools._cli.output import columns, print_json, section, show
-from build_tools._util.text import counted, listing
+from build_tools._cli.arguments import Arguments, Parser
+from build_tools._cli.output import Output, columns, section
+from build_tools._util.text import counted, first_lines, listing
 
 if TYPE_CHECKING:
-    from build_tools._audit.compare import Comparison
+    from build_tools._audit.compare import Comparison, KernelChange
 
-_MOST_LINES = 30
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("wheel", metavar="WHEEL", help="a wheel, a shared library or a code object")
-    parser.add_argument(
-        "--device",
-        action="append",
-        default=[],
-        help="require code for it, such as 10.3, gfx950 or A2; may be repeated",
-    )
-    parser.add_argument(
-        "--with",
-        dest="dependencies",
-        metavar="PATH",
-        action="append",
-        default=[],
-        help="a dependency's wheel, a Python environment or a folder of libraries to resolve "
-        "libraries and symbols against; may be repeated",
-    )
-    parser.add_argument("--against", metavar="OLD", help="also compare it with this older build")
-    parser.add_argument("--max-size", metavar="MB", type=float, help="fail if the file is larger")
-    parser.add_argument("--kernels", action="store_true", help="also list every kernel")
+_MOST_SHOWN = 30
 
 
-def run(arguments: argparse.Namespace) -> int:
-    report = build_tools.audit(
-        arguments.wheel,
-        device=arguments.device,
-        against=arguments.against,
-        max_size_mb=arguments.max_size,
-        dependencies=arguments.dependencies,
-    )
-    if arguments.json:
-        print_json(report.as_json(kernels=arguments.kernels))
-    else:
-        show("\n".join(_lines(report, arguments.kernels)))
-    return 0 if report.ok else 1
+def add_arguments(parser: Parser) -> None:
+    parser.option("wheel", "WHEEL", "a wheel, a shared library or a code object")
+    parser.repeated("--device", "NAME", "fail unless it has code for this device, such as H100")
+    places = "look for needed libraries in this wheel, Python environment or folder"
+    parser.repeated("--with", "PATH", places, dest="dependencies")
+    parser.option("--against", "OLD", "also compare it with this older build")
+    parser.option("--max-size", "MB", "fail if the file is larger", type=float)
+    parser.switch("--kernels", "also list every kernel")
 
 
-def _lines(report: "build_tools.AuditReport", with_kernels: bool) -> Iterator[str]:
+def run(arguments: Arguments) -> Output:
+    given = {name: getattr(arguments, name) for name in ("device", "against", "dependencies")}
+    report = build_tools.audit(arguments.wheel, max_size_mb=arguments.max_size, **given)
+    data = report.as_json(kernels=arguments.kernels)
+    return Output(data, _lines(report, data["libraries"]))
+
+
+def _lines(report: "build_tools.AuditReport", libraries: list[dict[str, Any]]) -> Iterator[str]:
     from build_tools._audit.findings import NOT_CHECKED, megabytes
 
     yield f"{report.path.name}: {megabytes(report.size)}"
-    libraries = report.as_json(with_kernels)["libraries"]
-    for library in (library for library in libraries if library["host"] or with_kernels):
-        rows = [
-            (a, counted(c["kernels"], "kernel"), megabytes(c["size"]))
-            for a, c in library["archs"].items()
-        ]
-        needs = [f"needs {listing(library['needed'], 20)}"] * bool(library["needed"])
-        kernels = (
-            (
-                k["arch"],
-                f"{k['size']} B",
-                f"{k['registers']} registers",
-                f"{k['spills']} spills",
-                k["name"],
-            )
-            for k in library.get("kernels", ())
-            if k["size"]
-        )
-        yield from section(library["path"], [*columns(rows), *needs, *columns(list(kernels))])
-    loose = [library for library in libraries if not library["host"]]
+    for library in libraries:
+        if library["host"] or "kernels" in library:
+            yield from section(library["path"], _library_lines(library))
+    sizes = (f"{arch} ({megabytes(size)})" for arch, size in report.size_by_arch.items())
     summary = {
-        "code": ", ".join(
-            f"{arch} ({megabytes(size)})" for arch, size in report.size_by_arch.items()
-        ),
-        "loose code objects": len(loose),
+        "code": ", ".join(sizes),
+        "code objects outside libraries": sum(not library["host"] for library in libraries),
         "devices that every library covers": listing(report.devices, 40),
         "oldest torch by its C symbols": report.oldest_torch,
         "oldest platform by its symbols": report.oldest_platform,
     }
-    yield from section("In all", (f"{name}: {value}" for name, value in summary.items() if value))
+    yield from section("Summary", (f"{name}: {value}" for name, value in summary.items() if value))
     if report.comparison:
-        yield from section(f"Against {report.comparison.old}", _compared(report.comparison))
-    yield from section(
-        "Findings", (f"{f.severity}: {f.check}: {f.message}" for f in report.findings)
-    )
+        yield from section(f"Compared with {report.comparison.old}", _compared(report.comparison))
+    findings = (f"{f.severity}: {f.check}: {f.message}" for f in report.findings)
+    yield from section("Findings", findings)
     verdict = counted(len(report.errors), "error") if report.errors else "no error"
     unchecked = sum(finding.message.startswith(NOT_CHECKED) for finding in report.findings)
     yield f"\nAudited, not run: {verdict}" + (f", {unchecked} not checked" if unchecked else "")
+
+
+def _library_lines(library: dict[str, Any]) -> Iterator[str]:
+    from build_tools._audit.findings import megabytes
+    from build_tools._binaries.demangle import demangle
+
+    archs = library["archs"].items()
+    yield from columns(
+        [(a, counted(c["kernels"], "kernel"), megabytes(c["size"])) for a, c in archs]
+    )
+    if library["needed"]:
+        yield f"needs {listing(library['needed'], 20)}"
+    cells = ("{arch}", "{size} B", "{registers} registers", "{spills} spills")
+    kernels = (kernel for kernel in library.get("kernels", ()) if kernel["size"])
+    yield from columns(
+        [[*(c.format(**k) for c in cells), demangle(k["name"], 1000)] for k in kernels]
+    )
 
 
 def _compared(comparison: "Comparison") -> Iterator[str]:
     old, new = comparison.size
     yield f"size: {old:,} to {new:,} bytes ({new / old - 1:+.1%})"
     for change in comparison.operators or ():
-        yield from (
-            f"{sign} {schema}" for sign, schema in (("-", change.old), ("+", change.new)) if schema
-        )
+        signed = (("-", change.old), ("+", change.new))
+        yield from (f"{sign} {schema}" for sign, schema in signed if schema)
     yield f"kernels: {comparison.unchanged_kernels:,} the same, {len(comparison.kernels):,} not"
-    for kernel in comparison.kernels[:_MOST_LINES]:
-        figures = (
-            f"{name} {pair[0]} to {pair[1]}"
-            for name in ("size", "registers", "spills")
-            for pair in [getattr(kernel, name)]
-        )
-        state = (
-            "added"
-            if kernel.size[0] is None
-            else "removed"
-            if kernel.size[1] is None
-            else ", ".join(figures)
-        )
-        yield f"  {kernel.arch} {kernel.name[:100]}: {state}"
-    if len(comparison.kernels) > _MOST_LINES:
-        yield "  --json has the rest"
+    lines = first_lines(comparison.kernels, _MOST_SHOWN, ", which --json lists", _changed)
+    yield from (f"  {line}" for line in lines)
+
+
+def _changed(kernel: "KernelChange") -> str:
+    from build_tools._binaries.demangle import demangle
+
+    figures = {"size": kernel.size, "registers": kernel.registers, "spills": kernel.spills}
+    state = ", ".join(f"{name} {old} to {new}" for name, (old, new) in figures.items())
+    if None in kernel.size:
+        state = "added" if kernel.size[0] is None else "removed"
+    symbol = kernel.name.replace("(anonymous)", "12_GLOBAL__N_1")  # as the C++ ABI spells it
+    return f"{kernel.arch} {demangle(symbol)}: {state}"

@@ -1,11 +1,11 @@
 """What the PEP 517 backend does in the folder that an installer runs it in."""
 
-import argparse
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from build_tools._cli.arguments import add_jobs_option, add_plan_options, plan_options
+from build_tools._cli.arguments import Arguments, Parser
+from build_tools._cli.output import verbose_log
 from build_tools._cli.reporters import LineReporter
 from build_tools._commands.build.build import build_planned
 from build_tools._commands.build.locking import LockKeeper
@@ -15,13 +15,36 @@ from build_tools._commands.publish.sdist import MANIFEST, planned_from_sdist, sd
 from build_tools._patches.apply import require_unblocked
 from build_tools._recipe.load import load_recipe
 from build_tools._recipe.model import Recipe
-from build_tools._util.errors import InputError
+from build_tools._util.errors import InputError, KernelWheelsError
 
-Settings = Mapping[str, str | Sequence[str]]
+Hook = Callable[[Path, Options, int | None], Path]
 
 
-def wheel_here(folder: Path, settings: Settings) -> Path:
-    options, jobs = _options(settings)
+def run(hook: Hook, folder: Path, settings: Mapping[str, str | Sequence[str]]) -> str:
+    """Returns the name of the file that `hook` wrote into `folder`."""
+    parser = Parser(prog="config settings")
+    parser.plan_options()
+    parser.jobs_option()
+    parser.switch("--verbose", "show each command and decision")
+    words = []
+    for name, values in settings.items():
+        flag = f"--{name.lstrip('-')}"
+        for value in [values] if isinstance(values, str) else values:
+            if flag not in ("--offline", "--verbose"):
+                words.append(f"{flag}={value}" if value else flag)
+            elif value.lower() not in ("0", "false", "no", "off"):
+                words.append(flag)
+    arguments = parser.parse_args(words, Arguments())
+    try:
+        # An installer refuses a wheel whose version differs from that of its sdist.
+        options = replace(arguments.options(), label="never")
+        with verbose_log(arguments.verbose):
+            return hook(folder.resolve(), options, arguments.jobs).name
+    except KernelWheelsError as error:
+        raise SystemExit(f"error: {error}") from None
+
+
+def wheel_here(folder: Path, options: Options, jobs: int | None) -> Path:
     reporter = LineReporter()
     if Path(MANIFEST).exists():
         planned = planned_from_sdist(Path.cwd(), options, reporter)
@@ -36,26 +59,12 @@ def wheel_here(folder: Path, settings: Settings) -> Path:
     ).wheel
 
 
-def sdist_here(folder: Path, settings: Settings) -> Path:
-    return sdist(_recipe_here(), _options(settings)[0], out=folder, reporter=LineReporter())
+def sdist_here(folder: Path, options: Options, jobs: int | None) -> Path:
+    return sdist(_recipe_here(), options, out=folder, reporter=LineReporter())
 
 
 def _recipe_here() -> Recipe:
     here = Path.cwd()
     if here.parent.name != "kernels":
-        raise InputError(f"{here} is not a recipe's folder, kernels/NAME, in its workspace")
+        raise InputError(f"{here} is not a recipe's folder. Install from WORKSPACE/kernels/NAME.")
     return load_recipe(here.name, here.parent.parent)
-
-
-def _options(settings: Settings) -> tuple[Options, int | None]:
-    parser = argparse.ArgumentParser(prog="config settings", allow_abbrev=False)
-    add_plan_options(parser)
-    add_jobs_option(parser)
-    words = [
-        f"--{name.lstrip('-')}" + (f"={value}" if value and name.lstrip("-") != "offline" else "")
-        for name, values in settings.items()
-        for value in ([values] if isinstance(values, str) else values)
-    ]
-    arguments = parser.parse_args(words)
-    # An installer refuses a wheel whose version is not its sdist's.
-    return replace(plan_options(arguments), label="never"), arguments.jobs

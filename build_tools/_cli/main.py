@@ -1,88 +1,64 @@
 """Parses the command line, runs one command and turns its failure into an exit code."""
 
-import argparse
 import errno
+import importlib
 import logging
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
 
-from build_tools._cli import (
-    add,
-    audit,
-    build,
-    bump,
-    cache,
-    doctor,
-    index,
-    matrix,
-    patch,
-    plan,
-    rebuild,
-    sdist,
-    smoke,
-)
-from build_tools._cli.arguments import add_json_option
-from build_tools._cli.output import LogHandler, print_json, printable, say
+from build_tools._cli.arguments import Arguments, Parser, add_command
+from build_tools._cli.output import LogHandler, Output, print_json, say, show, verbose_log
 from build_tools._util.errors import KernelWheelsError
 from build_tools._version import __version__
 
-_COMMANDS = {
-    "add": add,
-    "build": build,
-    "plan": plan,
-    "bump": bump,
-    "patch": patch,
-    "audit": audit,
-    "smoke": smoke,
-    "rebuild": rebuild,
-    "matrix": matrix,
-    "index": index,
-    "sdist": sdist,
-    "cache": cache,
-    "doctor": doctor,
-}
+# Each is a module of this package, with `add_arguments`, `run`, and its help as the docstring.
+_COMMANDS = (
+    *("add", "build", "plan", "bump", "patch", "audit", "smoke", "rebuild"),
+    *("matrix", "index", "sdist", "cache", "doctor", "schema", "completion"),
+)
 _INTERRUPTED = 130
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        super().error(printable(message))  # it quotes the arguments, and a URL may be one
-
-
-def make_parser() -> argparse.ArgumentParser:
-    parser = _Parser(
+def make_parser() -> Parser:
+    parser = Parser(
         prog="kernel-wheels",
         description="Turn a vendored kernel fork into one wheel for every Python and torch.",
-        epilog="Exit codes: 0 done, 1 a build or check failed, 2 bad input, "
+        epilog="Exit codes: 0 success, 1 a build or check failed, 2 bad input, "
         "3 a tool or device is missing.",
-        allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
-    parser.add_argument(
-        "-C", dest="workspace", default=".", help="the folder that holds kernels/ (default: .)"
-    )
+    workspace = "the workspace: the folder that contains kernels/ (default: .)"
+    parser.option("-C", "DIR", workspace, dest="workspace", default=".")
+    parser.common_flags()
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name, module in _COMMANDS.items():
-        command = commands.add_parser(
-            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
-        )
+    for name in _COMMANDS:
+        module = importlib.import_module(f"build_tools._cli.{name}")
+        command = add_command(commands, name, module.__doc__)
         module.add_arguments(command)
-        add_json_option(command)
         command.set_defaults(run=module.run)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     logging.lastResort = LogHandler(logging.WARNING)
-    arguments = make_parser().parse_args(argv)
+    parser = make_parser()
+    if "_ARGCOMPLETE" in os.environ:  # a shell asks for completions; this prints them and exits
+        import argcomplete
+
+        argcomplete.autocomplete(parser)
+    arguments = parser.parse_args(argv, Arguments())
     try:
-        status: int = arguments.run(arguments)
+        with verbose_log(arguments.verbose):
+            output: Output = arguments.run(arguments)
+        if arguments.json:
+            print_json(output.json)
+        elif text := "\n".join(output.lines):
+            show(text)
         sys.stdout.flush()
     except KernelWheelsError as error:
         return _fail(error, arguments.json)
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+    except BrokenPipeError:  # the reader, such as `head`, has closed the pipe
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except OSError as error:
@@ -92,7 +68,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         say("interrupted; the next run resumes")
         return _INTERRUPTED
-    return status
+    return output.exit_code
 
 
 def _fail(error: KernelWheelsError, as_json: bool) -> int:

@@ -4,17 +4,31 @@ import json
 import logging
 import re
 import sys
-from collections.abc import Iterable, Sequence
-from typing import TextIO
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple, TextIO
 
+from build_tools._util.log import log
 from build_tools._util.redact import redact
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _WORKFLOW_COMMAND = re.compile(r"(?m)^(\s*):(?=:)")
 
 
+class Output(NamedTuple):
+    """A command's result in both forms. `--json` chooses which one is printed."""
+
+    json: Mapping[str, object]
+    lines: Iterable[str]
+    failure_code: int = 1
+
+    @property
+    def exit_code(self) -> int:
+        return 0 if self.json.get("ok", True) else self.failure_code
+
+
 def printable(text: str) -> str:
-    """A fork's file names and messages must not steer a terminal or a CI runner."""
+    """Hides credentials, and escapes text that a terminal or CI runner would take as a command."""
     escaped = _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", redact(text))
     return _WORKFLOW_COMMAND.sub(r"\1\\:", escaped)
 
@@ -45,10 +59,23 @@ def _redacted(value: object) -> object:
 
 
 class LogHandler(logging.Handler):
-    """For libraries' warnings, which quote URLs."""
+    """Prints through `say`, which hides credentials and keeps the progress bar intact."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        say(f"warning: {record.getMessage()}")
+        say(f"{record.levelname.lower()}: {record.getMessage()}")
+
+
+@contextmanager
+def verbose_log(enabled: bool) -> Iterator[None]:
+    handler, level = LogHandler(), log.level
+    if enabled:
+        log.addHandler(handler)
+        log.setLevel(logging.DEBUG)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
 
 
 def duration(seconds: float) -> str:

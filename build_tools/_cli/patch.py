@@ -1,82 +1,57 @@
-"""Edit a recipe's patches in a git tree, save them, or find those that do nothing."""
+"""Edit a recipe's patches in a git repository, save them, or find those that have no effect."""
 
-import argparse
 import dataclasses
 
 import build_tools
-from build_tools._cli.arguments import (
-    add_fetch_options,
-    add_jobs_option,
-    add_json_option,
-    add_optional_name,
-    add_plan_options,
-    fetch_options,
-    named_recipe,
-    plan_options,
-)
-from build_tools._cli.output import print_json, say, show
-from build_tools._cli.reporters import make_reporter
+from build_tools._cli.arguments import Arguments, Parser, add_command
+from build_tools._cli.output import Output, say
 
-_WANTED_STATUSES = ("applied", "not-needed")
+_GOOD_STATUSES = ("applied", "not-needed")
+_NONE = ["There are no patches."]
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: Parser) -> None:
     actions = parser.add_subparsers(metavar="ACTION", required=True)
     for name, action in {"edit": _edit, "save": _save, "check": _check}.items():
-        command = actions.add_parser(
-            name, help=action.__doc__, description=action.__doc__, allow_abbrev=False
-        )
+        command = add_command(actions, name, action.__doc__)
         command.set_defaults(action=action)
-        add_optional_name(command)
+        command.optional_recipe_name()
         if action is _check:
-            add_plan_options(command)
-            add_jobs_option(command)
+            command.plan_options()
+            command.jobs_option()
         else:
-            add_fetch_options(command)
+            command.fetch_options()
         if action is _edit:
-            command.add_argument("--discard", action="store_true", help="start the tree afresh")
-        add_json_option(command, default=argparse.SUPPRESS)
+            command.switch("--discard", "delete unsaved work, and make the repository again")
 
 
-def run(arguments: argparse.Namespace) -> int:
-    status: int = arguments.action(named_recipe(arguments), arguments)
-    return status
+def run(arguments: Arguments) -> Output:
+    output: Output = arguments.action(arguments.recipe(), arguments)
+    return output
 
 
-def _edit(recipe: "build_tools.Recipe", arguments: argparse.Namespace) -> int:
+def _edit(recipe: "build_tools.Recipe", given: Arguments) -> Output:
     """Make a git repository of the pinned source, with a commit for each patch."""
     tree = build_tools.edit_patches(
-        recipe, fetch_options(arguments), discard=arguments.discard, reporter=make_reporter()
+        recipe, given.options(), discard=given.discard, reporter=given.reporter
     )
-    if arguments.json:
-        print_json({"ok": True, "tree": str(tree)})
-    else:
-        show(str(tree))
-        say(f"Commit, amend or `git rebase -i pin` there, then run `patch save {recipe.name}`.")
-    return 0
+    if not given.json:
+        say(f"Commit, amend or `git rebase -i pin` in this tree, then `patch save {recipe.name}`:")
+    return Output({"ok": True, "tree": str(tree)}, [str(tree)])
 
 
-def _save(recipe: "build_tools.Recipe", arguments: argparse.Namespace) -> int:
+def _save(recipe: "build_tools.Recipe", given: Arguments) -> Output:
     """Write that repository's commits back as patches."""
-    changes = build_tools.save_patches(recipe, fetch_options(arguments), reporter=make_reporter())
-    if arguments.json:
-        print_json({"ok": True, "patches": [dataclasses.asdict(change) for change in changes]})
-    else:
-        show("\n".join(f"{c.name}: {c.action}" for c in changes) or "There are no patches.")
-    return 0
+    changes = build_tools.save_patches(recipe, given.options(), reporter=given.reporter)
+    data = {"ok": True, "patches": [dataclasses.asdict(change) for change in changes]}
+    return Output(data, [f"{change.name}: {change.action}" for change in changes] or _NONE)
 
 
-def _check(recipe: "build_tools.Recipe", arguments: argparse.Namespace) -> int:
-    """Name the patches that have no effect on any selected arch."""
+def _check(recipe: "build_tools.Recipe", given: Arguments) -> Output:
+    """Find the patches that have no effect on any selected arch."""
     patches = build_tools.check_patches(
-        recipe, plan_options(arguments), jobs=arguments.jobs, reporter=make_reporter()
+        recipe, given.options(), jobs=given.jobs, reporter=given.reporter
     )
-    ok = all(patch.status in _WANTED_STATUSES for patch in patches)
-    if arguments.json:
-        print_json({"ok": ok, "patches": [patch.as_json() for patch in patches]})
-    else:
-        show(
-            "\n".join(f"{p.name}: {p.status}: {p.detail}" for p in patches)
-            or "There are no patches."
-        )
-    return 0 if ok else 1
+    ok = all(patch.status in _GOOD_STATUSES for patch in patches)
+    data = {"ok": ok, "patches": [patch.as_json() for patch in patches]}
+    return Output(data, [f"{p.name}: {p.status}: {p.detail}" for p in patches] or _NONE)

@@ -1,39 +1,23 @@
-"""Build a wheel again from its own record, and compare the bytes."""
-
-import argparse
+"""Build a wheel again from the inputs that it records, and compare the bytes."""
 
 import build_tools
-from build_tools._cli.arguments import add_fetch_options, add_jobs_option, fetch_options
-from build_tools._cli.output import print_json, section, show
-from build_tools._cli.reporters import make_reporter
+from build_tools._cli.arguments import Arguments, Parser
+from build_tools._cli.output import Output, section
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("wheel", metavar="WHEEL", help="a wheel that kernel-wheels built")
-    parser.add_argument("--source", metavar="PLACE", help="the fork's folder or repository")
-    parser.add_argument("--out", metavar="DIR", help="keep the rebuilt wheel there")
-    add_fetch_options(parser)
-    add_jobs_option(parser)
+def add_arguments(parser: Parser) -> None:
+    parser.option("wheel", "WHEEL", "a wheel that kernel-wheels built")
+    parser.option("--source", "PLACE", "the fork's folder or repository, if it was local")
+    parser.option("--out", "DIR", "keep the rebuilt wheel in this folder")
+    parser.fetch_options()
+    parser.jobs_option()
 
 
-def run(arguments: argparse.Namespace) -> int:
-    result = build_tools.rebuild(
-        arguments.wheel,
-        fetch_options(arguments),
-        source=arguments.source,
-        out=arguments.out,
-        jobs=arguments.jobs,
-        reporter=make_reporter(),
-    )
-    if arguments.json:
-        print_json(result.as_json())
-    elif result.ok:
-        show(f"The same bytes: sha256 {result.sha256}")
-    else:
-        heading = f"Other bytes: sha256 {result.rebuilt_sha256}, not {result.sha256}"
-        show(
-            "\n".join(
-                [heading, *section("Differing", result.differing), *section("Hints", result.hints)]
-            )
-        )
-    return 0 if result.ok else 1
+def run(arguments: Arguments) -> Output:
+    given = {name: getattr(arguments, name) for name in ("source", "out", "jobs", "reporter")}
+    result = build_tools.rebuild(arguments.wheel, arguments.options(), **given)
+    if result.ok:
+        return Output(result.as_json(), [f"The wheels are identical: sha256 {result.sha256}"])
+    heading = f"The rebuilt wheel differs: sha256 {result.rebuilt_sha256}, not {result.sha256}"
+    details = [*section("Files that differ", result.differing), *section("Hints", result.hints)]
+    return Output(result.as_json(), [heading, *details])

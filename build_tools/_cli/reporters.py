@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from build_tools._cli.output import duration, printable, say
 from build_tools._util.reporter import Progress, Reporter
@@ -33,9 +33,8 @@ class LineReporter(Reporter):
                 print("::endgroup::", file=sys.stderr, flush=True)
         self.note(f"done in {duration(time.monotonic() - started)}")
 
-    @contextmanager
-    def _running(self) -> Iterator[None]:
-        yield
+    def _running(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def note(self, message: str) -> None:
         say(f"  {message}")
@@ -65,7 +64,7 @@ class BarReporter(LineReporter):
             bars.BarColumn(bar_width=24),
             bars.TimeElapsedColumn(),
             bars.TextColumn("{task.description}", markup=False, table_column=rest_of_line),
-            console=rich.console.Console(stderr=True),
+            console=rich.console.Console(stderr=True, soft_wrap=True),
             transient=True,
             expand=True,
             redirect_stdout=False,

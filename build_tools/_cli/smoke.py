@@ -1,26 +1,19 @@
 """Run a wheel's smoke cases on this machine's devices."""
 
-import argparse
-
 import build_tools
-from build_tools._cli.output import print_json, show
-from build_tools._cli.reporters import make_reporter
+from build_tools._cli.arguments import Arguments, Parser
+from build_tools._cli.output import Output
 from build_tools._selftest.settings import add_smoke_options, smoke_options
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("wheel", metavar="WHEEL", help="a wheel that kernel-wheels built")
+def add_arguments(parser: Parser) -> None:
+    parser.option("wheel", "WHEEL", "a wheel that kernel-wheels built")
     add_smoke_options(parser)
-    parser.add_argument("--compare", metavar="OLD", help="also time it against this older wheel")
-    parser.add_argument(
-        "--threshold",
-        metavar="PERCENT",
-        type=float,
-        help="with --compare, how much slower a case may get (default: 3)",
-    )
+    parser.option("--compare", "OLD", "also compare its speed with this older wheel")
+    parser.option("--threshold", "PERCENT", "how much slower it may be (default: 3)", type=float)
 
 
-def run(arguments: argparse.Namespace) -> int:
+def run(arguments: Arguments) -> Output:
     from build_tools._selftest.junit import as_junit
     from build_tools._selftest.table import as_table
     from build_tools._util.files import require_writable_file, write_whole
@@ -33,13 +26,9 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.wheel,
         smoke_options(arguments),
         compare=arguments.compare,
-        reporter=make_reporter(),
+        reporter=arguments.reporter,
         **({} if arguments.threshold is None else {"threshold": arguments.threshold}),
     )
-    if arguments.json:
-        print_json(report.as_json())
-    else:
-        show(as_table(report))
     if arguments.junit:
         write_whole(arguments.junit, as_junit(report))
-    return report.exit_code
+    return Output(report.as_json(), [as_table(report)], report.exit_code)

@@ -38,15 +38,17 @@ def one_of(*choices: str) -> Check:
             raise ValueError(f"{value!r} is not known. {suggest(value, choices)}")
         return value.lower()
 
+    vars(check)["json_schema"] = {"enum": list(choices)}
     return check
 
 
-def shaped(pattern: str, wanted: str) -> Check:
+def shaped(pattern: str, wanted: str, canonical: Check = str) -> Check:
     def check(value: str) -> str:
         if not re.fullmatch(pattern, value, re.ASCII):
             raise ValueError(f"{value!r} is not {wanted}")
-        return value
+        return canonical(value)
 
+    vars(check)["json_schema"] = {"pattern": f"^({pattern})$"}
     return check
 
 
@@ -57,16 +59,14 @@ library_name = shaped(r"\w[\w.+-]*", "a library name such as 'cublas'")
 major_version = shaped(r"\d{1,2}", "a major version such as '13'")
 result_number = shaped(r"\d{1,3}", "the position of a result, counted from 0")
 conda_spec = shaped(r"\w[\w.*=<>!,| -]*", "a conda package such as 'libcublas-dev 13.*'")
-
-
-def sha256(value: str) -> str:
-    digits = value.lower().removeprefix("sha256:").removeprefix("sha256=")
-    return shaped(r"[0-9a-f]{64}", "a SHA-256 of 64 hex digits")(digits)
-
-
-def commit(value: str) -> str:
-    wanted = "a full commit id of 40 hex digits; `git rev-parse REV` prints it"
-    return shaped(r"[0-9a-fA-F]{40}", wanted)(value).lower()
+sha256 = shaped(
+    r"([sS][hH][aA]256[:=])?[0-9a-fA-F]{64}",
+    "a SHA-256 of 64 hex digits",
+    lambda v: v[-64:].lower(),
+)
+commit = shaped(
+    r"[0-9a-fA-F]{40}", "a commit id of 40 hex digits; `git rev-parse REV` prints it", str.lower
+)
 
 
 def git_url(value: str) -> str:
@@ -147,33 +147,33 @@ def define(value: str) -> str:
 def flag(value: str) -> str:
     if character := unpassable_character(value):
         raise ValueError(
-            f"{value!r} holds {character!r}, which a compiler flag cannot carry unchanged. "
-            "A macro with such a value goes in `defines`."
+            f"{value!r} contains {character!r}, which a shell or CMake would change. "
+            "If it defines a macro, put it in `defines`."
         )
     if value.startswith("-I"):
         raise ValueError(f"{value!r} names an include folder; list it in `include`")
     if re.search(r"\s", value):
-        raise ValueError(f"{value!r} holds a space; write each word as an item: {value.split()}")
+        raise ValueError(f"{value!r} has a space; write each word as an item: {value.split()}")
     return value
 
 
 def cuda_flag(value: str) -> str:
     if re.match(r"-(gencode|arch|code|-generate-code|-gpu-architecture|-gpu-code)\b", value):
-        raise ValueError(f"{value!r} chooses archs behind the plan's back; list them in `archs`")
+        raise ValueError(f"{value!r} selects archs; list them in `archs` instead")
     if re.fullmatch(r"-dc|--device-c|(-rdc|--relocatable-device-code)(=true)?", value):
-        raise ValueError(f"{value!r}: device code is not linked across units, so it cannot be used")
+        raise ValueError(f"{value!r} is not supported: device code is not linked across units")
     return flag(value)
 
 
 def hip_flag(value: str) -> str:
     if re.match(r"--?(offload-arch|amdgpu-target|cuda-gpu-arch|mcpu)\b", value):
-        raise ValueError(f"{value!r} chooses archs behind the plan's back; list them in `archs`")
+        raise ValueError(f"{value!r} selects archs; list them in `archs` instead")
     if value == "-fgpu-rdc":
-        raise ValueError(f"{value!r}: device code is not linked across units, so it cannot be used")
+        raise ValueError(f"{value!r} is not supported: device code is not linked across units")
     return flag(value)
 
 
 def op_project(value: str) -> str:
     if character := unpassable_character(value.replace("\\", "/")):
-        raise ValueError(f"{value!r} holds {character!r}, which CMake cannot carry")
+        raise ValueError(f"{value!r} contains {character!r}, which CMake cannot use in a path")
     return tree_path(value)

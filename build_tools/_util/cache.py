@@ -41,8 +41,12 @@ class Cache:
                 self._start_using()
 
     @property
+    def is_tagged(self) -> bool:
+        return (self.root / _TAG).exists()
+
+    @property
     def exists(self) -> bool:
-        return (self.root / LOCK_FILE).exists() or (self.root / _TAG).exists()
+        return (self.root / LOCK_FILE).exists() or self.is_tagged
 
     def kind_folder(self, kind: str) -> Path:
         """Makes the cache and that folder of it, if need be."""

@@ -2,11 +2,13 @@
 
 import codecs
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from build_tools._util.errors import InputError
 
+T = TypeVar("T")
 _MIB = 1 << 20
 
 
@@ -56,11 +58,12 @@ def listing(items: Sequence[object], most: int = 8) -> str:
     return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
 
 
-def first_lines(lines: Sequence[str], most: int, hint: str = "") -> list[str]:
-    """The first `most` lines, then "and N more" followed by `hint` if there are others."""
-    if len(lines) <= most:
-        return list(lines)
-    return [*lines[:most], f"and {len(lines) - most:,} more{hint}"]
+def first_lines(
+    items: Sequence[T], most: int, hint: str = "", line: Callable[[T], str] = str
+) -> list[str]:
+    """A line for each of the first `most` items, then "and N more" and `hint` if there are more."""
+    more = [f"and {len(items) - most:,} more{hint}"] if len(items) > most else []
+    return [*map(line, items[:most]), *more]
 
 
 def counted(count: int, noun: str) -> str:
