@@ -55,7 +55,8 @@ def test_fish_completes_recipes(shell):
 
 @pytest.mark.skipif(not shutil.which("zsh"), reason="needs zsh")
 def test_zsh_registers_the_script(shell):
-    script = 'autoload compinit; compinit -u; eval "$(kernel-wheels completion zsh)"; echo $_comps[kernel-wheels]'
+    script = """autoload compinit; compinit -u
+    eval "$(kernel-wheels completion zsh)"; echo $_comps[kernel-wheels]"""
     assert "argcomplete" in output_of("zsh", "-f", "-c", script, **shell)
 
 
