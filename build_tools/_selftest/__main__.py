@@ -1,6 +1,6 @@
 """Starts the self-test, or one of its workers, without importing the wheel's own packages.
 
-They may not load on this machine, and that is for the self-test to report.
+They may fail to load on this machine, and the self-test must be able to report that.
 """
 
 import importlib

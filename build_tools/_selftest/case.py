@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 RESULT = "result"
-# In the order in which they run. The last is the likeliest to take the process down.
+# In the order in which they run. The last is the most likely to crash the process.
 CHECKS = (RESULT, "read-only", "fake", "repeat", "stream", "graph", "compile", "unaligned")
 
 
@@ -16,7 +16,7 @@ class Case:
 
     Attributes:
         name: Unique in the wheel.
-        operators: The operators that it proves. It fails if one of them is never called.
+        operators: The operators that it tests. It fails if one of them is never called.
         inputs: Makes keyword arguments on the CPU, with torch's generator seeded. They reach the
             device with their strides, offsets and shared storage intact.
         reference: Takes those arguments on the CPU and returns what the call should. It writes
@@ -25,8 +25,8 @@ class Case:
             number for each result. Integers, infinities and NaNs must be equal.
         call: Takes the arguments on the device. By default it is the one operator itself.
         feature: The recipe's feature that it needs.
-        capabilities: Globs of the devices that it serves, such as `"10.*"`, `"gfx95*"` or `"A2"`.
-        waive: A reason for each check that it is excused from.
+        capabilities: Globs of the devices that it runs on, such as `"10.*"` or `"A2"`.
+        waive: The checks to skip, each with the reason.
         timed: Whether `smoke --compare` times it.
     """
 
@@ -47,11 +47,11 @@ class Case:
 
     @property
     def operator_names(self) -> tuple[str, ...]:
-        return _several(self.operators)
+        return _as_tuple(self.operators)
 
     @property
     def capability_globs(self) -> tuple[str, ...]:
-        return _several(self.capabilities)
+        return _as_tuple(self.capabilities)
 
     def _problem(self) -> str | None:
         if not self.name.strip():
@@ -71,5 +71,5 @@ class Case:
         return None
 
 
-def _several(names: str | Sequence[str]) -> tuple[str, ...]:
+def _as_tuple(names: str | Sequence[str]) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names)

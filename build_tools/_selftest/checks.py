@@ -1,4 +1,4 @@
-"""The checks that every case gets. Each raises unless it passes."""
+"""The checks that every case gets. Each raises an error if it does not pass."""
 
 import re
 from collections.abc import Callable
@@ -41,8 +41,8 @@ def _watched(trial: Trial, inspect: Inspector | None, arguments: Arguments) -> W
 def _read_only(trial: Trial) -> None:
     arguments = trial.arguments()
     _watched(trial, against_schema, arguments)
-    if strays := [name for name in trial.changed(arguments) if name not in trial.expected.written]:
-        raise CheckFailedError(f"the call writes {', '.join(strays)}, but the reference does not")
+    if extra := [name for name in trial.changed(arguments) if name not in trial.expected.written]:
+        raise CheckFailedError(f"the call writes {', '.join(extra)}, but the reference does not")
 
 
 def _fake(trial: Trial) -> None:
@@ -56,7 +56,7 @@ def _repeat(trial: Trial) -> None:
 
 
 def _stream(trial: Trial) -> None:
-    """The inputs arrive late on a side stream, so work on any other stream finds them blank."""
+    """The inputs arrive late on a side stream, so work on any other stream sees blank inputs."""
     source, arguments = trial.arguments(), trial.arguments()
     side = _warmed_side_stream(trial)
     tensors.blank(arguments)
@@ -104,11 +104,9 @@ def _graph(trial: Trial) -> None:
 
 
 def _compile(trial: Trial) -> None:
-    call = trial.call
+    call, backend = trial.call, trial.compile_backend
     torch.compiler.reset()
-    compiled = torch.compile(
-        lambda **arguments: call(**arguments), fullgraph=True, backend=trial.compile_backend
-    )
+    compiled = torch.compile(lambda **arguments: call(**arguments), fullgraph=True, backend=backend)
     try:
         outcome = trial.run(compiled, trial.arguments())
     except Exception:
@@ -133,24 +131,17 @@ def _require_working_compiler(trial: Trial) -> None:
 def _unaligned(trial: Trial) -> None:
     for name in tensors.tensors_in(trial.inputs):
         when = f"with {name} one element later in its storage, "
-        arguments = _with_shifted(trial.arguments(), name)
-        print(f"calling {when[:-2]}", flush=True)  # all that a crash leaves to go by
+        arguments = tensors.with_one_shifted(trial.arguments(), name)
+        print(f"calling {when[:-2]}", flush=True)  # the only clue if the call crashes
         try:
             outcome = trial.run(trial.call, arguments)
         except Exception as error:
-            _require_clear(trial, error, name, when)
+            _require_clear_error(trial, error, name, when)
         else:
             trial.require_close(outcome, when)
 
 
-def _with_shifted(arguments: Arguments, name: str) -> Arguments:
-    chosen = tensors.tensors_in(arguments)[name]
-    moved = tensors.shifted(chosen)
-    changed: Arguments = tensors.mapped(arguments, lambda t: moved if t is chosen else t)
-    return changed
-
-
-def _require_clear(trial: Trial, error: Exception, name: str, when: str) -> None:
+def _require_clear_error(trial: Trial, error: Exception, name: str, when: str) -> None:
     message = str(error).strip().partition("\n")[0]
     try:
         trial.synchronize()

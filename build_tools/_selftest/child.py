@@ -1,10 +1,12 @@
-"""A worker process, seen from outside. Whatever it does, the caller gets an answer in time."""
+"""Starts a worker process and talks to it. A crash or a hang becomes an exception."""
 
 import contextlib
 import json
+import logging
 import os
 import re
 import select
+import shlex
 import signal
 import subprocess
 import tempfile
@@ -15,14 +17,16 @@ from typing import Any
 
 from .installed import Installed
 
-_START_SECONDS = 300  # importing torch from a cold network disk is no case's fault
+log = logging.getLogger("build_tools")  # `kernel-wheels -v` shows it
+
+_START_SECONDS = 300  # importing torch from a network disk can be very slow
 _LOG_TAIL_BYTES = 1 << 16
-_LAST_WORDS_CHARACTERS = 2000
+_SHOWN_CHARACTERS = 2000
 # The lines of a crash dump that are about the self-test and Python, not about the case.
 _DUMP_NOISE = re.compile(
     r'(?m)^(Extension modules: |  File "(<|.*selftest/\w+\.py")|  Binary file ).*\n?'
 )
-# Compiled graphs are cached without regard to the fakes that shaped them.
+# torch would reuse a cached graph even if the fake implementation has changed.
 _ENVIRONMENT = {
     "TORCHINDUCTOR_AUTOGRAD_CACHE": "0",
     "TORCHINDUCTOR_FX_GRAPH_CACHE": "0",
@@ -34,16 +38,16 @@ class ChildLostError(Exception):
     """The worker crashed or was stopped."""
 
 
-class ChildLateError(ChildLostError):
+class ChildTimeoutError(ChildLostError):
     """The worker was stopped for taking too long."""
 
 
 class Child:
-    """Starts on demand, and again after it was lost."""
+    """The process starts on first use, and again after a crash."""
 
     def __init__(self, python: str, wheel: Installed, cases: Path) -> None:
         self.python = python
-        self._opening = {"wheel": str(wheel.folder), "cases": str(cases)}
+        self._first_message = {"wheel": str(wheel.folder), "cases": str(cases)}
         self._process: subprocess.Popen[bytes] | None = None
         self._survey: Mapping[str, Any] | None = None
 
@@ -54,22 +58,24 @@ class Child:
         self.stop()
 
     def launch(self) -> None:
-        """Let it start up in the background."""
+        """Starts the process without waiting for it."""
         if self._process is None:
-            self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+            self._stderr = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+            command = [self.python, str(Path(__file__).with_name("__main__.py")), "--worker"]
+            log.debug("run: %s", shlex.join(command))
             self._process = subprocess.Popen(
-                [self.python, Path(__file__).with_name("__main__.py"), "--worker"],
+                command,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=self._log,
+                stderr=self._stderr,
                 bufsize=0,
                 env={**os.environ, **_ENVIRONMENT},
                 start_new_session=True,
             )
-            self._send(self._opening)
+            self._send(self._first_message)
 
     def survey(self) -> Mapping[str, Any]:
-        """Its versions, devices and cases."""
+        """The worker's Python and torch versions, devices and cases."""
         if self._survey is None:
             self.launch()
             self._survey = self._receive(_START_SECONDS)
@@ -77,46 +83,46 @@ class Child:
 
     def ask(self, action: str, seconds: float, **arguments: object) -> Mapping[str, Any]:
         self.survey()
-        self._log.truncate(0)
+        self._stderr.truncate(0)
         self._send({"action": action, **arguments})
         reply = self._receive(seconds)
-        if reply.get("spoilt"):
+        if reply.get("needs_restart"):
             self.stop()
         return reply
 
     def stop(self) -> None:
         process, self._process, self._survey = self._process, None, None
         if process is not None:
-            with process, self._log, contextlib.suppress(ProcessLookupError):
+            with process, self._stderr, contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
 
     def _send(self, message: Mapping[str, object]) -> None:
         assert self._process and self._process.stdin
-        with contextlib.suppress(BrokenPipeError):  # the missing reply will tell
+        with contextlib.suppress(BrokenPipeError):  # `_receive` reports the crash
             self._process.stdin.write(json.dumps(message).encode() + b"\n")
 
     def _receive(self, seconds: float) -> Mapping[str, Any]:
         assert self._process and self._process.stdout
         pipe, deadline, received = self._process.stdout, time.monotonic() + seconds, b""
-        # A start-up hook may print before the worker takes its output over.
+        # A start-up hook may print before the worker redirects its output.
         while not (b"\0" in received and received.endswith(b"\n")):
             if select.select([pipe], [], [], 0.1)[0] and (more := pipe.read(1 << 16)):
                 received += more
             elif (status := self._process.poll()) is not None:
-                raise ChildLostError(self._epitaph(_ending(status)))
+                raise ChildLostError(self._stop_and_explain(_describe_exit(status)))
             elif time.monotonic() > deadline:
-                raise ChildLateError(self._epitaph("it ran past the time limit"))
+                raise ChildTimeoutError(self._stop_and_explain("it ran past the time limit"))
         reply: Mapping[str, Any] = json.loads(received.rpartition(b"\0")[2])
         return reply
 
-    def _epitaph(self, ending: str) -> str:
-        self._log.seek(max(0, os.fstat(self._log.fileno()).st_size - _LOG_TAIL_BYTES))
-        last_words = _DUMP_NOISE.sub("", self._log.read().decode(errors="replace"))
+    def _stop_and_explain(self, how: str) -> str:
+        self._stderr.seek(max(0, os.fstat(self._stderr.fileno()).st_size - _LOG_TAIL_BYTES))
+        output = _DUMP_NOISE.sub("", self._stderr.read().decode(errors="replace"))
         self.stop()
-        return f"{ending}\n{last_words[-_LAST_WORDS_CHARACTERS:]}".strip()
+        return f"{how}\n{output[-_SHOWN_CHARACTERS:]}".strip()
 
 
-def _ending(status: int) -> str:
+def _describe_exit(status: int) -> str:
     if status >= 0:
         return f"the process exited with status {status}"
     return f"the process crashed: {signal.strsignal(-status)} (signal {-status})"

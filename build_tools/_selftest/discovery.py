@@ -35,7 +35,7 @@ def _declared(folder: Path) -> Iterator[Case]:
             if not isinstance(listed, list | tuple) or not all(isinstance(c, Case) for c in listed):
                 raise ValueError(
                     f"{found.name}.py must define CASES, a list of Case. "
-                    "A helper's name starts with an underscore."
+                    "If it is a helper module, start its name with an underscore."
                 )
             yield from listed
 
@@ -43,8 +43,8 @@ def _declared(folder: Path) -> Iterator[Case]:
 def _check_names(case: Case, record: Record) -> None:
     features = record["features"]
     if case.feature and case.feature not in features:
-        raise ValueError(f"the case {case.name!r} needs {case.feature!r}, which is no feature")
-    # A feature that is off, or a unit that was left out, may have taken an operator with it.
+        raise ValueError(f"the case {case.name!r} needs {case.feature!r}, which is not a feature")
+    # A feature that is off, or a unit that was left out, may have removed an operator.
     switched_off = case.feature and not features[case.feature]
     may_be_absent = switched_off or case.capability_globs != ("*",)
     known = [operator["name"] for operator in record["operators"]]

@@ -48,12 +48,12 @@ class Installed:
         if device["capability"] is None:
             return self.archs[0]
         in_range = [a for a in self.archs if device["capability"] in self.capabilities_of(a)]
-        usable: list[str] = device.get("archs", in_range)  # an older wheel's loader does not say
-        spans = self.record["runs_on"]
-        if not spans:
+        usable: list[str] = device.get("archs", in_range)  # older wheels' loaders do not list them
+        ranges = self.record["runs_on"]
+        if not ranges:
             return min(usable, key=lambda arch: "generic" in arch, default=None)
         return min(
             usable,
-            key=lambda a: (a.startswith("compute_"), -spans[a][0], spans[a][1], a[-1] != "a"),
+            key=lambda a: (a.startswith("compute_"), -ranges[a][0], ranges[a][1], a[-1] != "a"),
             default=None,
         )

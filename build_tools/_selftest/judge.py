@@ -1,4 +1,4 @@
-"""Whether one value is close enough to another."""
+"""Compares a result with the expected value."""
 
 import math
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-# A norm hides one wild element among many, so each also has a limit: this many tolerances of the
-# largest expected magnitude.
+# A norm hides one very wrong element among many, so each element also has a limit: this factor
+# times the tolerance times the largest expected magnitude.
 _ELEMENT_SLACK = 4
 
 
@@ -47,7 +47,7 @@ def _floating_error(actual: Tensor, expected: Tensor, tolerance: float) -> float
     gap, size = (actual - expected).abs().where(finite, 0), expected.abs().where(finite, 0)
     if not gap.any():
         return 0.0
-    scale = max(float(gap.max()), float(size.max()))  # squares must neither overflow nor vanish
+    scale = max(float(gap.max()), float(size.max()))  # squares must neither overflow nor underflow
     distance, norm = (float((part / scale).square().sum().sqrt()) for part in (gap, size))
     error = distance / norm if norm else math.inf
     if error > tolerance:
@@ -55,8 +55,8 @@ def _floating_error(actual: Tensor, expected: Tensor, tolerance: float) -> float
             f"has a relative error of {error:.3g}, over the tolerance of {tolerance:g}; "
             + _element(int(gap.argmax()), actual, expected)
         )
-    wild = gap > _ELEMENT_SLACK * tolerance * size.max()
-    _require_none(wild, actual, expected, "are far off")
+    outliers = gap > _ELEMENT_SLACK * tolerance * size.max()
+    _require_none(outliers, actual, expected, "are far off")
     return error
 
 

@@ -1,4 +1,4 @@
-"""What a smoke run found, as values."""
+"""The result of a smoke run."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -31,12 +31,12 @@ class CaseResult:
 
     @property
     def is_unfinished(self) -> bool:
-        """Begun on a device, but neither passed nor failed."""
+        """It started on a device, but neither passed nor failed."""
         return self.status == "not run" and bool(self.checks)
 
     @property
     def setbacks(self) -> list[CheckResult]:
-        """The checks that gave it its status, less those that only followed from its result."""
+        """The checks that caused its status, except those skipped for a missing result."""
         found = [check for check in self.checks if check.status == self.status != "passed"]
         return found[:1] if self.is_unfinished and found[0].name == RESULT else found
 
@@ -54,7 +54,7 @@ class Timing:
 
 @dataclass(frozen=True)
 class Run:
-    """All that happened under one interpreter."""
+    """The results under one interpreter."""
 
     python: str
     python_version: str | None = None

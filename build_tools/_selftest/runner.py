@@ -1,4 +1,4 @@
-"""Decides which case runs on which device, and collects what the workers find."""
+"""Decides which case runs on which device, and collects the workers' results."""
 
 import difflib
 import fnmatch
@@ -8,25 +8,25 @@ from dataclasses import replace
 from typing import Any
 
 from .case import CHECKS, RESULT
-from .child import Child, ChildLateError, ChildLostError
+from .child import Child, ChildLostError, ChildTimeoutError, log
 from .installed import Installed
 from .report import CaseResult, CheckResult, Run, SmokeReport, Status
 from .settings import SmokeOptions, UsageError
 
 Described = Mapping[str, Any]
-Say = Callable[[str], None]
+Notify = Callable[[str], None]
 
 _GPU_CHECKS = ("stream", "graph")
-# They say something even about a call whose result is wrong.
+# These are still useful for a call whose result is wrong.
 _INDEPENDENT_CHECKS = ("read-only", "fake")
 
 
-def run_smoke(wheel: Installed, options: SmokeOptions, say: Say) -> SmokeReport:
+def run_smoke(wheel: Installed, options: SmokeOptions, notify: Notify) -> SmokeReport:
     options.validate()
     for arch in options.arch:
         if arch not in wheel.archs:
             raise UsageError(f"--arch: the wheel has no {arch}, only {', '.join(wheel.archs)}")
-    runs = [_run_under(python, wheel, options, say) for python in options.interpreters()]
+    runs = [_run_under(python, wheel, options, notify) for python in options.interpreters()]
     record = wheel.record
     return SmokeReport(record["wheel"], record["version"], options.compile_backend, tuple(runs))
 
@@ -37,7 +37,7 @@ def devices_by_arch(wheel: Installed, survey: Described) -> dict[str, Described]
     return {arch: device for arch, device in archs if arch}
 
 
-def _run_under(python: str, wheel: Installed, options: SmokeOptions, say: Say) -> Run:
+def _run_under(python: str, wheel: Installed, options: SmokeOptions, notify: Notify) -> Run:
     with Child(python, wheel, wheel.cases) as child:
         try:
             survey = child.survey()
@@ -47,19 +47,18 @@ def _run_under(python: str, wheel: Installed, options: SmokeOptions, say: Say) -
         if "problem" in survey:
             return replace(run, problem=survey["problem"], broken=survey.get("broken", False))
         covered = {name for case in survey["cases"] for name in case["operators"]}
-        run = replace(
-            run, operators_without_case=tuple(o for o in wheel.operators if o not in covered)
-        )
+        untested = tuple(name for name in wheel.operators if name not in covered)
+        run = replace(run, operators_without_case=untested)
         if not survey["cases"]:
             return replace(run, problem="the wheel has no smoke case")
-        cases = tuple(_results(child, wheel, survey, options, say))
+        cases = tuple(_results(child, wheel, survey, options, notify))
     ran = {case.arch for case in cases if case.status != "not run"}
     missed = [arch for arch in options.arch if arch not in ran]
     return replace(run, cases=cases, problem=f"no case ran on {missed[0]}" if missed else None)
 
 
 def _results(
-    child: Child, wheel: Installed, survey: Described, options: SmokeOptions, say: Say
+    child: Child, wheel: Installed, survey: Described, options: SmokeOptions, notify: Notify
 ) -> Iterator[CaseResult]:
     cases = _chosen(survey["cases"], options.case)
     devices = devices_by_arch(wheel, survey)
@@ -67,10 +66,11 @@ def _results(
         for case in cases:
             device = devices.get(arch)
             if reason := _why_not(case, arch, device, wheel, survey):
+                log.debug("not running %s on %s: %s", case["name"], arch, reason)
                 yield CaseResult(case["name"], arch, "not run", reason)
             elif device:
                 result = _run_case(child, case, arch, device, options)
-                say(f"{result.case} on {arch}: {result.status}")
+                notify(f"{result.case} on {arch}: {result.status}")
                 yield result
 
 
@@ -94,7 +94,8 @@ def _why_not(
     capabilities = [device["capability"]] if device else wheel.capabilities_of(arch)
     globs = case["capabilities"]
     if any(capabilities) and not any(fnmatch.filter(capabilities, glob) for glob in globs):
-        return f"it is for {'compute capability ' * bool(wheel.record['cuda'])}{' or '.join(globs)}"
+        kind = "compute capability " if wheel.record["cuda"] else ""
+        return f"it is for {kind}{' or '.join(globs)}"
     if survey["unfit"]:
         return str(survey["unfit"])
     if device is None:
@@ -107,57 +108,43 @@ def _run_case(
     child: Child, case: Described, arch: str, device: Described, options: SmokeOptions
 ) -> CaseResult:
     checks: list[CheckResult] = []
-    error, spent, obstacle, raised = None, 0.0, "", False
+    error, spent, skip_reason, raised = None, 0.0, "", False
     for name in CHECKS:
         if name in _GPU_CHECKS and device["capability"] is None:
             continue
         if name in case["waive"]:
             checks.append(CheckResult(name, "waived", case["waive"][name]))
-        elif obstacle and (raised or name not in _INDEPENDENT_CHECKS):
-            checks.append(CheckResult(name, "not run", obstacle))
+        elif skip_reason and (raised or name not in _INDEPENDENT_CHECKS):
+            checks.append(CheckResult(name, "not run", skip_reason))
         else:
-            # Without repeatable results, only the tolerance can be asked of the other checks.
+            # Without repeatable results, only the tolerance can be required in the other checks.
             exact = CheckResult("repeat", "passed") in checks
-            reply, seconds = _ask(
-                child, case, name, device, options, exact, options.timeout - spent
-            )
+            request = {"case": case["name"], "device": device["device"], "check": name}
+            request |= {"exact": exact, "backend": options.compile_backend}
+            reply, seconds = _ask(child, request, options.timeout - spent)
             checks.append(CheckResult(name, reply["status"], reply.get("detail", "")))
             spent += seconds
-            if reply.get("late"):
-                obstacle, raised = "the time limit was spent", True
+            if reply.get("timed_out"):
+                skip_reason, raised = "the case ran out of time", True
             elif name == RESULT:
                 error, raised = reply.get("error"), not reply.get("returned")
-                obstacle = "" if reply["status"] == "passed" else "the result check did not pass"
+                skip_reason = "" if reply["status"] == "passed" else "the result check did not pass"
     status, reason = _verdict(checks)
     return CaseResult(
         case["name"], arch, status, reason, device["name"], error, round(spent, 3), tuple(checks)
     )
 
 
-def _ask(
-    child: Child,
-    case: Described,
-    check: str,
-    device: Described,
-    options: SmokeOptions,
-    exact: bool,
-    seconds: float,
-) -> tuple[Described, float]:
+def _ask(child: Child, request: Described, seconds: float) -> tuple[Described, float]:
+    """The reply, and how long the check took."""
     started = time.monotonic()
     try:
         child.survey()
-        started = time.monotonic()  # a restart is not the case's time
-        reply = child.ask(
-            "check",
-            seconds,
-            case=case["name"],
-            device=device["device"],
-            check=check,
-            exact=exact,
-            backend=options.compile_backend,
-        )
+        started = time.monotonic()  # a restart does not count against the case
+        reply = child.ask("check", seconds, **request)
     except ChildLostError as lost:
-        reply = {"status": "failed", "detail": str(lost), "late": isinstance(lost, ChildLateError)}
+        timed_out = isinstance(lost, ChildTimeoutError)
+        reply = {"status": "failed", "detail": str(lost), "timed_out": timed_out}
     return reply, time.monotonic() - started
 
 

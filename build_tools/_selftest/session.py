@@ -1,8 +1,9 @@
-"""What a worker does on request."""
+"""The requests that a worker answers: describe the machine, run a check, time a case."""
 
 import importlib
 import sys
 import traceback
+import types
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,11 @@ from .case import RESULT, Case
 from .checks import RUNNERS, check_result
 from .discovery import load_cases
 from .installed import Installed
-from .machine import describe_machine
 from .timing import Stopwatch
 from .trial import CheckFailedError, NotRunError, Trial
 
 _DETAIL_CHARACTERS = 3000
+_LOADER = "_kernel_wheels_loader"
 
 
 class Session:
@@ -30,14 +31,18 @@ class Session:
             sys.path.insert(0, str(wheel.site))
 
     def survey(self) -> dict[str, Any]:
-        survey = {"torch": str(torch.__version__), **describe_machine(self._wheel)}
+        survey = {"torch": str(torch.__version__), **_describe_machine(self._wheel)}
         try:
             self._cases = load_cases(self._folder, self._wheel.record)
         except Exception as error:
             if survey["unfit"] or self._is_missing_dependency(error):
-                return {**survey, "problem": survey["unfit"] or _missing(error)}
-            return {**survey, "problem": f"its cases do not load: {_told(error)}", "broken": True}
-        return {**survey, "cases": [_described(case) for case in self._cases.values()]}
+                return {**survey, "problem": survey["unfit"] or _missing_text(error)}
+            return {
+                **survey,
+                "problem": f"its cases do not load: {_error_text(error)}",
+                "broken": True,
+            }
+        return {**survey, "cases": [_describe_case(case) for case in self._cases.values()]}
 
     def answer(self, action: str, case: str, device: str, **arguments: Any) -> dict[str, Any]:
         try:
@@ -45,13 +50,17 @@ class Session:
             return (self._check if action == "check" else self._time)(trial, **arguments)
         except CheckFailedError as failure:
             return {"status": "failed", "detail": str(failure), "returned": True}
-        except NotRunError as obstacle:
-            return {"status": "not run", "detail": str(obstacle)}
+        except NotRunError as reason:
+            return {"status": "not run", "detail": str(reason)}
         except Exception as error:
             if self._is_missing_dependency(error):
-                return {"status": "not run", "detail": _missing(error)}
-            # A fault on a GPU, or a capture that broke off, spoils every later call.
-            return {"status": "failed", "detail": _told(error), "spoilt": device != "cpu"}
+                return {"status": "not run", "detail": _missing_text(error)}
+            # A fault on a GPU, or an interrupted graph capture, breaks every later call.
+            return {
+                "status": "failed",
+                "detail": _error_text(error),
+                "needs_restart": device != "cpu",
+            }
 
     def _check(self, trial: Trial, check: str, exact: bool, backend: str) -> dict[str, Any]:
         trial.exact, trial.compile_backend = exact, backend
@@ -71,7 +80,7 @@ class Session:
                 getattr(torch, device.type).set_device(device)
             module = importlib.import_module(self._wheel.record["module"])
             if Path(module.__file__ or "").parent.resolve() != self._wheel.folder.resolve():
-                raise NotRunError(f"another copy of the wheel, {module.__file__}, is in the way")
+                raise NotRunError(f"Python imports another copy of the wheel: {module.__file__}")
             self._trial = Trial(self._cases[name], module, device)
         return self._trial
 
@@ -83,7 +92,22 @@ class Session:
         return not own and top not in sys.modules
 
 
-def _described(case: Case) -> dict[str, Any]:
+def _describe_machine(wheel: Installed) -> dict[str, Any]:
+    """The devices that torch sees, and whether the wheel can run on them."""
+    # Imports the loader's checks without their package, whose import would load the library.
+    sys.modules[_LOADER] = types.ModuleType(_LOADER)
+    sys.modules[_LOADER].__path__ = [str(wheel.folder)]
+    rules, record = importlib.import_module(f"{_LOADER}._devices"), wheel.record
+    unfit, kind = rules.machine_problem(record), rules.device_type(record)
+    if kind == "cpu":
+        cpu = {"device": "cpu", "name": "the CPU", "capability": None, "unfit": None}
+        return {"unfit": unfit, "devices": [cpu]}
+    devices = getattr(torch, kind, None)
+    count = devices.device_count() if devices and not unfit and devices.is_available() else 0
+    return {"unfit": unfit, "devices": [rules.describe_device(record, i) for i in range(count)]}
+
+
+def _describe_case(case: Case) -> dict[str, Any]:
     return {
         "name": case.name,
         "operators": case.operator_names,
@@ -94,11 +118,11 @@ def _described(case: Case) -> dict[str, Any]:
     }
 
 
-def _missing(error: Exception) -> str:
+def _missing_text(error: Exception) -> str:
     return f"this interpreter lacks a package that the wheel imports: {error}"
 
 
-def _told(error: Exception) -> str:
+def _error_text(error: Exception) -> str:
     """The error, and the line of the case that led to it."""
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if Path(frame.filename).parent.name == "cases"]

@@ -1,4 +1,4 @@
-"""What a caller may choose for a smoke run."""
+"""The options of a smoke run."""
 
 import argparse
 import math
@@ -13,7 +13,7 @@ COMPILE_BACKENDS = ("inductor", "aot_eager")
 
 
 class UsageError(ValueError):
-    """An option cannot be acted on."""
+    """An option has an invalid value."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +44,7 @@ def _interpreter(given: str | os.PathLike[str]) -> str:
     found = shutil.which(path / "bin/python" if path.is_dir() else path)
     if found is None:
         raise UsageError(f"--python: {given} is neither a program nor a virtual environment")
-    return str(Path(found).absolute())  # not resolved: a link's own place names its environment
+    return str(Path(found).absolute())  # resolving the link would leave the virtual environment
 
 
 def add_smoke_options(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from .report import STATUSES, CaseResult, CheckResult, Run, SmokeReport, Timing
 
-# A crashed kernel's last words must not steer a terminal or break an XML parser.
+# The output of a crashed kernel must not control a terminal or break an XML parser.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _MOST_NAMED = 3
 
@@ -56,12 +56,12 @@ def _summary(report: SmokeReport, run: Run) -> Iterator[str]:
 
 
 def _waivers(run: Run) -> Iterator[str]:
-    excused: dict[CheckResult, dict[str, None]] = {}
+    waived: dict[CheckResult, dict[str, None]] = {}
     for case in run.cases:
         for check in case.checks:
             if check.status == "waived":
-                excused.setdefault(check, {})[case.case] = None
-    for check, names in excused.items():
+                waived.setdefault(check, {})[case.case] = None
+    for check, names in waived.items():
         who = ", ".join(names) if len(names) <= _MOST_NAMED else f"{len(names)} cases"
         yield f"{check.name} is waived for {who}: {' '.join(check.detail.split())}"
 
@@ -86,5 +86,5 @@ def _columns(rows: Sequence[Sequence[str]]) -> Iterator[str]:
 
 
 def _quoted(text: str) -> str:
-    # The bar keeps a line from being read as a CI runner's command.
+    # The bar keeps a line from being read as a command to a CI runner.
     return textwrap.indent(text, "  | ")

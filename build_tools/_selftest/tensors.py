@@ -1,4 +1,4 @@
-"""Tensors inside nested arguments and results: finding, copying and spoiling them."""
+"""Tensors inside nested arguments and results: finding, copying and overwriting them."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -9,20 +9,20 @@ from torch import Tensor
 _ALL_ONES = 0xFF  # a NaN in the usual floating types
 
 
-def leaves(value: Any, label: str = "") -> Iterator[tuple[str, Any]]:
-    """Everything that is no list, tuple or dict, under a name such as `cache[1]`."""
+def leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value that is not a list, tuple or dict, with a name such as `cache[1]`."""
     if isinstance(value, Mapping):
         for key, item in value.items():
-            yield from leaves(item, f"{label}[{key!r}]" if label else str(key))
+            yield from leaves(item, f"{name}[{key!r}]" if name else str(key))
     elif isinstance(value, list | tuple):
         for index, item in enumerate(value):
-            yield from leaves(item, f"{label}[{index}]")
+            yield from leaves(item, f"{name}[{index}]")
     else:
-        yield label, value
+        yield name, value
 
 
-def tensors_in(value: Any, label: str = "") -> dict[str, Tensor]:
-    return {name: leaf for name, leaf in leaves(value, label) if isinstance(leaf, Tensor)}
+def tensors_in(value: Any, name: str = "") -> dict[str, Tensor]:
+    return {path: leaf for path, leaf in leaves(value, name) if isinstance(leaf, Tensor)}
 
 
 def mapped(value: Any, change: Callable[[Tensor], Any]) -> Any:
@@ -43,7 +43,7 @@ def share_storage(first: Tensor, second: Tensor) -> bool:
 
 
 def element_bytes(tensor: Tensor) -> Tensor:
-    """A copy of the elements' bits, for comparing NaNs and any dtype alike."""
+    """A copy of the elements' bits, so that NaNs and any dtype can be compared."""
     return tensor.detach().clone(memory_format=torch.contiguous_format).view(-1).view(torch.uint8)
 
 
@@ -55,33 +55,33 @@ def copied(value: Any, device: torch.device) -> Any:
         address = tensor.untyped_storage().data_ptr()
         if address not in storages:
             storages[address] = storage_bytes(tensor).to(device, copy=True)
-        return _laid_over(storages[address], tensor, 0)
+        return _view_like(storages[address], tensor, 0)
 
     return mapped(value, copy)
 
 
-def shifted(tensor: Tensor) -> Tensor:
-    """A copy that starts one element later in its storage."""
-    old = storage_bytes(tensor)
-    new = old.new_zeros(old.numel() + tensor.element_size())
-    new[tensor.element_size() :] = old
-    return _laid_over(new, tensor, 1)
+def with_one_shifted(arguments: Any, name: str) -> Any:
+    """Replaces one tensor by a copy that starts one element later in its storage."""
+    chosen = tensors_in(arguments)[name]
+    old = storage_bytes(chosen)
+    moved = _view_like(torch.cat([old.new_zeros(chosen.element_size()), old]), chosen, 1)
+    return mapped(arguments, lambda tensor: moved if tensor is chosen else tensor)
 
 
-def _laid_over(memory: Tensor, like: Tensor, shift: int) -> Tensor:
+def _view_like(memory: Tensor, like: Tensor, shift: int) -> Tensor:
     view = torch.empty(0, dtype=like.dtype, device=memory.device)
     offset = like.storage_offset() + shift
     return view.set_(memory.untyped_storage(), offset, like.shape, like.stride())
 
 
 def blank(arguments: Any) -> None:
-    """Make them useless but harmless: NaN for numbers, and zero for what may be an index."""
+    """Fills floating tensors with NaN, and others with zero, which is safe as an index."""
     for tensor in tensors_in(arguments).values():
         storage_bytes(tensor).fill_(_ALL_ONES if tensor.is_floating_point() else 0)
 
 
 def poison(results: Any) -> None:
-    """The allocator hands this memory out again, and a right answer must not be waiting in it."""
+    """The allocator reuses this memory, so a correct result must not be left in it."""
     for tensor in tensors_in(results, "result").values():
         storage_bytes(tensor).fill_(_ALL_ONES)
 

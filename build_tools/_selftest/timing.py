@@ -1,4 +1,4 @@
-"""Times a call. On a GPU it replays a CUDA graph, so that the host's noise stays out."""
+"""Times a call. On a GPU it replays a CUDA graph, so that host time does not count."""
 
 import time
 from collections.abc import Callable
@@ -32,7 +32,7 @@ class Stopwatch:
         self._steps = max(1, round(_ROUND_SECONDS / (self._seconds(4) / 4)))
 
     def seconds_per_call(self) -> float:
-        self._seconds(max(1, self._steps // 4))  # the other wheel has had the caches meanwhile
+        self._seconds(max(1, self._steps // 4))  # warm the caches after the other wheel's turn
         return self._seconds(self._steps) / (self._steps * self._calls)
 
     def _seconds(self, steps: int) -> float:

@@ -1,4 +1,4 @@
-"""One case on one device: its inputs, what it should give, and what a call gave."""
+"""One case on one device: its inputs, its expected results, and its actual results."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -23,7 +23,7 @@ class CheckFailedError(Exception):
 
 
 class NotRunError(Exception):
-    """This machine cannot make the check."""
+    """This machine cannot run the check."""
 
 
 @dataclass(frozen=True)
@@ -66,15 +66,10 @@ class Trial:
         return getattr(self.runtime, f"{self.device.type.upper()}Graph")()
 
     def changed(self, arguments: Arguments) -> list[str]:
-        """The names of the tensors that no longer hold the inputs."""
-        now = tensors.tensors_in(arguments)
-        return [
-            name
-            for name, before in tensors.tensors_in(self.inputs).items()
-            if not torch.equal(
-                tensors.element_bytes(before), tensors.element_bytes(now[name]).cpu()
-            )
-        ]
+        """The names of the tensors that no longer equal the inputs."""
+        before, now = tensors.tensors_in(self.inputs), tensors.tensors_in(arguments)
+        bits = tensors.element_bytes
+        return [name for name in before if not bits(before[name]).equal(bits(now[name]).cpu())]
 
     @functools.cached_property
     def expected(self) -> Outcome:
@@ -83,9 +78,7 @@ class Trial:
         after = tensors.tensors_in(arguments)
         expected = Outcome(returned, {name: after[name] for name in self.changed(arguments)})
         if not any(_has_content(part) for part in expected.parts().values()):
-            raise ValueError(
-                "the reference returns nothing and writes nothing, so it proves nothing"
-            )
+            raise ValueError("the reference returns and writes nothing, so the case proves nothing")
         return expected
 
     @functools.cached_property
@@ -96,7 +89,7 @@ class Trial:
         return self.collect(call(**arguments), arguments)
 
     def collect(self, returned: Any, arguments: Arguments) -> Outcome:
-        """Read the results in the order of the current stream, then spoil them."""
+        """Read the results in the order of the current stream, then overwrite them."""
         given = tensors.tensors_in(arguments)
         written = {name: given[name] for name in self.expected.written}
         outcome = Outcome(*tensors.mapped((returned, written), lambda t: t.to(_CPU, copy=True)))
@@ -109,7 +102,7 @@ class Trial:
         actual, expected = outcome.parts(), self.expected.parts()
         if actual.keys() != expected.keys():
             raise CheckFailedError(
-                f"{when}the call gives {', '.join(actual)}, but the reference {', '.join(expected)}"
+                f"{when}the call gives {', '.join(actual)}, not {', '.join(expected)}"
             )
         errors = []
         for name, tolerance in self._tolerances().items():

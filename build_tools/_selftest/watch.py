@@ -1,4 +1,4 @@
-"""Sees each call of the wheel's operators, however deep in its Python the call is made."""
+"""Intercepts each call of the wheel's operators, also from inside the wheel's own Python code."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -12,7 +12,7 @@ from . import tensors
 from .record import Record
 
 Problem = tuple[str, str]  # its kind and its text
-# Runs one operator, and returns its results with what is wrong about them.
+# Runs one operator, and returns its results and the problems that it found.
 Inspector = Callable[[Any, Sequence[Any], Mapping[str, Any]], tuple[Any, list[Problem]]]
 
 _ADVICE_FOR_PYBIND = {"write": "list it in `mutates`", "alias": "list it in `aliases`"}
@@ -53,7 +53,7 @@ class Watch(TorchDispatchMode):
 def against_schema(
     operator: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> tuple[Any, list[Problem]]:
-    """Undeclared writes, and results that are an argument without saying so."""
+    """Undeclared writes, and results that alias an argument without the schema saying so."""
     declared = {argument.name: argument.alias_info for argument in operator._schema.arguments}
     given = {**dict(zip(declared, args, strict=False)), **kwargs}
     writable = {n: v for n, v in given.items() if declared[n] and declared[n].is_write}
@@ -96,42 +96,35 @@ def against_fake(
 ) -> tuple[Any, list[Problem]]:
     """Where the fake implementation and the kernel disagree about the results."""
     results = operator(*args, **kwargs)
-    mode = FakeTensorMode(allow_fallback_kernels=False, shape_env=_shape_env())
+    # Imported here because it is slow. It lets a fake leave a size open, with `new_dynamic_size`.
+    from torch.fx.experimental.symbolic_shapes import ShapeEnv
+
+    mode = FakeTensorMode(allow_fallback_kernels=False, shape_env=ShapeEnv())
     fake_args, fake_kwargs = tensors.mapped(
         (args, kwargs), lambda tensor: mode.from_tensor(tensor, static_shapes=True)
     )
     try:
         with mode:
-            promised = dict(tensors.leaves(operator(*fake_args, **fake_kwargs), "result"))
+            fake = dict(tensors.leaves(operator(*fake_args, **fake_kwargs), "result"))
     except Exception as error:
         return results, [("fake", f"fails on fake tensors: {type(error).__name__}: {error}")]
     real = dict(tensors.leaves(results, "result"))
-    if real.keys() != promised.keys():
-        return results, [("fake", f"returns {', '.join(real)}, but its fake {', '.join(promised)}")]
+    if real.keys() != fake.keys():
+        return results, [("fake", f"returns {', '.join(real)}, but its fake {', '.join(fake)}")]
+    wrong = (name for name in real if not _matches(real[name], fake[name]))
     return results, [
-        (
-            "fake",
-            f"gives {name} as {_layout(real[name])}, but its fake as {_layout(promised[name])}",
-        )
-        for name in real
-        if not _keeps_promise(real[name], promised[name])
+        ("fake", f"gives {name} as {_layout(real[name])}, but its fake as {_layout(fake[name])}")
+        for name in wrong
     ]
 
 
-def _shape_env() -> Any:
-    """Lets a fake leave a size open, with `torch.library.get_ctx().new_dynamic_size()`."""
-    from torch.fx.experimental.symbolic_shapes import ShapeEnv
-
-    return ShapeEnv()
-
-
-def _keeps_promise(real: Any, promised: Any) -> bool:
-    if not (isinstance(real, Tensor) and isinstance(promised, Tensor)):
-        return not isinstance(real, Tensor) and not isinstance(promised, Tensor)
-    if (real.dtype, real.device, real.dim()) != (promised.dtype, promised.device, promised.dim()):
+def _matches(real: Any, fake: Any) -> bool:
+    if not (isinstance(real, Tensor) and isinstance(fake, Tensor)):
+        return not isinstance(real, Tensor) and not isinstance(fake, Tensor)
+    if (real.dtype, real.device, real.dim()) != (fake.dtype, fake.device, fake.dim()):
         return False
-    pairs = list(zip(real.shape, promised.shape, strict=True))
-    strides = zip(real.shape, real.stride(), promised.stride(), strict=True)
+    pairs = list(zip(real.shape, fake.shape, strict=True))
+    strides = zip(real.shape, real.stride(), fake.stride(), strict=True)
     pairs += [(step, other) for size, step, other in strides if size > 1 and real.numel()]
     return all(number == other for number, other in pairs if isinstance(other, int))
 
@@ -139,6 +132,5 @@ def _keeps_promise(real: Any, promised: Any) -> bool:
 def _layout(value: Any) -> str:
     if not isinstance(value, Tensor):
         return repr(value)
-    return (
-        f"{value.dtype} {list(value.shape)} with strides {list(value.stride())} on {value.device}"
-    )
+    shape, strides = list(value.shape), list(value.stride())
+    return f"{value.dtype} {shape} with strides {strides} on {value.device}"

@@ -19,10 +19,12 @@ _PR_SET_PDEATHSIG = 1
 
 
 def main() -> int:
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)  # a hung kernel must not linger
+    ctypes.CDLL(None).prctl(
+        _PR_SET_PDEATHSIG, signal.SIGKILL
+    )  # a hung kernel must die with its parent
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     faulthandler.enable(all_threads=False)
-    # What a case or a kernel prints goes to the log, and it has nothing to read.
+    # Keep the two pipes private: a case reads from /dev/null, and prints to the log.
     requests, replies = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
@@ -30,15 +32,15 @@ def main() -> int:
     def reply(message: Mapping[str, Any]) -> None:
         print("\0" + json.dumps(message), file=replies, flush=True)
 
-    opening = json.loads(requests.readline())
+    first = json.loads(requests.readline())
     python = {"python": platform.python_version()}
     if importlib.util.find_spec("torch") is None:
-        reply({**python, "problem": "it has no torch. Name another interpreter with --python."})
+        reply({**python, "problem": "it has no torch. Choose another interpreter with --python."})
         return 0
 
     from .session import Session
 
-    session = Session(Installed.at(Path(opening["wheel"])), Path(opening["cases"]))
+    session = Session(Installed.at(Path(first["wheel"])), Path(first["cases"]))
     reply({**python, **session.survey()})
     for line in requests:
         sys.stdout.flush()

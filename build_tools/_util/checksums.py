@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from build_tools._util.cache import COMPLETE, Cache
@@ -18,13 +18,17 @@ _EXECUTABLE = "+x"
 
 
 def checked_folder(
-    cache: Cache, kind: str, name: str, fill: Callable[[Path], None]
+    cache: Cache, kind: str, name: str, fill: Callable[[Path], None], known: Mapping[str, str] = {}
 ) -> tuple[Path, dict[str, str]]:
-    """`Cache.folder`, filled again if it is damaged. Also gives the SHA-256 of each file."""
+    """`Cache.folder`, filled again if it is damaged. Also gives the SHA-256 of each file.
+
+    `known` has the SHA-256 of files that `fill` writes and that the caller has hashed already.
+    """
 
     def fill_and_record(folder: Path) -> None:
         fill(folder)
-        write_checked_json(folder / _CHECKSUMS, checksums(folder, _is_content))
+        hashes = {p: known.get(p) or checksum(entry) for p, entry in walk(folder, _is_content)}
+        write_checked_json(folder / _CHECKSUMS, hashes)
 
     found = intact_checksums(cache, kind, name)
     folder = cache.folder(kind, name, fill_and_record)

@@ -1,5 +1,6 @@
 """Wheels that were built before, found by a hash of everything that went into them."""
 
+import functools
 import json
 import shutil
 import zlib
@@ -15,7 +16,8 @@ from build_tools._plan.model import Plan
 from build_tools._toolchains.model import Toolchain
 from build_tools._util.cache import Cache
 from build_tools._util.checksums import checked_folder, intact_checksums
-from build_tools._util.files import fingerprint, sha256
+from build_tools._util.files import file_sha256, fingerprint, sha256
+from build_tools._util.log import log
 from build_tools._util.tool_files import tool_fingerprint
 from build_tools._wheel.inputs import input_files
 
@@ -31,11 +33,17 @@ class Finished:
     schemas: tuple[str, ...]
     patches: tuple[PatchResult, ...]
     warnings: tuple[str, ...]
+    known_sha256: str | None = None
+
+    @functools.cached_property
+    def sha256(self) -> str:
+        return self.known_sha256 or file_sha256(self.wheel)
 
 
 def key_of(plan: Plan, series: Sequence[Patch], toolchain: Toolchain) -> str | None:
-    """None if something that no hash covers goes into the wheel."""
+    """None if the wheel depends on something that has no hash."""
     if toolchain.origin != "provisioned" or plan.op_package:
+        log.debug("not caching the wheel, because the machine's own compilers build it")
         return None
     sources = plan.sources
     own = {path: (sha256(f.content), f.mode) for path, f in input_files(plan, series).items()}
@@ -48,13 +56,15 @@ def key_of(plan: Plan, series: Sequence[Patch], toolchain: Toolchain) -> str | N
 
 
 def recall(key: str, cache: Cache) -> Finished | None:
-    if not intact_checksums(cache, KIND, key):
+    if not (hashes := intact_checksums(cache, KIND, key)):
+        log.debug("building the wheel, because the cache has none for these inputs (%s)", key)
         return None
     folder = cache.root / KIND / key
+    log.debug("reusing the wheel in %s, because it has the same inputs", folder)
     about = json.loads((folder / _ABOUT).read_bytes())
-    patches = (PatchResult(**p | {"files": tuple(p["files"])}) for p in about["patches"])
-    schemas, warnings = tuple(about["schemas"]), tuple(about["warnings"])
-    return Finished(folder / about["wheel"], folder / _LOG, schemas, tuple(patches), warnings)
+    patches = tuple(PatchResult(**p | {"files": tuple(p["files"])}) for p in about["patches"])
+    name, schemas, warnings = about["wheel"], tuple(about["schemas"]), tuple(about["warnings"])
+    return Finished(folder / name, folder / _LOG, schemas, patches, warnings, hashes[name])
 
 
 def keep(key: str, finished: Finished, cache: Cache) -> None:
@@ -64,4 +74,4 @@ def keep(key: str, finished: Finished, cache: Cache) -> None:
         about = {**asdict(finished), "wheel": finished.wheel.name, "log": _LOG}
         (folder / _ABOUT).write_text(json.dumps(about))
 
-    checked_folder(cache, KIND, key, fill)
+    checked_folder(cache, KIND, key, fill, known={finished.wheel.name: finished.sha256})

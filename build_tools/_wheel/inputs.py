@@ -1,4 +1,4 @@
-"""A recipe with its own files and patches, as a workspace that names nothing of this machine."""
+"""The recipe, its own files and its patches, as a workspace without local paths or credentials."""
 
 import io
 import os
@@ -61,7 +61,7 @@ def inputs_archive(plan: Plan, series: Sequence[Patch]) -> bytes:
 
 
 def extract_input(archive: zipfile.ZipFile, member: zipfile.ZipInfo, workspace: Path) -> None:
-    """With its mode, and its own name if that is not UTF-8."""
+    """Restores the file's mode, and its original name if that is not UTF-8."""
     path = Path(archive.extract(member, workspace))
     if is_executable(member.external_attr >> 16):
         path.chmod(0o755)

@@ -16,6 +16,10 @@ from build_tools._util.files import File, is_executable, replacing
 from build_tools._version import __version__
 from build_tools._wheel.archive import record_hash
 
+_WHEEL_FIELDS = (
+    f"Wheel-Version: 1.0\nGenerator: kernel-wheels {__version__}\nRoot-Is-Purelib: false\n"
+)
+
 
 def seal(
     draft: Path,
@@ -24,7 +28,7 @@ def seal(
     extra_info: Mapping[str, bytes],
     out: Path,
 ) -> Path:
-    """Members are sorted and undated, so the same files give the same bytes."""
+    """Files are sorted and have no date, so the same files give the same bytes."""
     major, minor = glibc
     tag = f"py3-none-manylinux_{major}_{minor}_{platform.machine()}"
     name = "-".join(draft.name.split("-")[:2])
@@ -37,7 +41,7 @@ def seal(
         }
     members |= extra
     members |= {info + path: File(content) for path, content in extra_info.items()}
-    members[info + "WHEEL"] = File(_wheel_file(tag))
+    members[info + "WHEEL"] = File(f"{_WHEEL_FIELDS}Tag: {tag}\n".encode())
     del members[info + "RECORD"]
     members = dict(sorted(members.items(), key=lambda item: (item[0].startswith(info), item[0])))
     members[info + "RECORD"] = File(_record_file(members, info + "RECORD"))
@@ -45,21 +49,10 @@ def seal(
     with replacing(wheel) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         for path, file in members.items():
             entry = zipfile.ZipInfo(path)
-            entry.external_attr = (
-                stat.S_IFREG | (0o755 if path.endswith(".so") else file.mode)
-            ) << 16
+            mode = 0o755 if path.endswith(".so") else file.mode
+            entry.external_attr = (stat.S_IFREG | mode) << 16
             archive.writestr(entry, file.content, zipfile.ZIP_DEFLATED)
     return wheel
-
-
-def _wheel_file(tag: str) -> bytes:
-    fields = {
-        "Wheel-Version": "1.0",
-        "Generator": f"kernel-wheels {__version__}",
-        "Root-Is-Purelib": "false",
-        "Tag": tag,
-    }
-    return "".join(f"{name}: {value}\n" for name, value in fields.items()).encode()
 
 
 def _record_file(members: Mapping[str, File], own_path: str) -> bytes:

@@ -1,4 +1,4 @@
-"""What the index knows of each wheel: its audit, and the smoke reports that name its hash."""
+"""What the index stores about each wheel: facts from its audit, and its smoke results."""
 
 import json
 import re
@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.utils import parse_wheel_filename
 
 from build_tools._audit.audit import audit_contents
 from build_tools._audit.claims import check_file_name
 from build_tools._util.errors import BuildError, InputError
+from build_tools._util.log import log
 from build_tools._util.reporter import Reporter
 from build_tools._util.text import read_user_text
 from build_tools._wheel.contents import read_contents
@@ -22,7 +23,7 @@ _VARIANT = re.compile(r"(?!(files|index\.html|catalog\.json)$)[a-z][a-z0-9.-]*")
 
 
 @dataclass(frozen=True)
-class Smoked:
+class SmokeResult:
     arch: str
     status: str  # passed or failed
     device: str
@@ -31,7 +32,7 @@ class Smoked:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Listed:
+class IndexedWheel:
     filename: str
     project: str
     version: str
@@ -45,33 +46,33 @@ class Listed:
     devices: list[str]
 
 
-def describe_wheel(wheel: Path) -> Listed:
+def describe_wheel(wheel: Path) -> IndexedWheel:
     try:
         project, version, _, _ = parse_wheel_filename(wheel.name)
-    except (InvalidWheelFilename, ValueError) as error:
-        raise InputError(f"{wheel} is not named as a wheel must be: {error}") from error
+    except ValueError as error:
+        raise InputError(f"{wheel} does not have a valid wheel file name: {error}") from error
     contents = read_contents(wheel, with_sha256=True)
     if problems := "".join(f"\n  {finding.message}" for finding in check_file_name(contents)):
         raise BuildError(
             f"the name of {wheel} disagrees with its metadata, so nothing was published. "
-            f"Build it again in place of renaming it:{problems}"
+            f"Build it again instead of renaming it:{problems}"
         )
     report = audit_contents(contents)
     if report.errors:
         raise BuildError(f"{wheel} fails its audit, so nothing was published:{report.error_lines}")
     variant = contents.record["variant"]["name"] if contents.record else ""
+    if not _VARIANT.fullmatch(variant):
+        log.debug("%s goes under %r, because it records no variant", wheel.name, FOREIGN_VARIANT)
+        variant = FOREIGN_VARIANT
     metadata = (contents.info("METADATA") or b"").decode(errors="surrogateescape")
     fields = contents.headers("METADATA")
-    torch = (
-        text
-        for text in map(str, fields.get_all("Requires-Dist", []))
-        if re.match(r"torch\b(?![-_.])", text)
-    )
-    return Listed(
+    requirements = map(str, fields.get_all("Requires-Dist", []))
+    torch = (text for text in requirements if re.match(r"torch\b(?![-_.])", text))
+    return IndexedWheel(
         filename=wheel.name,
         project=project,
         version=str(version),
-        variant=variant if _VARIANT.fullmatch(variant) else FOREIGN_VARIANT,
+        variant=variant,
         sha256=contents.sha256,
         size=report.size,
         metadata=metadata,
@@ -82,25 +83,24 @@ def describe_wheel(wheel: Path) -> Listed:
     )
 
 
-def smoke_results(files: Iterable[Path], reporter: Reporter) -> Iterator[tuple[str, Smoked]]:
-    """By the wheel's hash. What did not run is no result."""
+def smoke_results(files: Iterable[Path], reporter: Reporter) -> Iterator[tuple[str, SmokeResult]]:
+    """Each with its wheel's SHA-256. Cases that did not run give no result."""
     for file in files:
         try:
             report = json.loads(read_user_text(file, limit_mib=64))
             if isinstance(report, dict) and report.get("sha256"):
-                yield from [
-                    (str(report["sha256"]), r) for run in report["runs"] for r in _results(run)
-                ]
+                results = [result for run in report["runs"] for result in _results(run)]
+                yield from ((str(report["sha256"]), result) for result in results)
         except (InputError, ValueError, KeyError, TypeError, RecursionError) as error:
-            reporter.warn(f"{file} is passed over, since it is no whole smoke report: {error}")
+            reporter.warn(f"{file} is skipped, because it is not a complete smoke report: {error}")
 
 
-def _results(run: dict[str, Any]) -> Iterator[Smoked]:
-    begun = [case for case in run["cases"] if case["checks"]]
-    for arch, device in dict.fromkeys((case["arch"], case["device"]) for case in begun):
-        statuses = [case["status"] for case in begun if case["arch"] == arch]
-        status = (
-            "failed" if "failed" in statuses else "passed" if {*statuses} == {"passed"} else None
-        )
-        if status:
-            yield Smoked(str(arch), status, str(device), str(run["torch"]), statuses.count(status))
+def _results(run: dict[str, Any]) -> Iterator[SmokeResult]:
+    started = [case for case in run["cases"] if case["checks"]]
+    for arch, device in dict.fromkeys((case["arch"], case["device"]) for case in started):
+        statuses = [case["status"] for case in started if case["arch"] == arch]
+        status = "failed" if "failed" in statuses else "passed"
+        if status == "failed" or set(statuses) == {"passed"}:
+            yield SmokeResult(
+                str(arch), status, str(device), str(run["torch"]), statuses.count(status)
+            )

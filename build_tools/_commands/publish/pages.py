@@ -9,20 +9,20 @@ from urllib.parse import quote
 
 from packaging.version import Version
 
-from build_tools._commands.publish.catalog import Listed, Smoked
+from build_tools._commands.publish.catalog import IndexedWheel, SmokeResult
 
 FILES = "files"
 _API = {"api-version": "1.1"}
 
 
-def metadata_of(wheel: Listed) -> bytes:
+def metadata_of(wheel: IndexedWheel) -> bytes:
     return wheel.metadata.encode(errors="surrogateescape")
 
 
 def pages(
-    wheels: Sequence[Listed], smoked: Mapping[str, Sequence[Smoked]]
+    wheels: Sequence[IndexedWheel], smoked: Mapping[str, Sequence[SmokeResult]]
 ) -> Iterator[tuple[str, str]]:
-    """A project's page comes before the lists that lead to it."""
+    """Paths and texts. A project's page comes before the lists that link to it."""
     import jinja2
 
     templates = jinja2.Environment(
@@ -32,32 +32,28 @@ def pages(
         trim_blocks=True,
         lstrip_blocks=True,
     )
+
+    def both_formats(folder: str, template: str, data: object) -> Iterator[tuple[str, str]]:
+        yield f"{folder}/index.json", json.dumps(data, indent=1)
+        yield f"{folder}/index.html", templates.get_template(template).render(data)
+
     newest_first = sorted(wheels, key=lambda wheel: Version(wheel.version), reverse=True)
-    variants: dict[str, dict[str, list[Listed]]] = {}
+    variants: dict[str, dict[str, list[IndexedWheel]]] = {}
     for wheel in sorted(newest_first, key=lambda wheel: (wheel.variant, wheel.project)):
         variants.setdefault(wheel.variant, {}).setdefault(wheel.project, []).append(wheel)
     for variant, projects in variants.items():
         for name, listed in projects.items():
             versions = list(dict.fromkeys(wheel.version for wheel in listed))
-            project = {
-                "meta": _API,
-                "name": name,
-                "versions": versions,
-                "files": list(map(_file, listed)),
-            }
-            yield f"{variant}/{name}/index.json", json.dumps(project, indent=1)
-            yield (
-                f"{variant}/{name}/index.html",
-                templates.get_template("project.html").render(project),
-            )
+            files = list(map(_file, listed))
+            project = {"meta": _API, "name": name, "versions": versions, "files": files}
+            yield from both_formats(f"{variant}/{name}", "project.html", project)
         root = {"meta": _API, "projects": [{"name": name} for name in projects]}
-        yield f"{variant}/index.json", json.dumps(root, indent=1)
-        yield f"{variant}/index.html", templates.get_template("variant.html").render(root)
+        yield from both_formats(variant, "variant.html", root)
     overview = templates.get_template("overview.html")
     yield "index.html", overview.render(variants=variants, smoked=smoked, files=FILES)
 
 
-def _file(wheel: Listed) -> dict[str, Any]:
+def _file(wheel: IndexedWheel) -> dict[str, Any]:
     return {
         "filename": wheel.filename,
         "url": f"../../{FILES}/{quote(wheel.filename)}",

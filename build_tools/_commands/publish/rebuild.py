@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from build_tools._build import provision
 from build_tools._commands.build.build import build_planned
@@ -22,6 +22,7 @@ from build_tools._sources.git_remote import absolute_url
 from build_tools._sources.tree import Tree
 from build_tools._util.cache import Cache
 from build_tools._util.errors import InputError
+from build_tools._util.log import log
 from build_tools._util.reporter import Reporter
 from build_tools._version import __version__
 from build_tools._wheel.archive import open_wheel
@@ -33,7 +34,7 @@ from build_tools._wheel.inputs import INPUTS_FILE, LOCAL_SOURCE, extract_input
 class Rebuild:
     sha256: str
     rebuilt_sha256: str
-    differing: tuple[str, ...]  # members; none may differ although the bytes do, with another zlib
+    differing: tuple[str, ...]  # files in the wheel; empty if only the compression differs
     hints: tuple[str, ...]
 
     @property
@@ -53,7 +54,7 @@ def rebuild(
     jobs: int | None = None,
     reporter: Reporter | None = None,
 ) -> Rebuild:
-    """`source` says where the fork is, if it was local. `options` only steer fetching."""
+    """`source` is where a local fork is now. Only `offline` and `cache` of `options` apply."""
     wheel, reporter = Path(wheel), reporter or Reporter()
     original = read_contents(wheel, with_sha256=True, keep=INPUTS_FILE)
     record, inputs = original.record, original.info(INPUTS_FILE)
@@ -101,17 +102,18 @@ def _recorded_recipe(inputs: bytes, scratch: Path) -> Recipe:
 
 def _recorded_options(record: Record, recipe: Recipe, given: Options) -> Options:
     archs = record["variant"]["archs"]
-    is_system = record["toolchain"]["origin"] == "system"
+    toolchain: Literal["provisioned", "auto", "system"] = "provisioned"
+    if record["toolchain"]["origin"] == "system":
+        toolchain = "auto" if record["toolchain"]["packages"] else "system"
+    log.debug("using --toolchain %s, because the wheel was built that way", toolchain)
     return Options(
         arch=",".join(archs) if archs else None,
         cuda=record["cuda"],
         policy="family" if record["policy"] == "family" else "native",
         features=dict(record["features"]),
-        toolchain=("auto" if record["toolchain"]["packages"] else "system")
-        if is_system
-        else "provisioned",
+        toolchain=toolchain,
         label="never" if record["version"] == recipe.wheel.version else "always",
-        reuse="none",  # a cache would only hand back what is to be proved
+        reuse="none",  # a cached result would prove nothing
         offline=given.offline,
         cache=given.cache,
     )
@@ -129,7 +131,9 @@ def _fork(recipe: Recipe, given: str | None, cache: Cache) -> Tree:
     if given is None and LOCAL_SOURCE in (source.git, source.path):
         raise InputError("the wheel was built from a local source. Say where it is with --source.")
     if given is not None and source.pypi:
-        raise InputError("--source: the wheel was built from an archive, which its hash finds")
+        raise InputError(
+            "--source: the wheel was built from an archive, which is found by its hash"
+        )
     if given is not None:
         place = absolute_url(given, Path.cwd())
         source = replace(source, git=source.git and place, path=source.path and place)
@@ -140,6 +144,6 @@ def _hints(built_by: str, options: Options, differing: list[str]) -> Iterator[st
     if built_by != f"kernel-wheels {__version__}":
         yield f"it was built by {built_by}, and this is kernel-wheels {__version__}"
     if options.toolchain != "provisioned":
-        yield "it was built with a machine's own compilers, which no record pins"
+        yield "it was built with a machine's own compilers, which the wheel does not pin"
     if not differing:
-        yield "every member is the same; only the packing differs, as it does with another zlib"
+        yield "all files are the same; only the compression differs, as it does with another zlib"

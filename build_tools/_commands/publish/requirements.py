@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 _PROJECT = Path(__file__).resolve().parents[3] / "pyproject.toml"
-# In a checkout they are the project's; in an sdist that carries the tool, the build system's.
+# A checkout lists them as dependencies. An sdist that carries the tool lists them as `requires`.
 _LISTS = (
     r'name = "kernel-wheels".*?\ndependencies = (\[.*?\n\])',
     r'requires = (\[.*?\])\nbuild-backend = "build_tools',
@@ -18,8 +18,5 @@ def tool_requirements() -> list[str]:
     for pattern in _LISTS:
         if listed := re.search(pattern, text, re.DOTALL):
             return list(ast.literal_eval(listed[1]))
-    return [
-        text
-        for text in importlib.metadata.requires("kernel-wheels") or ()
-        if "extra ==" not in text
-    ]
+    installed = importlib.metadata.requires("kernel-wheels") or ()
+    return [text for text in installed if "extra ==" not in text]

@@ -1,4 +1,4 @@
-"""A recipe as a source package with its patched fork and this tool, and the plan from one."""
+"""Writes a source package with the recipe, its patched fork and this tool, and reads one back."""
 
 import gzip
 import io
@@ -46,14 +46,13 @@ def sdist(
     planned = prepare(recipe, options, reporter)
     plan, fork = planned.plan, planned.plan.sources.fork
     require_unblocked(plan.patches)
-    patches = [asdict(result) for result in planned.applied]
     manifest = {
         "pin": fork.pin,
         "nested": fork.nested,
         "files": fork.files,
         "links": fork.links,
         "executables": sorted(fork.executables),
-        "patches": patches,
+        "patches": [asdict(result) for result in planned.applied],
     }
     licenses = other_licenses(recipe, options.open_cache(reporter))
     system = {
@@ -65,14 +64,11 @@ def sdist(
         "PKG-INFO": _metadata(recipe),
         "pyproject.toml": tomlkit.dumps({"build-system": system}).encode(),
         MANIFEST: json.dumps(manifest).encode(),
-        **(
-            {f"kernels/{recipe.name}/kernel.lock": recipe.lock_path.read_bytes()}
-            if recipe.lock_path.exists()
-            else {}
-        ),
         **{f"licenses/{name}": text for name, text in licenses.items()},
         **{f"build_tools/{path}": content for path, content in tool_files().items()},
     }
+    if recipe.lock_path.exists():
+        texts[f"kernels/{recipe.name}/kernel.lock"] = recipe.lock_path.read_bytes()
     files = {
         **{path: File(text) for path, text in texts.items()},
         **input_files(plan, planned.series),
@@ -84,10 +80,10 @@ def sdist(
 
 
 def planned_from_sdist(root: Path, options: Options, reporter: Reporter) -> Planned:
-    """Neither git nor the network is asked for anything."""
+    """This needs neither git nor the network."""
     recipe = load_recipe(recipe_names(root)[0], root)
     manifest = json.loads((root / MANIFEST).read_bytes())
-    # Links and modes come from the manifest, since installers differ on those in archives.
+    # Links and modes come from the manifest, because installers unpack them in different ways.
     fork = replace(
         read_files(root / "source", manifest["files"], manifest["links"]),
         pin=manifest["pin"],

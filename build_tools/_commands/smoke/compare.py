@@ -1,6 +1,6 @@
 """Times the same cases on two wheels, in turn.
 
-The two share their operators' names, so each lives in its own process. Only one runs at a time.
+The two share their operators' names, so each runs in its own process. Only one runs at a time.
 """
 
 import statistics
@@ -12,7 +12,7 @@ from build_tools._selftest.installed import Installed
 from build_tools._selftest.report import Run, Timing
 from build_tools._selftest.runner import devices_by_arch
 
-# Where a process's memory happens to lie moves its times, so no one process decides.
+# Times vary with the memory layout of a process, so several processes are measured.
 _PROCESS_PAIRS = 3
 _ROUNDS = 8
 
@@ -23,13 +23,13 @@ class _Samples:
     arch: str
     old: list[float] = field(default_factory=list)
     new: list[float] = field(default_factory=list)
-    ending: Timing | None = None  # set if it could not be timed
+    problem: Timing | None = None  # set if it could not be timed
 
 
 def compare_speed(
     run: Run, new: Installed, old: Installed, timeout: float, threshold: float
 ) -> tuple[Timing, ...]:
-    """Of the cases that passed. Both wheels run the new wheel's cases."""
+    """Times the cases that passed. Both wheels run the new wheel's cases."""
     pending = [_Samples(case.case, case.arch) for case in run.cases if case.status == "passed"]
     for _ in range(_PROCESS_PAIRS if pending else 0):
         with (
@@ -39,8 +39,8 @@ def compare_speed(
             after.launch()
             before.launch()
             for samples in pending:
-                samples.ending = samples.ending or _sample(samples, after, before, new, timeout)
-    return tuple(s.ending or judged(s.case, s.arch, s.old, s.new, threshold) for s in pending)
+                samples.problem = samples.problem or _sample(samples, after, before, new, timeout)
+    return tuple(s.problem or timing_of(s.case, s.arch, s.old, s.new, threshold) for s in pending)
 
 
 def _sample(
@@ -50,9 +50,7 @@ def _sample(
     child = after
     try:
         survey = after.survey()
-        if not next(
-            described["timed"] for described in survey["cases"] if described["name"] == case
-        ):
+        if not any(found["timed"] for found in survey["cases"] if found["name"] == case):
             return Timing(case, arch, "not run", "the case is not timed")
         device = devices_by_arch(new, survey)[arch]["device"]
         turns = [(before, samples.old), (after, samples.new)]
@@ -73,18 +71,13 @@ def _sample(
     return None
 
 
-def judged(
+def timing_of(
     case: str, arch: str, old: Sequence[float], new: Sequence[float], threshold: float
 ) -> Timing:
     ratio = statistics.median(after / before for before, after in zip(old, new, strict=True))
     slower = (ratio - 1) * 100
-    failed = slower > threshold
-    return Timing(
-        case,
-        arch,
-        "failed" if failed else "passed",
-        f"{slower:.1f}% slower, past the threshold of {threshold:g}%" if failed else "",
-        statistics.median(old) * 1e6,
-        statistics.median(new) * 1e6,
-        ratio,
-    )
+    medians = statistics.median(old) * 1e6, statistics.median(new) * 1e6
+    if slower <= threshold:
+        return Timing(case, arch, "passed", "", *medians, ratio)
+    reason = f"{slower:.1f}% slower, past the threshold of {threshold:g}%"
+    return Timing(case, arch, "failed", reason, *medians, ratio)

@@ -27,7 +27,7 @@ def smoke(
     threshold: float = DEFAULT_THRESHOLD,
     reporter: Reporter | None = None,
 ) -> SmokeReport:
-    """A case that fails, or is `threshold` percent slower than in `compare`, raises nothing."""
+    """Check `ok` in the report: a failed case, or one slower than in `compare`, raises no error."""
     options, reporter = options or SmokeOptions(), reporter or Reporter()
     if not 0 <= threshold < math.inf:
         raise InputError(f"--threshold must be a percentage of 0 or more, not {threshold}")
@@ -40,7 +40,7 @@ def smoke(
                 old = _unpack(archive, Path(scratch, "old"))
         if old and old.record["module"] != new.record["module"]:
             raise InputError(
-                f"{compare} holds {old.record['module']}, and {wheel} holds "
+                f"{compare} contains {old.record['module']}, and {wheel} contains "
                 f"{new.record['module']}. Compare two builds of one recipe."
             )
         try:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from build_tools._commands.smoke.compare import judged
+from build_tools._commands.smoke.compare import timing_of
 
 from helpers.workspace import run_cli
 
@@ -15,7 +15,7 @@ ONE_CASE = ("--case", "add_scaled", "--compile-backend", "aot_eager")
 )
 def test_threshold(factor, threshold, status):
     old = [1e-5, 1.1e-5, 0.9e-5]
-    timing = judged("case", "cpu", old, [factor * time for time in old], threshold)
+    timing = timing_of("case", "cpu", old, [factor * time for time in old], threshold)
     assert (timing.status, timing.ratio) == (status, pytest.approx(factor))
     assert timing.old_microseconds == pytest.approx(10)
 
@@ -23,8 +23,8 @@ def test_threshold(factor, threshold, status):
 def test_a_drifting_clock_and_a_few_stalls_decide_nothing():
     old = [1 + 0.1 * turn for turn in range(24)]
     stalled = [time * (9 if turn % 5 == 0 else 1) for turn, time in enumerate(old)]
-    assert judged("case", "cpu", old, stalled, 3).status == "passed"
-    assert judged("case", "cpu", stalled, [1.05 * time for time in old], 3).status == "failed"
+    assert timing_of("case", "cpu", old, stalled, 3).status == "passed"
+    assert timing_of("case", "cpu", stalled, [1.05 * time for time in old], 3).status == "failed"
 
 
 def test_both_wheels_are_timed(wheel_of):

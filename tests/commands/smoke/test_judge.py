@@ -54,7 +54,7 @@ def test_copies_keep_strides_offsets_and_sharing():
     assert (copy["a"].stride(), copy["a"].storage_offset()) == ((6, 2), 6)
     assert tensors.share_storage(copy["a"], copy["b"][0])
     assert not tensors.share_storage(copy["a"], base)
-    moved = tensors.shifted(given["a"])
+    moved = tensors.with_one_shifted(given, "a")["a"]
     assert (moved.storage_offset(), moved.tolist()) == (7, given["a"].tolist())
 
 
