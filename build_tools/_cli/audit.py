@@ -85,11 +85,8 @@ def _compared(comparison: "Comparison") -> Iterator[str]:
 
 
 def _changed(kernel: "KernelChange") -> str:
-    from build_tools._binaries.demangle import demangle
-
     figures = {"size": kernel.size, "registers": kernel.registers, "spills": kernel.spills}
     state = ", ".join(f"{name} {old} to {new}" for name, (old, new) in figures.items())
     if None in kernel.size:
         state = "added" if kernel.size[0] is None else "removed"
-    symbol = kernel.name.replace("(anonymous)", "12_GLOBAL__N_1")  # as the C++ ABI spells it
-    return f"{kernel.arch} {demangle(symbol)}: {state}"
+    return f"{kernel.arch} {kernel.demangled_name}: {state}"
