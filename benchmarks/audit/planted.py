@@ -49,7 +49,7 @@ def faults(files: Files, target: str) -> Iterator[tuple[str, str, Callable[[], F
         return lambda: files | {metadata: re.sub(pattern, new, files[metadata], count=1)}
 
     yield "executable stack", "stack", with_library(with_segments(library, STACK, FLAGS, 7))
-    yield "library cut short", "cut short", with_library(library[:8192])
+    yield "library truncated", "truncated", with_library(library[:8192])
     other_cpu = library[:18] + bytes([62 if is_arm else 183]) + library[19:]
     yield "library for another CPU", target, with_library(other_cpu)
     yield "needs a missing library", "libgcx_s", renamed(b"libgcc_s.so.1", b"libgcx_s.so.1")

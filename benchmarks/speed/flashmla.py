@@ -22,7 +22,7 @@ from own_build import OutOfMemoryError, OwnBuild, own_build
 import build_tools
 from build_tools._build import provision
 from build_tools._plan.request import default_cuda
-from build_tools._toolchains import sccache
+from build_tools._toolchains import unlocked
 from build_tools._util.cache import cache_root
 
 REPOSITORY = Path(__file__).resolve().parents[2]
@@ -74,13 +74,13 @@ def report(**figures: object) -> None:
     print(json.dumps(rounded), flush=True)
 
 
-def provision(recipe: build_tools.Recipe) -> None:
+def install_toolchain(recipe: build_tools.Recipe) -> None:
     cache = build_tools.Options().open_cache(build_tools.Reporter())
     build_tools.plan(recipe)
     cuda, lock = default_cuda(recipe), build_tools.load_lock(recipe)
     locked = lock.toolchains.get(provision.lock_name(recipe, cuda)) if lock else None
     provision.provisioned(recipe, provision.pin(recipe, cuda, locked, cache), cache)
-    sccache.find(cache, may_install=True)
+    unlocked.find_sccache(cache, may_install=True)
 
 
 def our_builds(out: Path) -> tuple[Path, float]:
@@ -126,7 +126,7 @@ def main(given: argparse.Namespace) -> None:
     out = given.out.resolve()
     out.mkdir(parents=True)
     recipe = build_tools.load_recipe("flashmla", REPOSITORY)
-    provision(recipe)
+    install_toolchain(recipe)
     theirs = best_own_build(recipe, given, out)
     wheel, cold = our_builds(out)
     report(own_seconds=theirs.seconds, faster=theirs.seconds / cold)

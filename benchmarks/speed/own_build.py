@@ -47,7 +47,7 @@ def _environment(recipe: build_tools.Recipe, python: Path, home: Path) -> dict[s
     pinned = provision.pin(recipe, default_cuda(recipe), None, cache)
     compilers = provision.provisioned(recipe, pinned, cache).compilers
     (home / "bin").mkdir(parents=True)
-    (home / "bin/nvcc").write_text(f'#!/bin/sh\nexec {shlex.quote(str(compilers.nvcc))} "$@"\n')
+    (home / "bin/nvcc").write_text(f'#!/bin/sh\nexec {shlex.quote(str(compilers.device))} "$@"\n')
     (home / "bin/nvcc").chmod(0o755)
     top = compilers.include[0].parent
     for name, target in {

@@ -8,7 +8,7 @@ from build_tools._audit.claims import machine_of
 from build_tools._audit.findings import Finding, Grouped, not_checked, warning
 from build_tools._audit.loader import ORIGIN, File
 from build_tools._audit.process import Process
-from build_tools._audit.rules import is_torch_library, rules
+from build_tools._audit.rules import is_torch_library, owner_of_copy, stacks
 from build_tools._audit.usage import module_name
 from build_tools._binaries.demangle import demangle
 from build_tools._binaries.linkage import CPYTHON
@@ -68,11 +68,11 @@ def _check_cpu(library: Binary, platform: str, process: Process) -> Iterator[Fin
         or any(map(CPYTHON.match, library.linkage.imports))
         or library.path.endswith((".abi3.so", "-linux-gnu.so"))
     )
-    is_device_side = re.search(r"(^|/)(aicpu\w*|op_impl/cpu)/", library.path)
+    is_device_side = any(s.device_side and re.search(s.device_side, library.path) for s in stacks())
     has_no_other = not native and not (names_its_cpu and platform == "any")
     is_loaded = not names_its_cpu and (is_for_the_host or process.usage.is_opened(library))
     if is_device_side and not is_for_the_host:
-        yield not_checked("platform", f"{problem}; an NPU's own CPU loads it")
+        yield not_checked("platform", f"{problem}; the device's own CPU loads it")
     elif module or has_no_other or is_loaded:
         yield Finding("platform", problem)
     else:
@@ -109,15 +109,12 @@ def _check_versions(file: File, versions: list[str], process: Process) -> Iterat
 def _check_copy(file: File, process: Process) -> Finding | None:
     """A copy is an error only if it is loaded in place of the driver, or beside torch's own."""
     name = file.linkage.soname or posixpath.basename(file.shown_as)
-    is_driver, is_torch, is_runtime = (
-        re.match(rules()[key], name) for key in ("driver_copy", "torch_copy", "runtime_copy")
-    )
-    home = "torch-npu" if "_npu" in name else "torch"
-    if not (is_driver or is_runtime or (is_torch and process.claims.name != home)):
+    owner = owner_of_copy(name)
+    if owner is None or (owner.startswith("torch") and owner == process.claims.name):
         return None
     message = f"{file.shown_as} is a copy of {name}, which the system or torch should provide"
     is_loaded = any(file in scope.loaded[1:] for scope in process.scopes)
-    if is_loaded and (is_driver or (is_torch and process.uses_torch)):
+    if is_loaded and (owner == "driver" or (owner.startswith("torch") and process.uses_torch)):
         return Finding("bundled", f"{message}, and the wheel's libraries load it")
     return warning("bundled", message)
 

@@ -125,8 +125,9 @@ class _Lookup:
         for file in process.dependencies.all():
             if file.linkage.defines(reference):
                 return f"it is not linked to {file.shown_as}, so a dependency must load that first"
-        if "/op_impl/" in self._scope.root.path or "/op_proto/" in self._scope.root.path:
-            return "the vendor's runtime, which opens the op package, may define that"
+        for stack in stacks():
+            if stack.plugins and re.search(stack.plugins, self._scope.root.path):
+                return f"{stack.name}, which loads that library, may define that"
         return None
 
     def _owner(self, reference: Reference) -> str | None:

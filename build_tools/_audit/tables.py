@@ -4,6 +4,8 @@ import posixpath
 from collections.abc import Iterator
 
 from build_tools._audit.findings import Finding
+from build_tools._backends import device_backends
+from build_tools._binaries.demangle import demangle
 from build_tools._recipe.model import TableSettings
 from build_tools._util.csv import read_rows
 from build_tools._util.text import listing
@@ -23,13 +25,15 @@ def check_tables(contents: Contents) -> Iterator[Finding]:
             elif arch and not any(name.partition(":")[0] == arch for name in code):
                 problems.append(f"{path}, which is for {listing(list(code))} and not {arch}")
             elif not any(symbol in own.kernels for own in code.values()):
-                problems.append(f"the kernel {symbol}, which {path} lacks")
+                problems.append(f"the kernel {demangle(symbol)}, which {path} lacks")
         if problems:
             yield Finding("table", f"{table} names {listing(list(dict.fromkeys(problems)), 3)}")
 
 
 def _csv_tables(contents: Contents) -> Iterator[tuple[str, list[Row]]]:
     symbol, file = TableSettings.symbol_column, TableSettings.file_column
+    with_objects = (b for b in device_backends().values() if b.device_code.elf_machine)
+    prefixes = tuple(prefix for backend in with_objects for prefix in backend.targets.prefixes)
     for path, text in contents.texts.items():
         try:
             columns, rows = read_rows(text) if path.endswith(".csv") else ([], [])
@@ -37,7 +41,7 @@ def _csv_tables(contents: Contents) -> Iterator[tuple[str, list[Row]]]:
             continue  # some other CSV
         if symbol in columns and file in columns:
             folder = posixpath.dirname(path)
-            arch = next((part for part in folder.split("/") if part.startswith("gfx")), None)
+            arch = next((part for part in folder.split("/") if part.startswith(prefixes)), None)
             yield (
                 path,
                 [

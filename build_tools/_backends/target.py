@@ -1,9 +1,6 @@
-"""What every backend's targets have in common."""
+"""The values that describe archs, for every backend."""
 
-import functools
-import json
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 
@@ -17,9 +14,39 @@ class Target:
         return self.name
 
 
-@functools.cache
-def table(backend: str) -> dict[str, Any]:
-    loaded: dict[str, Any] = json.loads(
-        (Path(__file__).parent / backend / "targets.json").read_bytes()
-    )
-    return loaded
+def processor(arch: Target | str) -> str:
+    """An arch's name without features such as `:xnack-`."""
+    return str(arch).partition(":")[0]
+
+
+@dataclass(frozen=True)
+class DroppedArch:
+    arch: Target
+    reason: str
+
+    def as_json(self) -> dict[str, Any]:
+        return {"kind": "arch", "arch": self.arch.name, "reason": self.reason}
+
+
+@dataclass(frozen=True)
+class TargetSelection:
+    """The targets of a build, after the toolkit's limits and the policy are applied."""
+
+    targets: tuple[Target, ...]
+    toolkit: str | None = None  # set if the user chooses the backend's version
+    families: tuple[Target, ...] = ()
+    dropped: tuple[DroppedArch, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Device:
+    """A kind of device that the wheel has code for."""
+
+    device: str
+    products: str
+    archs: tuple[Target, ...]  # the code that it would run
+    units: int  # how many device units have code for it
+
+    def as_json(self) -> dict[str, Any]:
+        return {**vars(self), "archs": [target.name for target in self.archs]}

@@ -1,1 +1,1 @@
-"""Reads device code out of compiled files. Nothing here runs them."""
+"""Reads ELF files: sections, segments, symbols and manylinux policies. Nothing is run."""

@@ -20,16 +20,16 @@ _HEADER = struct.Struct("<16xHH4x8x8xQI2x2x2xHHH")
 _SECTION = struct.Struct("<II8xQQQII16x")
 SYMBOL = struct.Struct("<IBBHQQ")
 _NO_BITS, _EXTENDED = 8, 0xFFFF
-_LONGEST_NAME = 1 << 16
+_MAX_NAME_BYTES = 1 << 16
 
 
 class UnsupportedError(ValueError):
-    """The file may be sound, but it is in a format or of a size that this reader does not take."""
+    """The file may be valid, but this reader does not support its format or size."""
 
 
 @dataclass(frozen=True)
 class Span:
-    """A run of bytes in memory or in a file."""
+    """A range of bytes in memory or in a file."""
 
     size: int
     _read: Callable[[int, int], bytes]
@@ -59,7 +59,7 @@ class Span:
     def unpack(self, layout: struct.Struct, start: int) -> tuple[Any, ...]:
         return layout.unpack(self.read(start, layout.size))
 
-    def past_zeros(self, start: int) -> int:
+    def skip_zeros(self, start: int) -> int:
         while start < self.size:
             chunk = self.read(start, min(4096, self.size - start))
             if rest := chunk.lstrip(b"\0"):
@@ -69,7 +69,7 @@ class Span:
 
     def _require(self, start: int, count: int) -> None:
         if start < 0 or count < 0 or start + count > self.size:
-            raise ValueError("it is cut short, or an offset in it is wrong")
+            raise ValueError("it is truncated, or an offset in it is wrong")
 
 
 class Section(NamedTuple):
@@ -94,14 +94,14 @@ class Symbol(NamedTuple):
 class Strings:
     def __init__(self, table: bytes) -> None:
         self._table = table
-        # Names may overlap, so a garbled table could spell out far more than it holds.
+        # Names may overlap, so a corrupt table could yield far more than it holds.
         self._budget = 16 * len(table) + (1 << 20)
 
     def __getitem__(self, start: int) -> str:
-        end = self._table.find(b"\0", start, start + _LONGEST_NAME)
+        end = self._table.find(b"\0", start, start + _MAX_NAME_BYTES)
         self._budget -= end - start
         if end < 0 or self._budget < 0:
-            raise ValueError("its table of names is garbled")
+            raise ValueError("its string table is corrupt")
         return self._table[start:end].decode(errors="replace")
 
 
@@ -112,14 +112,14 @@ class Elf:
         self.span = span
         self.type, self.machine, start, self.flags, size, count, names = span.unpack(_HEADER, 0)
         if not start:
-            raise UnsupportedError("its table of sections has been stripped")
+            raise UnsupportedError("its section table has been stripped")
         if size != _SECTION.size:
-            raise ValueError("it has no usable table of sections")
+            raise ValueError("it has no usable section table")
         first = span.unpack(_SECTION, start)
         rows = list(_SECTION.iter_unpack(span.read(start, (count or first[4]) * size)))
         names = first[5] if names == _EXTENDED else names
         if names >= len(rows):
-            raise ValueError("its table of sections has no names")
+            raise ValueError("its section table has no names")
         strings = Strings(span.read(rows[names][3], rows[names][4]))
         self.sections = [Section(strings[row[0]], *row[1:]) for row in rows]
 
@@ -139,7 +139,7 @@ class Elf:
 
     def section(self, index: int) -> Section:
         if index >= len(self.sections):
-            raise ValueError("it names a section that it lacks")
+            raise ValueError("it refers to a section that does not exist")
         return self.sections[index]
 
     def strings_of(self, section: Section) -> Strings:
@@ -151,5 +151,5 @@ class Elf:
 
 def records(layout: struct.Struct, content: bytes) -> Iterator[tuple[Any, ...]]:
     if len(content) % layout.size:
-        raise ValueError("one of its tables is cut short")
+        raise ValueError("one of its tables is truncated")
     return layout.iter_unpack(content)

@@ -18,7 +18,7 @@ class Kernel:
     digest: str = ""
     registers: int | None = None
     stack_bytes: int = 0
-    spills: int = 0  # instructions for CUDA, registers for AMD
+    spills: int = 0  # in the vendor's unit: instructions or registers
     is_empty: bool = False
     has_parameters: bool = True
 
@@ -62,7 +62,7 @@ class Expansion:
             else:
                 content = zstandard.ZstdDecompressor().stream_reader(packed).read(size)
         except (lz4.block.LZ4BlockError, zlib.error, zstandard.ZstdError) as error:
-            raise ValueError(f"its compressed device code is garbled ({error})") from error
+            raise ValueError(f"its compressed device code is corrupt ({error})") from error
         if len(content) != size:
-            raise ValueError("its compressed device code is cut short")
+            raise ValueError("its compressed device code is truncated")
         return content

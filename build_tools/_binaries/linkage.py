@@ -24,7 +24,7 @@ _LOCAL, _GLOBAL, _WEAK = 0, 1, 2
 _WEAK_VERSION, _HIDDEN_VERSION, _FIRST_NAMED_VERSION = 2, 0x8000, 2
 _STATIC_TLS, _NO_DLOPEN = 0x10, 0x40
 _INITIAL_EXEC = {62: 18, 183: 1030, 21: 73, 243: 11}  # the relocation's type, by machine
-_MOST_VERSIONS = 1 << 15
+_MAX_VERSIONS = 1 << 15
 
 # at::, c10:: and torch:: in mangled form, and CPython's API.
 TORCH_CPP = re.compile(r"_Z.*(?<!\d)(2at|3c10|5torch)\d")
@@ -184,8 +184,8 @@ def _version_needs(elf: Segments, strings: Strings) -> Iterator[tuple[int, str, 
     seen = 0
     for entry, (library, first, _) in _chain(elf, _VERSION_NEEDS, _NEED):
         for _, (flags, index, name, _) in _linked(entry, first, _NEEDED_VERSION):
-            if (seen := seen + 1) > _MOST_VERSIONS:
-                raise ValueError("its table of symbol versions is garbled")
+            if (seen := seen + 1) > _MAX_VERSIONS:
+                raise ValueError("its symbol version table is corrupt")
             yield index & ~_HIDDEN_VERSION, strings[name], strings[library], flags
 
 
@@ -202,10 +202,10 @@ def _chain(
 
 def _linked(span: Span, at: int, layout: struct.Struct) -> Iterator[tuple[Span, tuple[int, ...]]]:
     """Records whose last field is the distance to the next, each with the bytes from its start."""
-    for _ in range(_MOST_VERSIONS):
+    for _ in range(_MAX_VERSIONS):
         fields = span.unpack(layout, at)
         yield span.part(at, span.size - at), fields
         if not fields[-1]:
             return
         at += fields[-1]
-    raise ValueError("its table of symbol versions is garbled")
+    raise ValueError("its symbol version table is corrupt")

@@ -37,7 +37,7 @@ class Segments:
         self.loaded = [segment for segment in self.all if segment.type == LOAD]
         for segment in self.loaded:
             if segment.file_size:
-                span.part(segment.offset, segment.file_size)  # raises if the file is cut short
+                span.part(segment.offset, segment.file_size)  # raises if the file is truncated
         self.tags: dict[int, list[int]] = defaultdict(list)
         if (dynamic := self.first(DYNAMIC)) and dynamic.file_size:
             table = self.at(dynamic.address).read(0, dynamic.file_size)

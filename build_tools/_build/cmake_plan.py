@@ -1,13 +1,15 @@
-"""What the CMake project reads from `plan.json`, and what editors read of the same build."""
+"""What the CMake project reads from `plan.json`, and the compile database for editors."""
 
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from build_tools._backends.cuda.driver import driver_stub
-from build_tools._build.compile.commands import PROJECT, unit_command
-from build_tools._build.compile.steps import Step, Steps
+from build_tools._backends import backend_of
+from build_tools._backends.step import PROJECT, Step
+from build_tools._build.compile.commands import Commands
+from build_tools._build.compile.step_file import step_file
+from build_tools._build.compile.steps import Steps
 from build_tools._build.layout import library_name, module_folder, staged_path
 from build_tools._plan.model import Plan
 from build_tools._toolchains.model import Toolchain
@@ -16,23 +18,22 @@ from build_tools._toolchains.model import Toolchain
 def cmake_plan(
     plan: Plan, toolchain: Toolchain, steps: Steps, to_run: Sequence[Step]
 ) -> dict[str, Any]:
-    """The objects of the other steps are there already."""
+    """Only `to_run` get a command. The objects of the other steps already exist."""
     recipe, real_torch = plan.recipe, toolchain.torch_libraries
-    on_cuda = recipe.library.backend == "cuda"
-    of_torch = ["torch_cpu", *["torch_cuda"] * on_cuda]
-    linked = [*of_torch, "c10", *["c10_cuda"] * on_cuda] if real_torch else []
-    forwarded = "cuda" if driver_stub(recipe, toolchain) else None
-    linked += [name for name in recipe.library.libraries if name != forwarded]
-    linked += ["cudart_static"] if on_cuda else []
+    linker = backend_of(recipe).linker
+    gpu = [f"_{linker.torch_suffix}"] if linker.torch_suffix else []
+    of_torch = [f"torch{suffix}" for suffix in ("_cpu", *gpu)]
+    linked = [*of_torch, *(f"c10{suffix}" for suffix in ("", *gpu))] if real_torch else []
+    linked += linker.libraries(recipe, toolchain.compilers)
     folders = filter(None, (real_torch, *toolchain.compilers.library_folders))
     return {
         "python": sys.executable,
         "steps": [
             {
                 "title": step.title,
-                "description": step.description_file,
-                "inputs": ";".join(step.borrowed.values()),
-                "outputs": ";".join(step.paths),
+                "description": step_file(step),
+                "inputs": ";".join(step.inputs.values()),
+                "outputs": ";".join(step.output_paths),
             }
             for step in to_run
         ],
@@ -45,7 +46,7 @@ def cmake_plan(
             for module in plan.modules
         ],
         "bridge_objects": ";".join(steps.objects[""]),
-        "stand_ins": "" if real_torch else ";".join(of_torch),
+        "torch_stubs": "" if real_torch else ";".join(of_torch),
         "link_folders": ";".join(map(str, folders)),
         "link_libraries": ";".join(f"-l{name}" for name in linked),
     }
@@ -58,7 +59,7 @@ def compile_database(plan: Plan, toolchain: Toolchain, folder: Path) -> list[dic
         {
             "directory": str(folder),
             "file": str(PROJECT / source),
-            "arguments": unit_command(unit, toolchain, source),
+            "arguments": Commands(plan.recipe, toolchain).for_unit(unit, source),
         }
         for unit, source in sources
     ]

@@ -12,11 +12,12 @@ from build_tools._build.layout import Layout
 from build_tools._build.timing.progress import ProgressTracker
 from build_tools._sources.sync import EPOCH
 from build_tools._toolchains.diagnostics import STATUS_FORMAT
+from build_tools._util.process import start
 from build_tools._util.reporter import Progress, Reporter
 
 CHILDREN = Path(__file__).parent / "children"
 
-# CFLAGS, CPATH, NVCC_PREPEND_FLAGS and their kind would change the wheel behind the lock's back.
+# CFLAGS, CPATH, NVCC_PREPEND_FLAGS and the like would change the wheel without changing the lock.
 _INHERITED = ("HOME", "LD_LIBRARY_PATH", "PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
 
 
@@ -46,7 +47,7 @@ def run_backend(
     last: Progress | None = None
     with (
         layout.log.open("ab", buffering=0) as log,
-        subprocess.Popen(
+        start(
             [sys.executable, CHILDREN / "backend.py", layout.draft, str(jobs)],
             cwd=layout.project,
             env={**build_environment(layout), **variables},
@@ -64,6 +65,6 @@ def run_backend(
                 reporter.progress(progress)
                 last = progress
             elif last and raw.startswith(b"FAILED: ") and b".so" not in raw:
-                reporter.warn(f"{last.finished} failed; jobs already running are left to finish")
+                reporter.warn(f"{last.finished} failed; jobs already running will finish first")
         process.wait()
     return "".join(lines) if process.returncode else None

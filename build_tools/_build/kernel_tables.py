@@ -1,24 +1,21 @@
-"""Holds each row of a kernel table against its code object, and puts both in the wheel."""
+"""Checks each row of a kernel table against its code object, and puts both in the wheel."""
 
 import posixpath
 from collections.abc import Iterator
 from typing import Any
 
-from build_tools._backends.rocm.code_objects import read_code_object
+from build_tools._backends import backend_of
 from build_tools._build.layout import module_folder
 from build_tools._plan.model import KernelTable, Plan
 from build_tools._util.errors import BuildError
 from build_tools._util.globs import nearest_path
-from build_tools._util.text import suggest
-
-_MOST_SHOWN = 10
+from build_tools._util.text import first_lines, suggest
 
 
-def require_sound_tables(plan: Plan) -> None:
+def check_tables(plan: Plan) -> None:
     problems = [problem for table in plan.tables for problem in _problems(plan, table)]
     if problems:
-        more = [f"and {len(problems) - _MOST_SHOWN} more"] * (len(problems) > _MOST_SHOWN)
-        raise BuildError("\n  ".join(["a kernel table is wrong:", *problems[:_MOST_SHOWN], *more]))
+        raise BuildError("\n  ".join(["a kernel table is wrong:", *first_lines(problems, 10)]))
 
 
 def code_object_entries(plan: Plan) -> dict[str, bytes]:
@@ -66,16 +63,16 @@ def _problems(plan: Plan, table: KernelTable) -> Iterator[str]:
     for number, (symbol, file, _) in enumerate(_rows(plan, table), start=1):
         where, path = f"{table.origin}, row {number}", _source(table, file)
         if file.split("/")[0] in ("", ".."):
-            yield f"{where}: {file} lies outside {table.folder or 'the source'}"
+            yield f"{where}: {file} is outside {table.folder or 'the source'}"
             continue
         if fork.resolve(path) not in fork.file_set:
             beside = [other for other in fork.files if other.startswith(table.folder)]
             yield f"{where}: the source has no {path}. {nearest_path(path, beside)}"
             continue
         try:
-            code = read_code_object(fork.read(path))
+            code = backend_of(plan.recipe).device_code.read_code_object(fork.read(path))
         except ValueError as error:
-            yield f"{where}: {path} is no code object: {error}"
+            yield f"{where}: {path} is not a code object: {error}"
             continue
         processor, kernels = code.arch.partition(":")[0], [kernel.name for kernel in code.kernels]
         if processor != table.arch:

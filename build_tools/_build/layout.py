@@ -1,4 +1,4 @@
-"""Where things lie in a recipe's build folder."""
+"""The layout of a recipe's build folder."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +8,6 @@ from build_tools._recipe.model import BINDING_PREFIX, Recipe
 BRIDGE = Path(__file__).parent.parent / "bridge"
 FORK = "upstream"
 BINDING = "binding"
-OP_PACKAGE = "op_package"
 ABSENT_LIST = "generated/absent_symbols.inc"
 
 

@@ -7,6 +7,7 @@ and once for each arch. If nothing differs, the patch did nothing to this wheel.
 from collections.abc import Callable
 from dataclasses import replace
 
+from build_tools._build.compile.commands import Commands
 from build_tools._build.compile.preprocess import Preprocessor
 from build_tools._build.layout import Layout
 from build_tools._build.run import Compiled
@@ -22,7 +23,7 @@ from build_tools._util.reporter import Reporter
 # The fork with every patch but the named one; None if the others depend on it.
 TreeWithout = Callable[[str], Tree | None]
 
-_VERDICTS = "patch-effects.json"
+_RESULTS = "patch-effects.json"
 NO_EFFECT = "it applies, but changes no code that compiles for the selected archs"
 
 
@@ -42,7 +43,9 @@ class EffectChecker:
         reporter: Reporter,
     ) -> None:
         self._plan = plan
-        self._preprocessor = Preprocessor(toolchain, layout, compiled.timings.jobs)
+        self._preprocessor = Preprocessor(
+            Commands(plan.recipe, toolchain), layout, compiled.timings.jobs
+        )
         self._compiled = compiled
         self._layout = layout
         self._reporter = reporter
@@ -50,13 +53,13 @@ class EffectChecker:
     def checked(self, patch: PatchResult, tree_without: TreeWithout) -> PatchResult:
         if patch.status != "applied" or not is_preprocessed(patch, self._plan):
             return patch
-        if self._verdict(patch, tree_without):
+        if self._cached_effect(patch, tree_without):
             return patch
         return replace(patch, status="no-effect", detail=NO_EFFECT)
 
-    def _verdict(self, patch: PatchResult, tree_without: TreeWithout) -> bool:
-        """Remembered for as long as nothing changes that a preprocessor could read."""
-        plan, compiled, path = self._plan, self._compiled, self._layout.root / _VERDICTS
+    def _cached_effect(self, patch: PatchResult, tree_without: TreeWithout) -> bool:
+        """Cached for as long as nothing changes that a preprocessor could read."""
+        plan, compiled, path = self._plan, self._compiled, self._layout.root / _RESULTS
         key = fingerprint(
             plan.sources.fork.pin,
             [(other.name, other.sha256) for other in plan.patches],
@@ -75,7 +78,7 @@ class EffectChecker:
         if any(file not in fork.file_set for file in patch.files):
             return True  # a deleted file may have been a unit
         unpatched = tree_without(patch.name)
-        # By content, so that a link or an equal header that stood in for a file counts too.
+        # By content, so that a link or an equal header that was read in place of a file counts too.
         patched = {fork.digest(file) for file in patch.files}
         steps = [step for step in self._compiled.steps.all if step.units]
         readers = [s for s in steps if not patched.isdisjoint(results[s.folder].read.values())]

@@ -1,4 +1,4 @@
-"""Lays a plan out as the scikit-build-core project that builds it."""
+"""The files of the scikit-build-core project that builds a plan."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,16 +6,10 @@ from typing import Any
 
 import tomlkit
 
-from build_tools._backends.cuda.driver import driver_stub, driver_symbols
-from build_tools._backends.rocm import toolchain as rocm
+from build_tools._backends import backend_of
 from build_tools._build.compile.commands import define_header
 from build_tools._build.kernel_tables import code_object_entries
-from build_tools._build.layout import (
-    ABSENT_LIST,
-    BINDING,
-    FORK,
-    module_folder,
-)
+from build_tools._build.layout import ABSENT_LIST, BINDING, FORK, module_folder
 from build_tools._build.selftest import selftest_entries
 from build_tools._plan.model import Plan, Unit
 from build_tools._sources.sync import Entry, tree_entries
@@ -28,11 +22,8 @@ def project_entries(plan: Plan, toolchain: Toolchain) -> dict[str, Entry]:
     sources = plan.sources
     licenses = _license_entries(plan)
     symbols = shim_symbols(toolchain.torch_include)
-    if toolchain.compilers.hip_clang:
-        runtime = rocm.runtime_symbols(toolchain.compilers.include)
-        symbols["hip_forwarded"] = [*symbols["torch_cuda"], *runtime]
-    if stub := driver_stub(plan.recipe, toolchain):
-        symbols["cuda_driver"] = driver_symbols(stub)
+    linker = backend_of(plan.recipe).linker
+    symbols |= linker.forwarded_symbols(plan.recipe, toolchain.compilers, symbols["torch_cuda"])
     return {
         **licenses,
         **tree_entries(sources.fork, FORK),
@@ -57,6 +48,8 @@ def _runtime_entries(plan: Plan) -> dict[str, Entry]:
     for module in plan.modules:
         folder = f"wheel/{module_folder(plan.recipe, module)}"
         entries |= tool_folder("runtime", folder)
+        if checks := tool_files().get(f"_backends/{plan.recipe.library.backend}/load_checks.py"):
+            entries[f"{folder}/_load_checks.py"] = checks
         if plan.sources.fakes is not None:
             entries[f"{folder}/_recipe_fakes.py"] = plan.sources.fakes
     return entries

@@ -1,4 +1,4 @@
-"""Pins a toolchain's packages and installs them, or finds the machine's own."""
+"""Locks a toolchain's packages and installs them, or finds the machine's own toolchain."""
 
 import json
 import re
@@ -7,23 +7,19 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from build_tools._backends.cuda import toolchain as cuda
-from build_tools._backends.rocm import toolchain as rocm
+from build_tools._backends import backend_of
 from build_tools._recipe.lock import LockedToolchain
 from build_tools._recipe.model import Recipe
-from build_tools._toolchains import gcc as cpu
-from build_tools._toolchains import libtorch, torch_headers, vendor_headers
-from build_tools._toolchains.model import Backend, Compilers, Toolchain, conda_platform
+from build_tools._sources.pypi import pypi_tree
+from build_tools._sources.tree import Selection
+from build_tools._toolchains import gcc, libtorch, torch_headers
+from build_tools._toolchains.model import Toolchain, conda_platform
 from build_tools._util.cache import Cache
-from build_tools._util.errors import ToolchainError
+from build_tools._util.errors import FetchError, ToolchainError
 from build_tools._util.files import fingerprint, write_whole
+from build_tools._util.log import log
 
-# An Ascend library is host code. Its op package is built with the machine's CANN.
-BACKENDS: dict[str, Backend] = {"cpu": cpu, "cuda": cuda, "rocm": rocm, "ascend": cpu}
-
-
-def backend_of(recipe: Recipe) -> Backend:
-    return BACKENDS[recipe.library.backend]
+_HEADERS_PREFIX = "headers of "
 
 
 def lock_name(recipe: Recipe, cuda_version: str | None) -> str:
@@ -33,61 +29,68 @@ def lock_name(recipe: Recipe, cuda_version: str | None) -> str:
 def pin(
     recipe: Recipe, cuda_version: str | None, locked: LockedToolchain | None, cache: Cache
 ) -> LockedToolchain:
-    """The locked packages while they answer the same request; otherwise a fresh solution."""
+    """The locked packages if the same specs are still wanted; otherwise a fresh solution."""
     specs = wanted_specs(recipe, cuda_version)
     if locked and locked.specs == specs:
+        log.debug("using the locked toolchain, because its specs are unchanged")
         return locked
+    log.debug("choosing toolchain packages, because no lock has the specs %s", specs)
     remembered = cache.root / "toolchains" / f"solved-{fingerprint(specs, conda_platform())}.json"
-    if not cache.offline:
+    if not (cache.offline and remembered.exists()):
+        _require_online(cache)
         from build_tools._toolchains import conda
 
         scratch = cache.kind_folder("toolchains")
-        elsewhere = (vendor_headers.SPEC_PREFIX, libtorch.SPEC_PREFIX)
-        from_conda = [spec for spec in specs if not spec.startswith(elsewhere)]
+        from_conda = [s for s in specs if not s.startswith((_HEADERS_PREFIX, libtorch.SPEC_PREFIX))]
         if recipe.library.abi == "libtorch":
             packages = conda.solve(from_conda, None, scratch)
             packages |= libtorch.pin(recipe.torch_release, cache)
         else:
             packages = conda.solve(from_conda[:-1], from_conda[-1], scratch)
         write_whole(remembered, json.dumps(packages).encode())
-    elif not remembered.exists():
-        raise _not_cached()
     return LockedToolchain(specs=specs, packages=json.loads(remembered.read_bytes()))
 
 
 def wanted_specs(recipe: Recipe, cuda_version: str | None) -> tuple[str, ...]:
-    compilers = backend_of(recipe).specs(recipe.toolchain, cuda_version)
+    toolchains, extra = backend_of(recipe).toolchains, recipe.toolchain.packages
+    compilers = toolchains.conda_specs(recipe.toolchain, cuda_version)
     if recipe.library.abi == "libtorch":
-        for_aten = libtorch.CUDA_PACKAGES if cuda_version else ()
-        more = dict.fromkeys((*recipe.toolchain.packages, *for_aten))
+        more = dict.fromkeys((*extra, *(libtorch.CUDA_PACKAGES if cuda_version else ())))
         return (*compilers, *more, libtorch.SPEC_PREFIX + recipe.torch_release)
-    headers = (
-        torch_headers.spec(recipe.wheel.torch),
-        *vendor_headers.header_specs(recipe.library.backend),
-    )
-    return (*compilers, *recipe.toolchain.packages, *headers)
+    wheel = toolchains.header_wheel
+    headers = [_HEADERS_PREFIX + "{pypi} {version} {sha256}".format_map(wheel)] if wheel else []
+    return (*compilers, *extra, torch_headers.spec(recipe.wheel.torch), *headers)
 
 
 def provisioned(recipe: Recipe, pinned: LockedToolchain, cache: Cache) -> Toolchain:
-    headers, compilers = _split(pinned.packages)
+    headers, packages = _split(pinned.packages)
     prefix = cache.folder(
-        "toolchains", _folder_name("compilers", compilers), lambda p: _install(compilers, p, cache)
+        "toolchains", _folder_name("compilers", packages), lambda p: _install(packages, p, cache)
     )
-    found = _with_vendor_headers(backend_of(recipe).in_prefix(prefix), recipe, cache)
+    compilers = backend_of(recipe).toolchains.in_prefix(gcc.in_prefix(prefix), prefix)
     if len(headers) != 1:
-        raise ToolchainError("the lock must name one torch package; delete it and build again")
+        raise ToolchainError(
+            f"{recipe.lock_path} must name one torch package. Delete it and build again."
+        )
     [(file, sha256)] = headers.items()
     if recipe.library.abi == "libtorch":
         include, libraries = libtorch.provisioned(recipe.torch_release, sha256, cache)
-        return Toolchain("provisioned", found, include, pinned.packages, libraries)
+        return Toolchain("provisioned", compilers, include, pinned.packages, libraries)
     name = _folder_name("torch-headers", headers)
     include = cache.folder("toolchains", name, lambda p: _extract(file, sha256, p, cache))
-    return Toolchain("provisioned", found, include, pinned.packages)
+    toolchain = Toolchain("provisioned", compilers, include, pinned.packages)
+    return _with_header_wheel(toolchain, recipe, cache)
 
 
-def _with_vendor_headers(compilers: Compilers, recipe: Recipe, cache: Cache) -> Compilers:
-    folders = vendor_headers.header_folders(recipe.library.backend, cache)
-    return replace(compilers, include=(*folders, *compilers.include))
+def from_machine(recipe: Recipe, cache: Cache) -> Toolchain:
+    compilers = backend_of(recipe).toolchains.on_machine(gcc.on_machine())
+    if recipe.library.abi == "libtorch":
+        include, libraries = libtorch.on_machine(recipe.torch_release, cache)
+        build = libtorch.full_version(libraries)
+        return Toolchain("system", compilers, include, torch_libraries=libraries, torch_build=build)
+    toolchain = Toolchain("system", compilers, torch_headers.on_machine(recipe.wheel.torch, cache))
+    # A machine's device compiler comes with its own headers.
+    return toolchain if compilers.device else _with_header_wheel(toolchain, recipe, cache)
 
 
 def is_installed(pinned: LockedToolchain, cache: Cache) -> bool:
@@ -98,18 +101,21 @@ def is_installed(pinned: LockedToolchain, cache: Cache) -> bool:
     return all(cache.has("toolchains", name) for name in names)
 
 
-def from_machine(recipe: Recipe, cache: Cache) -> Toolchain:
-    compilers = backend_of(recipe).on_machine()
-    if compilers.hip_clang is None:  # a machine's ROCm has its own
-        compilers = _with_vendor_headers(compilers, recipe, cache)
-    if recipe.library.abi == "libtorch":
-        include, libraries = libtorch.on_machine(recipe.torch_release, cache)
-        build = libtorch.full_version(libraries)
-        return Toolchain("system", compilers, include, torch_libraries=libraries, torch_build=build)
-    return Toolchain("system", compilers, torch_headers.on_machine(recipe.wheel.torch, cache))
+def _with_header_wheel(toolchain: Toolchain, recipe: Recipe, cache: Cache) -> Toolchain:
+    if (wheel := backend_of(recipe).toolchains.header_wheel) is None:
+        return toolchain
+    selection = Selection(tuple(f"{wheel['include']}/{part}" for part in wheel["only"]), ())
+    try:
+        tree = pypi_tree(wheel["pypi"], wheel["version"], wheel["sha256"], selection, cache)
+    except FetchError as error:
+        raise ToolchainError(f"cannot get the {recipe.library.backend} headers: {error}") from error
+    include = (tree.root / wheel["include"], *toolchain.compilers.include)
+    compilers = replace(toolchain.compilers, include=include)
+    return replace(toolchain, compilers=compilers, header_wheel=wheel)
 
 
 def _split(packages: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    """torch, and the rest."""
     headers = {file: sha for file, sha in packages.items() if re.search(r"/(lib)?torch-\d", file)}
     return headers, {file: sha for file, sha in packages.items() if file not in headers}
 
@@ -118,13 +124,13 @@ def _folder_name(kind: str, packages: Mapping[str, str]) -> str:
     return f"{kind}-{fingerprint(packages)}"
 
 
-def _not_cached() -> ToolchainError:
-    return ToolchainError("the toolchain is not in the cache. Run once without --offline.")
+def _require_online(cache: Cache) -> None:
+    if cache.offline:
+        raise ToolchainError("the toolchain is not in the cache. Run once without --offline.")
 
 
 def _install(packages: Mapping[str, str], prefix: Path, cache: Cache) -> None:
-    if cache.offline:
-        raise _not_cached()
+    _require_online(cache)
     from build_tools._toolchains import conda
 
     cache.reporter.note(f"installing {len(packages)} compiler packages")
@@ -135,8 +141,7 @@ def _install(packages: Mapping[str, str], prefix: Path, cache: Cache) -> None:
 
 
 def _extract(file: str, sha256: str, folder: Path, cache: Cache) -> None:
-    if cache.offline:
-        raise _not_cached()
+    _require_online(cache)
     from build_tools._toolchains import conda
 
     cache.reporter.note("fetching torch's stable headers")

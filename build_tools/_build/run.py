@@ -1,4 +1,4 @@
-"""Lays a plan out, and runs its compilers and the linker."""
+"""Writes a plan's project, and runs its compilers and the linker."""
 
 import json
 import shutil
@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from build_tools._backends.cuda.static_stubs import refuse_static_stubs
+from build_tools._backends import backend_of
+from build_tools._backends.protocol import StepContext
+from build_tools._backends.step import OBJECT
 from build_tools._build.cmake_plan import cmake_plan, compile_database
 from build_tools._build.compile.incremental import (
     COMPILE_DATABASE,
@@ -23,7 +25,7 @@ from build_tools._build.layout import ABSENT_LIST, Layout, library_name
 from build_tools._build.link import absent
 from build_tools._build.project import project_entries
 from build_tools._build.timing.progress import ProgressTracker
-from build_tools._build.timing.timings import History, Timings, watching
+from build_tools._build.timing.timings import History, Timings, monitoring
 from build_tools._plan.model import Plan
 from build_tools._sources.sync import Entry, sync
 from build_tools._toolchains import diagnostics
@@ -60,29 +62,27 @@ def compile_plan(
     layout.objects.mkdir(exist_ok=True)
     layout.log.write_bytes(b"")
     environment = build_environment(layout)
-    steps = make_steps(plan, toolchain, environment)
+    steps = make_steps(plan, toolchain, StepContext(environment, toolchain.folders, reporter))
     history = History(cache.kind_folder("timings") / f"{fingerprint(plan.recipe.wheel.name)}.json")
     memory = list(map(history.memory_gb, steps.all))
     jobs = choose_jobs(memory, read_resources(), wanted_jobs, reporter)
     targets = f" for {listing(plan.archs)}" if plan.archs else ""
     title = f"compile {counted(len(plan.units), 'unit')}{targets}, {counted(jobs, 'job')}"
     with reporter.step(f"{plan.recipe.name}: {title}"):
-        if steps.unsplit:
-            reporter.warn(f"nvcc compiles {listing(steps.unsplit, 3)} whole, and so uncached")
         staged = _with_wheel_names(project_entries(plan, toolchain)) | steps.sources
-        results = StepResults(layout, toolchain, staged)
-        staged |= results.entries(steps.all)
+        results = StepResults(steps.all, layout, toolchain, staged)
+        staged.update(results.entries())
         sync(layout.project, staged)
         database = compile_database(plan, toolchain, layout.objects / steps.all[-1].folder)
         write_whole(layout.objects / COMPILE_DATABASE, json.dumps(database).encode())
         runner = _Runner(plan, toolchain, layout, steps, staged, results, history, jobs, reporter)
         with (
             compile_cache(sccache, cache, environment, layout.root / "sccache.log") as use,
-            watching(layout.objects) as watch,
+            monitoring(layout.objects) as monitor,
         ):
             stubbed = runner.compile_and_link(use.variables)
         recorded = runner.checked_results()
-        timings = watch.timings([step for step in steps.all if step.folder in runner.ran], jobs)
+        timings = monitor.timings([step for step in steps.all if step.folder in runner.ran], jobs)
         history.save(timings)
     unpinned = (name for s in steps.all for name in results.unpinned(s, recorded[s.folder]))
     return Compiled(steps, stubbed, timings, use, recorded, tuple(dict.fromkeys(unpinned)))
@@ -115,7 +115,7 @@ class _Runner:
     ran: set[str] = field(default_factory=set)  # the folders of the steps that had to run
 
     def compile_and_link(self, variables: Mapping[str, str]) -> list[absent.AbsentFunction]:
-        """Only a link tells which functions of left-out units are called, so it may take two."""
+        """Only a link shows which functions of left-out units are called, so it may run twice."""
         plan, layout = self.plan, self.layout
         stubbed: list[absent.AbsentFunction] = []
         while (output := self._run(variables)) is not None:
@@ -125,17 +125,24 @@ class _Runner:
                 error = diagnostics.first_error(output, shutil.disk_usage(layout.root).free)
                 cause = diagnostics.shortened(layout.as_in_recipe(error))
                 raise BuildError(f"compiling {plan.recipe.name} failed:\n{cause}", layout.log)
-            cxxfilt = self.toolchain.compilers.cxxfilt
-            refuse_static_stubs(symbols, self.steps.all, layout, cxxfilt)
-            found = absent.attribute(symbols, plan, cxxfilt, layout.log)
+            self._explain_by_backend(symbols)
+            found = absent.attribute(symbols, plan, self.toolchain.compilers.cxxfilt, layout.log)
             for item in found:
                 self.reporter.note(item.consequence)
             stubbed += found
             self._stage(ABSENT_LIST, absent.stub_list(stubbed, plan))
         return stubbed
 
+    def _explain_by_backend(self, undefined: list[str]) -> None:
+        on_device = (s for s in self.steps.all if any(unit.archs for unit in s.units))
+        paths = {step.title: self.layout.objects / step.folder / OBJECT for step in on_device}
+        objects = {title: path for title, path in paths.items() if path.exists()}
+        linker = backend_of(self.plan.recipe).linker
+        if cause := linker.explain_undefined(undefined, objects):
+            raise BuildError(f"linking failed: {cause}", self.layout.log)
+
     def checked_results(self) -> dict[str, StepResult]:
-        """Fails unless the compilers saw the snapshot from start to end."""
+        """Fails if the project's files changed while the compilers ran."""
         found = {step.folder: self.results.result(step) for step in self.steps.all}
         changed = sync(self.layout.project, self.staged)
         if changed := changed or [folder for folder, result in found.items() if result is None]:
@@ -147,7 +154,7 @@ class _Runner:
 
     def _run(self, variables: Mapping[str, str]) -> str | None:
         layout = self.layout
-        stale = self.results.remove_stale(self.steps.all, self.jobs, self.reporter)
+        stale = self.results.remove_stale(self.jobs, self.reporter)
         stale = self.history.longest_first(stale)
         self.ran.update(step.folder for step in stale)
         for_cmake = cmake_plan(self.plan, self.toolchain, self.steps, stale)

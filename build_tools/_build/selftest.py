@@ -22,7 +22,7 @@ def selftest_entries(plan: Plan) -> dict[str, Entry]:
         **{f"{folder}/{CASES}/{path}": file for path, file in sources.smoke_files.items()},
     }
     template = tool_files()["_build/selftest_entry.py.in"].decode()
-    for package in _packages_with_room(plan):
+    for package in _packages_without_selftest(plan):
         main = posixpath.relpath(f"{folder}/{SELFTEST}/__main__.py", package)
         text = template.replace("@MAIN@", main).replace("@ENTRY@", f"{package}.{SELFTEST}")
         entries[f"{package}/{SELFTEST}.py"] = text.encode()
@@ -30,13 +30,14 @@ def selftest_entries(plan: Plan) -> dict[str, Entry]:
 
 
 def selftest_modules(plan: Plan) -> list[str]:
-    """What `python -m` can be given, the handiest first."""
+    """What `python -m` can be given, the shortest first."""
     return [
-        f"{name}.{SELFTEST}" for name in (*_packages_with_room(plan), plan.recipe.library.module)
+        f"{name}.{SELFTEST}"
+        for name in (*_packages_without_selftest(plan), plan.recipe.library.module)
     ]
 
 
-def _packages_with_room(plan: Plan) -> list[str]:
+def _packages_without_selftest(plan: Plan) -> list[str]:
     """The wheel's own top-level packages that have no `selftest` already."""
     files = {*plan.python_files, *plan.sources.python.readable}
     tops = (path.partition("/")[0] for path in files if path.partition("/")[2] == "__init__.py")
@@ -59,7 +60,7 @@ def require_usable_fakes(plan: Plan, composite_operators: frozenset[str]) -> Non
     """torch would refuse them when the wheel is imported."""
     if unusable := sorted(fake_names(plan) & composite_operators):
         raise InputError(
-            f"{plan.recipe.folder / 'fakes.py'}: torch takes no fake for {listing(unusable)}, "
+            f"{plan.recipe.folder / 'fakes.py'}: torch accepts no fake for {listing(unusable)}, "
             "whose kernel the fork registers without a dispatch key. Remove it, or add a patch "
             "that registers the kernel for a device, as in m.impl(NAME, torch::kCUDA, &function)."
         )
@@ -69,12 +70,12 @@ def fake_warnings(plan: Plan, operators: Sequence[Operator]) -> list[str]:
     known = list(dict.fromkeys(operator.name for operator in operators))
     faked = fake_names(plan)
     returning = (operator.name for operator in operators if not operator.schema.endswith("()"))
-    lacking = [name for name in dict.fromkeys(returning) if name not in faked]
-    if not lacking or plan.sources.fakes is None:
+    missing = [name for name in dict.fromkeys(returning) if name not in faked]
+    if not missing or plan.sources.fakes is None:
         return []
-    spare = sorted(name for name in faked if name not in known and not name.startswith("_"))
-    slips = [f" It defines {name}. {suggest(name, lacking)}" for name in spare[:1]]
+    unused = sorted(name for name in faked if name not in known and not name.startswith("_"))
+    typos = [f" It defines {name}. {suggest(name, missing)}" for name in unused[:1]]
     return [
-        f"the recipe's fakes lack {listing(lacking)}, so torch.compile cannot trace it."
-        + "".join(slips)
+        f"the recipe's fakes lack {listing(missing)}, so torch.compile cannot trace it."
+        + "".join(typos)
     ]

@@ -1,4 +1,4 @@
-"""What a wheel will lack, or have in another form, than its recipe and sources suggest."""
+"""Warnings about what the wheel leaves out or renames."""
 
 import re
 from collections.abc import Iterator

@@ -12,15 +12,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from build_tools._backends.ascend.cann import find_cann
-from build_tools._backends.cuda import toolchain as cuda
-from build_tools._backends.rocm import toolchain as rocm
+from packaging.version import Version
+
+from build_tools._backends import device_backends
 from build_tools._build import provision
 from build_tools._commands.build.folders import require_buildable_cache
 from build_tools._commands.options import Options
 from build_tools._recipe.load import load_recipe, recipe_names
 from build_tools._recipe.lock import load_lock
-from build_tools._toolchains import gcc as cpu
+from build_tools._toolchains import gcc
 from build_tools._toolchains.model import conda_platform, versions
 from build_tools._util.cache import Cache
 from build_tools._util.errors import KernelWheelsError, ToolchainError
@@ -29,7 +29,7 @@ from build_tools._util.process import run
 from build_tools._util.reporter import Reporter
 from build_tools._util.text import counted
 
-_LITTLE_DISK_GB = 5
+_LOW_DISK_GB = 5
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Diagnosis:
 
 
 def doctor(workspace: str | os.PathLike[str] = ".", options: Options | None = None) -> Diagnosis:
-    """Look the machine and the workspace over, without downloading or writing anything."""
+    """Check the machine and the workspace, without downloading or writing anything."""
     cache = (options or Options()).open_cache(Reporter())
     return Diagnosis(tuple(_checks(Path(workspace), cache)))
 
@@ -65,12 +65,11 @@ def _checks(workspace: Path, cache: Cache) -> Iterator[Check]:
     yield _check("resources", _resources)
     yield _check("cache", lambda: _cache(cache))
     yield _check("system g++", _system_gcc, optional=True)
-    yield _check("system nvcc", _system_nvcc, optional=True)
-    yield _check("system rocm", _system_rocm, optional=True)
-    yield _check("cann", lambda: str(find_cann().root), optional=True)
+    for backend in device_backends().values():
+        for name, describe in backend.toolchains.doctor_checks().items():
+            yield _check(name, describe, optional=True)
     advice = "Only --toolchain system and running a wheel need it."
     yield _check("torch", lambda: _package("torch", advice), optional=True)
-    yield _check("gpu", _gpus, optional=True)
     if (workspace / "kernels").is_dir():
         for name in recipe_names(workspace):
             yield _check(f"recipe {name}", functools.partial(_recipe, name, workspace, cache))
@@ -86,13 +85,9 @@ def _check(name: str, probe: Callable[[], str], optional: bool = False) -> Check
 def _platform() -> str:
     subdir, (libc, version) = conda_platform(), platform.libc_ver()
     oldest = versions()["sysroot"]
-    if libc != "glibc" or _numbers(version) < _numbers(oldest):
+    if libc != "glibc" or Version(version) < Version(oldest):
         raise ToolchainError(f"the provisioned compilers need glibc {oldest} or newer")
     return f"{subdir}, glibc {version}, Python {sys.version.split()[0]}"
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(part) for part in version.split(".")]
 
 
 def _package(name: str, advice: str) -> str:
@@ -109,34 +104,13 @@ def _resources() -> str:
 
 def _cache(cache: Cache) -> str:
     free = shutil.disk_usage(require_buildable_cache(cache)).free / (1 << 30)
-    warning = "; a CUDA toolchain and build may not fit" if free < _LITTLE_DISK_GB else ""
+    warning = "; a CUDA toolchain and build may not fit" if free < _LOW_DISK_GB else ""
     return f"{cache.root}, {free:.0f} GB free{warning}"
 
 
 def _system_gcc() -> str:
-    compilers = cpu.on_machine()
+    compilers = gcc.on_machine()
     return f"gcc {compilers.gcc_version} at {compilers.cxx}"
-
-
-def _system_nvcc() -> str:
-    compilers = cuda.on_machine()
-    return f"CUDA {compilers.cuda_version} at {compilers.nvcc}"
-
-
-def _system_rocm() -> str:
-    root = rocm.find_root()
-    if root is None:
-        raise ToolchainError("none with a compiler. A build provisions one.")
-    return f"HIP {rocm.hip_version([root / 'include'])} in {root}"
-
-
-def _gpus() -> str:
-    if not shutil.which("nvidia-smi"):
-        raise ToolchainError("no NVIDIA driver. Building needs none.")
-    query = ["nvidia-smi", "--query-gpu=name,compute_cap,driver_version", "--format=csv,noheader"]
-    rows = (row.rsplit(", ", 2) for row in run(query, failure=ToolchainError).splitlines())
-    described = ("{} (capability {}, driver {})".format(*row) for row in rows if len(row) == 3)
-    return "; ".join(dict.fromkeys(described))
 
 
 def _recipe(name: str, workspace: Path, cache: Cache) -> str:
@@ -145,7 +119,7 @@ def _recipe(name: str, workspace: Path, cache: Cache) -> str:
     if lock is None:
         return "no lock yet; the first build writes it"
     states = (
-        f"{toolchain} {'is' if provision.is_installed(pinned, cache) else 'is not yet'} in the cache"
-        for toolchain, pinned in lock.toolchains.items()
+        f"{key} is {'' if provision.is_installed(pinned, cache) else 'not yet '}in the cache"
+        for key, pinned in lock.toolchains.items()
     )
     return "; ".join(["locked", *states])

@@ -26,7 +26,7 @@ def python_files(recipe: Recipe, sources: Sources, notes: list[str]) -> dict[str
     for name, package in named:
         for wheel_path, path in _package_files(recipe, sources.fork, package, name).items():
             if _BINARY.search(path):
-                notes.append(f"{path} is a prebuilt binary and stays out of the wheel")
+                notes.append(f"{path} is a prebuilt binary and is left out of the wheel")
             elif files.setdefault(wheel_path, path) != path:
                 raise InputError(f"{recipe.path}: wheel.packages: two entries ship {wheel_path}")
     for path in sources.python.readable:

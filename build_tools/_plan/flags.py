@@ -3,35 +3,15 @@
 import re
 from collections.abc import Sequence
 
-from build_tools._backends.cuda.targets import CudaTarget
+from build_tools._backends import backend_of
+from build_tools._backends.step import Language
 from build_tools._backends.target import Target
-from build_tools._plan.model import Language
 from build_tools._recipe.model import Recipe, UnitSettings
 
 _PLAIN_DEFINE = re.compile(r"\w+(=[\w.+:/-]*)?", re.ASCII)
 
 # Forks are written against what setuptools and torch.utils.cpp_extension pass.
 _HOST = ("-O3", "-DNDEBUG", "-fwrapv", "-fvisibility=hidden")
-_NVCC = (
-    "-O3",
-    "--expt-relaxed-constexpr",
-    "-D__CUDA_NO_HALF_OPERATORS__",
-    "-D__CUDA_NO_HALF_CONVERSIONS__",
-    "-D__CUDA_NO_BFLOAT16_CONVERSIONS__",
-    "-D__CUDA_NO_HALF2_OPERATORS__",
-    "-Xcompiler=-fvisibility=hidden",
-)
-
-
-_HIP = (
-    "-O3",
-    "-fvisibility=hidden",
-    "-D__HIP_NO_HALF_OPERATORS__=1",
-    "-D__HIP_NO_HALF_CONVERSIONS__=1",
-    "-mcode-object-version=5",  # the newest that every ROCm 6 loads
-    "--no-offload-new-driver",
-)
-_BACKEND_DEFINES = {"rocm": ("__HIP_PLATFORM_AMD__=1", "USE_ROCM=1"), "ascend": ("USE_NPU",)}
 
 
 def bridge_defines(recipe: Recipe) -> tuple[str, ...]:
@@ -40,12 +20,12 @@ def bridge_defines(recipe: Recipe) -> tuple[str, ...]:
     return (
         "KERNEL_WHEELS_LIBTORCH" if recipe.library.abi == "libtorch" else stable,
         f"KERNEL_WHEELS_BACKEND_{recipe.library.backend.upper()}",
-        *_BACKEND_DEFINES.get(recipe.library.backend, ()),
+        *backend_of(recipe).compiler.defines,
     )
 
 
 def standard(recipe: Recipe, wanted: str) -> str:
-    """Later torches compile extensions as C++20, and their own headers count on it."""
+    """Later torches compile extensions as C++20, and their own headers need it."""
     needs_newer = recipe.library.abi == "libtorch" and _torch_minor(recipe) >= (2, 12)
     return max(wanted, "c++20") if needs_newer else wanted
 
@@ -71,7 +51,7 @@ def unit_flags(
         *(define for name in features for define in recipe.features[name].defines),
         *group.defines,
     ]
-    # The last value of a macro wins, whichever way each would have travelled.
+    # The last value of a macro wins, whether it goes on the command line or in the header.
     defines = list({re.split(r"[(=]", define)[0]: define for define in defines}.values())
     plain = [f"-D{define}" for define in defines if _PLAIN_DEFINE.fullmatch(define)]
     std = f"-std={standard(recipe, library.std)}"
@@ -79,12 +59,8 @@ def unit_flags(
         flags = [*_HOST, *plain]
     elif language == "c++":
         flags = [std, *_HOST, *plain, *library.cxx_flags, *group.cxx_flags]
-    elif library.backend == "cuda":
-        gencode = [target.gencode for target in archs if isinstance(target, CudaTarget)]
-        flags = [std, *_NVCC, *plain, *library.cuda_flags, *group.cuda_flags, *gencode]
-    elif library.backend == "rocm":
-        offload = [f"--offload-arch={target}" for target in archs]
-        flags = [std, *_HIP, *plain, *library.hip_flags, *group.hip_flags, *offload]
     else:
-        flags = [std, *plain]
+        compiler = backend_of(recipe).compiler
+        own = (*getattr(library, compiler.flags_key), *getattr(group, compiler.flags_key))
+        flags = [std, *compiler.default_flags, *plain, *own, *compiler.arch_flags(archs)]
     return tuple(flags), tuple(d for d in defines if not _PLAIN_DEFINE.fullmatch(d))

@@ -1,55 +1,65 @@
 """Puts the plan together."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from packaging.version import Version
 
-from build_tools._backends.target import Target
+from build_tools._backends import backend_of
+from build_tools._backends.target import DroppedArch, Target
 from build_tools._patches.apply import PatchResult
 from build_tools._plan import contents
-from build_tools._plan.devices import devices_for
 from build_tools._plan.flags import unit_flags
-from build_tools._plan.model import DroppedArch, DroppedUnit, Plan, Sources, Unit
-from build_tools._plan.op_package import plan_op_package
+from build_tools._plan.model import DroppedUnit, Plan, Sources, Unit
 from build_tools._plan.request import Request, recipe_targets
-from build_tools._plan.select import combined, select
 from build_tools._plan.tables import kernel_tables
 from build_tools._plan.units import Group, resolve_groups
 from build_tools._plan.variant import variant_of
 from build_tools._recipe.model import Recipe
 from build_tools._util.errors import InputError
+from build_tools._util.log import log
 from build_tools._util.text import listing
 
 _DEVICE_UNIT_GB = 2.0
 _HOST_UNIT_GB = 1.0
 
-Answers = Mapping[Target, tuple[Target, ...]]
+# For each requested target, the targets that a group compiles to serve it.
+ArchsByRequest = Mapping[Target, tuple[Target, ...]]
 
 
 def make_plan(
     recipe: Recipe, sources: Sources, patches: Sequence[PatchResult], request: Request
 ) -> Plan:
+    backend = backend_of(recipe)
     units: list[Unit] = []
     dropped: list[DroppedUnit] = []
     served: set[Target] = set()
     for group in resolve_groups(recipe, sources):
         settings = group.settings
         declared = recipe_targets(recipe, settings.archs, f"{group.key}.archs")
-        answers = select(declared, request, settings.native_only)
-        if reason := _why_dropped(group, declared, answers, request):
+        compiled = {
+            wanted: backend.targets.for_unit(declared, wanted, request, settings.native_only)
+            if declared
+            else (wanted,)
+            for wanted in request.targets
+        }
+        if reason := _why_dropped(group, declared, compiled, request):
+            log.debug("%s is left out, because %s", group.key, reason)
             feature = None if settings.feature in request.features else settings.feature
             dropped += [
                 DroppedUnit(file, reason, feature, group.include, settings.provides)
                 for file in group.files
             ]
             continue
-        units += _units(recipe, group, request, answers, _why_kept(declared, answers))
+        reason = _why_kept(declared, compiled)
+        log.debug("%s is compiled, because %s", group.key, reason)
+        units += _units(recipe, group, request, compiled, reason)
         if "device" in group.files.values():
-            served.update(target for target, answer in answers.items() if answer)
+            served.update(target for target, archs in compiled.items() if archs)
     notes = list(request.notes)
     tables = tuple(kernel_tables(recipe, sources, request.targets))
-    op_package = plan_op_package(recipe, sources.fork, request.targets, notes)
+    op_package = backend.packaging.plan_op_package(recipe, sources.fork, request.targets, notes)
     # A table or an op package is device code for every target, as one more unit would be.
     code = [unit.archs for unit in units if unit.archs]
     if tables or op_package:
@@ -63,20 +73,22 @@ def make_plan(
     ]
     python_files = contents.python_files(recipe, sources, notes)
     license_files = contents.license_files(recipe, sources.fork, notes)
+    # sm_100 in one unit and sm_100f in another are both in the library, so both are listed.
+    every_arch = [target for archs in code for target in archs]
     return Plan(
         recipe=recipe,
         sources=sources,
         patches=tuple(_unless_dropped(patch, dropped) for patch in patches),
-        cuda=request.cuda,
+        cuda=request.toolkit,
         policy=request.policy,
         features=request.features,
         requested=request.asked,
         requested_by=request.asked_by,
-        archs=tuple(_all_archs(code)),
+        archs=tuple(dict.fromkeys([*backend.targets.merged(every_arch), *every_arch])),
         units=tuple(units),
         dropped_units=tuple(dropped),
         dropped_archs=(*request.dropped, *unserved),
-        devices=devices_for(code, recipe.library.backend, request.cuda),
+        devices=tuple(backend.targets.devices(Counter(code), request.toolkit)),
         notes=tuple(notes),
         python_files=python_files,
         license_files=license_files,
@@ -86,40 +98,38 @@ def make_plan(
     )
 
 
-def _all_archs(code: Sequence[Sequence[Target]]) -> list[Target]:
-    # Not merged: sm_100 in one unit and sm_100f in another are both in the library.
-    found = dict.fromkeys(target for archs in code for target in archs)
-    return list(dict.fromkeys([*combined(list(found)), *found]))
-
-
 def _why_dropped(
-    group: Group, declared: Sequence[Target], answers: Answers, request: Request
+    group: Group, declared: Sequence[Target], compiled: ArchsByRequest, request: Request
 ) -> str | None:
     settings = group.settings
     if settings.feature and settings.feature not in request.features:
         return f"the feature {settings.feature!r} is off"
-    if settings.min_cuda and request.cuda and Version(request.cuda) < Version(settings.min_cuda):
-        return f"it needs CUDA {settings.min_cuda}, and the toolkit is {request.cuda}"
-    if declared and not any(answers.values()):
+    if (
+        settings.min_cuda
+        and request.toolkit
+        and Version(request.toolkit) < Version(settings.min_cuda)
+    ):
+        return f"it needs CUDA {settings.min_cuda}, and the toolkit is {request.toolkit}"
+    if declared and not any(compiled.values()):
         return f"it is for {listing(declared)}, and the build is for {listing(request.targets)}"
     return None
 
 
-def _why_kept(declared: Sequence[Target], answers: Answers) -> str:
+def _why_kept(declared: Sequence[Target], compiled: ArchsByRequest) -> str:
     if not declared:
         return "it serves any arch"
     substitutions = [
-        f"{listing(answer)} in place of {wanted}, which lacks instructions that it uses"
-        for wanted, answer in answers.items()
-        if answer and answer != (wanted,)
+        f"{listing(archs)} in place of {wanted}, which lacks instructions that it uses"
+        for wanted, archs in compiled.items()
+        if archs and archs != (wanted,)
     ]
     return "; ".join([f"it is declared for {listing(declared)}", *substitutions])
 
 
 def _units(
-    recipe: Recipe, group: Group, request: Request, answers: Answers, why: str
+    recipe: Recipe, group: Group, request: Request, compiled: ArchsByRequest, why: str
 ) -> list[Unit]:
-    archs = combined([target for answer in answers.values() for target in answer])
+    archs = backend_of(recipe).targets.merged(t for archs in compiled.values() for t in archs)
     templates = {}
     for language in set(group.files.values()):
         on_device = language == "device"

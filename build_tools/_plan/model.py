@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
-from build_tools._backends.target import Target
+from build_tools._backends.protocol import OpPackage
+from build_tools._backends.step import Unit as Unit
+from build_tools._backends.target import Device, DroppedArch, Target
 from build_tools._patches.apply import PatchResult
 from build_tools._recipe.model import BINDING_PREFIX, Recipe
 from build_tools._sources.tree import Tree
 from build_tools._util.files import File
-
-Language = Literal["c", "c++", "device"]
 
 
 @dataclass(frozen=True)
@@ -45,30 +45,6 @@ class Sources:
 
 
 @dataclass(frozen=True)
-class Unit:
-    """One source file to compile. Only a device unit has archs."""
-
-    source: str
-    language: Language
-    archs: tuple[Target, ...]
-    reason: str
-    include: tuple[str, ...]
-    flags: tuple[str, ...]
-    header_defines: tuple[str, ...]  # macros whose text would not survive a command line
-    memory_gb: float
-    module: str = ""
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "source": self.source,
-            "module": self.module,
-            "language": self.language,
-            "archs": [target.name for target in self.archs],
-            "reason": self.reason,
-        }
-
-
-@dataclass(frozen=True)
 class DroppedUnit:
     source: str
     reason: str
@@ -78,34 +54,6 @@ class DroppedUnit:
 
     def as_json(self) -> dict[str, Any]:
         return {"kind": "unit", "source": self.source, "reason": self.reason}
-
-
-@dataclass(frozen=True)
-class DroppedArch:
-    arch: Target
-    reason: str
-
-    def as_json(self) -> dict[str, Any]:
-        return {"kind": "arch", "arch": self.arch.name, "reason": self.reason}
-
-
-@dataclass(frozen=True)
-class Device:
-    """A kind of device that the wheel has code for."""
-
-    device: str
-    products: str
-    archs: tuple[Target, ...]  # the code that it would run
-    units: int  # how many device units have code for it
-
-    def as_json(self) -> dict[str, Any]:
-        archs = [target.name for target in self.archs]
-        return {
-            "device": self.device,
-            "products": self.products,
-            "archs": archs,
-            "units": self.units,
-        }
 
 
 @dataclass(frozen=True)
@@ -123,19 +71,10 @@ class KernelTable:
 
 
 @dataclass(frozen=True)
-class OpPackage:
-    socs: tuple[str, ...]
-    commands: tuple[tuple[str, ...], ...]  # with $NAME for what only a build knows
-
-    def as_json(self) -> dict[str, Any]:
-        return {"socs": list(self.socs), "commands": [list(words) for words in self.commands]}
-
-
-@dataclass(frozen=True)
 class Variant:
     name: str  # also its folder in an index
     version: str  # the wheel's
-    archs: tuple[str, ...] | None  # what was asked for, unless that comes to the recipe's own
+    archs: tuple[str, ...] | None  # what was asked for, unless that equals the recipe's own archs
 
 
 @dataclass(frozen=True)

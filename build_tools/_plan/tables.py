@@ -3,9 +3,8 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 
-from build_tools._backends.target import Target
+from build_tools._backends.target import Target, processor
 from build_tools._plan.model import KernelTable, Sources
-from build_tools._plan.select import processor
 from build_tools._recipe.model import Recipe, for_arch
 from build_tools._util.csv import read_rows
 from build_tools._util.errors import InputError

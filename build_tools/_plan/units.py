@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import cast
 
-from build_tools._plan.model import Language, Sources
+from build_tools._backends import device_backends
+from build_tools._backends.step import Language
+from build_tools._plan.model import Sources
 from build_tools._recipe.model import BINDING_PREFIX, Recipe, UnitSettings
 from build_tools._recipe.values import unpassable_character
 from build_tools._util import globs as _globs
@@ -13,12 +15,8 @@ from build_tools._util.errors import InputError
 
 LANGUAGES: dict[str, Language] = {
     ".c": "c",
-    ".cc": "c++",
-    ".cpp": "c++",
-    ".cxx": "c++",
-    ".cu": "device",
-    ".hip": "device",
-    ".asc": "device",
+    **dict.fromkeys((".cc", ".cpp", ".cxx"), "c++"),
+    **{ending: "device" for b in device_backends().values() for ending in b.compiler.endings},
 }
 _UNIT_ENDINGS = tuple(LANGUAGES)
 
@@ -101,7 +99,7 @@ def _group(
 
 
 def _language(recipe: Recipe, settings: UnitSettings, file: str, key: str) -> Language:
-    _check_passable(recipe, file, key)
+    _check_characters(recipe, file, key)
     language = settings.language or LANGUAGES.get(PurePosixPath(file).suffix)
     if language is None:
         raise InputError(
@@ -115,7 +113,7 @@ def _language(recipe: Recipe, settings: UnitSettings, file: str, key: str) -> La
 
 def _check_include(recipe: Recipe, sources: Sources, folders: Sequence[str], key: str) -> None:
     for folder in folders:
-        _check_passable(recipe, folder, f"{key}.include")
+        _check_characters(recipe, folder, f"{key}.include")
         tree, path = sources.locate(folder)
         if tree.resolve(path) not in tree.folders:
             raise InputError(
@@ -124,9 +122,9 @@ def _check_include(recipe: Recipe, sources: Sources, folders: Sequence[str], key
             )
 
 
-def _check_passable(recipe: Recipe, path: str, key: str) -> None:
+def _check_characters(recipe: Recipe, path: str, key: str) -> None:
     if character := unpassable_character(path) or ("," if "," in path else None):
         raise InputError(
-            f"{recipe.path}: {key}: the name {path!r} holds {character!r}, which CMake and nvcc "
-            "cannot carry. Rename it with a patch."
+            f"{recipe.path}: {key}: the name {path!r} contains {character!r}, which CMake and nvcc "
+            "cannot handle. Rename it with a patch."
         )

@@ -4,7 +4,13 @@ import os
 from pathlib import Path
 
 from build_tools._recipe.journal import recover
-from build_tools._recipe.model import FORMAT, Recipe, SourceSettings
+from build_tools._recipe.model import (
+    BACKEND_OF_SECTION,
+    FORMAT,
+    LIBTORCH_BACKENDS,
+    Recipe,
+    SourceSettings,
+)
 from build_tools._recipe.reader import BadKeyError, parse_document, read_table
 from build_tools._util.errors import InputError
 from build_tools._util.text import read_user_text, suggest
@@ -66,7 +72,7 @@ def _check_source(source: SourceSettings) -> None:
 
 
 def _check_backend(recipe: Recipe) -> None:
-    for name, backend in (("tables", "rocm"), ("op_package", "ascend")):
+    for name, backend in BACKEND_OF_SECTION.items():
         if getattr(recipe, name) and recipe.library.backend != backend:
             raise BadKeyError(
                 name, f"goes with the {backend} backend, not {recipe.library.backend}"
@@ -77,7 +83,7 @@ def _check_backend(recipe: Recipe) -> None:
 
 def _check_abi(recipe: Recipe) -> None:
     library = recipe.library
-    if library.abi == "libtorch" and library.backend not in ("cpu", "cuda"):
+    if library.abi == "libtorch" and library.backend not in LIBTORCH_BACKENDS:
         raise BadKeyError("library.abi", f"libtorch goes with cpu or cuda, not {library.backend}")
     if library.abi == "stable" and recipe.wheel.torch.count(".") > 1:
         raise BadKeyError("wheel.torch", f"{recipe.wheel.torch!r} is not a version of the form X.Y")

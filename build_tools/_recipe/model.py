@@ -9,6 +9,10 @@ from build_tools._recipe import values
 
 FORMAT = 1
 BINDING_PREFIX = "@binding/"
+BACKENDS = ("cpu", "cuda", "rocm", "ascend")  # each is a folder of _backends
+BACKEND_OF_SECTION = {"tables": "rocm", "op_package": "ascend"}
+LIBTORCH_BACKENDS = ("cpu", "cuda")
+_HIP_FLAG = values.device_flag("--?(offload-arch|amdgpu-target|cuda-gpu-arch|mcpu)", "-fgpu-rdc")
 
 
 def key(doc: str, default: Any = MISSING, check: values.Check | None = None) -> Any:
@@ -94,17 +98,14 @@ class CompileSettings:
     )
     cxx_flags: tuple[str, ...] = key("Flags for host units, one word an item.", (), values.flag)
     cuda_flags: tuple[str, ...] = key("Flags for nvcc, one word an item.", (), values.cuda_flag)
-    hip_flags: tuple[str, ...] = key("Flags for HIP units, one word an item.", (), values.hip_flag)
+    hip_flags: tuple[str, ...] = key("Flags for HIP units, one word an item.", (), _HIP_FLAG)
     min_cuda: str | None = key("Oldest CUDA toolkit that compiles it.", None, values.minor_version)
 
 
 @dataclass(frozen=True, kw_only=True)
 class LibrarySettings(CompileSettings):
     module: str = key("Extension module that the fork's Python imports.", check=values.module_name)
-    backend: str = key(
-        "`cpu`, `cuda`, `rocm` or `ascend`.",
-        check=values.one_of("cpu", "cuda", "rocm", "ascend"),
-    )
+    backend: str = key(f"One of `{'`, `'.join(BACKENDS)}`.", check=values.one_of(*BACKENDS))
     abi: str = key(
         "`stable`, or `libtorch` for all of ATen and [one torch](bridge.md#the-libtorch-abi).",
         "stable",

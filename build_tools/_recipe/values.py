@@ -157,20 +157,23 @@ def flag(value: str) -> str:
     return value
 
 
-def cuda_flag(value: str) -> str:
-    if re.match(r"-(gencode|arch|code|-generate-code|-gpu-architecture|-gpu-code)\b", value):
-        raise ValueError(f"{value!r} selects archs; list them in `archs` instead")
-    if re.fullmatch(r"-dc|--device-c|(-rdc|--relocatable-device-code)(=true)?", value):
-        raise ValueError(f"{value!r} is not supported: device code is not linked across units")
-    return flag(value)
+def device_flag(arch_options: str, relocatable: str) -> Check:
+    """Both are patterns for a device compiler's flags that a recipe must not have."""
+
+    def check(value: str) -> str:
+        if re.match(rf"({arch_options})\b", value):
+            raise ValueError(f"{value!r} selects archs; list them in `archs` instead")
+        if re.fullmatch(relocatable, value):
+            raise ValueError(f"{value!r} is not supported: device code is not linked across units")
+        return flag(value)
+
+    return check
 
 
-def hip_flag(value: str) -> str:
-    if re.match(r"--?(offload-arch|amdgpu-target|cuda-gpu-arch|mcpu)\b", value):
-        raise ValueError(f"{value!r} selects archs; list them in `archs` instead")
-    if value == "-fgpu-rdc":
-        raise ValueError(f"{value!r} is not supported: device code is not linked across units")
-    return flag(value)
+cuda_flag = device_flag(
+    "-(gencode|arch|code|-generate-code|-gpu-architecture|-gpu-code)",
+    "-dc|--device-c|(-rdc|--relocatable-device-code)(=true)?",
+)
 
 
 def op_project(value: str) -> str:

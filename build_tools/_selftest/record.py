@@ -85,6 +85,9 @@ class BackendKeys(TypedDict):
     soc_patterns: dict[str, str]  # Ascend: a regex for the SoC names of each generation
 
 
+EMPTY_BACKEND_KEYS: BackendKeys = {"runs_on": {}, "hip": None, "tables": {}, "soc_patterns": {}}
+
+
 class ModuleKeys(TypedDict):
     """What differs between the extension modules of one wheel."""
 

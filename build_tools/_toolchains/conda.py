@@ -25,6 +25,7 @@ from rattler.networking.middleware import (
 
 from build_tools._toolchains.model import conda_platform, versions
 from build_tools._util.errors import InputError, ToolchainError
+from build_tools._util.log import log
 from build_tools._util.redact import checked_url, without_credentials
 
 _VARIABLE = "KERNEL_WHEELS_CONDA_CHANNEL"
@@ -66,7 +67,7 @@ def _url(file: str) -> str:
 
 
 @contextmanager
-def _explained(action: str) -> Iterator[None]:
+def _as_toolchain_error(action: str) -> Iterator[None]:
     try:
         yield
     except InputError:
@@ -78,9 +79,9 @@ def _explained(action: str) -> Iterator[None]:
         ) from None  # the cause quotes the URL with its token
 
 
-def solve(specs: Sequence[str], lone_spec: str | None, scratch: Path) -> dict[str, str]:
-    """SHA-256 by file for `specs` with their dependencies, and for `lone_spec` without."""
-    # Fixed rather than detected, so that the answer suits every machine that uses the lock.
+def solve(specs: Sequence[str], alone: str | None, scratch: Path) -> dict[str, str]:
+    """The SHA-256 of each package file. `alone` is a spec whose dependencies are left out."""
+    # Fixed rather than detected, so that the result suits every machine that uses the lock.
     assumed = {"__glibc": versions()["sysroot"], "__linux": "4.18", "__unix": "0"}
     virtual = [
         rattler.GenericVirtualPackage(
@@ -95,15 +96,16 @@ def solve(specs: Sequence[str], lone_spec: str | None, scratch: Path) -> dict[st
         solved = await rattler.solve(
             [_channel()], specs, gateway, subdirs, virtual_packages=virtual
         )
-        if lone_spec is None:
+        if alone is None:
             return solved
-        found = await gateway.query([_channel()], subdirs, [lone_spec], recursive=False)
-        lone = [record for records in found for record in records]
-        if not lone:
-            raise LookupError(f"the channel has no {lone_spec}")
-        return [*solved, max(lone, key=lambda r: (r.version, r.build_number, r.file_name))]
+        found = await gateway.query([_channel()], subdirs, [alone], recursive=False)
+        matches = [record for records in found for record in records]
+        if not matches:
+            raise LookupError(f"the channel has no {alone}")
+        return [*solved, max(matches, key=lambda r: (r.version, r.build_number, r.file_name))]
 
-    with _explained("choosing the toolchain's packages"):
+    log.debug("solving %s with the channel %s", specs, _url(""))
+    with _as_toolchain_error("choosing the toolchain's packages"):
         records = asyncio.run(query())
     if unhashed := [record.file_name for record in records if not record.sha256]:
         raise ToolchainError(
@@ -126,12 +128,13 @@ def install(packages: Mapping[str, str], prefix: Path, scratch: Path) -> None:
             )
         )
 
-    with _explained("installing the toolchain"):
+    log.debug("installing %s from %s into %s", ", ".join(packages), _url(""), prefix)
+    with _as_toolchain_error("installing the toolchain"):
         urls = {file: _url(file) for file in packages}
         try:
             link(urls)
         except InstallerError as error:
-            # rattler retries every passing failure but this one, so urllib3 gets what is missing.
+            # rattler does not retry this temporary failure, so urllib3 fetches what is missing.
             if "error reading a body" not in str(error) or not _url("").startswith("http"):
                 raise
             with tempfile.TemporaryDirectory(prefix="kernel-wheels-packages-") as folder:

@@ -15,7 +15,7 @@ _UNDEFINED = re.compile(
 _DISK_FULL = re.compile(r"No space left on device|File too large|File size limit")
 _KILLED = re.compile(r"(?m)Killed signal|signal 9|^Killed$|code=137|out of memory|memory exhausted")
 _TORCH_NAME = r"\b(?:at|c10|torch|py|pybind11)(?:::|['\"])"
-_UNBRIDGED = re.compile(
+_NOT_IN_BRIDGE = re.compile(
     r"fatal error: (?:ATen/|c10/|torch/|pybind11/|THC/|Python\.h)"
     rf"|error.*(?:member of|declared|name a type|namespace).*{_TORCH_NAME}"
     rf"|error.*{_TORCH_NAME}.*no member"
@@ -52,7 +52,7 @@ def first_error(output: str, free_bytes: int) -> str:
 
 
 def _advice(output: str, excerpt: str, free_bytes: int) -> str:
-    # CMake passes over some failed writes and complains of their consequences instead.
+    # CMake ignores some failed writes, and reports the errors that follow from them.
     if _DISK_FULL.search(output) or free_bytes < 1 << 20:
         return "\nThe disk is full. Free some space; the next build resumes."
     if _KILLED.search(output):
@@ -60,7 +60,7 @@ def _advice(output: str, excerpt: str, free_bytes: int) -> str:
             "\nA compiler was killed, most likely for lack of memory. Lower --jobs, or raise the "
             "units' memory_gb so that fewer run at once."
         )
-    if _UNBRIDGED.search(excerpt):
+    if _NOT_IN_BRIDGE.search(excerpt):
         return (
             "\nThe bridge may lack this part of torch's API; docs/bridge.md lists what it has. "
             "A patch or a binding unit can avoid the call."

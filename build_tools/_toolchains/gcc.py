@@ -5,18 +5,13 @@ import platform
 import shutil
 from pathlib import Path
 
-from build_tools._recipe.model import ToolchainSettings
 from build_tools._toolchains.model import Compilers, conda_platform, versions
 from build_tools._util.errors import ToolchainError
 from build_tools._util.process import run
 
 
-def specs(settings: ToolchainSettings, cuda: str | None) -> list[str]:
-    return gcc_specs(int(settings.gcc or versions()["default_gcc"]))
-
-
-def gcc_specs(major: int) -> list[str]:
-    subdir = conda_platform()
+def conda_specs(major: int | str | None) -> list[str]:
+    subdir, major = conda_platform(), int(major or versions()["default_gcc"])
     return [f"gxx_impl_{subdir} {major}.*", f"sysroot_{subdir} {versions()['sysroot']}.*"]
 
 
@@ -35,9 +30,8 @@ def in_prefix(prefix: Path) -> Compilers:
 
 def on_machine() -> Compilers:
     cxx = _find("CXX", "g++")
-    if not Path(
-        run([cxx, "-print-file-name=libstdc++.a"], failure=ToolchainError).strip()
-    ).exists():
+    archive = run([cxx, "-print-file-name=libstdc++.a"], failure=ToolchainError).strip()
+    if not Path(archive).exists():
         raise ToolchainError(
             f"{cxx} has no static libstdc++. Install it (libstdc++-static on Red Hat systems), "
             "or use the provisioned toolchain."

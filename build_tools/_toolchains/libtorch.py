@@ -1,7 +1,6 @@
 """All of one torch's headers, and its libraries, for a recipe with `abi = "libtorch"`."""
 
 import importlib.metadata
-import importlib.util
 import platform
 import re
 from pathlib import Path
@@ -11,6 +10,7 @@ from packaging.version import Version
 from build_tools._sources.pypi import pypi_tree
 from build_tools._sources.releases import Releases
 from build_tools._sources.tree import Selection
+from build_tools._toolchains.torch_headers import installed_torch
 from build_tools._util.cache import Cache
 from build_tools._util.errors import FetchError, InputError, ToolchainError
 from build_tools._util.files import fingerprint
@@ -28,12 +28,12 @@ _SELECTION = Selection(
 
 
 def pin(release: str, cache: Cache) -> dict[str, str]:
-    """The wheel for this machine. Its libraries are alike for every Python."""
+    """The wheel for this machine. Its libraries are the same for every Python."""
     try:
         releases = Releases("torch", cache)
         file = releases.first_ending(releases.resolve(release), f"_{platform.machine()}.whl")
     except (FetchError, InputError) as error:
-        raise ToolchainError(f"torch {release} could not be had: {error}") from error
+        raise ToolchainError(f"cannot get torch {release}: {error}") from error
     assert file.sha256
     return {FILE_PREFIX + file.filename: file.sha256}
 
@@ -43,19 +43,18 @@ def provisioned(release: str, sha256: str, cache: Cache) -> tuple[Path, Path]:
     try:
         root = pypi_tree("torch", release, sha256, _SELECTION, cache).root / "torch"
     except FetchError as error:
-        raise ToolchainError(f"torch {release} could not be had: {error}") from error
+        raise ToolchainError(f"cannot get torch {release}: {error}") from error
     return root / "include", root / "lib"
 
 
 def on_machine(release: str, cache: Cache) -> tuple[Path, Path]:
-    installed, found = installed_release(), importlib.util.find_spec("torch")
-    if installed != release or not (found and found.origin):
+    installed, root = installed_release(), installed_torch()
+    if installed != release or root is None:
         has = f"torch {installed}" if installed else "none"
         raise ToolchainError(
             f"the recipe is for torch {release}, and --toolchain system takes the installed one, "
             f"but this Python has {has}. Install it, or use the provisioned toolchain."
         )
-    root = Path(found.origin).parent
 
     def link_all_but_pybind(folder: Path) -> None:
         for path in (root / "include").iterdir():
@@ -82,7 +81,5 @@ def full_version(libraries: Path) -> str | None:
 
 def cuda_major(libraries: Path) -> str | None:
     """Of the CUDA that this torch was built with; None if it has none."""
-    for line in (libraries.parent / "version.py").read_text().splitlines():
-        if line.startswith("cuda") and "'" in line:
-            return line.split("'")[1].partition(".")[0]
-    return None
+    stated = re.search(r"(?m)^cuda\b.*'(\d+)", (libraries.parent / "version.py").read_text())
+    return stated[1] if stated else None

@@ -1,4 +1,4 @@
-"""The toolchain as a value, and what a backend must do to supply one."""
+"""The toolchain as a value."""
 
 import functools
 import json
@@ -6,9 +6,8 @@ import platform
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
-from build_tools._recipe.model import ToolchainSettings
 from build_tools._util.errors import ToolchainError
 
 Origin = Literal["provisioned", "system"]
@@ -20,12 +19,11 @@ class Compilers:
     cc: Path
     cxxfilt: Path
     gcc_version: str
-    nvcc: Path | None = None
+    device: Path | None = None  # the compiler of device units
+    device_flags: tuple[str, ...] = ()  # that tell it where the rest of the toolchain is
     cuda_version: str | None = None
     include: tuple[Path, ...] = ()
     library_folders: tuple[Path, ...] = ()
-    hip_clang: Path | None = None
-    hip_flags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -36,17 +34,14 @@ class Toolchain:
     packages: Mapping[str, str] = field(default_factory=dict)
     torch_libraries: Path | None = None  # only for the libtorch ABI
     torch_build: str | None = None  # the full version of the machine's torch, if that is linked
+    header_wheel: Mapping[str, Any] | None = None  # the source of a vendor's headers
 
-
-class Backend(Protocol):
-    def specs(self, settings: ToolchainSettings, cuda: str | None) -> list[str]:
-        """The conda packages that make up its compilers."""
-
-    def in_prefix(self, prefix: Path) -> Compilers:
-        """The compilers that those packages installed."""
-
-    def on_machine(self) -> Compilers:
-        """The machine's own compilers."""
+    @property
+    def folders(self) -> list[Path]:
+        """Where its headers are."""
+        home = self.compilers.cxx.parent.parent
+        folders = (home.resolve(), home, *self.compilers.include, self.torch_include)
+        return [folder for folder in dict.fromkeys(folders) if folder.name]
 
 
 @functools.cache

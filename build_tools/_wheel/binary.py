@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from build_tools._backends.cuda import fatbin
-from build_tools._backends.rocm import code_objects as amdgpu
+from build_tools._backends import device_backends
 from build_tools._binaries.elf import EXECUTABLE, SHARED_OBJECT, Elf, Span, UnsupportedError
 from build_tools._binaries.kernels import UNKNOWN_ARCH, Expansion, Image, Kernel
 from build_tools._binaries.linkage import Linkage, linkage_of
@@ -41,11 +40,12 @@ def host_of(span: Span) -> str | None:
 
 
 def read_binary(path: str, span: Span, expansion: Expansion) -> Binary | None:
-    """None for an ELF file that no loader would load. Raises `ValueError` if it is garbled."""
-    if int.from_bytes(span.read(18, 2), "little") == amdgpu.MACHINE:
-        return Binary(
-            path, span.size, None, Linkage(), _by_arch([amdgpu.read_code_object(span.read())])
-        )
+    """None for an ELF file that no loader would load. Raises `ValueError` if it is corrupt."""
+    readers = [backend.device_code for backend in device_backends().values()]
+    for reader in readers:
+        if int.from_bytes(span.read(18, 2), "little") == reader.elf_machine:
+            code = _by_arch([reader.read_code_object(span.read())])
+            return Binary(path, span.size, None, Linkage(), code)
     if (host := host_of(span)) is None:
         return None
     if host not in _HOSTS.values():
@@ -60,11 +60,10 @@ def read_binary(path: str, span: Span, expansion: Expansion) -> Binary | None:
         return replace(binary, unread=str(error))
     except ValueError as error:
         return replace(binary, unread=str(error), has_damaged_sections=True)
-    readers = {fatbin.SECTION: fatbin.fatbin_images, amdgpu.SECTION: amdgpu.bundled_images}
     images = (
-        read(elf.content(elf.by_name[name]), expansion)
-        for name, read in readers.items()
-        if name in elf.by_name
+        reader.read_section(elf.content(elf.by_name[reader.section]), expansion)
+        for reader in readers
+        if reader.section in elf.by_name
     )
     try:
         code = _by_arch(itertools.chain.from_iterable(images))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from build_tools._backends.ascend.op_package import BuiltPackage
+from build_tools._backends.protocol import BuiltPackage
 from build_tools._build.layout import Layout, module_folder
 from build_tools._build.link import absent
 from build_tools._build.link.library import Library, glibc_for, read_library
@@ -37,11 +37,12 @@ class Draft:
 
     def seal_into(self, out: Path, package: BuiltPackage | None, info: Mapping[str, bytes]) -> Path:
         """`info` has more files for `.dist-info`."""
-        files, linkages = (package.files, package.linkages) if package else ({}, ())
+        files, linkages = package or ({}, [])
         needed = (name for linkage in linkages for name in linkage.needed)
         declared = {*self.record["declared_libraries"], *needed}
         record = json.dumps({**self.record, "declared_libraries": sorted(declared)}, indent=1)
-        files = {**files, f"{module_folder(self.plan.recipe)}/{RECORD_FILE}": File(record.encode())}
+        files = {**files, RECORD_FILE: File(record.encode())}
+        files = {f"{module_folder(self.plan.recipe)}/{path}": file for path, file in files.items()}
         for library in self.libraries[1:]:
             path = f"{module_folder(self.plan.recipe, library.module)}/{MODULE_RECORD_FILE}"
             files[path] = File(json.dumps(module_record(self.record, self.plan, library)).encode())

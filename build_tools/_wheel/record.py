@@ -1,17 +1,22 @@
 """Fills in the wheel's record. `_selftest/record.py` has its model."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, cast
+from typing import cast
 
-from build_tools._backends.ascend import targets as ascend
-from build_tools._backends.cuda.targets import CudaTarget
-from build_tools._backends.rocm import toolchain as rocm
+from build_tools._backends import backend_of
 from build_tools._build.kernel_tables import tables_record
 from build_tools._build.link.absent import AbsentFunction
 from build_tools._build.link.library import Library
 from build_tools._build.selftest import fake_names, selftest_modules
 from build_tools._plan.model import Plan
-from build_tools._selftest.record import FORMAT, BackendKeys, ModuleKeys, Operator, Record
+from build_tools._selftest.record import (
+    EMPTY_BACKEND_KEYS,
+    FORMAT,
+    BackendKeys,
+    ModuleKeys,
+    Operator,
+    Record,
+)
 from build_tools._toolchains.model import Toolchain
 from build_tools._version import __version__
 
@@ -74,8 +79,7 @@ def make_record(
 def module_record(record: Record, plan: Plan, library: Library) -> Record:
     """For the loader of each extension module after the first."""
     has_code = any(unit.archs for unit in plan.units if unit.module == library.module)
-    calls_gpu = any("cu" in name for name in library.linkage.needed)
-    is_host_only = record["backend"] == "cuda" and not (has_code or calls_gpu)
+    is_host_only = not (has_code or backend_of(plan.recipe).linker.needs_device(library.linkage))
     return {
         **record,
         **_module_keys(plan, library),
@@ -87,13 +91,8 @@ def module_record(record: Record, plan: Plan, library: Library) -> Record:
 
 
 def _backend_keys(plan: Plan, toolchain: Toolchain) -> BackendKeys:
-    compilers, targets = toolchain.compilers, (t for t in plan.archs if isinstance(t, CudaTarget))
-    return {
-        "runs_on": {target.name: (target.number, target.newest_capability) for target in targets},
-        "hip": rocm.hip_version(compilers.include) if compilers.hip_clang else None,
-        "tables": cast(Any, tables_record(plan)),
-        "soc_patterns": ascend.soc_patterns() if plan.op_package else {},
-    }
+    own = backend_of(plan.recipe).packaging.record_fields(plan.archs, toolchain)
+    return cast(BackendKeys, {**EMPTY_BACKEND_KEYS, "tables": tables_record(plan), **own})
 
 
 def _module_keys(plan: Plan, library: Library) -> ModuleKeys:

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from build_tools._plan.model import Plan
 from build_tools._toolchains import libtorch
-from build_tools._toolchains.model import Toolchain, versions
+from build_tools._toolchains.model import Toolchain
 from build_tools._version import __version__
 from build_tools._wheel.inputs import LOCAL_SOURCE, portable_recipe
 
@@ -102,7 +102,6 @@ def _tools(plan: Plan, toolchain: Toolchain) -> list[Component]:
         qualifiers = f"build={quote(build)}&channel=conda-forge&subdir={subdir}"
         purl = f"pkg:conda/{name}@{quote(version)}?{qualifiers}"
         tools.append(_component(f"conda:{name}", name, version, sha256) | {"purl": purl})
-    headers = versions()["headers"].get(plan.recipe.library.backend)
-    if headers and not (compilers.hip_clang and toolchain.origin == "system"):
-        tools.append(_archive("headers", headers))
+    if toolchain.header_wheel:
+        tools.append(_archive("headers", toolchain.header_wheel))
     return tools

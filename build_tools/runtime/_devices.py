@@ -1,55 +1,89 @@
-"""What torch says of a device, held against the wheel's record."""
+"""Checks the wheel against torch, the machine and a device. Each problem is one sentence."""
 
-import warnings
-from typing import Any
+import importlib
+import re
+from pathlib import Path
+from typing import Any, Protocol, cast
 
 import torch
 
-from . import _checks
 from ._record import Record
 
 
+class LoadChecks(Protocol):
+    """A backend's `load_checks.py`. A problem is a sentence without the wheel as its subject."""
+
+    DEVICE_TYPE: str  # torch's name
+    DEVICE_KIND: str  # for messages
+
+    def before_loading(self, record: Record, folder: Path) -> str | None:
+        """Prepares the process. A problem makes the import fail."""
+
+    def machine_problem(self, record: Record) -> str | None:
+        """Why no device here can run the wheel."""
+
+    def match_device(self, record: Record, device: Any) -> tuple[str, str, list[str], str | None]:
+        """The device's capability and full name, the archs that run on it, and any problem."""
+
+
 def device_type(record: Record) -> str:
-    return {"cpu": "cpu", "ascend": "npu"}.get(record["backend"], "cuda")
+    return checks.DEVICE_TYPE if (checks := _load_checks(record)) else "cpu"
+
+
+def import_problem(record: Record, folder: Path) -> str | None:
+    checks = _load_checks(record)
+    return _sentence(
+        record, _torch_problem(record) or (checks and checks.before_loading(record, folder))
+    )
 
 
 def machine_problem(record: Record) -> str | None:
-    """Why no device here can run the wheel."""
-    version = str(torch.__version__)
-    problem = _checks.torch_problem(record, version, torch.version.cuda)
-    if problem or record["backend"] == "cpu":
-        return problem
-    if record["backend"] == "rocm":
-        return _checks.rocm_problem(record, version, torch.version.hip)
-    if record["backend"] == "ascend":
-        return None if hasattr(torch, "npu") else f"{record['wheel']} needs torch-npu and an NPU."
-    return _checks.driver_problem(record, _checks.driver_cuda_version())
+    checks = _load_checks(record)
+    return _sentence(record, _torch_problem(record) or (checks and checks.machine_problem(record)))
 
 
 def describe_device(record: Record, index: int) -> dict[str, Any]:
-    """`capability` is a compute capability, an AMD processor or an Ascend generation."""
-    kind = device_type(record)
-    device = getattr(torch, kind).get_device_properties(index)
-    if record["backend"] == "rocm":
-        capability = device.gcnArchName.partition(":")[0]
-        unfit = _checks.amd_device_problem(record, device.name, device.gcnArchName)
-        archs = _checks.usable_amd_archs(record, device.gcnArchName)
-    elif record["backend"] == "ascend":
-        capability = _checks.ascend_generation(record, device.name) or device.name
-        unfit = None if capability in record["archs"] else _checks.no_code(record, device.name)
-        archs = [] if unfit else [capability]
-    else:
-        capability, driver = f"{device.major}.{device.minor}", _checks.driver_cuda_version()
-        facts = (record, device.name, (device.major, device.minor), driver)
-        unfit = _checks.device_problem(*facts)
-        archs = _checks.usable_archs(record, (device.major, device.minor))
-        # Only a warning, since the operators with machine code work.
-        if not unfit and (partly := _checks.ptx_warning(*facts)):
-            warnings.warn(partly, RuntimeWarning, stacklevel=2)
+    checks = _load_checks(record)
+    assert checks
+    device = getattr(torch, checks.DEVICE_TYPE).get_device_properties(index)
+    capability, name, archs, problem = checks.match_device(record, device)
+    if not archs:
+        built = ", ".join(record["archs"])
+        problem = f"holds no code for this {checks.DEVICE_KIND}, {name}: it was built for {built}."
     return {
-        "device": f"{kind}:{index}",
+        "device": f"{checks.DEVICE_TYPE}:{index}",
         "name": device.name,
         "capability": capability,
-        "unfit": unfit,
+        "unfit": _sentence(record, problem),
         "archs": archs,
     }
+
+
+def _load_checks(record: Record) -> LoadChecks | None:
+    if record["backend"] == "cpu":
+        return None
+    return cast(LoadChecks, importlib.import_module("._load_checks", __package__))
+
+
+def _sentence(record: Record, problem: object) -> str | None:
+    return f"{record['wheel']} {record['version']} {problem}" if problem else None
+
+
+def _torch_problem(record: Record) -> str | None:
+    version, release = str(torch.__version__), ".".join([*record["torch"].split("."), "0"][:3])
+    built = _torch_build(record.get("torch_build") or release)
+    if record.get("abi") == "libtorch" and _torch_build(version) != built:
+        return f"was built against torch {built} and runs on no other, but this is torch {version}."
+    if _minor_version(version) < _minor_version(release):
+        return f"needs torch {record['torch']} or newer, but this is torch {version}."
+    return None
+
+
+def _torch_build(version: str) -> str:
+    """A release has one C++ ABI whatever its local version. Each nightly build has its own."""
+    release = re.fullmatch(r"(\d+\.\d+\.\d+)(\.post\d+)?(\+.*)?", version)
+    return release[1] if release else version
+
+
+def _minor_version(text: str) -> list[int]:
+    return [int(part) for part in re.findall(r"\d+", text)[:2]]

@@ -2,7 +2,6 @@
 
 import functools
 import json
-import os
 import runpy
 import sys
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any, cast
 
 import torch
 
-from . import _checks, _devices, _tables
+from . import _devices, _tables
 from ._record import Record
 from ._registration import LoadedModule
 
@@ -20,7 +19,7 @@ _FOLDER = Path(__file__).absolute().parent
 def populate(module: dict[str, Any]) -> None:
     records = (_FOLDER / name for name in ("kernel-wheels.json", "module.json"))
     record: Record = json.loads(next(filter(Path.exists, records)).read_bytes())
-    _hand_over_to_selftest(record)
+    _run_selftest_if_asked(record)
     loaded = _load_once(record)
     module.update(loaded.attributes, **loaded.functions)
     constants = (name for name in loaded.attributes if not name.startswith("_"))
@@ -34,8 +33,8 @@ def populate(module: dict[str, Any]) -> None:
     module["__getattr__"] = functools.partial(_explain_missing, record)
 
 
-def _hand_over_to_selftest(record: Record) -> None:
-    """`python -m PACKAGE.selftest` imports PACKAGE first, whose failure must be reported."""
+def _run_selftest_if_asked(record: Record) -> None:
+    """`python -m PACKAGE.selftest` imports PACKAGE first, and must report a failure there."""
     if sys.argv[:1] == ["-m"]:
         started = sys.orig_argv[-len(sys.argv)].removeprefix("-m")
         if started in record["selftests"]:
@@ -53,31 +52,13 @@ def _load_once(record: Record) -> LoadedModule:
     # Kept on torch's side, since operators outlive a module that is purged and imported again.
     state = vars(getattr(torch.ops, record["namespace"]))
     if "_kernel_wheels" not in state:
-        _check_machine(record)
-        _announce_op_package()
+        if problem := _devices.import_problem(record, _FOLDER):
+            raise ImportError(problem)
         state["_kernel_wheels"] = (record, LoadedModule(_FOLDER / record["library"], record))
     first, loaded = state["_kernel_wheels"]
     if first != record:
         raise ImportError(
             f"{record['wheel']} {record['version']} cannot be loaded, because another build, "
-            f"{first['wheel']} {first['version']}, holds torch.ops.{record['namespace']}."
+            f"{first['wheel']} {first['version']}, already uses torch.ops.{record['namespace']}."
         )
     return cast(LoadedModule, loaded)
-
-
-def _check_machine(record: Record) -> None:
-    """A ROCm or Ascend library links to no runtime, so it loads beside any torch."""
-    if record["backend"] == "cuda":
-        problem = _devices.machine_problem(record)
-    else:
-        problem = _checks.torch_problem(record, str(torch.__version__), None)
-    if problem:
-        raise ImportError(problem)
-
-
-def _announce_op_package() -> None:
-    """CANN finds a custom operator's tiling and kernels through this variable alone."""
-    for vendor in _FOLDER.glob("op_package/vendors/*"):
-        others = os.environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(":")
-        paths = dict.fromkeys(filter(None, [str(vendor), *others]))
-        os.environ["ASCEND_CUSTOM_OPP_PATH"] = ":".join(paths)

@@ -66,7 +66,7 @@ def test_a_corrupt_file_raises_no_unexpected_exception(tmp_path, sample):
 def test_a_garbled_fat_binary_fails_its_wheel_by_name(tmp_path):
     files = {"a.so": cuda_library("sm_90a").replace(FATBIN, b"junk")}
     report = audit(make_wheel(tmp_path, files))
-    assert messages(report, "damaged") == "a.so: its CUDA fat binary is garbled"
+    assert messages(report, "damaged") == "a.so: its CUDA fat binary is corrupt"
 
 
 def test_a_zip_past_the_limit_is_refused_before_it_is_unpacked(tmp_path):

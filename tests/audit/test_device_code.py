@@ -41,7 +41,7 @@ def test_archs_and_registers_agree_with_cuobjdump(tmp_path, mode):
     path = saved(tmp_path, cuda_library("sm_100f sm_103a compute_90", *options))
     report = audit(path)
     assert report.archs == ("sm_100f", "sm_103a", "compute_90")
-    dump = output_of(compilers().nvcc.with_name("cuobjdump"), "-res-usage", path)
+    dump = output_of(compilers().device.with_name("cuobjdump"), "-res-usage", path)
     blocks = re.findall(r"elf code:\n=+\narch = (\w+)(.*?)(?=Fatbin|\Z)", dump, re.DOTALL)
     assert {
         (arch, name): int(registers)

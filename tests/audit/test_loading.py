@@ -106,7 +106,7 @@ CASES = {
     "not linked to its own": (lambda: with_b() | {MODULE: module(uses="f")}, "not linked"),
     "no sections": (lambda: {MODULE: without_sections(module())}, None),
     "no sections, undefined": (lambda: {MODULE: without_sections(module(uses="gone"))}, "gone"),
-    "cut short": (lambda: {MODULE: module()[:600]}, "cut short"),
+    "truncated": (lambda: {MODULE: module()[:600]}, "truncated"),
     "not a library": (lambda: {MODULE: b"version https://git-lfs" * 9}, "not a library"),
     "for another CPU": (lambda: with_b(HERE) | {MODULE: for_arm(module())}, "aarch64"),
     "beside it": (lambda: with_b(HERE), None),
@@ -267,7 +267,7 @@ def test_an_aarch64_library_must_fit_large_pages(tmp_path, page):
     options = ["--no-default-config", "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-nostdlib"]
     options += ["-shared", "-fPIC", "-xc", "-DDEFINED=X(f)", "-DUSED=", "-DWEAK="]
     source, out = PROBES / "audit/library.c", tmp_path / "a.so"
-    output_of(compilers().hip_clang, *options, f"-Wl,-z,max-page-size={page}", source, "-o", out)
+    output_of(compilers().device, *options, f"-Wl,-z,max-page-size={page}", source, "-o", out)
     report = audit(wheel_of(tmp_path, {"a.so": out.read_bytes()}, TAG.replace("x86_64", "aarch64")))
     assert [f.check for f in report.errors] == ([] if page == 65536 else ["page-size"])
     assert report.ok or f"aligned to {page >> 10} KiB" in report.error_lines

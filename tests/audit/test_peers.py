@@ -36,7 +36,7 @@ def test_archs_agree_with_cuobjdump(tmp_path, name):
     for library in libraries:
         with zipfile.ZipFile(peer(name)) as archive:
             path = archive.extract(library.path, tmp_path)
-        dump = output_of(compilers().nvcc.with_name("cuobjdump"), "-res-usage", path)
+        dump = output_of(compilers().device.with_name("cuobjdump"), "-res-usage", path)
         found = re.findall(r"Fatbin (elf|ptx) code:\n=+\narch = sm_(\w+)", dump)
         prefixes = {"elf": "sm_", "ptx": "compute_"}
         assert {prefixes[kind] + arch for kind, arch in found} == set(library.code)

@@ -6,11 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import build_tools
-from build_tools import InputError, parse_targets
-from build_tools._backends.cuda.targets import CudaTarget
-from build_tools._backends.parse import backend_named_by
+from build_tools import InputError, Target, parse_targets
+from build_tools._backends.cuda.targets import CAPABILITIES, CudaTarget
+from build_tools._backends.parse import guess_backend
 from build_tools._backends.rocm import targets as rocm
-from build_tools._backends.target import table
 from build_tools._build import provision
 
 from helpers import REPOSITORY
@@ -18,8 +17,8 @@ from helpers.rocm import compilers
 from helpers.wheels import output_of
 
 ALL_CUDA = [
-    CudaTarget.of(int(number), variant, ptx)
-    for number, row in table("cuda")["capabilities"].items()
+    CudaTarget.of(number, variant, ptx)
+    for number, row in CAPABILITIES.items()
     for variant in ("", "a", "f")
     for ptx in (False, True)
     if not variant or variant in row
@@ -170,7 +169,7 @@ def test_product_names(text, backend, expected):
 def test_a_device_s_name_tells_its_backend():
     named = {"cuda": "A100 8.7 90a 100f", "rocm": "MI300X gfx906 gfx9", "ascend": "A2 910B 310P"}
     for backend, devices in named.items():
-        assert {backend_named_by(device) for device in devices.split()} == {backend}
+        assert {guess_backend(device) for device in devices.split()} == {backend}
 
 
 def test_cudaarchs_comes_after_the_other_variables(workspace, monkeypatch):
@@ -188,14 +187,14 @@ def test_the_cuda_targets_are_nvcc_s():
     [pinned] = build_tools.load_lock(recipe).toolchains.values()
     cache = build_tools.Options().open_cache(build_tools.Reporter())
     found = provision.provisioned(recipe, pinned, cache).compilers
-    allowed = set(re.findall(r"'((?:sm|compute)_\d+[af]?)'", output_of(found.nvcc, "--help")))
+    allowed = set(re.findall(r"'((?:sm|compute)_\d+[af]?)'", output_of(found.device, "--help")))
     assert {t.name for t in ALL_CUDA if not t.lacking_in(found.cuda_version)} == allowed
     assert set(names(" ".join(allowed))) == allowed
 
 
 def test_the_amd_processors_and_their_features_are_clang_s():
     script = runpy.run_path(REPOSITORY / "scripts/write_amd_processors.py")
-    clang, ours = compilers().hip_clang, table("rocm")["processors"]
+    clang, ours = compilers().device, rocm.TABLE["processors"]
     assert set(names(" ".join(script["processors"](clang)), "rocm")) == set(ours)
     with_features = [":".join([p, *(f"{f}+" for f in row["features"])]) for p, row in ours.items()]
     options = [f"--offload-arch={name}" for name in names(" ".join(with_features), "rocm")]
@@ -204,10 +203,10 @@ def test_the_amd_processors_and_their_features_are_clang_s():
 
 
 def test_generic_amd_code_runs_on_its_family():
-    assert rocm.runs_on("gfx11-generic", "gfx1151")
-    assert rocm.runs_on("gfx9-4-generic:xnack-", "gfx950:sramecc+:xnack-")
-    assert not rocm.runs_on("gfx9-4-generic:xnack-", "gfx950:xnack+")
-    assert not rocm.runs_on("gfx9-generic", "gfx90a")
+    assert rocm.RocmTargets().runs_on("gfx11-generic", Target("gfx1151"))
+    assert rocm.RocmTargets().runs_on("gfx9-4-generic:xnack-", Target("gfx950:sramecc+:xnack-"))
+    assert not rocm.RocmTargets().runs_on("gfx9-4-generic:xnack-", Target("gfx950:xnack+"))
+    assert not rocm.RocmTargets().runs_on("gfx9-generic", Target("gfx90a"))
 
 
 def test_machine_code_runs_where_torch_says_that_it_does():

@@ -93,7 +93,7 @@ def test_modes_odd_names_and_debug_flags_in_a_wheel(warm):
     unstripped = Path(warm.last.json["wheels"][0]["log"]).with_name("objects") / wheel.library.name
     assert ".debug_info" in output_of("readelf", "-S", unstripped)
     warm.build("--locked")
-    assert "its wheel is taken" in warm.last.err
+    assert "its wheel is reused" in warm.last.err
     assert "debug information for host code is stripped" in warm.last.err
     assert "ships as demo/café.txt" in warm.last.err
 

@@ -126,5 +126,5 @@ def test_timeline(warm):
 
 @pytest.mark.parametrize("value", ["all", ""])
 def test_unknown_reuse(workspace, value):
-    with pytest.raises(build_tools.InputError, match="no reuse"):
+    with pytest.raises(build_tools.InputError, match="--reuse: "):
         build_tools.build(workspace.load(), build_tools.Options(reuse=value))

@@ -53,7 +53,7 @@ def test_max_jobs_is_obeyed_with_a_warning():
     warnings = Warnings()
     requested = requested_jobs(None, {"MAX_JOBS": "64"})
     assert choose_jobs([2] * 100, Resources(64, 32), requested, warnings) == 64
-    assert "MAX_JOBS=64 is obeyed, but 64 jobs may need 128 GB" in warnings[0]
+    assert "MAX_JOBS=64 is used, but 64 jobs may need 128 GB" in warnings[0]
     assert requested_jobs(2, {"MAX_JOBS": "64"}) == (2, "--jobs")
 
 

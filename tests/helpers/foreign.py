@@ -34,7 +34,7 @@ def cuda_library(archs, *options):
         f"-gencode=arch=compute_{arch.partition('_')[2]},code={arch}" for arch in archs.split()
     ]
     host = ["-ccbin", compilers().cxx, "-Xcompiler=-fPIC", "--cudart=none"]
-    return _linked(compilers().nvcc, *host, *codes, *options, PROBES / "audit/kernels.cu")
+    return _linked(compilers().device, *host, *codes, *options, PROBES / "audit/kernels.cu")
 
 
 @functools.cache

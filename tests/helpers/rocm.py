@@ -26,7 +26,7 @@ def code_object(symbol, arch):
     options = ["-xhip", "-nogpuinc", "-nogpulib", "--offload-device-only", "--no-gpu-bundle-output"]
     source = PROBES / "asm_attention/kernel.hip"
     command = [
-        compilers().hip_clang,
+        compilers().device,
         "--no-default-config",
         *options,
         f"--offload-arch={arch}",

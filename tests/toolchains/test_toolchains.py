@@ -29,7 +29,7 @@ def toolkit(cache, monkeypatch):
         recipe, pinned, Cache(cache, False, build_tools.Reporter())
     ).compilers
     monkeypatch.delenv("CUDACXX", raising=False)
-    monkeypatch.setenv("CUDA_HOME", str(compilers.nvcc.parent.parent))
+    monkeypatch.setenv("CUDA_HOME", str(compilers.device.parent.parent))
     return compilers
 
 

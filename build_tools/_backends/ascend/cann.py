@@ -1,13 +1,17 @@
 """Finds one CANN installation, and an environment with no trace of any other."""
 
+import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from build_tools._backends.protocol import Compiler, Forks, Toolchains
 from build_tools._util.errors import ToolchainError
+from build_tools._util.log import log
 from build_tools._util.process import run
 
+_VERSIONS = json.loads(Path(__file__).with_name("versions.json").read_bytes())
 _SETUP_SCRIPTS = ("bin/setenv.bash", "set_env.sh")
 _USUAL_ROOTS = ("ascend-toolkit/latest", "cann", "latest")
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
@@ -18,6 +22,29 @@ _ADVICE = (
 )
 
 
+class AscendToolchains(Toolchains):
+    header_wheel = json.loads(Path(__file__).with_name("versions.json").read_bytes())[
+        "header_wheel"
+    ]
+
+    def check_machine(self) -> None:
+        find_cann()
+
+    def doctor_checks(self) -> Mapping[str, Callable[[], str]]:
+        return {"cann": lambda: str(find_cann().root)}
+
+
+class AscendCompiler(Compiler):
+    compiles_device_units = False
+    endings = (".asc",)
+    defines = ("USE_NPU",)
+
+
+class AscendForks(Forks):
+    arch_in_build_file = r"(?i)\b(ascend9\d\d\w*)"
+    words = ("ascend",)
+
+
 @dataclass(frozen=True)
 class Cann:
     root: Path
@@ -26,13 +53,14 @@ class Cann:
 
 def find_cann() -> Cann:
     root = _root()
+    log.debug("using the CANN in %s, the first that was found", root)
     environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     for name in _SEARCH_PATHS:
         entries = filter(None, os.environ.get(name, "").split(os.pathsep))
         environment[name] = os.pathsep.join(e for e in entries if not _other_cann(Path(e), root))
     environment |= {"ASCEND_HOME_PATH": str(root), "ASCEND_OPP_PATH": str(root / "opp")}
     script = next(root / name for name in _SETUP_SCRIPTS if (root / name).is_file())
-    # As in CANN's own projects, the script's exit status means nothing.
+    # As in CANN's own projects, the script's exit status is ignored.
     command = ["bash", "-c", 'script=$1; shift; source "$script" >&2; env -0', "-", str(script)]
     listing = run(command, failure=ToolchainError, env=environment)
     environment = {n: v for n, _, v in (entry.partition("=") for entry in listing.split("\0")[:-1])}
@@ -72,7 +100,7 @@ def _require_one(root: Path, environment: Mapping[str, str]) -> None:
             if other := _other_cann(Path(entry), root):
                 raise ToolchainError(
                     f"the set-up script of {root} puts another CANN, {other}, in {name}. "
-                    "Two are never mixed; reinstall the one that you want."
+                    "Two installations must not be mixed. Reinstall the one that you want."
                 )
     folders = environment.get("PATH", "").split(os.pathsep)
     if not any(os.access(Path(folder, "bisheng"), os.X_OK) for folder in folders):

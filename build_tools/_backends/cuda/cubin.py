@@ -15,7 +15,7 @@ _SPILL = 1
 # Since Volta an instruction has 16 bytes, and its low 12 bits say what it does.
 _INSTRUCTION = struct.Struct("<H14x")
 _IDLE = {0x94D, 0x95C, 0x947, 0x918}  # EXIT, BPT, BRA, NOP
-_LONGEST_STUB = 512
+_MAX_STUB_BYTES = 512
 
 
 def cubin_kernels(content: bytes) -> Iterator[Kernel]:
@@ -36,12 +36,12 @@ def cubin_kernels(content: bytes) -> Iterator[Kernel]:
         name = sys.intern(names[symbol.name])
         text, notes = (elf.by_name.get(f"{kind}.{name}") for kind in (".text", ".nv.info"))
         if text is None or (unread := unread - text.size - (notes.size if notes else 0)) < 0:
-            raise ValueError("a kernel's code in it is garbled")
+            raise ValueError("a kernel's code in it is corrupt")
         code, stack = elf.content(text).read(), facts.get((_FRAME_SIZE, index), 0)
         spills = _spills(elf, name) if stack else 0
         registers, is_empty = facts.get((_REGISTERS, index)), _is_empty(code)
         # Only a tiny kernel's parameters matter, and a wheel can have a million kernels.
-        has_parameters = len(code) > _LONGEST_STUB or _has_parameters(elf, name)
+        has_parameters = len(code) > _MAX_STUB_BYTES or _has_parameters(elf, name)
         yield Kernel(
             name, len(code), digest_of(code), registers, stack, spills, is_empty, has_parameters
         )
@@ -73,6 +73,6 @@ def _has_parameters(elf: Elf, kernel: str) -> bool:
 
 def _is_empty(code: bytes) -> bool:
     """Its first instruction sets the stack up, whatever it is for."""
-    if len(code) > _LONGEST_STUB or len(code) % _INSTRUCTION.size:
+    if len(code) > _MAX_STUB_BYTES or len(code) % _INSTRUCTION.size:
         return False
     return all(low & 0xFFF in _IDLE for (low,) in records(_INSTRUCTION, code[_INSTRUCTION.size :]))

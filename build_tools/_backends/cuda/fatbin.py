@@ -6,10 +6,9 @@ import sys
 from collections.abc import Iterator
 
 from build_tools._backends.cuda.cubin import cubin_kernels
+from build_tools._backends.protocol import DeviceCode
 from build_tools._binaries.elf import Span
 from build_tools._binaries.kernels import UNKNOWN_ARCH, Expansion, Image, Kernel
-
-SECTION = ".nv_fatbin"
 
 _MAGIC = 0xBA55ED50
 _CONTAINER = struct.Struct("<I2xHQ")  # magic, and the sizes of its header and its entries
@@ -24,14 +23,17 @@ _METHODS = {1 << 13: "lz4", 1 << 15: "zstd"}
 _PTX_KERNEL = re.compile(rb"\.entry\s+([\w$]+)")
 
 
-def fatbin_images(section: Span, expansion: Expansion) -> Iterator[Image]:
-    position = section.past_zeros(0)
-    while position < section.size:
-        magic, header, size = section.unpack(_CONTAINER, position)
-        if magic != _MAGIC or header < _CONTAINER.size:
-            raise ValueError("its CUDA fat binary is garbled")
-        yield from _entries(section.part(position + header, size), expansion)
-        position = section.past_zeros(position + header + size)
+class FatBinaries(DeviceCode):
+    section = ".nv_fatbin"
+
+    def read_section(self, section: Span, expansion: Expansion) -> Iterator[Image]:
+        position = section.skip_zeros(0)
+        while position < section.size:
+            magic, header, size = section.unpack(_CONTAINER, position)
+            if magic != _MAGIC or header < _CONTAINER.size:
+                raise ValueError("its CUDA fat binary is corrupt")
+            yield from _entries(section.part(position + header, size), expansion)
+            position = section.skip_zeros(position + header + size)
 
 
 def _entries(container: Span, expansion: Expansion) -> Iterator[Image]:
@@ -39,7 +41,7 @@ def _entries(container: Span, expansion: Expansion) -> Iterator[Image]:
     while position < container.size:
         kind, header, size, packed, capability, flags, full = container.unpack(_ENTRY, position)
         if header < _ENTRY.size:
-            raise ValueError("an entry of its CUDA fat binary is garbled")
+            raise ValueError("an entry of its CUDA fat binary is corrupt")
         head, stored = container.part(position, header), container.part(position + header, size)
         position += header + size
         if kind in _LINK_TIME:
@@ -63,7 +65,7 @@ def _concatenated(head: Span, code: Span, stored_size: int) -> Iterator[Image]:
         # The field that otherwise has the header's size has the place of the code.
         kind, start, size, _, capability, flags, _ = head.unpack(_ENTRY, position)
         if start < end or not size:
-            raise ValueError("a concatenated entry of its CUDA fat binary is garbled")
+            raise ValueError("a concatenated entry of its CUDA fat binary is corrupt")
         if kind in (_PTX, _MACHINE_CODE):
             share = stored_size * size // max(code.size, 1)
             yield _image(kind, capability, flags, code.read(start, size), share)

@@ -11,14 +11,12 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from build_tools._backends.step import OBJECT, Command
 from build_tools._util.process import attempt
-
-Command = tuple[str, ...]
 
 SOURCE = "kw_unit.cu"
 MODULE_ID = "kw_unit.module_id"
-OBJECT = "unit.o"
-_OF_AN_ARCH = re.compile(r"kw_unit(\.compute_\d+[af]?)?(\.[\w.]+)")
+_STAGE_FILE = re.compile(r"kw_unit(\.compute_\d+[af]?)?(\.[\w.]+)")
 _TOOLS = ("cudafe++", "cicc", "ptxas", "fatbinary")
 
 
@@ -26,7 +24,7 @@ _TOOLS = ("cudafe++", "cicc", "ptxas", "fatbinary")
 class ArchChain:
     arch: str  # such as compute_90a
     commands: tuple[Command, ...]
-    products: Mapping[str, str]  # the names that the host chain reads, with the chain's own
+    outputs: Mapping[str, str]  # by the name under which the host step reads them
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class Stages:
 
 
 def stages_of(nvcc: Sequence[str], environment: Mapping[str, str]) -> Stages | None:
-    """`nvcc` lacks its input and output. None if it would run what is not known here."""
+    """`nvcc` has no input or output yet. None if it would run a program that is not known here."""
     result = attempt([*nvcc, "--dryrun", "--keep", "-c", SOURCE, "-o", OBJECT], env=environment)
     try:
         return _split(_commands(os.fsdecode(result.stderr))) if result.returncode == 0 else None
@@ -86,9 +84,9 @@ def _split(commands: Sequence[Command]) -> Stages:
     if preprocessing or not chains or tools[1:3] != ["cudafe++", "fatbinary"] or len(tools) != 4:
         raise ValueError(tools)
     [arch_list] = {word.partition("=")[2] for word in host[0] if "__CUDA_ARCH_LIST__=" in word}
-    read = {match[0] for command in host for match in _OF_AN_ARCH.finditer(" ".join(command))}
+    read = {match[0] for command in host for match in _STAGE_FILE.finditer(" ".join(command))}
     archs = tuple(_chain(arch, own, read) for arch, own in chains.items())
-    return Stages(archs, tuple(tuple(map(_host_s_name, c)) for c in host), arch_list)
+    return Stages(archs, tuple(tuple(map(_name_for_host, c)) for c in host), arch_list)
 
 
 def _input_last(command: Command, ending: str) -> Command:
@@ -96,25 +94,25 @@ def _input_last(command: Command, ending: str) -> Command:
     words = list(command)
     end = words.index("-o") if "-o" in words else len(words)
     output, words[end : end + 2] = words[end : end + 2], []
-    source = next((w for w in words if w.endswith(ending) and _OF_AN_ARCH.fullmatch(w)), None)
+    source = next((w for w in words if w.endswith(ending) and _STAGE_FILE.fullmatch(w)), None)
     if source is None:
         raise ValueError(command)
     words.remove(source)
     return (*words, source, *output)
 
 
-def _host_s_name(word: str) -> str:
+def _name_for_host(word: str) -> str:
     """cudafe++ writes the stub's name into its output, yet sccache leaves it out of the key."""
-    return _plain(word) if ".cudafe1." in word else word
+    return _without_arch(word) if ".cudafe1." in word else word
 
 
-def _plain(word: str) -> str:
-    return _OF_AN_ARCH.sub(r"kw_unit\2", word)
+def _without_arch(word: str) -> str:
+    return _STAGE_FILE.sub(r"kw_unit\2", word)
 
 
 def _chain(arch: str, commands: Sequence[Command], read: set[str]) -> ArchChain:
     """Its files lose the arch from their names, which nvcc adds only if there are several."""
     flags = ("-o", "--stub_file_name")
     made = (c[c.index(flag) + 1] for c in commands[1:] for flag in flags if flag in c)
-    products = {_host_s_name(name): _plain(name) for name in made if name in read}
-    return ArchChain(arch, tuple(tuple(map(_plain, c)) for c in commands), products)
+    outputs = {_name_for_host(name): _without_arch(name) for name in made if name in read}
+    return ArchChain(arch, tuple(tuple(map(_without_arch, c)) for c in commands), outputs)

@@ -1,13 +1,15 @@
 """CUDA targets: their spellings, the toolkits that have them and the devices that run them."""
 
+import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from packaging.version import Version
 
-from build_tools._backends.target import Target, table
+from build_tools._backends.target import Target
 from build_tools._util.errors import InputError
 
 _SPELLING = re.compile(
@@ -16,14 +18,12 @@ _SPELLING = re.compile(
     re.ASCII,
 )
 _ANY_LATER = 9999
-
-
-def _capabilities() -> dict[int, dict[str, Any]]:
-    return {int(number): row for number, row in table("cuda")["capabilities"].items()}
+TABLE = json.loads(Path(__file__).with_name("targets.json").read_bytes())
+CAPABILITIES: dict[int, dict[str, Any]] = {int(n): row for n, row in TABLE["capabilities"].items()}
 
 
 def _is_tegra(capability: int) -> bool:
-    return "tegra" in table("cuda")["capabilities"].get(str(capability), {})
+    return "tegra" in CAPABILITIES.get(capability, {})
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,10 @@ class CudaTarget(Target):
     @staticmethod
     def of(number: int, variant: str = "", ptx: bool = False) -> "CudaTarget":
         return CudaTarget(f"{'compute' if ptx else 'sm'}_{number}{variant}", number, variant, ptx)
+
+    @property
+    def capability(self) -> str:
+        return f"{self.number // 10}.{self.number % 10}"
 
     @property
     def newest_capability(self) -> int:
@@ -66,7 +70,7 @@ class CudaTarget(Target):
 
     def lacking_in(self, toolkit: str) -> str | None:
         """Why that CUDA version cannot compile this target, if it cannot."""
-        row = _capabilities()[self.number]
+        row = CAPABILITIES[self.number]
         since = row[self.variant or "since"]
         if Version(toolkit) < Version(since):
             return f"CUDA {toolkit} has no {self}: the first toolkit that has it is {since}"
@@ -78,12 +82,16 @@ class CudaTarget(Target):
         return f"CUDA {row['removed']} removed {self}: it needs an older toolkit"
 
 
+def of_cuda(targets: Iterable[Target]) -> list[CudaTarget]:
+    return [target for target in targets if isinstance(target, CudaTarget)]
+
+
 def parse(token: str) -> tuple[CudaTarget, ...]:
     match = _SPELLING.fullmatch(token.lower())
     if not match:
         raise _unknown(token)
     number, variant = int(match["major"] + match["minor"]), match["variant"]
-    if (variant or "since") not in _capabilities().get(number, {}):
+    if (variant or "since") not in CAPABILITIES.get(number, {}):
         raise _unknown(token)
     ptx_only = match["prefix"] == "compute" or match["suffix"] == "-virtual"
     if ptx_only and match["suffix"] in ("-real", "+ptx"):
@@ -94,7 +102,7 @@ def parse(token: str) -> tuple[CudaTarget, ...]:
 
 def _unknown(token: str) -> InputError:
     digits = "".join(re.findall(r"[0-9]", token))[:4]
-    if generation := table("cuda")["generations"].get(token.lower().removesuffix("+ptx")):
+    if generation := TABLE["generations"].get(token.lower().removesuffix("+ptx")):
         advice = f"Name the targets: {generation}."
     elif digits and re.match(r"(?i)\W*(sm|compute|arch|\d)", token):
         advice = f"Did you mean {_closest(int(digits), token)}?"
@@ -112,34 +120,7 @@ def _closest(number: int, token: str) -> CudaTarget:
         number *= 10
     elif number >= 500:  # spelt as __CUDA_ARCH__
         number //= 10
-    known = _capabilities()
-    number = min(known, key=lambda candidate: abs(candidate - number))
+    number = min(CAPABILITIES, key=lambda candidate: abs(candidate - number))
     letter = re.search(r"\d\W?([af])", token.lower())
-    variants = [v for v in (letter[1], "a") if v in known[number]] if letter else []
+    variants = [v for v in (letter[1], "a") if v in CAPABILITIES[number]] if letter else []
     return CudaTarget.of(number, variants[0] if variants else "")
-
-
-def merged(targets: Iterable[CudaTarget]) -> tuple[CudaTarget, ...]:
-    """Sorted, and without plain code beside its family twin, a pair that nvcc refuses."""
-    unique = set(targets)
-    kept = (t for t in unique if t.variant or t.ptx or CudaTarget.of(t.number, "f") not in unique)
-    return tuple(sorted(kept, key=lambda t: (t.number, t.ptx, t.variant)))
-
-
-def known_devices(toolkit: str) -> dict[int, str]:
-    """Capabilities with the products that have them, under the names `toolkit` uses."""
-    return {
-        number: row["devices"]
-        for number, row in _capabilities().items()
-        if "renamed" not in row or Version(toolkit) < Version(row["removed"])
-    }
-
-
-def best_for(capability: int, targets: Iterable[CudaTarget]) -> CudaTarget | None:
-    """The code that the driver would pick: machine code before PTX, then the most specific."""
-    usable = [target for target in targets if target.runs_on(capability)]
-    return max(usable, key=lambda t: (not t.ptx, t.number, t.variant == "a"), default=None)
-
-
-def every_device() -> list[int]:
-    return sorted(_capabilities())

@@ -1,51 +1,64 @@
-"""nvcc with its headers and static runtime, beside a host compiler that it accepts."""
+"""nvcc with its headers and static runtime, and a host compiler that it accepts."""
 
 import os
 import re
 import shutil
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from build_tools._backends.cuda.targets import TABLE
+from build_tools._backends.protocol import Toolchains
 from build_tools._recipe.model import ToolchainSettings
-from build_tools._toolchains import gcc as cpu
+from build_tools._toolchains import gcc
 from build_tools._toolchains.model import Compilers, versions
 from build_tools._util.errors import InputError, ToolchainError
 from build_tools._util.process import attempt, run
 
-_PACKAGES = (
-    "cuda-cudart-dev",
-    "cuda-cudart-static",
-    "cuda-cuobjdump",
-    "cuda-driver-dev",
-    "cuda-nvcc-impl",
-)
+_PACKAGES = ("cudart-dev", "cudart-static", "cuobjdump", "driver-dev", "nvcc-impl")
+_NEWEST_GCC: dict[str, int] = TABLE["newest_gcc"]
 
 
-def specs(settings: ToolchainSettings, cuda: str | None) -> list[str]:
-    limits = versions()["newest_gcc"]
-    if cuda not in limits:
-        raise ToolchainError(
-            f"CUDA {cuda} cannot be provisioned. Choose from {', '.join(limits)}, "
-            "or use --toolchain system."
-        )
-    gcc = int(settings.gcc or min(versions()["default_gcc"], limits[cuda]))
-    if gcc > limits[cuda]:
-        raise InputError(
-            f"toolchain.gcc is {gcc}, but CUDA {cuda} allows gcc {limits[cuda]} at the newest"
-        )
-    return [*cpu.gcc_specs(gcc), f"cuda-version {cuda}.*", *_PACKAGES]
+class CudaToolchains(Toolchains):
+    def conda_specs(self, settings: ToolchainSettings, toolkit: str | None) -> list[str]:
+        if toolkit not in _NEWEST_GCC:
+            raise ToolchainError(
+                f"CUDA {toolkit} cannot be provisioned. Choose from {', '.join(_NEWEST_GCC)}, "
+                "or use --toolchain system."
+            )
+        limit = _NEWEST_GCC[toolkit]
+        major = int(settings.gcc or min(versions()["default_gcc"], limit))
+        if major > limit:
+            raise InputError(
+                f"toolchain.gcc is {major}, but CUDA {toolkit} allows gcc {limit} at the newest"
+            )
+        packages = (f"cuda-{name}" for name in _PACKAGES)
+        return [*gcc.conda_specs(major), f"cuda-version {toolkit}.*", *packages]
+
+    def in_prefix(self, host: Compilers, prefix: Path) -> Compilers:
+        return _with_nvcc(host, prefix / "bin/nvcc")
+
+    def on_machine(self, host: Compilers) -> Compilers:
+        return _with_nvcc(host, _find_nvcc())
+
+    def machine_toolkit(self) -> str:
+        return _release(_find_nvcc())
+
+    def doctor_checks(self) -> Mapping[str, Callable[[], str]]:
+        return {"system nvcc": self._describe_nvcc, "gpu": _describe_gpus}
+
+    def _describe_nvcc(self) -> str:
+        compilers = self.on_machine(gcc.on_machine())
+        return f"CUDA {compilers.cuda_version} at {compilers.device}"
 
 
-def in_prefix(prefix: Path) -> Compilers:
-    return _with_nvcc(cpu.in_prefix(prefix), prefix / "bin/nvcc")
-
-
-def on_machine() -> Compilers:
-    return _with_nvcc(cpu.on_machine(), _find_nvcc())
-
-
-def machine_version() -> str:
-    return _release(_find_nvcc())
+def _describe_gpus() -> str:
+    if not shutil.which("nvidia-smi"):
+        raise ToolchainError("no NVIDIA driver. Building does not need one.")
+    query = ["nvidia-smi", "--query-gpu=name,compute_cap,driver_version", "--format=csv,noheader"]
+    rows = (row.rsplit(", ", 2) for row in run(query, failure=ToolchainError).splitlines())
+    described = ("{} (capability {}, driver {})".format(*row) for row in rows if len(row) == 3)
+    return "; ".join(dict.fromkeys(described))
 
 
 def _find_nvcc() -> Path:
@@ -64,7 +77,7 @@ def _find_nvcc() -> Path:
 def _release(nvcc: Path) -> str:
     match = re.search(r"release (\d+\.\d+)", run([nvcc, "--version"], failure=ToolchainError))
     if not match:
-        raise ToolchainError(f"`{nvcc} --version` names no release")
+        raise ToolchainError(f"`{nvcc} --version` does not print a CUDA version")
     return match[1]
 
 
@@ -82,7 +95,7 @@ def _with_nvcc(host: Compilers, nvcc: Path) -> Compilers:
     libraries = [top / name for name in ("lib", "lib64", "lib/stubs", "lib64/stubs")]
     return replace(
         host,
-        nvcc=nvcc,
+        device=nvcc,
         cuda_version=release,
         include=(*(p for p in include if p.is_dir() and p != Path("/usr/include")), *host.include),
         library_folders=(*filter(Path.is_dir, libraries), *host.library_folders),
@@ -100,4 +113,4 @@ def _toolkit_folder(nvcc: Path, cxx: Path) -> Path:
 def _newest_gcc(top: Path, release: str) -> int | None:
     header = top / "include/crt/host_config.h"
     stated = header.is_file() and re.search(r"#if __GNUC__ > (\d+)", header.read_text("latin-1"))
-    return int(stated[1]) if stated else versions()["newest_gcc"].get(release)
+    return int(stated[1]) if stated else _NEWEST_GCC.get(release)

@@ -4,13 +4,12 @@ import struct
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from build_tools._backends.target import table
+from build_tools._backends.protocol import DeviceCode
+from build_tools._backends.rocm.targets import TABLE
 from build_tools._binaries.elf import DYNAMIC_SYMBOLS, NOTES, SYMBOLS, Elf, Span, UnsupportedError
 from build_tools._binaries.kernels import Expansion, Image, Kernel, digest_of
 
-SECTION = ".hip_fatbin"
-MACHINE = 224
-
+_MACHINE = 224
 _BUNDLE, _COMPRESSED = b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB"
 _COUNT = struct.Struct("<Q")
 _ENTRY = struct.Struct("<QQQ")  # the code's offset and size, and the size of its name
@@ -20,26 +19,36 @@ _NOTE = struct.Struct("<III")
 _METADATA = 32
 _FEATURES = {"sramecc": 10, "xnack": 8}  # where each one's two bits are in the flags
 _END_PROGRAM = (b"\0\0\x81\xbf", b"\0\0\xb0\xbf")
-_MOST_TARGETS = 256
+_MAX_TARGETS = 256
+
+
+class CodeObjects(DeviceCode):
+    section = ".hip_fatbin"
+    elf_machine = _MACHINE
+
+    def read_code_object(self, content: bytes) -> Image:
+        return read_code_object(content)
+
+    def read_section(self, section: Span, expansion: Expansion) -> Iterator[Image]:
+        return _bundled_images(section, expansion)
 
 
 def read_code_object(content: bytes) -> Image:
-    """Raises `ValueError` if it is none."""
     if content.startswith(b"version https://git-lfs."):
         raise ValueError("it is a Git LFS pointer")
     elf = Elf(Span.of(content))
-    if elf.machine != MACHINE:
+    if elf.machine != _MACHINE:
         raise ValueError("it is not code for an AMD GPU")
-    known = {int(row["elf"], 16): name for name, row in table("rocm")["processors"].items()}
+    known = {int(row["elf"], 16): name for name, row in TABLE["processors"].items()}
     arch = known.get(elf.flags & 0xFF, f"amdgpu-{elf.flags & 0xFF:#x}")
     for feature, shift in _FEATURES.items():
         arch += {2: f":{feature}-", 3: f":{feature}+"}.get(elf.flags >> shift & 3, "")
     return Image(arch, len(content), tuple(_kernels(elf)))
 
 
-def bundled_images(section: Span, expansion: Expansion) -> Iterator[Image]:
+def _bundled_images(section: Span, expansion: Expansion) -> Iterator[Image]:
     """A library has a bundle for each unit."""
-    position = section.past_zeros(0)
+    position = section.skip_zeros(0)
     while position < section.size:
         rest = section.part(position, section.size - position)
         if rest.read(0, len(_COMPRESSED)) == _COMPRESSED:
@@ -56,13 +65,13 @@ def bundled_images(section: Span, expansion: Expansion) -> Iterator[Image]:
         else:
             images, size = _bundle(rest)
             yield from images
-        position = section.past_zeros(position + size)
+        position = section.skip_zeros(position + size)
 
 
 def _bundle(span: Span) -> tuple[list[Image], int]:
     (count,) = span.unpack(_COUNT, len(_BUNDLE))
-    if span.read(0, len(_BUNDLE)) != _BUNDLE or count > _MOST_TARGETS:
-        raise ValueError("its HIP fat binary is garbled")
+    if span.read(0, len(_BUNDLE)) != _BUNDLE or count > _MAX_TARGETS:
+        raise ValueError("its HIP fat binary is corrupt")
     position = end = len(_BUNDLE) + _COUNT.size
     images = []
     for _ in range(count):
@@ -90,7 +99,7 @@ def _kernels(elf: Elf) -> Iterator[Kernel]:
             # Hand-written kernels often state no size.
             code = elf.content(text).read(start, symbol.size or None)
             if (unread := unread - len(code)) < 0 and symbol.size:
-                raise ValueError("a kernel's code in it is garbled")
+                raise ValueError("a kernel's code in it is corrupt")
         spills = own.get(".vgpr_spill_count", 0) + own.get(".sgpr_spill_count", 0)
         registers, stack = own.get(".vgpr_count"), own.get(".private_segment_fixed_size", 0)
         yield Kernel(
@@ -120,5 +129,5 @@ def _metadata(elf: Elf) -> Mapping[str, Mapping[str, int]]:
                 listed: Any = msgpack.unpackb(notes.read(start, size))["amdhsa.kernels"]
                 return {k[".name"]: {n: v for n, v in k.items() if type(v) is int} for k in listed}
             except (KeyError, TypeError, AttributeError, msgpack.UnpackException) as error:
-                raise ValueError("its kernels' metadata is garbled") from error
+                raise ValueError("its kernels' metadata is corrupt") from error
     return {}

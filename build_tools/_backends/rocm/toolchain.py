@@ -1,15 +1,16 @@
 """A clang that compiles HIP, against the host compiler's C++ library."""
 
+import json
 import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from build_tools._backends.protocol import Toolchains
 from build_tools._recipe.model import ToolchainSettings
-from build_tools._toolchains import gcc as cpu
-from build_tools._toolchains.model import Compilers, conda_platform, versions
+from build_tools._toolchains.model import Compilers, conda_platform
 from build_tools._util.errors import ToolchainError
 from build_tools._util.process import run
 
@@ -21,45 +22,67 @@ _FUNCTION = re.compile(r"\b(?:hip\w+R0\d{3}\b|(?:__)?hip[A-Z]\w+(?=\s*\())")
 # clang calls these itself, and no header declares them.
 _REGISTRATION = ("FatBinary", "Function", "Var", "ManagedVar", "Surface", "Texture")
 _OLDEST_MAJOR = 6
+_VERSIONS = json.loads(Path(__file__).with_name("versions.json").read_bytes())
+_LLVM = _VERSIONS["llvm"]
 
 
-def specs(settings: ToolchainSettings, cuda: str | None) -> list[str]:
-    if conda_platform() != "linux-64":
-        raise ToolchainError("the rocm backend needs an x86-64 host")
-    pins = versions()["rocm"]
-    # clang-tools has the offload bundler.
-    llvm = [
-        f"clang-{pins['llvm']}",
-        *(f"{name} {pins['llvm']}.*" for name in ("clang-tools", "lld")),
-    ]
-    return [*cpu.specs(settings, None), *llvm, f"rocm-device-libs {pins['device_libs']}.*"]
+class RocmToolchains(Toolchains):
+    header_wheel = _VERSIONS["header_wheel"]
 
+    def conda_specs(self, settings: ToolchainSettings, toolkit: str | None) -> list[str]:
+        if conda_platform() != "linux-64":
+            raise ToolchainError("the rocm backend needs an x86-64 host")
+        # clang-tools has the offload bundler.
+        llvm = (f"clang-{_LLVM}", f"clang-tools {_LLVM}.*", f"lld {_LLVM}.*")
+        device_libraries = f"rocm-device-libs {_VERSIONS['device_libs']}.*"
+        return [*super().conda_specs(settings, toolkit), *llvm, device_libraries]
 
-def in_prefix(prefix: Path) -> Compilers:
-    flags = (
-        "--no-default-config",
-        "-nogpuinc",
-        "-include__clang_hip_runtime_wrapper.h",
-        f"--rocm-device-lib-path={prefix}/lib/amdgcn/bitcode",
-        "-includewavefront_size.h",
-    )
-    return _with_clang(
-        cpu.in_prefix(prefix), prefix / f"bin/clang++-{versions()['rocm']['llvm']}", flags
-    )
-
-
-def on_machine() -> Compilers:
-    root = find_root()
-    if root is None:
-        raise ToolchainError(
-            "this machine has no ROCm with a compiler. Set ROCM_PATH, or use the provisioned "
-            "toolchain."
+    def in_prefix(self, host: Compilers, prefix: Path) -> Compilers:
+        flags = (
+            *("--no-default-config", "-nogpuinc", "-include__clang_hip_runtime_wrapper.h"),
+            f"--rocm-device-lib-path={prefix}/lib/amdgcn/bitcode",
+            "-includewavefront_size.h",
         )
-    return beside(cpu.on_machine(), root)
+        return _with_clang(host, prefix / f"bin/clang++-{_LLVM}", flags)
+
+    def on_machine(self, host: Compilers) -> Compilers:
+        root = _required_root()
+        clang, version = _clang_in(root), hip_version([root / "include"])
+        if clang is None or int(version.split(".")[0]) < _OLDEST_MAJOR:
+            raise ToolchainError(
+                f"{root} has HIP {version}, but the oldest supported is {_OLDEST_MAJOR}.0. "
+                "Use --toolchain provisioned."
+            )
+        include, libraries = (
+            (root / "include", *host.include),
+            (*host.library_folders, root / "lib"),
+        )
+        host = replace(host, include=include, library_folders=libraries)
+        return _with_clang(host, clang, (f"--rocm-path={root}",))
+
+    def preferred_installation(self) -> str | None:
+        root = _find_root()
+        return f"the ROCm in {root}" if root else None
+
+    def doctor_checks(self) -> Mapping[str, Callable[[], str]]:
+        return {"system rocm": _describe_installation}
 
 
-def find_root() -> Path | None:
-    """A variable that names something else is an error; a ROCm with no compiler is passed over."""
+def _describe_installation() -> str:
+    root = _required_root()
+    return f"HIP {hip_version([root / 'include'])} in {root}"
+
+
+def _required_root() -> Path:
+    if root := _find_root():
+        return root
+    raise ToolchainError(
+        "this machine has no ROCm with a compiler. Set ROCM_PATH, or use the provisioned toolchain."
+    )
+
+
+def _find_root() -> Path | None:
+    """A variable that names something else is an error. A ROCm with no compiler is skipped."""
     for variable in _ROOT_VARIABLES:
         if value := os.environ.get(variable):
             if not _clang_in(Path(value)):
@@ -71,22 +94,6 @@ def find_root() -> Path | None:
     hipcc = shutil.which("hipcc")
     roots = [*([Path(hipcc).resolve().parent.parent] if hipcc else []), Path(_USUAL_ROOT)]
     return next((root.resolve() for root in roots if _clang_in(root)), None)
-
-
-def beside(host: Compilers, root: Path) -> Compilers:
-    """The ROCm in `root`, with that host compiler."""
-    clang, version = _clang_in(root), hip_version([root / "include"])
-    if clang is None or int(version.split(".")[0]) < _OLDEST_MAJOR:
-        raise ToolchainError(
-            f"{root} has HIP {version}, and the oldest that will do is {_OLDEST_MAJOR}.0. "
-            "Give --toolchain provisioned."
-        )
-    host = replace(
-        host,
-        include=(root / "include", *host.include),
-        library_folders=(*host.library_folders, root / "lib"),
-    )
-    return _with_clang(host, clang, (f"--rocm-path={root}",))
 
 
 def hip_version(include: Iterable[Path]) -> str:
@@ -113,13 +120,10 @@ def _clang_in(root: Path) -> Path | None:
 
 
 def _with_clang(host: Compilers, clang: Path, flags: tuple[str, ...]) -> Compilers:
-    def asked(option: str) -> str:
-        return run([host.cxx, option], failure=ToolchainError).strip()
-
-    library, sysroot = (
-        Path(asked("-print-libgcc-file-name")).parent.resolve(),
-        asked("-print-sysroot"),
+    libgcc, sysroot, triple = (
+        run([host.cxx, option], failure=ToolchainError).strip()
+        for option in ("-print-libgcc-file-name", "-print-sysroot", "-dumpmachine")
     )
-    like_gcc = [f"--target={asked('-dumpmachine')}", f"--gcc-install-dir={library}"]
-    like_gcc += [f"--sysroot={Path(sysroot).resolve()}"] * bool(sysroot)
-    return replace(host, hip_clang=clang, hip_flags=("-xhip", "-fPIC", *like_gcc, *flags))
+    like_gcc = [f"--target={triple}", f"--gcc-install-dir={Path(libgcc).parent.resolve()}"]
+    like_gcc += [f"--sysroot={Path(sysroot).resolve()}"] if sysroot else []
+    return replace(host, device=clang, device_flags=("-xhip", "-fPIC", *like_gcc, *flags))

@@ -63,7 +63,7 @@ def _run(command: list[str], cache_key: str | None) -> bool:
             stderr=subprocess.STDOUT,
             check=False,
         )
-        # Only a compiler on this machine can say that the code is at fault.
+        # Only an error from a compiler on this machine proves that the code is wrong.
         is_final = b"sccache" not in result.stdout and not os.environ.get("KERNEL_WHEELS_REMOTE")
         if result.returncode == 0 or (is_final and b"error" in result.stdout):
             sys.stdout.buffer.write(result.stdout)
@@ -71,7 +71,7 @@ def _run(command: list[str], cache_key: str | None) -> bool:
             return result.returncode == 0
     status = subprocess.call(command)
     if status < 0:
-        print(f"error: {tool} was ended by signal {-status}")
+        print(f"error: {tool} was killed by signal {-status}")
     return status == 0
 
 
@@ -144,7 +144,7 @@ def _recheck(step: dict[str, Any]) -> None:
 
 
 def _compile(step: dict[str, Any]) -> bool:
-    for name, path in step["borrowed"].items():
+    for name, path in step["inputs"].items():
         Path(name).symlink_to(f"../{path}")
     for name, text in step["files"].items():
         Path(name).write_text(text)

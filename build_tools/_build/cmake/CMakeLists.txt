@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.28)
 
 file(READ plan.json plan)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS plan.json)
-foreach(key IN ITEMS python steps libraries bridge_objects stand_ins link_folders link_libraries)
+foreach(key IN ITEMS python steps libraries bridge_objects torch_stubs link_folders link_libraries)
   string(JSON ${key} GET "${plan}" ${key})
 endforeach()
 
@@ -23,7 +23,7 @@ macro(positions_in array)
 endmacro()
 
 # Commands come whole from the plan. CMake's own languages would give a source one set of flags,
-# name it by its absolute path, and need a ROCm installation for HIP. The plan has only the steps
+# name it by its absolute path, and need a full installation of each vendor's SDK. The plan has only the steps
 # that must run, and their outputs have been removed: no file's time decides that.
 positions_in(steps)
 foreach(index ${indices})
@@ -43,8 +43,8 @@ add_custom_target(compile SOURCES ${compiled})
 add_library(bridge STATIC ${bridge_objects})
 set_target_properties(bridge PROPERTIES LINKER_LANGUAGE CXX)
 
-# Stand-ins that give the linker the right sonames and nothing but the allowed symbols.
-foreach(name IN LISTS stand_ins)
+# Stub libraries that give the linker the right sonames and nothing but the allowed symbols.
+foreach(name IN LISTS torch_stubs)
   add_library(${name} SHARED bridge/stubs/torch_symbols.cpp)
   target_include_directories(${name} PRIVATE generated)
   target_compile_definitions(${name} PRIVATE KW_SYMBOL_LIST="${name}.inc")
@@ -71,7 +71,7 @@ foreach(index ${indices})
     LINK_DEPENDS "${CMAKE_SOURCE_DIR}/bridge/exports.map")
   target_link_directories(${library} PRIVATE ${link_folders})
   target_link_libraries(${library} PRIVATE
-    bridge ${stand_ins} ${link_libraries}
+    bridge ${torch_stubs} ${link_libraries}
     bridge # again, for a static library that calls the CUDA driver
     -ldl -lpthread -lrt
     # Only the static libstdc++, later on the line, refers to it.

@@ -1,9 +1,11 @@
-"""Decides by content, never by a file's time, which results in a build folder are still right.
+"""Decides by content, never by a file's time, which results in a build folder are up to date.
 
-A step's result stands if its commands, every file that it read and its outputs are unchanged. An
-include may find another file even so. Whenever that is possible, the preprocessor is asked.
+A step's result is kept if its commands, every file that it read and its outputs are unchanged.
+If an include could now find another file, the step is preprocessed again to check.
 """
 
+import itertools
+import json
 import os
 import re
 import shutil
@@ -14,8 +16,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from build_tools._build.compile.commands import machine_folders
-from build_tools._build.compile.steps import LAUNCHER, Step, launcher_code
+from build_tools._backends.step import Step
+from build_tools._build.compile.step_file import LAUNCHER, launcher_code, step_file, step_settings
 from build_tools._build.driver import build_environment
 from build_tools._build.layout import BINDING, FORK, Layout
 from build_tools._sources.sync import Entry, Link, entry_digest
@@ -28,6 +30,7 @@ from build_tools._util.files import (
     sha256,
     write_checked_json,
 )
+from build_tools._util.log import log
 from build_tools._util.process import attempt
 from build_tools._util.reporter import Reporter
 from build_tools._util.text import counted
@@ -52,53 +55,65 @@ class StepResult:
 
 
 class StepResults:
-    def __init__(self, layout: Layout, toolchain: Toolchain, staged: Mapping[str, Entry]) -> None:
-        self._layout = layout
+    def __init__(
+        self,
+        steps: Sequence[Step],
+        layout: Layout,
+        toolchain: Toolchain,
+        staged: Mapping[str, Entry],
+    ) -> None:
+        self._steps, self._layout = steps, layout
+        self._settings = {step.folder: step_settings(step, toolchain) for step in steps}
         self._of_units = _listing(staged, ("bridge/", f"{FORK}/", f"{BINDING}/"))
         self._of_bridge = _listing(staged, ("bridge/",))
-        folders = (layout.project, *machine_folders(toolchain))
+        folders = (layout.project, *toolchain.folders)
         self._pinned = tuple(f"{folder.resolve()}/" for folder in folders)
         self._real_paths: dict[str, str] = {}
 
-    def entries(self, steps: Sequence[Step]) -> dict[str, bytes]:
-        """What the project needs to run those steps."""
-        descriptions = {s.description_file: s.description(self._listing(s)) for s in steps}
-        return {LAUNCHER: launcher_code(), **descriptions}
+    def entries(self) -> Iterator[tuple[str, bytes]]:
+        """The files that the project needs to run the steps."""
+        yield LAUNCHER, launcher_code()
+        for step in self._steps:
+            settings = {**self._settings[step.folder], "listing": self._listing(step)}
+            yield step_file(step), json.dumps(settings, indent=1).encode()
 
     def result(self, step: Step) -> StepResult | None:
         found = read_checked_json(self._layout.objects / step.folder / _RESULT)
-        return StepResult(**found) if found and found["id"] == step.id else None
+        is_current = found and found["id"] == self._settings[step.folder]["id"]
+        return StepResult(**found) if is_current else None
 
-    def remove_stale(self, steps: Sequence[Step], jobs: int, reporter: Reporter) -> list[Step]:
+    def remove_stale(self, jobs: int, reporter: Reporter) -> list[Step]:
         """Returns the steps that must run."""
-        digests = _Digests()
-        kept, doubtful = set(), []
-        for step in steps:
+        digests, unsure = _Digests(), []
+        reasons = {step.folder: self._why_stale(step, digests) for step in self._steps}
+        for step in (step for step in self._steps if not reasons[step.folder]):
             result = self.result(step)
-            if result is None or not self._is_unchanged(step, result, digests):
-                continue
-            if result.listing == self._listing(step) and not any(self.unpinned(step, result)):
-                kept.add(step.folder)
-            elif result.preprocessed:
-                doubtful.append(step)
-        if doubtful:
-            reporter.note(f"checking which headers {counted(len(doubtful), 'step')} would now read")
+            assert result
+            if result.listing != self._listing(step) or any(self.unpinned(step, result)):
+                reasons[step.folder] = "an include may now find another file"
+                unsure += [step] if result.preprocessed else []
+        if unsure:
+            reporter.note(f"checking which headers {counted(len(unsure), 'step')} would now read")
         with ThreadPoolExecutor(jobs) as pool:
-            kept.update(
-                s.folder
-                for s, same in zip(doubtful, pool.map(self._recheck, doubtful), strict=True)
-                if same
-            )
-        stale = [step for step in steps if not {step.folder, *step.after} <= kept]
-        for step in stale:
-            _remove(self._layout.objects / step.folder)
+            for step in itertools.compress(unsure, pool.map(self._recheck, unsure)):
+                reasons[step.folder] = None
+        stale = []
+        for step in self._steps:
+            if reason := next(
+                filter(None, map(reasons.get, (step.folder, *step.depends_on))), None
+            ):
+                log.debug("%s will be compiled, because %s", step.title, reason)
+                _remove(self._layout.objects / step.folder)
+                stale.append(step)
+            else:
+                log.debug("%s is up to date, because nothing that it reads has changed", step.title)
         return stale
 
     def unpinned(self, step: Step, result: StepResult) -> Iterator[str]:
         """What the step depends on besides the snapshot and the toolchain."""
         if not result.knows_all_read:
             yield "files that its compiler does not list"
-        yield from step.paths_in_flags
+        yield from self._settings[step.folder]["paths_in_flags"]
         yield from (n for n in result.read if not self._real_path(step, n).startswith(self._pinned))
 
     def _listing(self, step: Step) -> str:
@@ -109,17 +124,19 @@ class StepResults:
             self._real_paths[name] = os.path.realpath(self._layout.objects / step.folder / name)
         return self._real_paths[name]
 
-    def _is_unchanged(self, step: Step, result: StepResult, digests: "_Digests") -> bool:
+    def _why_stale(self, step: Step, digests: "_Digests") -> str | None:
+        if (result := self.result(step)) is None:
+            return "it has not been compiled with these commands"
+        if not result.knows_all_read:
+            return "its compiler does not list every file that it reads"
         folder = self._layout.objects / step.folder
-        return (
-            result.knows_all_read
-            and all(digests[self._real_path(step, n)] == d for n, d in result.read.items())
-            and all(digests[str(folder / name)] == d for name, d in result.outputs.items())
-        )
+        files = {self._real_path(step, name): digest for name, digest in result.read.items()}
+        files |= {str(folder / name): digest for name, digest in result.outputs.items()}
+        return next((f"{p} has changed" for p, known in files.items() if digests[p] != known), None)
 
     def _recheck(self, step: Step) -> bool:
         project = self._layout.project
-        command = (sys.executable, "-S", project / LAUNCHER, project / step.description_file)
+        command = (sys.executable, "-S", project / LAUNCHER, project / step_file(step))
         environment = build_environment(self._layout)
         done = attempt([*map(str, command), "--recheck"], cwd=self._layout.objects, env=environment)
         return done.returncode == 0 and self.result(step) is not None
@@ -136,9 +153,9 @@ class _Digests(dict[str, str | None]):
 
 
 def _listing(staged: Mapping[str, Entry], folders: tuple[str, ...]) -> str:
-    """Changes whenever an include could go another way although no file that was read changed.
+    """Changes whenever an include could find another file, although no file that was read changed.
 
-    That takes another name or link, or another pair of equal files: under `#pragma once`, gcc
+    That needs a new name or link, or a new pair of equal files: under `#pragma once`, gcc
     skips the second, and leaves it out of the depfile.
     """
     links: dict[str, str] = {}

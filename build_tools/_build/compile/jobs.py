@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 
 from build_tools._util.errors import InputError
+from build_tools._util.log import log
 from build_tools._util.machine import Resources
 from build_tools._util.reporter import Reporter
 from build_tools._util.text import counted
@@ -32,9 +33,12 @@ def choose_jobs(
     jobs = requested[0] if requested else max(1, min(resources.cpus, fitting))
     peak = peaks[min(jobs, len(peaks)) - 1]
     if peak > resources.memory_gb:
-        cause = f"{requested[1]}={jobs} is obeyed, but " if requested else ""
+        cause = f"{requested[1]}={jobs} is used, but " if requested else ""
         reporter.warn(
             f"{cause}{counted(jobs, 'job')} may need {peak:.0f} GB and "
             f"{resources.memory_gb:.1f} GB is available, so a compiler may be killed"
         )
+    limits = f"there are {resources.cpus} CPUs and memory for {fitting} steps"
+    reason = f"{requested[1]} says so" if requested else limits
+    log.debug("running %d jobs, because %s", jobs, reason)
     return jobs

@@ -4,18 +4,17 @@ import hashlib
 import re
 import shutil
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from build_tools._build.compile.commands import compile_flags
+from build_tools._build.compile.commands import Commands
 from build_tools._build.driver import build_environment
 from build_tools._build.layout import FORK, Layout, staged_path
 from build_tools._plan.model import Unit
 from build_tools._sources.sync import sync, tree_entries
 from build_tools._sources.tree import Tree
 from build_tools._toolchains import diagnostics
-from build_tools._toolchains.model import Toolchain
 from build_tools._util.errors import BuildError
 from build_tools._util.process import Command, attempt
 
@@ -26,8 +25,8 @@ _WHITESPACE = string.whitespace.encode()
 
 
 class Preprocessor:
-    def __init__(self, toolchain: Toolchain, layout: Layout, jobs: int) -> None:
-        self._toolchain = toolchain
+    def __init__(self, commands: Commands, layout: Layout, jobs: int) -> None:
+        self._commands = commands
         self._layout = layout
         self._jobs = jobs
 
@@ -42,17 +41,19 @@ class Preprocessor:
 
         def difference(job: tuple[str, Command]) -> str | None:
             where, command = job
-            digest, complaint = self._digest(command, after)
-            if complaint is not None and patched is None:
-                raise BuildError(
-                    f"preprocessing {where} failed:\n{diagnostics.shortened(complaint)}"
-                )
-            same = complaint is None and self._digest(command, before) == (digest, None)
+            digest, error = self._digest(command, after)
+            if error is not None and patched is None:
+                raise BuildError(f"preprocessing {where} failed:\n{diagnostics.shortened(error)}")
+            same = error is None and self._digest(command, before) == (digest, None)
             return None if same else where
 
         with ThreadPoolExecutor(self._jobs) as pool:
             try:
-                jobs = (job for unit in units for job in self._commands(unit))
+                jobs = (
+                    (where, (*command, *_PREPROCESS, staged_path(unit.source)))
+                    for unit in units
+                    for where, command in self._commands.preprocessor_passes(unit)
+                )
                 return next(filter(None, pool.map(difference, jobs)), None)
             finally:
                 pool.shutdown(cancel_futures=True)
@@ -66,38 +67,13 @@ class Preprocessor:
                 (root / path.name).symlink_to(path)
         return root
 
-    def _commands(self, unit: Unit) -> Iterator[tuple[str, Command]]:
-        compilers = self._toolchain.compilers
-        flags = compile_flags(unit, self._toolchain, Path())
-        rest = [*_PREPROCESS, staged_path(unit.source)]
-        if unit.language != "device":
-            yield unit.source, [compilers.cxx, "-x", unit.language, *flags, *rest]
-            return
-        if compilers.hip_clang:
-            common: list[str | Path] = [
-                compilers.hip_clang,
-                *(f for f in flags if not f.startswith("--offload-arch=")),
-            ]
-            for target in unit.archs:
-                only = ["--offload-device-only", f"--offload-arch={target}"]
-                yield f"{unit.source} for {target}", [*common, *only, *rest]
-            yield f"{unit.source} for the host", [*common, "--offload-host-only", *rest]
-            return
-        assert compilers.nvcc
-        archs = [flag for flag in flags if flag.startswith("--generate-code=")]
-        nvcc: list[str | Path] = [compilers.nvcc, "-ccbin", compilers.cxx, "-x", "cu"]
-        nvcc += [flag for flag in flags if flag not in archs]
-        for target, arch in zip(unit.archs, archs, strict=True):
-            yield f"{unit.source} for {target}", [*nvcc, arch, *rest]
-        yield f"{unit.source} for the host", [*nvcc, archs[0], "-Xcompiler=-U__CUDA_ARCH__", *rest]
-
     def _digest(self, command: Command, root: Path) -> tuple[bytes, str | None]:
         result = attempt(command, cwd=root, env=build_environment(self._layout))
-        complaint = result.stderr.decode(errors="replace") if result.returncode else None
-        return hashlib.sha256(_code_alone(result.stdout)).digest(), complaint
+        error = result.stderr.decode(errors="replace") if result.returncode else None
+        return hashlib.sha256(_normalized(result.stdout)).digest(), error
 
 
-def _code_alone(preprocessed: bytes) -> bytes:
+def _normalized(preprocessed: bytes) -> bytes:
     """Without line markers, and without whitespace outside strings."""
     parts = _MARKER_OR_STRING.split(preprocessed)
     parts[::2] = (code.translate(None, _WHITESPACE) for code in parts[::2])

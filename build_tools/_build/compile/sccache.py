@@ -1,4 +1,4 @@
-"""An sccache server that lives as long as one build. Nothing that befalls it fails the build."""
+"""An sccache server that lives as long as one build. No failure of it fails the build."""
 
 import json
 import os
@@ -15,23 +15,24 @@ from typing import Any
 
 from build_tools._build.driver import CHILDREN
 from build_tools._util.cache import Cache
+from build_tools._util.process import attempt, start
 from build_tools._util.text import counted
 
 FOLDER = "sccache"
-# The server alone gets these: its back ends' addresses and credentials.
-_FOR_THE_SERVER = (
+# Only the server gets these: its stores' addresses and credentials.
+_SERVER_VARIABLES = (
     *("SCCACHE_", "AWS_", "ACTIONS_", "AZURE_", "GOOGLE_", "ALIBABA_", "SSL_CERT_", "XDG_"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
 )
 _START_LIMIT_S = 10  # as sccache's own
-_ASK_LIMIT_S = 10
+_QUERY_LIMIT_S = 10
 _WATCH_S = 2
-_LONGEST_TEMPORARY_FOLDER = 60  # a socket's whole path may have 108 bytes
+_MAX_TEMPORARY_PATH = 60  # a socket's whole path may have 108 bytes
 
 
 @dataclass
 class CacheUse:
-    """Of compiler runs; a CUDA unit has several."""
+    """Counts of compiler runs. A CUDA unit has several."""
 
     variables: dict[str, str] = field(default_factory=dict)  # for the steps
     hits: int = 0
@@ -46,18 +47,18 @@ class CacheUse:
 def compile_cache(
     program: Path | None, cache: Cache, base: Mapping[str, str], log: Path
 ) -> Iterator[CacheUse]:
-    """The counts are there once the block has ended."""
+    """The counts are filled in when the block has ended."""
     use = CacheUse()
     if program is None:
         yield use
         return
     local = {**base, "SCCACHE_DIR": os.environ.get("SCCACHE_DIR") or str(cache.kind_folder(FOLDER))}
-    own = {name: value for name, value in os.environ.items() if name.startswith(_FOR_THE_SERVER)}
+    own = {name: value for name, value in os.environ.items() if name.startswith(_SERVER_VARIABLES)}
     with ExitStack() as stack:
         client = stack.enter_context(_server(program, local | own, log))
         if client is None:
-            said = log.read_text(errors="replace").strip().splitlines()
-            cause = next(iter(said), f"no answer in {_START_LIMIT_S} s")[:300]
+            output_lines = log.read_text(errors="replace").strip().splitlines()
+            cause = next(iter(output_lines), f"no answer in {_START_LIMIT_S} s")[:300]
             cache.reporter.warn(
                 f"sccache did not start, so this machine's own cache is used: {cause}"
             )
@@ -68,23 +69,23 @@ def compile_cache(
             cache.reporter.warn("sccache does not start here, so nothing is cached")
             yield use
             return
-        is_spread = "Disabled" not in _ask(program, client, "--dist-status")
+        is_distributed = "Disabled" not in _query(program, client, "--dist-status")
         use.variables = {**client, "KERNEL_WHEELS_SCCACHE": str(program)}
-        use.variables |= {"KERNEL_WHEELS_REMOTE": "1"} if is_spread else {}
-        with _giving_up_on_a_dead_store(program, client):
+        use.variables |= {"KERNEL_WHEELS_REMOTE": "1"} if is_distributed else {}
+        with _disabled_if_store_dies(program, client):
             yield use
         _count(_statistics(program, client), use, cache)
 
 
 @contextmanager
-def _giving_up_on_a_dead_store(program: Path, client: dict[str, str]) -> Iterator[None]:
-    """sccache would go on trying it, for 40 s each compiler run. Steps then find no socket."""
+def _disabled_if_store_dies(program: Path, client: dict[str, str]) -> Iterator[None]:
+    """sccache would retry for 40 s in each compiler run. Hiding its socket stops that."""
     stop = threading.Event()
 
     def watch() -> None:
         while not stop.wait(_WATCH_S):
             stats = _statistics(program, client)
-            # A store that never took a write is read-only, and still gives hits.
+            # A store that never accepted a write is read-only, and still gives hits.
             if stats.get("cache_writes") and stats.get("cache_write_errors"):
                 address = Path(client["SCCACHE_SERVER_UDS"])
                 client["SCCACHE_SERVER_UDS"] = str(address.rename(address.with_name("hidden")))
@@ -103,7 +104,7 @@ def _giving_up_on_a_dead_store(program: Path, client: dict[str, str]) -> Iterato
 def _server(program: Path, env: Mapping[str, str], log: Path) -> Iterator[dict[str, str] | None]:
     """Yields what a client needs to reach it."""
     parent = tempfile.gettempdir()
-    is_short = len(os.fsencode(parent)) <= _LONGEST_TEMPORARY_FOLDER
+    is_short = len(os.fsencode(parent)) <= _MAX_TEMPORARY_PATH
     with tempfile.TemporaryDirectory(dir=parent if is_short else "/tmp") as private:
         address = Path(private, "socket")
         client = {
@@ -121,7 +122,7 @@ def _server(program: Path, env: Mapping[str, str], log: Path) -> Iterator[dict[s
         }
         with (
             log.open("wb") as output,
-            subprocess.Popen(
+            start(
                 ["/bin/sh", CHILDREN / "serve.sh", program, private],
                 env={**env, **settings},
                 stdin=subprocess.PIPE,
@@ -139,21 +140,20 @@ def _server(program: Path, env: Mapping[str, str], log: Path) -> Iterator[dict[s
     yield None
 
 
-def _ask(program: Path, client: Mapping[str, str], *question: str) -> str:
+def _query(program: Path, client: Mapping[str, str], *options: str) -> str:
     with socket.socket(socket.AF_UNIX) as probe:
         if probe.connect_ex(client["SCCACHE_SERVER_UDS"]) != 0:
             return ""
     with suppress(subprocess.TimeoutExpired):
-        return subprocess.run(
-            [program, *question], env=client, capture_output=True, timeout=_ASK_LIMIT_S, check=False
-        ).stdout.decode(errors="replace")
+        result = attempt([program, *options], env=client, timeout=_QUERY_LIMIT_S)
+        return result.stdout.decode(errors="replace")
     return ""
 
 
 def _statistics(program: Path, client: Mapping[str, str]) -> dict[str, Any]:
     with suppress(ValueError, KeyError):
         return dict(
-            json.loads(_ask(program, client, "--show-stats", "--stats-format=json"))["stats"]
+            json.loads(_query(program, client, "--show-stats", "--stats-format=json"))["stats"]
         )
     return {}
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from build_tools._backends import backend_of
 from build_tools._binaries.linkage import CPYTHON, TORCH_CPP, Linkage, read_linkage
 from build_tools._binaries.manylinux import Glibc, all_policies, oldest_glibc
 from build_tools._build.layout import Layout, library_name
@@ -14,7 +15,7 @@ from build_tools._build.link.describe import describe
 from build_tools._build.link.operators import Operator, make_operators
 from build_tools._build.link.registrations import composite_operators
 from build_tools._recipe.model import Recipe
-from build_tools._toolchains import libtorch_runtime
+from build_tools._toolchains import unlocked
 from build_tools._toolchains.model import Toolchain
 from build_tools._util.cache import Cache
 from build_tools._util.errors import BuildError
@@ -41,9 +42,11 @@ def read_library(
     path = layout.objects / library_name(recipe, module)
     linkage = read_linkage(path)
     _require_stable(linkage, recipe, layout.log)
-    _require_no_hip_runtime(linkage, layout.log)
-    find_libtorch = functools.partial(libtorch_runtime.find, recipe.wheel.torch, toolchain, cache)
-    description = describe(path, linkage, toolchain, layout, find_libtorch)
+    linker = backend_of(recipe).linker
+    if problem := linker.problem_with(linkage):
+        raise BuildError(problem, layout.log)
+    find_libtorch = functools.partial(unlocked.find_libtorch, recipe.wheel.torch, toolchain, cache)
+    description = describe(path, linkage, toolchain, linker, layout, find_libtorch)
     operators = make_operators(recipe, description, module)
     composite = composite_operators(description)
     attributes, signatures = description["attributes"], tuple(description["signatures"])
@@ -51,7 +54,7 @@ def read_library(
 
 
 def glibc_for(linkages: Iterable[Linkage]) -> Glibc:
-    """Of the wheel's tag. If no tag is true, the audit says why."""
+    """The glibc version of the wheel's tag. If no tag fits, the audit says why."""
     versions = {version for linkage in linkages for version in linkage.versions}
     return max(
         _OLDEST_GLIBC, oldest_glibc(platform.machine(), versions) or all_policies()[-1].glibc
@@ -59,19 +62,10 @@ def glibc_for(linkages: Iterable[Linkage]) -> Glibc:
 
 
 def _require_stable(linkage: Linkage, recipe: Recipe, log: Path) -> None:
-    barred = [CPYTHON] if recipe.library.abi == "libtorch" else [CPYTHON, TORCH_CPP]
-    if tied := [symbol for symbol in linkage.imports if any(b.match(symbol) for b in barred)]:
+    forbidden = [CPYTHON] if recipe.library.abi == "libtorch" else [CPYTHON, TORCH_CPP]
+    if tied := [symbol for symbol in linkage.imports if any(b.match(symbol) for b in forbidden)]:
         raise BuildError(
             f"the library imports {listing(tied, 4)}, which ties it to one torch or Python. "
-            "Take torch's and Python's own libraries out of library.libraries.",
-            log,
-        )
-
-
-def _require_no_hip_runtime(linkage: Linkage, log: Path) -> None:
-    if named := [name for name in linkage.needed if name.startswith("libamdhip64")]:
-        raise BuildError(
-            f"the library needs {named[0]}, which could load a second HIP runtime beside torch's. "
-            "Take amdhip64 out of library.libraries.",
+            "Remove torch's and Python's own libraries from library.libraries.",
             log,
         )

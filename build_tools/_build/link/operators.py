@@ -15,7 +15,7 @@ from build_tools._recipe.model import OperatorSettings, Recipe
 from build_tools._util.errors import BuildError, InputError
 from build_tools._util.text import suggest
 
-Described = Mapping[str, Any]
+Description = Mapping[str, Any]
 
 # torch's schema parser has keywords beyond Python's, and a namespace in torch.ops has attributes.
 _KEYWORDS = (*keyword.kwlist, "NoneType", "Ellipsis")
@@ -29,7 +29,7 @@ class Operator:
     overload: str
     schema: str
     doc: str
-    bridged: bool  # it stands for a pybind function
+    bridged: bool  # it wraps a pybind function
     defined_on_load: bool = False  # by the library itself, not by the loader
     tags: tuple[str, ...] = ()
     schema_without_defaults: str = ""  # for a process in which the fork computes other defaults
@@ -40,7 +40,7 @@ class Operator:
 
 
 def make_operators(
-    recipe: Recipe, description: Described, module: str | None = None
+    recipe: Recipe, description: Description, module: str | None = None
 ) -> tuple[Operator, ...]:
     module = module or recipe.library.module
     namespace = recipe.namespace_of(module)
@@ -69,7 +69,7 @@ def make_operators(
 
 
 def unbound_settings(recipe: Recipe, operators: Sequence[Operator]) -> list[str]:
-    """A complaint for each `[operators.NAME]` that names no bound function."""
+    """A message for each `[operators.NAME]` that names no bound function."""
     bound = {operator.name for operator in operators if operator.bridged}
     return [
         f"{recipe.path}: operators.{name}: the library binds no such function. "
@@ -96,7 +96,7 @@ def _declared(namespace: str, schema: str, tags: Sequence[str]) -> Operator:
 
 
 def _schema_names(names: Sequence[str], reserved: re.Pattern[str] | None = None) -> list[str]:
-    """Each name, or one near it if torch cannot take it. Python callers use the fork's own."""
+    """Each name, or a similar one if torch refuses it. Python callers use the fork's own."""
 
     def is_valid(name: str) -> bool:
         is_reserved = name in _KEYWORDS or bool(reserved and reserved.fullmatch(name))
@@ -112,7 +112,7 @@ def _schema_names(names: Sequence[str], reserved: re.Pattern[str] | None = None)
     return chosen
 
 
-def _settings(recipe: Recipe, function: Described) -> OperatorSettings:
+def _settings(recipe: Recipe, function: Description) -> OperatorSettings:
     if function["name"] in recipe.operators:
         return recipe.operators[function["name"]]
     if function["results"] or not recipe.library.assume_writes:
@@ -125,7 +125,7 @@ def _settings(recipe: Recipe, function: Described) -> OperatorSettings:
 
 
 def _signature(
-    recipe: Recipe, function: Described, settings: OperatorSettings, defaults: Mapping[int, str]
+    recipe: Recipe, function: Description, settings: OperatorSettings, defaults: Mapping[int, str]
 ) -> str:
     where = f"{recipe.path}: operators.{function['name']}"
     arguments, results = function["arguments"], list(function["results"])
@@ -139,7 +139,7 @@ def _signature(
             )
         index = len(marks)
         alias_set = chr(ord("a") + index % 26) * (index // 26 + 1)
-        marks[name] = f"({alias_set}{'!' * (name in settings.mutates)})"
+        marks[name] = f"({alias_set}{'!' if name in settings.mutates else ''})"
     for position, name in settings.aliases.items():
         if not "".join(results[int(position) : int(position) + 1]).startswith("Tensor"):
             raise InputError(f"{where}.aliases: result {position} of {results} is not a tensor")
@@ -158,7 +158,7 @@ def _marked(schema_type: str, mark: str) -> str:
     return schema_type.replace("Tensor", f"Tensor{mark}", 1)
 
 
-def _argument_names(function: Described, settings: OperatorSettings, where: str) -> Sequence[str]:
+def _argument_names(function: Description, settings: OperatorSettings, where: str) -> Sequence[str]:
     given = [argument["name"] for argument in function["arguments"]]
     if settings.arguments and len(settings.arguments) != len(given):
         raise InputError(
@@ -172,15 +172,15 @@ def _argument_names(function: Described, settings: OperatorSettings, where: str)
     return names
 
 
-def _defaults(function: Described) -> dict[int, str]:
+def _defaults(function: Description) -> dict[int, str]:
     """By position, those that a schema can hold. The module's function knows them all."""
-    defaults, is_run_unbroken = {}, True
+    defaults, rest_have_defaults = {}, True
     for index, argument in reversed(list(enumerate(function["arguments"]))):
-        # A positional default must be followed by defaults alone.
-        if "default" in argument and (is_run_unbroken or argument["keyword_only"]):
+        # A positional default must be followed only by defaults.
+        if "default" in argument and (rest_have_defaults or argument["keyword_only"]):
             with contextlib.suppress(ValueError):
                 defaults[index] = "=" + _literal(argument["default"], argument["type"])
-        is_run_unbroken &= index in defaults or argument["keyword_only"]
+        rest_have_defaults &= index in defaults or argument["keyword_only"]
     return defaults
 
 

@@ -1,4 +1,4 @@
-"""Schemas of what a fork declares with TORCH_LIBRARY, held against its C++ functions."""
+"""Schemas of what a fork declares with TORCH_LIBRARY, checked against its C++ functions."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,16 +7,16 @@ from typing import Any
 from build_tools._util.errors import BuildError
 from build_tools._util.schemas import split_items
 
-Described = Mapping[str, Any]
+Description = Mapping[str, Any]
 
 _SCHEMA = re.compile(r"([^(]*)\((.*)\)\s*->\s*(.*)", re.DOTALL)
 _ALIAS_OR_LENGTH = re.compile(r"\([^()]*\)|!|(?<=\[)\d+")
 _SAME_SLOT = {"SymInt": "int", "DeviceIndex": "int", "SymFloat": "float", "SymBool": "bool"}
 
 
-def declared_schemas(description: Described) -> Iterator[tuple[str, str, Sequence[str]]]:
+def declared_schemas(description: Description) -> Iterator[tuple[str, str, Sequence[str]]]:
     """The namespace, schema and tags of each definition."""
-    kernels: dict[tuple[str, str], list[Described]] = {}
+    kernels: dict[tuple[str, str], list[Description]] = {}
     for kernel in description.get("kernels", ()):
         function = kernel["function"]
         kernels.setdefault((kernel["namespace"], function["name"]), []).append(function)
@@ -35,7 +35,7 @@ def declared_schemas(description: Described) -> Iterator[tuple[str, str, Sequenc
         yield namespace, schema, definition["tags"]
 
 
-def composite_operators(description: Described) -> frozenset[str]:
+def composite_operators(description: Description) -> frozenset[str]:
     """The names of those that have a kernel without a dispatch key."""
     return frozenset(
         kernel["function"]["name"].partition(".")[0]
@@ -44,16 +44,16 @@ def composite_operators(description: Described) -> frozenset[str]:
     )
 
 
-def _inferred(function: Described) -> str:
-    """torch's own names for what a signature leaves unnamed."""
+def _inferred(function: Description) -> str:
+    """The schema that torch infers from a C++ signature."""
     arguments = ", ".join(f"{a['type']} _{i}" for i, a in enumerate(function["arguments"]))
     results = [f"{kind} _{index}" for index, kind in enumerate(function["results"])]
     returns = results[0] if len(results) == 1 else f"({', '.join(results)})"
     return f"{function['name']}({arguments}) -> {returns}"
 
 
-def _require_match(schema: str, functions: Sequence[Described]) -> None:
-    """A slot holds no type, so a function that disagrees with its schema would misread it."""
+def _require_match(schema: str, functions: Sequence[Description]) -> None:
+    """The dispatcher's stack has no types, so a function would misread a different schema."""
     declared = slot_types(schema)
     if declared is None:
         raise BuildError(f"the fork defines {schema!r}, which is not a schema")
@@ -67,7 +67,7 @@ def _require_match(schema: str, functions: Sequence[Described]) -> None:
 
 
 def slot_types(schema: str) -> tuple[list[str], list[str]] | None:
-    """Of the arguments and of the results, as the bridge spells them."""
+    """The types of the arguments and of the results, as the bridge spells them."""
     # An alias mark such as `Tensor(a -> *)` holds the arrow too.
     match = _SCHEMA.fullmatch(re.sub(r"(?<=Tensor)\s*\([^()]*\)", "", schema))
     if not match:

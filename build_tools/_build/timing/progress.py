@@ -1,4 +1,4 @@
-"""Reads Ninja's status lines and estimates the time left from the pace so far."""
+"""Reads Ninja's status lines and estimates the time left from the speed so far."""
 
 import re
 import time
@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from build_tools._toolchains.diagnostics import STATUS_LINE
 from build_tools._util.reporter import Progress
 
-_OF_CMAKE_S_OWN = 0.1  # seconds, for the link and its stand-ins
-_SHARE_THAT_SHOWS_THE_PACE = 0.05
+_LINK_JOB_S = 0.1  # for each library or stub library
+_MIN_SHARE_FOR_ESTIMATE = 0.05
 
 
 class ProgressTracker:
@@ -25,14 +25,14 @@ class ProgressTracker:
                 self._started = now
             return None
         done, total, job = int(status[1]), int(status[2]), status[3]
-        self._work_done += self._waiting.pop(job, 0) or _OF_CMAKE_S_OWN
+        self._work_done += self._waiting.pop(job, 0) or _LINK_JOB_S
         # The last job is the link. In a partial rebuild Ninja does not say which steps will run,
         # so they are taken to be those most like the finished ones.
         typical = self._work_done / max(done, 1)
         alike = sorted(self._waiting.values(), key=lambda seconds: abs(seconds - typical))
         coming = alike[: max(total - done - 1, 0)]
-        work_left = sum(coming) + (total - done - len(coming)) * _OF_CMAKE_S_OWN
-        is_known = self._work_done >= _SHARE_THAT_SHOWS_THE_PACE * work_left
+        work_left = sum(coming) + (total - done - len(coming)) * _LINK_JOB_S
+        is_known = self._work_done >= _MIN_SHARE_FOR_ESTIMATE * work_left
         seconds_left = (now - self._started) / self._work_done * work_left
         name = re.sub(r"^Building .*\.dir/(.*)\.o$", r"\1", re.sub(r"^Linking .* ", "link ", job))
         return Progress(done, total, name, seconds_left if is_known else None)

@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from build_tools._build.compile.steps import Step
+from build_tools._backends.step import Step
 from build_tools._util.files import write_whole
 
 _SAMPLE_S = 0.2
@@ -62,7 +62,7 @@ class Timings:
 
 
 @dataclass
-class Watch:
+class Monitor:
     objects: Path
     started: float = field(default_factory=time.time)
     peaks: dict[str, int] = field(default_factory=dict)  # bytes, by a step's folder
@@ -84,7 +84,7 @@ class Watch:
         stages = {step.folder: self._stages(step) for step in steps}
         own = {folder: found[-1].end - found[0].start for folder, found in stages.items()}
         chains = (
-            [*sorted(step.after & own.keys(), key=own.__getitem__)[-1:], step.folder]
+            [*sorted(step.depends_on & own.keys(), key=own.__getitem__)[-1:], step.folder]
             for step in steps
         )
         longest = max(chains, key=lambda chain: sum(map(own.__getitem__, chain)), default=[])
@@ -107,46 +107,46 @@ class Watch:
 
 
 @contextmanager
-def watching(objects: Path) -> Iterator[Watch]:
-    watch, stop = Watch(objects.resolve()), threading.Event()
+def monitoring(objects: Path) -> Iterator[Monitor]:
+    monitor, stop = Monitor(objects.resolve()), threading.Event()
 
     def keep_sampling() -> None:
         while not stop.wait(_SAMPLE_S):
-            watch.sample()
+            monitor.sample()
 
     sampler = threading.Thread(target=keep_sampling, daemon=True)
     sampler.start()
     try:
-        yield watch
+        yield monitor
     finally:
         stop.set()
         sampler.join()
 
 
 class History:
-    """The most that each step has needed. A cache hit says nothing of the next real compile."""
+    """The peak time and memory of each step, since a cache hit does not predict a real compile."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._most: dict[str, tuple[float, float]] = {}
+        self._peaks: dict[str, tuple[float, float]] = {}
         with suppress(OSError, ValueError, TypeError, AttributeError):
             rows: Mapping[str, Sequence[float]] = json.loads(path.read_bytes())
-            self._most = {title: (float(s), float(gb)) for title, (s, gb) in rows.items()}
+            self._peaks = {title: (float(s), float(gb)) for title, (s, gb) in rows.items()}
 
     def memory_gb(self, step: Step) -> float:
-        return max(step.memory_gb, self._most.get(step.title, (0, 0))[1])
+        return max(step.memory_gb, self._peaks.get(step.title, (0, 0))[1])
 
     def seconds(self, step: Step) -> float:
         """Without a record, a unit's memory is the best hint of its size."""
         on_device = any(unit.archs for unit in step.units)
-        guess = 4 * step.memory_gb**2 * (1 if on_device else 0.5) * (0.5 if step.borrowed else 1)
-        return self._most.get(step.title, (guess, 0))[0]
+        guess = 4 * step.memory_gb**2 * (1 if on_device else 0.5) * (0.5 if step.inputs else 1)
+        return self._peaks.get(step.title, (guess, 0))[0]
 
     def longest_first(self, steps: Sequence[Step]) -> list[Step]:
         return sorted(steps, key=self.seconds, reverse=True)
 
     def save(self, timings: Timings) -> None:
         for step in timings.steps:
-            seconds, memory = self._most.get(step.title, (0, 0))
-            self._most[step.title] = max(seconds, step.seconds), max(memory, step.peak_gb)
-        write_whole(self._path, json.dumps(self._most).encode())
+            seconds, memory = self._peaks.get(step.title, (0, 0))
+            self._peaks[step.title] = max(seconds, step.seconds), max(memory, step.peak_gb)
+        write_whole(self._path, json.dumps(self._peaks).encode())

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from build_tools._backends import device_backends
 from build_tools._backends.parse import parse_targets
 from build_tools._commands.add import submodule
 from build_tools._commands.add.machine import Machine
@@ -79,7 +80,8 @@ def add(
 
 
 def _validated(choices: AddOptions) -> AddOptions:
-    values.option("--backend", choices.backend, values.one_of("cuda", "rocm", "cpu"))
+    simulated = (name for name, backend in device_backends().items() if backend.forks.usual_archs)
+    values.option("--backend", choices.backend, values.one_of(*simulated, "cpu"))
     values.option("--abi", choices.abi, values.one_of("auto", "stable", "libtorch"))
     for variable, value in choices.env.items():
         values.option("--env", variable, values.identifier)

@@ -3,8 +3,7 @@
 import sys
 from pathlib import Path
 
-from build_tools._backends.cuda.targets import CudaTarget
-from build_tools._backends.parse import parse_targets
+from build_tools._commands.add.archs import known_targets
 from build_tools._commands.add.machine import Machine
 from build_tools._commands.add.scratch import Scratch
 from build_tools._toolchains.model import Compilers
@@ -32,17 +31,9 @@ def configure(scratch: Scratch, machine: Machine, compilers: Compilers) -> Path:
         "Torch_DIR": _PACKAGES,
         "pybind11_DIR": _PACKAGES,
     }
-    if compilers.nvcc:
-        targets = parse_targets(",".join(machine.arch_names))
-        settings |= {
-            "CMAKE_CUDA_COMPILER": compilers.nvcc,
-            "CMAKE_CUDA_HOST_COMPILER": compilers.cxx,
-            "CMAKE_CUDA_ARCHITECTURES": ";".join(
-                f"{t.number}{t.variant}-{'virtual' if t.ptx else 'real'}"
-                for t in targets
-                if isinstance(t, CudaTarget) and not t.lacking_in(machine.cuda)
-            ),
-        }
+    if compilers.device:
+        archs = known_targets(machine.arch_names, machine.backend, machine.cuda, [])
+        settings |= machine.forks.cmake_settings(compilers, archs)
     # `--env` also sets CMake options, because those are how a CMake project is configured.
     defines = [f"-D{name}={value}" for name, value in (settings | dict(machine.env)).items()]
     program = Path(cmake.CMAKE_BIN_DIR, "cmake")

@@ -122,7 +122,8 @@ def _flags(entry: _Entry) -> Iterator[str]:
 
 
 def _has_device_language(words: list[str]) -> bool:
-    return any(pair in (("-x", "cu"), ("-x", "hip")) for pair in itertools.pairwise(words))
+    named = (value for option, value in itertools.pairwise(words) if option == "-x")
+    return any(LANGUAGES.get(f".{name}") == "device" for name in named)
 
 
 def _module_name(target: str, source: Source, tree: Tree, named: Sequence[str]) -> str:

@@ -4,12 +4,14 @@ import itertools
 import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
+from build_tools._backends import backend_named
 from build_tools._backends.target import Target
 from build_tools._commands.add import archs
 from build_tools._commands.add.fork_build import Compilation, CompileSettings, Extension, ForkBuild
 from build_tools._commands.add.globs import as_globs
-from build_tools._commands.add.machine import USUAL_ARCHS, Machine
+from build_tools._commands.add.machine import Machine
 from build_tools._plan.units import LANGUAGES
 from build_tools._recipe.model import LibrarySettings, UnitSettings
 from build_tools._sources.tree import Tree
@@ -28,7 +30,7 @@ def group(build: ForkBuild, tree: Tree, machine: Machine, notes: list[str]) -> G
     extensions = [main, *(extension for extension in build.extensions if extension is not main)]
     all_units = [unit for extension in extensions for unit in extension.units]
     device = [unit for unit in all_units if unit.on_device]
-    backend = ("rocm" if machine.backend == "rocm" else "cuda") if device else "cpu"
+    backend = machine.device_backend if device else "cpu"
     targets, comment = _library_archs(device, backend, build, machine, notes)
     shared = CompileSettings(
         include=_common_prefix([_folders(unit, tree) for unit in all_units]),
@@ -38,11 +40,11 @@ def group(build: ForkBuild, tree: Tree, machine: Machine, notes: list[str]) -> G
             if all(define in unit.settings.defines for unit in all_units)
         ),
     )
-    flags = {
-        on_device: _if_all_equal(
-            [_flags(u, backend) for u in all_units if u.on_device == on_device]
+    flags: dict[str, Any] = {
+        _flags_key(on_device, backend): _if_all_equal(
+            [_flags(unit, backend) for unit in all_units if unit.on_device == on_device]
         )
-        for on_device in (False, True)
+        for on_device in (True, False)
     }
     linked = [name for extension in extensions for name in extension.libraries]
     uses_openmp = any("-fopenmp" in flag for unit in all_units for flag in unit.settings.flags)
@@ -53,11 +55,9 @@ def group(build: ForkBuild, tree: Tree, machine: Machine, notes: list[str]) -> G
         std=max(unit.settings.std or "c++17" for unit in all_units),
         include=shared.include,
         defines=shared.defines,
-        cxx_flags=flags[False],
-        cuda_flags=flags[True] if backend == "cuda" else (),
-        hip_flags=flags[True] if backend == "rocm" else (),
         libraries=tuple(dict.fromkeys([*linked, "gomp"] if uses_openmp else linked)),
     )
+    library = replace(library, **flags)
     groups = (_groups(extension, library, targets, tree) for extension in extensions)
     return Grouped(library, tuple(unit for units in groups for unit in units), comment)
 
@@ -72,10 +72,10 @@ def _library_archs(
         if not build.asked_for_gpu:
             return targets, ""
         return targets, "The fork builds for the local GPU, and `add` reported an H100. List yours."
-    named = archs.named_in_paths(unit.source for unit in units)
+    named = archs.named_in_paths((unit.source for unit in units), backend)
     if targets := archs.known_targets(named, backend, machine.cuda, []):
         return targets, "The fork's build names no archs. These come from its folder names."
-    usual = archs.known_targets(USUAL_ARCHS[backend], backend, machine.cuda, [])
+    usual = archs.known_targets(machine.arch_names, backend, machine.cuda, [])
     return usual, "The fork names no archs. List the GPUs that you use."
 
 
@@ -84,11 +84,7 @@ def _groups(
 ) -> list[UnitSettings]:
     files: dict[UnitSettings, list[str]] = {}
     for unit in sorted(extension.units, key=lambda unit: (unit.on_device, unit.source)):
-        key = (
-            {"cuda": "cuda_flags", "rocm": "hip_flags"}[library.backend]
-            if unit.on_device
-            else "cxx_flags"
-        )
+        key = _flags_key(unit.on_device, library.backend)
         own_flags = () if getattr(library, key) else _flags(unit, library.backend)
         has_default_language = (
             LANGUAGES[posixpath.splitext(unit.source)[1]] == "device"
@@ -96,7 +92,7 @@ def _groups(
         settings = UnitSettings(
             sources=(),
             module=None if extension.module == library.module else extension.module,
-            archs=_unit_archs(unit, extension, targets, tree),
+            archs=_unit_archs(unit, extension, library.backend, targets, tree),
             language=None if has_default_language else "device",
             include=_folders(unit, tree)[len(library.include) :],
             defines=tuple(d for d in unit.settings.defines if d not in library.defines),
@@ -108,7 +104,7 @@ def _groups(
 
 
 def _unit_archs(
-    unit: Compilation, extension: Extension, targets: Sequence[Target], tree: Tree
+    unit: Compilation, extension: Extension, backend: str, targets: Sequence[Target], tree: Tree
 ) -> tuple[str, ...]:
     if not unit.on_device or b"PYBIND11_MODULE" in tree.read(unit.source):
         return ()
@@ -117,7 +113,7 @@ def _unit_archs(
     has_fewer = any(
         set(other.settings.archs) - set(unit.settings.archs) for other in extension.units
     )
-    return own if own and has_fewer else archs.archs_for(unit.source, targets)
+    return own if own and has_fewer else archs.archs_for(unit.source, backend, targets)
 
 
 def _folders(unit: Compilation, tree: Tree) -> tuple[str, ...]:
@@ -126,8 +122,12 @@ def _folders(unit: Compilation, tree: Tree) -> tuple[str, ...]:
 
 
 def _flags(unit: Compilation, backend: str) -> tuple[str, ...]:
-    flags = unit.settings.flags
-    return tuple(f for f in flags if backend != "rocm" or not f.startswith("-U__CUDA_NO"))
+    ignored = backend_named(backend).forks.ignored_flags
+    return tuple(flag for flag in unit.settings.flags if not flag.startswith(ignored))
+
+
+def _flags_key(on_device: bool, backend: str) -> str:
+    return backend_named(backend).compiler.flags_key if on_device else "cxx_flags"
 
 
 def _common_prefix(lists: Sequence[tuple[str, ...]]) -> tuple[str, ...]:

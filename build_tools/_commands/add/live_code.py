@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 
+from build_tools._backends import vendor_words
 from build_tools._cxx.conditions import Macros
 from build_tools._cxx.includes import Code, Include
 from build_tools._cxx.source import Directive, Source
@@ -11,9 +12,10 @@ from build_tools._plan.model import Plan, Unit
 from build_tools._util.log import log
 
 # Compilers and system headers may define these.
-_MAYBE_DEFINED = re.compile(r"_|(CUDA|CUDART|CUB|THRUST|HIP|TORCH|C10|AT|NV)_(?!.*(ROCM|ASCEND))")
+_MAYBE_DEFINED = re.compile(
+    rf"_|(CUDART|CUB|THRUST|TORCH|C10|AT|NV|{'|'.join(vendor_words()).upper()})_"
+)
 _OF_OTHER_PLATFORMS = re.compile(r"_WIN|_MSC|__APPLE|__CUDACC_RTC|__clang|__MUSA|__CCE|__SYCL")
-_ONLY_ON_ROCM = {"__HIPCC__", "__HIP__", "__HIP_PLATFORM_AMD__", "__HIP_PLATFORM_HCC__"}
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,13 @@ def live_code(plan: Plan) -> LiveCode:
 
 
 def _macros(plan: Plan, unit: Unit) -> Macros:
-    absent = set() if plan.recipe.library.backend == "rocm" else _ONLY_ON_ROCM
+    # torch uses CUDA's names for other GPUs too.
+    of_others = tuple(
+        f"_{word.upper()}" for word in vendor_words("cuda", plan.recipe.library.backend)
+    )
 
     def is_predefined(name: str) -> bool | None:
-        is_absent = name in absent or _OF_OTHER_PLATFORMS.match(name)
+        is_absent = any(word in f"_{name}" for word in of_others) or _OF_OTHER_PLATFORMS.match(name)
         return None if _MAYBE_DEFINED.match(name) and not is_absent else False
 
     macros = Macros(is_predefined)

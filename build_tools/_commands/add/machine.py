@@ -3,13 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from build_tools._backends.cuda.targets import CudaTarget
+from build_tools._backends import backend_named
+from build_tools._backends.protocol import Forks
 from build_tools._backends.target import Target
-
-HIP = "6.4.0"
-# For a fork that names no archs.
-USUAL_ARCHS = {"cuda": ("sm_80", "sm_90", "sm_100", "sm_120"), "rocm": ("gfx942", "gfx950")}
-_USUAL_GPU = 90
 
 
 @dataclass(frozen=True)
@@ -21,25 +17,19 @@ class Machine:
     env: Mapping[str, str]
 
     @property
-    def capability(self) -> tuple[int, int]:
-        numbers = (target.number for target in self.archs if isinstance(target, CudaTarget))
-        return divmod(next(numbers, _USUAL_GPU), 10)
+    def device_backend(self) -> str:
+        """For the device units of a fork that compiles some even on a machine without a GPU."""
+        return "cuda" if self.backend == "cpu" else self.backend
+
+    @property
+    def forks(self) -> Forks:
+        return backend_named(self.backend).forks
 
     @property
     def arch_names(self) -> tuple[str, ...]:
-        return tuple(map(str, self.archs)) or USUAL_ARCHS.get(self.backend, USUAL_ARCHS["cuda"])
+        return tuple(map(str, self.archs)) or backend_named(self.device_backend).forks.usual_archs
 
     @property
     def variables(self) -> dict[str, str]:
-        variables = {"KERNEL_WHEELS_CUDA": self.cuda, "KERNEL_WHEELS_HIP": HIP}
-        if self.archs and self.backend == "cuda":
-            variables["TORCH_CUDA_ARCH_LIST"] = ";".join(map(_torch_arch_name, self.archs))
-        elif self.archs:
-            variables["GPU_ARCHS"] = variables["PYTORCH_ROCM_ARCH"] = ";".join(self.arch_names)
-        return variables | dict(self.env)
-
-
-def _torch_arch_name(target: Target) -> str:
-    assert isinstance(target, CudaTarget)
-    name = f"{target.number // 10}.{target.number % 10}{target.variant}"
-    return f"{name}+PTX" if target.ptx else name
+        archs = self.forks.arch_variables(self.archs) if self.archs else {}
+        return {"KERNEL_WHEELS_CUDA": self.cuda, **archs, **self.env}

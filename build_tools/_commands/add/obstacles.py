@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from build_tools._backends import vendor_words
 from build_tools._commands.add.bridge_names import HEADERS, names_in
 from build_tools._commands.add.live_code import LiveCode
 from build_tools._cxx.declarations import public_names
@@ -15,7 +16,7 @@ _OF_PYTHON = ("pybind11/", "nanobind/", "torch/csrc/python", "torch/csrc/jit/pyt
 _STABLE_HEADERS = ("torch/headeronly/", "torch/csrc/stable/", "torch/csrc/inductor/aoti_torch/")
 _QUALIFIED = r"(at|c10|caffe2|torch|py|pybind11)::\w"
 _USES_TORCH = r"\b(at|c10|torch|py|pybind11)::|\b(AT|TORCH)_|\bPy[A-Z]"
-_NAMESPACES = ("cuda", "hip", "detail", "indexing", "literals", "complex_literals")
+_NAMESPACES = (*vendor_words(), "detail", "indexing", "literals", "complex_literals")
 # torch's header-only part has these, and the bridge passes them on.
 _HEADER_ONLY = re.compile(
     r"stable|headeronly|k[A-Z]\w*|Half|BFloat16|Float[48]_\w+|complex|q?u?int\d\w*|bits\d\w*|polar"

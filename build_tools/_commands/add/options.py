@@ -19,7 +19,7 @@ class AddOptions:
     env: Mapping[str, str] = field(default_factory=dict)
     module: Sequence[str] = ()
     compile_commands: str | os.PathLike[str] | None = None
-    backend: Literal["cuda", "rocm", "cpu"] = "cuda"
+    backend: str = "cuda"
     abi: Literal["auto", "stable", "libtorch"] = "auto"
     torch: str | None = None
     dry_run: bool = False

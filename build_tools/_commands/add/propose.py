@@ -20,7 +20,7 @@ from build_tools._patches.patchfile import Patch, parse_patch
 from build_tools._patches.rewrite import diff_of
 from build_tools._plan.units import is_unit
 from build_tools._recipe.load import parse_recipe
-from build_tools._recipe.model import Recipe
+from build_tools._recipe.model import LIBTORCH_BACKENDS, Recipe
 from build_tools._sources.history import LATEST
 from build_tools._sources.releases import Releases
 from build_tools._sources.tree import Tree
@@ -110,7 +110,7 @@ def _with_abi(
     recipe: Recipe, obstacles: tuple[Obstacle, ...], choices: AddOptions, cache: Cache
 ) -> Recipe:
     needs_aten = any(not obstacle.needs_python for obstacle in obstacles)
-    is_possible = recipe.library.backend != "rocm"
+    is_possible = recipe.library.backend in LIBTORCH_BACKENDS
     if choices.abi == "stable" or (choices.abi == "auto" and not (needs_aten and is_possible)):
         minor = ".".join((choices.torch or recipe.wheel.torch).split(".")[:2])
         why = "the fork needs no more of torch" if not needs_aten else "libtorch is not allowed"

@@ -29,18 +29,20 @@ class Scratch:
     def root(self) -> Path:
         return self.folder / "fork"
 
-    def stub_tools(self, subfolder: str, names: Sequence[str]) -> Path:
-        """Installs the stub script under each name, and returns the folder."""
+    def stub_tools(self, subfolder: str, outputs: Mapping[str, str | None]) -> Path:
+        """Installs the stub script under each name, with what it prints. Returns the folder."""
         tools = self.folder / subfolder / "bin"
         tools.mkdir(parents=True, exist_ok=True)
-        for name in names:
+        for name, output in outputs.items():
             shutil.copyfile(_TOOL, tools / name)
             (tools / name).chmod(0o755)
+            if output:
+                (tools / f"{name}.out").write_text(f"{output}\n")
         return tools
 
     def environment(self, *tools: Path) -> dict[str, str]:
         """Leaves out the user's variables, so that no setting or secret reaches the recipe."""
-        offline = self.stub_tools("offline", ("git", "curl", "wget", "pip", "pip3"))
+        offline = self.stub_tools("offline", dict.fromkeys(("git", "curl", "wget", "pip", "pip3")))
         return {
             **{name: os.environ[name] for name in _INHERITED if name in os.environ},
             "HOME": os.environ.get("HOME", str(self.folder)),

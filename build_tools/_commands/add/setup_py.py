@@ -10,7 +10,7 @@ from typing import Any
 
 from build_tools._commands.add.flags import NO_HALF_MACROS, linked_libraries, translate
 from build_tools._commands.add.fork_build import BuildPaths, Compilation, Extension, ForkBuild
-from build_tools._commands.add.machine import HIP, Machine
+from build_tools._commands.add.machine import Machine
 from build_tools._commands.add.scratch import Scratch
 from build_tools._plan.units import LANGUAGES
 from build_tools._util.errors import BuildError, InputError
@@ -19,18 +19,15 @@ from build_tools._util.text import listing
 
 _CHILD = Path(__file__).parent / "children/record.py"
 _MAX_STUB_MODULES = 12
-_TOOLS = {"cuda": ("nvcc",), "rocm": ("hipcc", "hipconfig"), "cpu": ()}
 
 
 def read_setup_py(scratch: Scratch, machine: Machine, notes: list[str]) -> ForkBuild:
-    tools = scratch.stub_tools("toolkit", _TOOLS[machine.backend])
+    tools = scratch.stub_tools("toolkit", machine.forks.tool_outputs(machine.cuda))
     env = scratch.environment(tools)
-    own_variables = {*env, "KERNEL_WHEELS_CUDA", "KERNEL_WHEELS_HIP"}
-    homes = {"cuda": ("CUDA_HOME", "CUDA_PATH"), "rocm": ("ROCM_HOME", "ROCM_PATH"), "cpu": ()}
-    env |= dict.fromkeys(homes[machine.backend], str(tools.parent)) | machine.variables
+    own_variables = {*env, "KERNEL_WHEELS_CUDA", *machine.forks.home_variables}
+    env |= dict.fromkeys(machine.forks.home_variables, str(tools.parent)) | machine.variables
     recorded = _record(scratch, machine, tools.parent, env, notes)
     paths = BuildPaths(scratch.root, Path(recorded["cwd"]))
-    own_variables.update(homes[machine.backend])
     env_read = tuple(name for name in recorded["env_read"] if name not in own_variables)
     if hidden := [n for n in env_read if n in os.environ and n not in env]:
         notes.append(f"setup.py did not see your {listing(hidden)}; --env NAME=VALUE passes one")
@@ -60,10 +57,9 @@ def _record(
     while True:
         simulated = {
             "torch": machine.torch,
-            "cuda": machine.cuda if machine.backend == "cuda" else None,
-            "hip": HIP if machine.backend == "rocm" else None,
             "home": None if machine.backend == "cpu" else str(home),
-            "capability": machine.capability,
+            "capability": (9, 0),
+            **machine.forks.torch_facts(machine.archs, machine.cuda),
             "archs": machine.arch_names,
             "common_nvcc_flags": [*(f"-D{n}" for n in NO_HALF_MACROS), "--expt-relaxed-constexpr"],
             "missing": missing,

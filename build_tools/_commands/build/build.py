@@ -10,12 +10,10 @@ from typing import Any
 
 from build_tools._audit.audit import audit
 from build_tools._audit.report import AuditReport
-from build_tools._backends.ascend.cann import Cann, find_cann
-from build_tools._backends.ascend.op_package import build_op_package
-from build_tools._backends.rocm import toolchain as rocm
+from build_tools._backends import backend_of
 from build_tools._build import provision
 from build_tools._build.compile.jobs import requested_jobs
-from build_tools._build.kernel_tables import require_sound_tables
+from build_tools._build.kernel_tables import check_tables
 from build_tools._build.layout import Layout
 from build_tools._build.run import Compiled, compile_plan
 from build_tools._build.timing.timeline import timeline_page
@@ -29,7 +27,7 @@ from build_tools._patches.apply import require_unblocked
 from build_tools._plan.model import Plan
 from build_tools._recipe.model import Recipe
 from build_tools._sources.pypi import other_licenses
-from build_tools._toolchains import libtorch, sccache
+from build_tools._toolchains import libtorch, unlocked
 from build_tools._toolchains.integrity import require_intact
 from build_tools._toolchains.model import Toolchain
 from build_tools._util.cache import Cache
@@ -41,6 +39,7 @@ from build_tools._util.files import (
     require_writable,
     write_whole,
 )
+from build_tools._util.log import log
 from build_tools._util.reporter import Reporter
 from build_tools._util.text import counted, listing
 from build_tools._wheel import finished
@@ -58,7 +57,7 @@ class BuildResult:
     lock_changes: tuple[str, ...]
     log: Path
     audit: AuditReport
-    # None if nothing was compiled, because an earlier build's wheel was taken.
+    # None if nothing was compiled, because an earlier build's wheel was reused.
     timings: Timings | None = None
     compile_cache: Mapping[str, int] | None = None
     timeline: Path | None = None
@@ -95,7 +94,7 @@ def build(
     require_writable(folder, "the wheel")  # now, rather than after an hour of compiling
     require_buildable_cache(cache)
     requested_jobs(jobs, os.environ)
-    _cann_for(recipe)
+    backend_of(recipe).toolchains.check_machine()
 
     with reporter.step(f"{recipe.name}: sources and plan"):
         planned = prepare(recipe, options, reporter)
@@ -116,14 +115,14 @@ def build(
 def toolchain_for(recipe: Recipe, keeper: LockKeeper, options: Options, cache: Cache) -> Toolchain:
     require_buildable_cache(cache)
     with cache.reporter.step(f"{recipe.name}: toolchain"):
-        is_free = options.toolchain == "auto" and not keeper.frozen
-        if is_free and recipe.library.backend == "rocm" and (root := rocm.find_root()):
-            cache.reporter.note(f"using the ROCm in {root}, which the lock does not pin")
+        toolchains = backend_of(recipe).toolchains
+        may_use_installed = options.toolchain == "auto" and not keeper.frozen
+        if may_use_installed and (installation := toolchains.preferred_installation()):
+            cache.reporter.note(f"using {installation}, which the lock does not pin")
             host = replace(recipe, library=replace(recipe.library, backend="cpu"))
             toolchain = provision.provisioned(host, keeper.pin_toolchain(host), cache)
-            return replace(
-                toolchain, origin="system", compilers=rocm.beside(toolchain.compilers, root)
-            )
+            compilers = toolchains.on_machine(toolchain.compilers)
+            return replace(toolchain, origin="system", compilers=compilers)
         if options.toolchain != "system":
             return provision.provisioned(recipe, keeper.pin_toolchain(recipe), cache)
         toolchain = provision.from_machine(recipe, cache)
@@ -142,10 +141,14 @@ def build_planned(
 ) -> BuildResult:
     plan, recipe, cache = planned.plan, planned.plan.recipe, options.open_cache(reporter)
     wanted_jobs = requested_jobs(jobs, os.environ)
-    cann = _cann_for(recipe)
-    if cann and any(unit.language == "device" for unit in plan.units):
-        raise InputError(f"{recipe.path}: units: Ascend device code is built only by [op_package]")
-    require_sound_tables(plan)
+    backend = backend_of(recipe)
+    backend.toolchains.check_machine()
+    if not backend.compiler.compiles_device_units and any(unit.archs for unit in plan.units):
+        raise InputError(
+            f"{recipe.path}: units: {recipe.library.backend} device code is built only by "
+            "[op_package]. Remove the device units."
+        )
+    check_tables(plan)
     for warning in plan_warnings(plan):
         reporter.warn(warning)
     licenses = plan.sources.licenses or other_licenses(recipe, cache)
@@ -158,6 +161,7 @@ def build_planned(
         compiled = None
         done = finished.recall(key, cache) if key and options.reuse == "wheels" else None
         if done is None:
+            log.debug("compiling, because %s", _why_not_reused(key, options))
             require_intact(toolchain, cache)
             name = fingerprint(recipe.path, toolchain.compilers, toolchain.torch_include)
             layout = Layout(
@@ -166,13 +170,13 @@ def build_planned(
             if not keeps_objects:
                 stack.callback(shutil.rmtree, layout.root, ignore_errors=True)
             may_install = options.toolchain != "system"
-            program = None if options.reuse == "none" else sccache.find(cache, may_install)
+            program = None if options.reuse == "none" else unlocked.find_sccache(cache, may_install)
             compiled = compile_plan(plan, toolchain, layout, wanted_jobs, program, cache)
-            done = _sealed(replace(planned, plan=plan), toolchain, layout, compiled, cann, cache)
+            done = _pack(replace(planned, plan=plan), toolchain, layout, compiled, cache)
         with reporter.step(f"{recipe.name}: wheel"):
             if compiled is None:
-                reporter.note("an earlier build had the same inputs, so its wheel is taken")
-            result = _delivered(plan, done, keeper, folder, reporter)
+                reporter.note("an earlier build had the same inputs, so its wheel is reused")
+            result = _deliver(plan, done, keeper, folder, reporter)
             if key and compiled and compiled.unpinned:
                 reporter.note(
                     "this wheel is not kept for reuse, since it depends on "
@@ -185,19 +189,27 @@ def build_planned(
     return replace(result, timings=compiled.timings, compile_cache=compiled.cache_use.as_json())
 
 
-def _sealed(
+def _why_not_reused(key: str | None, options: Options) -> str:
+    if options.reuse != "wheels":
+        return f"reuse is {options.reuse!r}"
+    return f"no cached wheel has the key {key}" if key else "some inputs of the wheel have no hash"
+
+
+def _pack(
     planned: Planned,
     toolchain: Toolchain,
     layout: Layout,
     compiled: Compiled,
-    cann: Cann | None,
     cache: Cache,
 ) -> finished.Finished:
     plan, package = planned.plan, None
     draft = read_draft(plan, toolchain, layout, compiled, planned.tree_without, cache)
-    if cann:
-        with cache.reporter.step(f"{plan.recipe.name}: op package, with {cann.root}"):
-            package = build_op_package(plan, cann, layout, compiled.timings.jobs)
+    if plan.op_package:
+        with cache.reporter.step(f"{plan.recipe.name}: op package"):
+            package = backend_of(plan.recipe).packaging.build_op_package(
+                *(plan.op_package, plan.sources.fork, layout.root / "op_package"),
+                *(layout.log, compiled.timings.jobs),
+            )
     info = {SBOM_FILE: make_sbom(draft.plan, toolchain)}
     if plan.recipe.wheel.carry_inputs:
         info[INPUTS_FILE] = inputs_archive(plan, planned.series)
@@ -206,7 +218,7 @@ def _sealed(
     return finished.Finished(wheel, layout.log, schemas, draft.plan.patches, draft.warnings)
 
 
-def _delivered(
+def _deliver(
     plan: Plan, done: finished.Finished, keeper: LockKeeper, folder: Path, reporter: Reporter
 ) -> BuildResult:
     for warning in done.warnings:
@@ -215,14 +227,14 @@ def _delivered(
         reporter.note(f"patch {patch.name}: {patch.status}: {patch.detail}")
     keeper.set_operators(done.schemas)
     wheel = folder / done.wheel.name
-    report = replace(_audited(done.wheel, done.log, reporter), path=wheel)
+    report = replace(_audit(done.wheel, done.log, reporter), path=wheel)
     with replacing(wheel) as scratch:
         shutil.copyfile(done.wheel, scratch)
     changes = tuple(keeper.save())
     for change in changes:
         reporter.note(f"{plan.recipe.lock_path.name}: {change}")
     plan = replace(plan, patches=done.patches)
-    return BuildResult(wheel, file_sha256(wheel), plan, done.schemas, changes, done.log, report)
+    return BuildResult(wheel, done.sha256, plan, done.schemas, changes, done.log, report)
 
 
 def _check_cuda_of_torch(plan: Plan, major: str | None, reporter: Reporter) -> None:
@@ -236,19 +248,15 @@ def _check_cuda_of_torch(plan: Plan, major: str | None, reporter: Reporter) -> N
         )
 
 
-def _audited(wheel: Path, log: Path, reporter: Reporter) -> AuditReport:
+def _audit(wheel: Path, log: Path, reporter: Reporter) -> AuditReport:
     report = audit(wheel)
     if report.errors:
         raise BuildError(
-            f"the wheel fails its audit, so it is not delivered:{report.error_lines}", log
+            f"the wheel fails its audit, so it was not written:{report.error_lines}", log
         )
     for finding in report.findings:
         reporter.note(f"audit: {finding.check}: {finding.message}")
     return report
-
-
-def _cann_for(recipe: Recipe) -> Cann | None:
-    return find_cann() if recipe.library.backend == "ascend" else None
 
 
 def _report_choices(plan: Plan, reporter: Reporter) -> None:

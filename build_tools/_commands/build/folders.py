@@ -12,7 +12,7 @@ def require_buildable_cache(cache: Cache) -> Path:
     root = str(cache.root)
     if character := unpassable_character(root) or next((c for c in ",:=" if c in root), None):
         raise InputError(
-            f"the cache's path {root!r} holds {character!r}, which gcc and nvcc cannot work "
-            "under. Set KERNEL_WHEELS_CACHE to another folder."
+            f"the cache's path {root!r} contains {character!r}, which gcc and nvcc cannot "
+            "handle. Set KERNEL_WHEELS_CACHE to another folder."
         )
     return require_writable(cache.root, "the cache")

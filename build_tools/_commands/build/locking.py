@@ -1,4 +1,4 @@
-"""Keeps a build and its lock in step."""
+"""Checks a build against its lock, or updates the lock."""
 
 from dataclasses import replace
 
@@ -17,13 +17,11 @@ from build_tools._recipe.model import Recipe
 from build_tools._util.cache import Cache
 from build_tools._util.errors import LockDriftError
 from build_tools._util.files import fingerprint, utf8_name
-from build_tools._util.text import listing
-
-_MOST_SHOWN = 20
+from build_tools._util.text import first_lines, listing
 
 
 class LockKeeper:
-    """Refuses drift as early as it shows if `frozen`; otherwise saves it after a good build."""
+    """If `frozen`, fails at the first difference. Otherwise saves the lock after a good build."""
 
     def __init__(self, plan: Plan, frozen: bool, cache: Cache, saves: bool = True) -> None:
         self._plan = plan
@@ -105,8 +103,7 @@ class LockKeeper:
 
     def _refuse(self, changes: list[str]) -> None:
         if changes:
-            more = [f"and {len(changes) - _MOST_SHOWN} more"] * (len(changes) > _MOST_SHOWN)
-            lines = "".join(f"  {change}\n" for change in [*changes[:_MOST_SHOWN], *more])
+            lines = "".join(f"  {change}\n" for change in first_lines(changes, 20))
             raise LockDriftError(
                 f"the build differs from {self._plan.recipe.lock_path}:\n{lines}"
                 "Build without --locked to update the lock, then review and commit it."

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 
+from build_tools._build.compile.commands import Commands
 from build_tools._build.compile.jobs import choose_jobs, requested_jobs
 from build_tools._build.compile.preprocess import Preprocessor
 from build_tools._build.layout import Layout
@@ -55,7 +56,7 @@ def check_patches(
         layout.scratch.mkdir(parents=True, exist_ok=True)
         try:
             sync(layout.project, project_entries(plan, toolchain))
-            preprocessor = Preprocessor(toolchain, layout, count)
+            preprocessor = Preprocessor(Commands(recipe, toolchain), layout, count)
             results = []
             for index, patch in enumerate(plan.patches):
                 with reporter.step(f"{recipe.name}: {patch.name}"):

@@ -3,7 +3,7 @@
 import ast
 from pathlib import Path
 
-from build_tools._backends.target import table
+from build_tools._backends import backend_of
 from build_tools._plan.contents import with_linked_folders_copied
 from build_tools._plan.model import Sources
 from build_tools._recipe.model import Recipe, for_arch
@@ -34,7 +34,8 @@ def with_own_files(recipe: Recipe, fork: Tree) -> Sources:
 
 def _fallback_tables(recipe: Recipe) -> dict[str, bytes]:
     templates = filter(None, (settings.fallback for settings in recipe.tables.values()))
-    paths = {for_arch(text, arch) for text in templates for arch in table("rocm")["processors"]}
+    archs = backend_of(recipe).targets.processors
+    paths = {for_arch(text, arch) for text in templates for arch in archs}
     files = {path: recipe.folder / path for path in paths}
     return {
         path: read_user_file(file, limit_mib=16) for path, file in files.items() if file.is_file()
@@ -57,7 +58,7 @@ def _scan(folder: Path) -> Tree:
 
 
 def _python(path: Path) -> bytes:
-    """A slip is better found now than on the GPU machine."""
+    """Finds a syntax error now, rather than on the GPU machine."""
     text = read_user_text(path, limit_mib=16)
     try:
         ast.parse(text, feature_version=(3, 10))

@@ -4,20 +4,20 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from build_tools._backends.cuda import toolchain as cuda
+from build_tools._backends import backend_of
 from build_tools._commands.options import Options
 from build_tools._commands.plan.own_files import with_own_files
 from build_tools._patches.apply import PatchResult, apply_series, require_unblocked
 from build_tools._patches.patchfile import Patch, read_series
 from build_tools._plan.make import make_plan
 from build_tools._plan.model import Plan, Sources
-from build_tools._plan.request import Request, settle
+from build_tools._plan.request import Request, make_request
+from build_tools._recipe import values
 from build_tools._recipe.model import Recipe
 from build_tools._sources.fetch import pristine_tree
 from build_tools._sources.tree import Tree
 from build_tools._util.errors import InputError
 from build_tools._util.reporter import Reporter
-from build_tools._util.text import suggest
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Planned:
     plan: Plan
     pristine: Tree | None  # None in an sdist, which has only the patched fork
     series: tuple[Patch, ...]
-    applied: tuple[PatchResult, ...]  # before the plan judged their effect
+    applied: tuple[PatchResult, ...]  # before the plan checked their effect
 
     def tree_without(self, name: str) -> Tree | None:
         if self.pristine is None:
@@ -61,11 +61,9 @@ def prepare(
     reporter: Reporter,
     environment: Mapping[str, str] = os.environ,
 ) -> Planned:
-    request = request_for(
-        recipe, options, environment
-    )  # first, so that a bad option costs no download
+    request = request_for(recipe, options, environment)  # first: a bad option costs no download
     series = read_series(recipe.patch_folder, reporter)
-    own = _own_files(recipe)  # with the recipe and its patches, not after a long download
+    own = _own_files(recipe)  # read with the recipe, not after a long download
     return _planned(recipe, request, fetch(recipe, options, reporter=reporter), series, own)
 
 
@@ -94,22 +92,15 @@ def _planned(
 def request_for(
     recipe: Recipe, options: Options, environment: Mapping[str, str] = os.environ
 ) -> Request:
-    origins = ("auto", "provisioned", "system")
-    if options.toolchain not in origins:
-        raise InputError(
-            f"no toolchain {options.toolchain!r}. {suggest(options.toolchain, origins)}"
-        )
-    if options.reuse not in (levels := ("wheels", "objects", "none")):
-        raise InputError(f"no reuse {options.reuse!r}. {suggest(options.reuse, levels)}")
-    version = options.cuda
-    if options.toolchain == "system" and recipe.library.backend == "cuda":
-        version = cuda.machine_version()
-        if options.cuda not in (None, version):
-            raise InputError(f"--cuda is {options.cuda}, but this machine's nvcc is CUDA {version}")
-    return settle(
+    values.option("--toolchain", options.toolchain, values.one_of("auto", "provisioned", "system"))
+    values.option("--reuse", options.reuse, values.one_of("wheels", "objects", "none"))
+    installed = options.toolchain == "system" and backend_of(recipe).toolchains.machine_toolkit()
+    if installed and options.cuda not in (None, installed):
+        raise InputError(f"--cuda is {options.cuda}, but this machine's nvcc is CUDA {installed}")
+    return make_request(
         recipe,
         arch=options.arch,
-        cuda_version=version,
+        cuda_version=installed or options.cuda,
         policy=options.policy,
         features=options.features,
         environment=environment,

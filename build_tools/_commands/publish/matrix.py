@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from build_tools._backends import backend_of
 from build_tools._commands.options import Options
 from build_tools._commands.plan.plan import prepare
 from build_tools._patches.apply import require_unblocked
@@ -18,7 +19,7 @@ from build_tools._util.errors import FetchError, InputError
 from build_tools._util.git import git, try_git
 from build_tools._util.reporter import Reporter
 
-HOSTED_RUNNER, CANN_RUNNER = "ubuntu-latest", "cann"
+HOSTED_RUNNER = "ubuntu-latest"
 _MOST_JOBS = 256  # in one GitHub matrix
 _TOOL = Path(__file__).resolve().parents[2]
 
@@ -129,7 +130,7 @@ def _build_job(plan: Plan, arguments: Sequence[str]) -> BuildJob:
         version=plan.variant.version,
         archs=tuple(target.name for target in plan.archs),
         arguments=tuple(arguments),
-        runner=CANN_RUNNER if recipe.library.backend == "ascend" else HOSTED_RUNNER,
+        runner=backend_of(recipe).packaging.build_runner or HOSTED_RUNNER,
     )
 
 

@@ -72,7 +72,7 @@ def test_an_arch_a_bump_and_an_edit_each_compile_only_their_part(
     titles, _, whole = compiled(workspace)
     assert titles == {"csrc/n1.cu and 1 like it", "csrc/n3.cu"}
     assert {item for item in code.items() if "fill" in item[0][1]} <= set(whole.items())
-    assert "whole, and so uncached" in workspace.last.err
+    assert "in one step, which sccache does not cache" in workspace.last.err
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 
 import build_tools
 from build_tools._backends.rocm.code_objects import read_code_object
-from build_tools._backends.target import table
+from build_tools._backends.rocm.targets import TABLE
 
 from helpers import write_files
 from helpers.bump import Pinned, statuses
@@ -107,7 +107,7 @@ def test_without_rocm_it_loads_says_why_and_smoke_is_not_run(built):
         (None, "the source has no hsa/gfx950/mla/a8w8_qh16.co"),
         (("a8w8_qh16", "gfx942"), "is code for gfx942, not for gfx950"),
         (("a8w8_qh61", "gfx950"), "has no kernel a8w8_qh16. Did you mean 'a8w8_qh61'?"),
-        (b"\x7fELF\x02\x01", "cut short"),
+        (b"\x7fELF\x02\x01", "truncated"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
     ],
 )
@@ -125,7 +125,7 @@ def test_a_row_that_its_code_object_does_not_bear_out_fails_the_build(fork, cont
         (COLUMNS, 2, "has no rows"),
         (COLUMNS.replace("knl_name", "kernel_name") + ROW_16, 2, "Did you mean 'kernel_name'?"),
         (COLUMNS + "fp8,fp8\n", 2, "line 2 has 2 cells"),
-        (COLUMNS + ROW_16.replace(",a8w8_qh16.co", ",../../../LICENSE"), 1, "lies outside"),
+        (COLUMNS + ROW_16.replace(",a8w8_qh16.co", ",../../../LICENSE"), 1, "is outside"),
     ],
 )
 def test_a_bad_table(fork, text, code, words):
@@ -145,7 +145,7 @@ def test_a_table_saved_by_a_spreadsheet_reads_like_a_clean_one(fork):
 
 
 # clang knows gfx6, but makes no HIP kernel for it.
-@pytest.mark.parametrize("processor", [p for p in table("rocm")["processors"] if p[3] != "6"])
+@pytest.mark.parametrize("processor", [p for p in TABLE["processors"] if p[3] != "6"])
 def test_every_processor_s_number_is_clang_s(processor):
     assert read_code_object(code_object("k", processor)).arch == processor
 
@@ -166,7 +166,7 @@ def test_patch_check_tells_the_archs_apart(fork):
 
 def test_a_machine_s_rocm_is_used_where_there_is_one(fork, tmp_path, monkeypatch):
     """It is laid out as ROCm is, from the provisioned parts."""
-    root, clang = tmp_path / "rocm", compilers().hip_clang
+    root, clang = tmp_path / "rocm", compilers().device
     shutil.copytree(compilers().include[0], root / "include")
     shutil.copytree(clang.parents[1] / "lib/amdgcn", root / "amdgcn")
     own_flags = "--no-default-config -D__AMDGCN_WAVEFRONT_SIZE=64"

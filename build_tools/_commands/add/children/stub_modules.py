@@ -83,7 +83,7 @@ def _extension(name: str, sources: Sequence[Any], *args: Any, **kwargs: Any) -> 
 
 def _torch(machine: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """The attributes of each of torch's modules."""
-    cuda, hip, home = machine["cuda"], machine["hip"], machine["home"]
+    cuda, hip, home = machine.get("cuda"), machine.get("hip"), machine["home"]
     major, minor = machine["capability"]
 
     def gpu_query(answer: object) -> Callable[..., object]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from build_tools._backends import backend_named, backend_of, vendor_words
 from build_tools._backends.parse import parse_targets
 from build_tools._cxx.source import Source
 from build_tools._recipe.model import Recipe
@@ -15,18 +16,18 @@ _BUILD_FILE = re.compile(
     r"setup\.py|pyproject\.toml|CMakeLists\.txt|Makefile|.*\.cmake|build\w*\.sh"
 )
 _COMMENT = re.compile(r"""("(?:\\.|[^"\\\n])*"|'[^'\n]*')|(?<!\S)#.*""")
-_ARCH_NAMES = {
-    "cuda": re.compile(r"\b(?:sm|compute)_(\d{2,3}[af]?)\b"),
-    "rocm": re.compile(r"\b(gfx\d{2,3}[\da-f])\b"),
-    "ascend": re.compile(r"(?i)\b(ascend9\d\d\w*)"),
-}
 _ARCH_LIST = re.compile(
     r"(?i)(?:ARCH_LIST|ARCHS|ARCHITECTURES)\w*[\s\"'\]=:,\[(]+((?:[\d.]+[af]?[-+\w]*[\s\"';,]*)+)"
 )
 _FLAG_DEFINE = re.compile(r"(?<![\w-])-D ?([A-Za-z_]\w*(?:=[\w.]+)?)")
 _CMAKE_DEFINES = re.compile(r"(?i)\b(?:add_|target_(?=compile))compile_definitions\s*\(([^)]*)\)")
 _SETUP_DEFINE = re.compile(r"""\(\s*["']([A-Z_]\w*)["']\s*,\s*(?:None|["']([\w.]*)["'])\s*\)""")
-_SET_BY_TOOLCHAINS = ("TORCH_VERSION", "TORCH_FEATURE", "CUDA_VERSION", "CUDART_", "HIP_VERSION")
+_SET_BY_TOOLCHAINS = (
+    "TORCH_VERSION",
+    "TORCH_FEATURE",
+    "CUDART_",
+    *(f"{word.upper()}_VERSION" for word in vendor_words()),
+)
 
 
 @dataclass(frozen=True)
@@ -100,18 +101,19 @@ def new_switches(
 def recipe_defines(recipe: Recipe) -> tuple[str, ...]:
     found = [define for feature in recipe.features.values() for define in feature.defines]
     for settings in (recipe.library, *recipe.units):
-        flags = " ".join((*settings.cxx_flags, *settings.cuda_flags, *settings.hip_flags))
+        flags = " ".join(
+            (*settings.cxx_flags, *getattr(settings, backend_of(recipe).compiler.flags_key))
+        )
         found += [*settings.defines, *_FLAG_DEFINE.findall(flags)]
     return tuple(sorted(set(found)))
 
 
 def _arch_names(text: str, backend: str) -> Iterator[str]:
-    if backend in _ARCH_NAMES:
-        code = _COMMENT.sub(r"\1", text)
-        # `arch=compute_100f,code=sm_103a` makes code for the second alone.
-        yield from _ARCH_NAMES[backend].findall(re.sub(r"arch=compute_\w+,\s*code=", " ", code))
-        for listed in _ARCH_LIST.findall(code) if backend == "cuda" else ():
-            yield from re.findall(r"[\d.]+[af]?", listed)
+    # `arch=compute_100f,code=sm_103a` makes code for the second alone.
+    code = re.sub(r"arch=compute_\w+,\s*code=", " ", _COMMENT.sub(r"\1", text))
+    yield from re.findall(backend_named(backend).forks.arch_in_build_file, code)
+    for listed in _ARCH_LIST.findall(code) if backend == "cuda" else ():
+        yield from re.findall(r"[\d.]+[af]?", listed)
 
 
 def _targets(names: Iterable[str], backend: str) -> tuple[str, ...]:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from build_tools._backends.target import processor
 from build_tools._commands.bump.drift.globs import GlobFollower
 from build_tools._commands.bump.drift.moves import Moves
 from build_tools._cxx.includes import Code, Reach
 from build_tools._cxx.source import HEADER_ENDINGS
 from build_tools._plan.model import Sources
 from build_tools._plan.request import recipe_targets
-from build_tools._plan.select import processor
 from build_tools._plan.units import is_unit
 from build_tools._recipe.edit import Key, RecipeEditor
 from build_tools._recipe.model import BINDING_PREFIX, Recipe, UnitSettings, for_arch

@@ -27,7 +27,7 @@ _RULES = {
     "fixes a condition": r"^#\s*if\s+[01]\b|\bif\s*(?:constexpr\s*)?\(?\s*"
     r"(?:false|true|False|True|0)"
     r"\s*(?:[):]|&&|\|\||and\b|or\b)|(?:&&|\band)\s*[fF]alse\b|(?:\|\||\bor)\s*[tT]rue\s*[):]",
-    "waits or stops": r"\b(?:cuda|hip)DeviceSynchronize\b|\bbreakpoint\(\)|\bset_trace\(|__brkpt",
+    "waits or stops": r"\b[a-z]+DeviceSynchronize\b|\bbreakpoint\(\)|\bset_trace\(|__brkpt",
     "builds for a debugger": r"""["'\s](?:-G|-O0|--device-debug)["'\s]""",
     "is marked as temporary": r"\b(?:HACK|XXX|DO NOT (?:COMMIT|MERGE|SUBMIT))\b"
     r"|(?i:\b(?:todo|fixme)\b.{0,30}\b(?:remove|revert|delete)\b|\bfor debug|\bdebug only)",

@@ -1,0 +1,5 @@
+"""Host code only."""
+
+from build_tools._backends.protocol import Backend
+
+BACKEND = Backend()

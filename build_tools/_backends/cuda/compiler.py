@@ -1,0 +1,119 @@
+"""nvcc's flags, and a device unit's steps: one for each arch, then one for the host code."""
+
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from build_tools._backends.cuda import nvcc_stages
+from build_tools._backends.cuda.nvcc_stages import MODULE_ID, Stages
+from build_tools._backends.cuda.targets import of_cuda
+from build_tools._backends.protocol import Compiler, StepContext
+from build_tools._backends.step import PROJECT, Command, Step, depfile_flags, unit_id
+from build_tools._backends.target import Target
+from build_tools._toolchains.model import Compilers
+from build_tools._util.text import listing
+
+_POLICY_LIST = r"(runtime_to_compiletime<1,(?:\s|# \d+ .*\n)*)"
+
+
+class Nvcc(Compiler):
+    endings = (".cu",)
+    flags_key = "cuda_flags"
+    default_flags = (
+        *("-O3", "--expt-relaxed-constexpr"),
+        *("-D__CUDA_NO_HALF_OPERATORS__", "-D__CUDA_NO_HALF_CONVERSIONS__"),
+        *("-D__CUDA_NO_BFLOAT16_CONVERSIONS__", "-D__CUDA_NO_HALF2_OPERATORS__"),
+        "-Xcompiler=-fvisibility=hidden",
+    )
+
+    def arch_flags(self, archs: Sequence[Target]) -> list[str]:
+        return [target.gencode for target in of_cuda(archs)]
+
+    def host_flag(self, flag: str) -> str:
+        return f"-Xcompiler='{flag}'"  # nvcc runs a shell
+
+    def command(self, compilers: Compilers, flags: Sequence[str], source: str) -> list[str]:
+        """Without FIXED_TIME, since nvcc's preprocessor never runs through sccache."""
+        host = ["-forward-unknown-to-host-compiler", f"-ccbin={compilers.cxx}", "-Xcompiler=-fPIC"]
+        return [str(compilers.device), *host, *flags, "-x", "cu", *_naming_flags(source)]
+
+    def steps(self, whole: Sequence[Step], context: StepContext) -> Iterator[list[Step]]:
+        stages_of = functools.cache(lambda nvcc: nvcc_stages.stages_of(nvcc, context.environment))
+        first_with: dict[frozenset[int], str] = {}
+        for source, step in sorted({u.source: s for s in whole for u in s.units}.items()):
+            first_with.setdefault(_capabilities(step), source)
+        unsplit = []
+        for step in whole:
+            [command] = step.commands
+            if stages := stages_of(command[: command.index(_naming_flags(step.source)[0])]):
+                tag = unit_id(first_with[_capabilities(step)])[:8] if len(first_with) > 1 else ""
+                yield list(_split(step, stages, _renames(stages, tag, context)))
+            else:
+                unsplit.append(step.title)
+                assembler = (f"-Xcompiler={','.join(step.assembler_depfile)}",)
+                commands = ((*command, *depfile_flags("nvcc")),)
+                yield [replace(step, commands=commands, assembler_depfile=assembler)]
+        if unsplit:
+            context.reporter.warn(
+                f"nvcc compiles {listing(unsplit, 3)} in one step, which sccache does not cache"
+            )
+
+    def preprocessor_passes(
+        self, compilers: Compilers, flags: Sequence[str], archs: Sequence[Target]
+    ) -> Iterator[tuple[str, Command]]:
+        gencodes = self.arch_flags(archs)
+        others = (flag for flag in flags if flag not in gencodes)
+        nvcc = (str(compilers.device), "-ccbin", str(compilers.cxx), "-x", "cu", *others)
+        for target, gencode in zip(archs, gencodes, strict=True):
+            yield target.name, (*nvcc, gencode)
+        yield "the host", (*nvcc, gencodes[0], "-Xcompiler=-U__CUDA_ARCH__")
+
+
+def _naming_flags(source: str) -> list[str]:
+    return [f"-X{tool}=--orig_src_path_name={unit_id(source)}" for tool in ("cudafe", "cicc")]
+
+
+def _capabilities(step: Step) -> frozenset[int]:
+    return frozenset(target.number for target in of_cuda(step.units[0].archs))
+
+
+def _split(whole: Step, stages: Stages, renames: tuple[tuple[str, ...], ...]) -> Iterator[Step]:
+    def part(commands: Sequence[Command], **changes: Any) -> Step:
+        source = str(PROJECT / whole.source)
+        first, *rest = (
+            tuple(source if w == nvcc_stages.SOURCE else w for w in c) for c in commands
+        )
+        if "-c" in rest[-1]:  # the code that nvcc generates has includes of its own
+            rest[-1] += depfile_flags("host")
+        return replace(
+            whole,
+            commands=tuple(rest),
+            preprocess=((*first, *depfile_flags("read")),),
+            compiles_preprocessed=True,
+            files={MODULE_ID: f"_{unit_id(whole.source)[:16]}"},
+            renames=renames,
+            **changes,
+        )
+
+    inputs: dict[str, str] = {}
+    for chain in stages.archs:
+        folder = f"{whole.folder}.{chain.arch}"
+        title = f"{whole.title} for {chain.arch.replace('compute_', 'sm_')}"
+        yield part(chain.commands, folder=folder, title=title, outputs=(*chain.outputs.values(),))
+        inputs |= {name: f"{folder}/{own}" for name, own in chain.outputs.items()}
+    yield part(stages.host, inputs=inputs)
+
+
+def _renames(stages: Stages, tag: str, context: StepContext) -> tuple[tuple[str, ...], ...]:
+    """Removes what would make a stage's input differ between builds although its code does not."""
+    folders = sorted(map(str, context.toolchain_folders), key=len, reverse=True)
+    # CUB and Thrust name a namespace after all the unit's archs. `tag` keeps such units apart.
+    namespace = "_SM_" + stages.arch_list.replace(",", "_")
+    return (
+        *((re.escape(f' "{folder}/'), ' "/toolchain/') for folder in folders),
+        (rf"{namespace}(?<=[\d ]{namespace})(?=\b|_NS\b)", f"_SM_KW{tag}"),
+        # CUB's one other use of the list, in a template that most units never instantiate.
+        (rf"{_POLICY_LIST}{stages.arch_list}\b", r"\g<1>0", r"ChainedPolicy\s*<"),
+    )

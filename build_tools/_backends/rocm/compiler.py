@@ -1,0 +1,59 @@
+"""clang's flags and steps for HIP units."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from build_tools._backends.protocol import Compiler, StepContext
+from build_tools._backends.step import (
+    FIXED_TIME,
+    OBJECT,
+    Command,
+    Step,
+    depfile_flags,
+    preprocess_only,
+    unit_id,
+)
+from build_tools._backends.target import Target
+from build_tools._toolchains.model import Compilers
+
+
+class HipClang(Compiler):
+    endings = (".hip",)
+    flags_key = "hip_flags"
+    defines = ("__HIP_PLATFORM_AMD__=1", "USE_ROCM=1")
+    default_flags = (
+        *("-O3", "-fvisibility=hidden"),
+        *("-D__HIP_NO_HALF_OPERATORS__=1", "-D__HIP_NO_HALF_CONVERSIONS__=1"),
+        "-mcode-object-version=5",  # the newest that every ROCm 6 loads
+        "--no-offload-new-driver",
+    )
+    fallback_headers = "bridge/fallback"
+
+    def arch_flags(self, archs: Sequence[Target]) -> list[str]:
+        return [f"--offload-arch={target}" for target in archs]
+
+    def command(self, compilers: Compilers, flags: Sequence[str], source: str) -> list[str]:
+        clang = (str(compilers.device), *compilers.device_flags)
+        return [*clang, *flags, *FIXED_TIME, f"-cuid={unit_id(source)}"]
+
+    def steps(self, whole: Sequence[Step], context: StepContext) -> Iterator[list[Step]]:
+        """One pass at a time, since clang's -MD leaves out headers that only device code reads."""
+        for step in whole:
+            archs = self.arch_flags(step.units[0].archs)
+            common = preprocess_only([word for word in step.commands[0] if word not in archs])
+            passes = [(*common, "--offload-host-only", *archs, *depfile_flags("host"))]
+            for n, arch in enumerate(archs):
+                depfile = ("-dependency-file", f"device{n}.d", "-MT", OBJECT, "-sys-header-deps")
+                for_front_end = (word for option in depfile for word in ("-Xclang", option))
+                passes.append((*common, "--offload-device-only", arch, *for_front_end))
+            yield [replace(step, preprocess=tuple(passes), assembler_depfile=())]
+
+    def preprocessor_passes(
+        self, compilers: Compilers, flags: Sequence[str], archs: Sequence[Target]
+    ) -> Iterator[tuple[str, Command]]:
+        offloads = self.arch_flags(archs)
+        others = (flag for flag in flags if flag not in offloads)
+        clang = (str(compilers.device), *compilers.device_flags, *others)
+        for target, offload in zip(archs, offloads, strict=True):
+            yield target.name, (*clang, "--offload-device-only", offload)
+        yield "the host", (*clang, "--offload-host-only")

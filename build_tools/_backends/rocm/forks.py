@@ -1,0 +1,26 @@
+"""How ROCm forks and their build scripts refer to the toolkit and to archs."""
+
+from collections.abc import Sequence
+
+from build_tools._backends.protocol import Forks
+from build_tools._backends.target import Target
+
+_HIP_VERSION = "6.4.0"
+
+
+class RocmForks(Forks):
+    usual_archs = ("gfx942", "gfx950")
+    home_variables = ("ROCM_HOME", "ROCM_PATH")
+    arch_in_build_file = r"\b(gfx\d{2,3}[\da-f])\b"
+    arch_in_path = r"(gfx[0-9a-f]{3,4})"
+    words = ("hip", "rocm")
+    ignored_flags = ("-U__CUDA_NO",)
+
+    def torch_facts(self, archs: Sequence[Target], toolkit: str) -> dict[str, object]:
+        return {"hip": _HIP_VERSION}
+
+    def tool_outputs(self, toolkit: str) -> dict[str, str]:
+        return {"hipcc": f"HIP version: {_HIP_VERSION}", "hipconfig": _HIP_VERSION}
+
+    def arch_variables(self, archs: Sequence[Target]) -> dict[str, str]:
+        return dict.fromkeys(("GPU_ARCHS", "PYTORCH_ROCM_ARCH"), ";".join(map(str, archs)))
