@@ -57,7 +57,8 @@ def _start_of_name(symbol: str) -> str | None:
 
 def _without_brackets(text: str, opening: str, depth: int) -> str:
     """Puts `...` in place of what is inside brackets of one kind, at one depth of nesting."""
-    kept, open_brackets: list[int] = [], []
+    kept: list[str] = []
+    open_brackets: list[str] = []
     for token in _TOKEN.findall(text):
         if token in (")", ">") and open_brackets:
             open_brackets.pop()

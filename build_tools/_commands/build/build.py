@@ -33,7 +33,6 @@ from build_tools._toolchains.model import Toolchain
 from build_tools._util.cache import Cache
 from build_tools._util.errors import BuildError, InputError, ToolchainError
 from build_tools._util.files import (
-    file_sha256,
     fingerprint,
     replacing,
     require_writable,
