@@ -1,10 +1,13 @@
+import gc
 import os
 import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from helpers import SHARED_CACHE, wheels
+from build_tools._util.files import fingerprint
+
+from helpers import SHARED_CACHE, computed_once, schedule, wheels
 from helpers.bump import Pinned
 from helpers.server import Server
 from helpers.workspace import Workspace
@@ -19,7 +22,14 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-STEERING_VARIABLES = (
+# Idle threads of torch and numpy would spin, on cores that other tests need.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Inductor would compile and run a test program for each instruction set that the CPU reports.
+os.environ.setdefault("TORCHINDUCTOR_VEC_ISA_OK", "1")
+
+# These change what a build does, so the developer's own values must not reach the tests.
+BUILD_VARIABLES = (
     "CMAKE_CUDA_ARCHITECTURES",
     "CUDAARCHS",
     "ASCEND_HOME_PATH",
@@ -34,31 +44,62 @@ STEERING_VARIABLES = (
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(config, items):
-    """A file runs in one worker. So do the bridge's, which share minutes of compiling."""
-    if config.pluginmanager.hasplugin("xdist"):
-        for item in items:
-            together = item.path.parent if item.path.parent.name == "bridge" else item.path
-            item.add_marker(pytest.mark.xdist_group(together.stem))
+def pytest_collection_modifyitems(items):
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        schedule.group_and_sort(items)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keeps the garbage collector from scanning torch's modules again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.fixture(scope="session")
+def run_folder(tmp_path_factory):
+    """A folder that all of this run's workers share."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
 
 
 @pytest.fixture(scope="session", autouse=True)
-def cache(tmp_path_factory):
+def cache(tmp_path_factory, run_folder):
     """A cache of the run's own, at an awkward path, with the user's toolchains and downloads."""
     root = tmp_path_factory.mktemp("cä che")
     for shared in ("toolchains", "downloads"):
         (SHARED_CACHE / shared).mkdir(parents=True, exist_ok=True)
         (root / shared).symlink_to(SHARED_CACHE / shared)
-    if "PYTEST_XDIST_WORKER" in os.environ:  # so that the workers compile each bridge once
-        objects = tmp_path_factory.getbasetemp().parent / "sccache"
-        objects.mkdir(exist_ok=True)
-        (root / "sccache").symlink_to(objects)
+    (run_folder / "sccache").mkdir(exist_ok=True)  # so that the workers compile each bridge once
+    (root / "sccache").symlink_to(run_folder / "sccache")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("KERNEL_WHEELS_CACHE", str(root))
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
-        for name in STEERING_VARIABLES:
+        for name in BUILD_VARIABLES:
             patch.delenv(name, raising=False)
         yield root
+
+
+@pytest.fixture(scope="session", autouse=True)
+def solve_each_toolchain_once(run_folder):
+    """Each new workspace has no lock, and would spend a second asking conda-forge the same."""
+    from build_tools._toolchains import conda
+
+    solve = conda.solve
+
+    def remembering(specs, lone_spec, scratch):
+        if scratch.resolve() != (SHARED_CACHE / "toolchains").resolve():
+            return solve(specs, lone_spec, scratch)  # a test with a cache of its own
+        name = fingerprint(specs, lone_spec, os.environ.get("KERNEL_WHEELS_CONDA_CHANNEL"))
+        return computed_once(run_folder / "solved", name, lambda: solve(specs, lone_spec, scratch))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(conda, "solve", remembering)
+        yield
 
 
 @pytest.fixture
@@ -91,9 +132,9 @@ def warm(tmp_path_factory, cache):
 
 
 @pytest.fixture(scope="session")
-def wheel_of(tmp_path_factory):
+def wheel_of(run_folder):
     """Builds a shipped or probe recipe once, or takes it from KERNEL_WHEELS_TEST_WHEELS."""
-    return wheels.WheelSource(tmp_path_factory.mktemp("wheels"))
+    return wheels.WheelSource(run_folder / "wheels")
 
 
 @pytest.fixture

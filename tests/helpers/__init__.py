@@ -1,10 +1,12 @@
 import importlib
+import json
 import os
 import sys
 import types
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 pytest.register_assert_rewrite(
     "helpers.adding", "helpers.bump", "helpers.differential", "helpers.wheels", "helpers.workspace"
@@ -27,6 +29,16 @@ def write_files(root, files):
         else:
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return root
+
+
+def computed_once(folder, name, compute):
+    """The JSON value of `compute()`. The first of pytest's workers to ask runs it; others wait."""
+    folder.mkdir(exist_ok=True)
+    path = folder / f"{name}.json"
+    with FileLock(folder / f"{name}.lock"):
+        if not path.exists():
+            path.write_text(json.dumps(compute()))
+        return json.loads(path.read_text())
 
 
 def runtime_module(name):

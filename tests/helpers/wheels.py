@@ -13,7 +13,8 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from helpers import REPOSITORY, SHARED_CACHE
+from helpers import REPOSITORY, SHARED_CACHE, computed_once
+from helpers.fork_server import python_with_torch, python_with_torch_compile
 
 PROBES = REPOSITORY / "tests/forks"
 PREBUILT = "KERNEL_WHEELS_TEST_WHEELS"
@@ -23,6 +24,17 @@ def output_of(*command, **options):
     result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
     assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
     return result.stdout
+
+
+def run_python(code, *sites, forked=True):
+    if not forked:
+        python = sys.executable
+    elif "torch.compile" in code:
+        python = python_with_torch_compile()
+    else:
+        python = python_with_torch()
+    path = os.pathsep.join(map(str, sites))
+    return output_of(python, "-c", code, env={**os.environ, "PYTHONPATH": path}).strip()
 
 
 class Wheel:
@@ -37,10 +49,13 @@ class Wheel:
         [self.library] = record.parent.glob("*.so")
         self.record = json.loads(record.read_text())
 
-    def python(self, code, *also):
-        """What `code` prints in a fresh process that has this wheel."""
-        path = os.pathsep.join(str(wheel.site) for wheel in (self, *also))
-        return output_of(sys.executable, "-c", code, env={**os.environ, "PYTHONPATH": path}).strip()
+    def python(self, code, *also, forked=True):
+        """What `code` prints in a new process that has this wheel, and the wheels in `also`.
+
+        A forked process has torch imported already; see `fork_server`.
+        """
+        sites = [wheel.site for wheel in (self, *also)]
+        return run_python(code, *sites, forked=forked)
 
     def error_of(self, statement):
         return self.python(
@@ -82,8 +97,8 @@ class WheelSource:
             if prebuilt := os.environ.get(PREBUILT):
                 [path] = Path(prebuilt).glob(f"{distribution}-*.whl")
             else:
-                path = self._build(recipe)
-            self._wheels[recipe] = Wheel(path)
+                path = computed_once(self._folder, recipe, lambda: str(self._build(recipe)))
+            self._wheels[recipe] = Wheel(Path(path))
         return self._wheels[recipe]
 
     def _build(self, name):
@@ -93,7 +108,7 @@ class WheelSource:
             variants = runpy.run_path(REPOSITORY / "benchmarks/fp8/variants.py")
             return variants["build_variant"](name.removesuffix("_variant"), self._folder)
         if (PROBES / "kernels" / name).exists():
-            workspace = shutil.copytree(PROBES, self._folder / name)
+            workspace = shutil.copytree(PROBES, self._folder / name, dirs_exist_ok=True)
             return build_tools.build(build_tools.load_recipe(name, workspace)).wheel
         recipe = build_tools.load_recipe(name, REPOSITORY)
         return build_tools.build(recipe, out=self._folder, locked=True).wheel
