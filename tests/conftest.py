@@ -5,9 +5,10 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, settings
 
+from build_tools import SmokeOptions
 from build_tools._util.files import fingerprint
 
-from helpers import SHARED_CACHE, computed_once, schedule, wheels
+from helpers import SHARED_CACHE, computed_once, fork_server, schedule, wheels
 from helpers.bump import Pinned
 from helpers.server import Server
 from helpers.workspace import Workspace
@@ -106,6 +107,31 @@ def solve_each_toolchain_once(run_folder):
 def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("KERNEL_WHEELS_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture
+def unoptimized_bridge(monkeypatch):
+    """For a test that must compile a bridge of its own, which takes a third as long this way."""
+    from build_tools._build.compile import commands
+
+    monkeypatch.setattr(commands, "_BRIDGE_FLAGS", (*commands._BRIDGE_FLAGS, "-O0"))
+
+
+@pytest.fixture(scope="module")
+def forked_smoke_workers():
+    """`smoke` without `--python` then takes its workers from a fork server, unless on a GPU."""
+    import torch
+
+    interpreters = SmokeOptions.interpreters
+
+    def forked_by_default(options):
+        if options.python or torch.cuda.is_available():
+            return interpreters(options)
+        return [str(fork_server.python_with_torch_compile())]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(SmokeOptions, "interpreters", forked_by_default)
+        yield
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ TORCH_LIBRARY(demo, m) { m.def("same", [](at::Tensor x) { return x; }); }
 def test_static_tensor_and_torch_calls_in_the_module_block(warm):
     warm.write_fork({"csrc/api.cpp": SOURCE})
     code = "import torch; torch.set_num_threads(3); import demo; print(demo.THREADS, demo.second())"
-    assert warm.build().python(code) == "3 tensor(6.)"
+    assert warm.build().python(code, forked=False) == "3 tensor(6.)"
 
 
 def test_fake_that_torch_would_refuse_fails_the_build(warm):

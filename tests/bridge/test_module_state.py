@@ -1,9 +1,7 @@
 """The GIL, kept tensors, pickling and what a module computes at import, against pybind's."""
 
 import contextlib
-import os
 import pickle
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,7 +9,7 @@ import pytest
 import torch
 
 from helpers.generated_calls import SeesFunctions
-from helpers.wheels import output_of
+from helpers.wheels import run_python
 
 ROUTES = pytest.mark.parametrize(
     "route", [contextlib.nullcontext, SeesFunctions], ids=["direct", "dispatcher"]
@@ -66,9 +64,8 @@ step = torch.compile(lambda x, *n: m.scaled_by_setting(x, *n), backend="aot_eage
 results = [f(torch.ones(()), *n) for f in (m.scaled_by_setting, step) for n in ([], [1])]
 print(m.FROM_ENVIRONMENT, results)"""
     monkeypatch.setenv("PROBE_SETTING", "fast")
-    env = {**os.environ, "PYTHONPATH": str(Path(real.__file__).parent)}
-    theirs = output_of(sys.executable, "-c", code.format("real_probe"), env=env)
-    assert probe_wheel.python(code.format("bridged_probe")) == theirs.strip()
+    theirs = run_python(code.format("real_probe"), Path(real.__file__).parent)
+    assert probe_wheel.python(code.format("bridged_probe")) == theirs
     assert theirs.startswith("fast [tensor(5.)")
 
 

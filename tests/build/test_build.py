@@ -32,7 +32,7 @@ def test_wheel_from_a_git_fork(warm, cache):
     wheel = warm.build()
 
     assert warm.wheels == [f"demo-1.0-py3-none-manylinux_2_28_{platform.machine()}.whl"]
-    assert wheel.python(CALL + "; import demo.extra") == "43"
+    assert wheel.python(CALL + "; import demo.extra", forked=False) == "43"
     info = wheel.site / "demo-1.0.dist-info"
     metadata = (info / "METADATA").read_text()
     assert "Requires-Dist: torch>=2.10.0a0\nRequires-Dist: einops>=0.7" in metadata

@@ -28,7 +28,7 @@ def project(tmp_path_factory):
 @pytest.fixture(scope="module")
 def environment(tmp_path_factory):
     folder = tmp_path_factory.mktemp("environment")
-    output_of(sys.executable, "-m", "venv", folder)
+    output_of(sys.executable, "-m", "venv", "--without-pip", folder)
     return folder / "bin"
 
 
@@ -41,8 +41,9 @@ def test_installed_tool_needs_no_torch_and_no_compiler(
         [requirement] = tmp_path.glob("*.whl")
     else:
         requirement = f"git+{project.as_uri()}"
-    output_of(environment / "pip", "uninstall", "--yes", "kernel-wheels")
-    output_of(environment / "pip", "install", "--no-compile", requirement)
+    pip = [sys.executable, "-m", "pip", "--python", environment / "python"]
+    output_of(*pip, "uninstall", "--yes", "kernel-wheels")
+    output_of(*pip, "install", "--no-compile", requirement)
     assert subprocess.run(
         [environment / "python", "-c", "import torch"], capture_output=True
     ).returncode
@@ -53,4 +54,4 @@ def test_installed_tool_needs_no_torch_and_no_compiler(
     build = [environment / "kernel-wheels", "build", "demo", "--reuse", "objects"]
     output_of(*build, cwd=workspace.root, env=variables)
     [wheel] = workspace.root.glob("wheels/*.whl")
-    assert Wheel(wheel).python("import demo; print(demo.answer())") == "42"
+    assert Wheel(wheel).python("import demo; print(demo.answer())", forked=False) == "42"

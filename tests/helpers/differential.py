@@ -8,6 +8,11 @@ from torch.utils import cpp_extension
 from helpers.wheels import PROBES
 
 SOURCES = PROBES / "probe"
+_FASTER = [
+    "-DTORCH_INDUCTOR_CPP_WRAPPER",  # torch/extension.h then has no layers and no optimizers
+    "-includetorch/utils.h",  # the one part of those that the probe uses
+    "--param=ggc-min-heapsize=3000000",  # gcc collects no garbage below 3 GB
+]
 
 
 def case_names(macro, file):
@@ -18,7 +23,7 @@ def compile_with_real_torch(source, folder):
     return cpp_extension.load(
         f"real_{source.partition('.')[0]}",
         [str(SOURCES / source)],
-        extra_cflags=["-O0", "-w"],
+        extra_cflags=["-O0", "-w", *([] if source.endswith(".cu") else _FASTER)],
         extra_ldflags=["-lcublas", "-l:libcuda.so.1"] if source.endswith(".cu") else [],
         build_directory=str(folder),
     )

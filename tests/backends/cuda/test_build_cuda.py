@@ -152,6 +152,7 @@ def test_kernel_template_instantiated_in_another_unit(fork):
     assert fork.build("--arch", "90a").machine_code == {"sm_90a"}
 
 
+@pytest.mark.usefixtures("unoptimized_bridge")
 def test_cuda_half_of_the_bridge_compiles_on_cuda_12(tmp_path):
     recipe = build_tools.load_recipe("cuda_probe", shutil.copytree(PROBES, tmp_path / "probes"))
     wheel = Wheel(build_tools.build(recipe, build_tools.Options(cuda="12.9")).wheel)
