@@ -1,1 +1,1 @@
-"""Recipes, locks and the workspace that holds them."""
+"""Recipes, locks and the workspace that contains them."""

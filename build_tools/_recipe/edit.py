@@ -34,10 +34,6 @@ class RecipeEdit:
     added: tuple[str, ...]
 
 
-def key_name(key: Key) -> str:
-    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key)[1:]
-
-
 def toml_string(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
@@ -86,7 +82,7 @@ class RecipeEditor:
         self._record(key, shown, [])
 
     def replace_items(self, key: Key, replacements: Mapping[int, Sequence[str]]) -> None:
-        """Puts none, one or several items in the place of each numbered one."""
+        """Replaces the item at each index with any number of items."""
         for index in sorted(replacements, reverse=True):
             items, new = self._array(key), list(replacements[index])
             old = _texts(items[index])
@@ -99,7 +95,7 @@ class RecipeEditor:
             self._record(key, [t for t in old if t not in new], [t for t in new if t not in old])
 
     def rewrite_items(self, key: Key, new: Sequence[str]) -> None:
-        """Items that stay keep their lines."""
+        """Replaces the whole list. Unchanged items keep their lines and comments."""
         items = self._array(key)
         old = _texts(items)
         edits = difflib.SequenceMatcher(a=old, b=new, autojunk=False).get_opcodes()
@@ -133,7 +129,8 @@ class RecipeEditor:
 
     def _record(self, key: Key, removed: Sequence[str], added: Sequence[str]) -> None:
         if removed or added:
-            edit = RecipeEdit(key_name(key), tuple(map(redact, removed)), tuple(map(redact, added)))
+            name = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key)[1:]
+            edit = RecipeEdit(name, tuple(map(redact, removed)), tuple(map(redact, added)))
             self.edits.append(edit)
 
 

@@ -1,13 +1,12 @@
 """Changes several files of a recipe, and its gitlink, together or not at all.
 
 New contents are staged in `kernels/NAME/.pending`. A child process in a session of its own then
-names the journal and moves them into place, so killing the command does not stop it half way.
-If the child dies too, whoever next loads the recipe finishes the journal.
+activates the journal and moves them into place, so killing the command does not stop it half way.
+If the child dies too, the next command that loads the recipe finishes the change.
 """
 
 import errno
 import fcntl
-import hashlib
 import json
 import os
 import shutil
@@ -20,7 +19,8 @@ from pathlib import Path, PurePosixPath
 
 from build_tools._recipe.submodule import GitlinkMove
 from build_tools._util.errors import InputError, KernelWheelsError
-from build_tools._util.files import require_writable, write_whole
+from build_tools._util.files import require_writable, sha256, write_whole
+from build_tools._util.log import log
 from build_tools._util.process import start
 
 _PENDING = ".pending"
@@ -62,25 +62,20 @@ def write_together(
             pass_fds=[lock],
             start_new_session=True,
         )
-        complaint = child.communicate()[1].decode(errors="replace").strip()
+        stderr = child.communicate()[1].decode(errors="replace").strip()
         if child.returncode != 0:
             begun = (pending / _JOURNAL).exists()
             _recover(folder)
-            if not begun and (complaint or not _all_written(changes)):
-                raise KernelWheelsError(
-                    f"{complaint or 'writing was stopped'}\nNothing was written."
-                )
+            written = all(content_of(path) == change.new for path, change in changes.items())
+            if not begun and (stderr or not written):
+                raise KernelWheelsError(f"{stderr or 'writing was stopped'}\nNothing was written.")
 
 
 def recover(folder: Path) -> None:
-    """Finishes a change that was begun, and forgets one that was only staged."""
+    """Finishes a change that was begun, and discards one that was only staged."""
     if (folder / _PENDING).exists():
         with _locked(folder):
             _recover(folder)
-
-
-def _all_written(changes: Mapping[Path, FileChange]) -> bool:
-    return all(content_of(path) == change.new for path, change in changes.items())
 
 
 @contextmanager
@@ -95,7 +90,7 @@ def _locked(folder: Path) -> Iterator[int]:
 
 
 def _digest(content: bytes | None) -> str | None:
-    return None if content is None else hashlib.sha256(content).hexdigest()
+    return None if content is None else sha256(content)
 
 
 def _stage(folder: Path, changes: Mapping[Path, FileChange], gitlink: GitlinkMove | None) -> None:
@@ -117,6 +112,7 @@ def _stage(folder: Path, changes: Mapping[Path, FileChange], gitlink: GitlinkMov
 
 def _recover(folder: Path) -> None:
     if (folder / _PENDING / _JOURNAL).exists():
+        log.debug("finishing a change in %s, because the command that began it was killed", folder)
         _finish(folder, begun=True)
     shutil.rmtree(folder / _PENDING, ignore_errors=True)
 
@@ -132,7 +128,7 @@ def _finish(folder: Path, begun: bool) -> None:
     for path, old, new in files:
         if _digest(content_of(path)) not in (old, new, None):
             raise InputError(
-                f"{path} was edited while an interrupted command had yet to replace it. "
+                f"{path} was edited, but an interrupted command still has to replace it. "
                 "Move it aside, run this command again, and then redo the edit."
             )
     try:

@@ -1,4 +1,4 @@
-"""`kernel.lock`: what a recipe resolved to. It holds names and hashes, never an address."""
+"""`kernel.lock`: what a recipe resolved to. It has names and hashes, but no URLs."""
 
 import dataclasses
 from collections.abc import Iterator, Mapping
@@ -9,7 +9,7 @@ import tomlkit
 
 from build_tools._recipe import values
 from build_tools._recipe.model import Recipe, key
-from build_tools._recipe.reader import BadKeyError, parse_document, read_table
+from build_tools._recipe.reader import BadKeyError, parse_document, read_table, read_text
 from build_tools._util.errors import InputError
 from build_tools._util.files import write_whole
 from build_tools._util.text import read_user_text
@@ -18,6 +18,7 @@ FORMAT = 1
 DEFAULT_VARIANT = "default"
 _HEADER = "# Written by `kernel-wheels build`. Commit and review it; do not edit it.\n"
 
+_digest = values.shaped(r"[0-9a-fA-F]{64}", "a SHA-256")
 _package_file = values.shaped(
     r"[a-z0-9-]+/\w[\w.+-]*-[\w.+!]+-[\w.+]+\.(conda|tar\.bz2)|pypi/torch-[\w.+-]+\.whl",
     "a conda package's file name",
@@ -26,7 +27,7 @@ _package_file = values.shaped(
 
 @dataclass(frozen=True, kw_only=True)
 class LockedToolchain:
-    specs: tuple[str, ...] = key("What was asked of the solver.")
+    specs: tuple[str, ...] = key("The specs that were given to the solver.")
     packages: Mapping[str, str] = key("SHA-256 by `subdir/file name`.", check=_package_file)
 
 
@@ -45,7 +46,7 @@ class Lock:
     def with_operators(self, variant: str, schemas: tuple[str, ...]) -> "Lock":
         """A variant keeps an entry of its own only while it differs from the default.
 
-        The first build stands for the default, since most variants have the same operators.
+        The first build becomes the default, since most variants have the same operators.
         """
         merged = {DEFAULT_VARIANT: schemas, **self.operators, variant: schemas}
         default = merged.get(DEFAULT_VARIANT)
@@ -63,19 +64,12 @@ def load_lock(recipe: Recipe) -> Lock | None:
         lock = read_table(Lock, parse_document(path, read_user_text(path, limit_mib=16), FORMAT))
         for name, toolchain in lock.toolchains.items():
             for file, digest in toolchain.packages.items():
-                _check_digest(f"toolchains.{name}.packages.{file}", digest)
+                read_text(digest, f"toolchains.{name}.packages.{file}", _digest)
     except BadKeyError as error:
         raise InputError(f"{path}: {error}\n{advice}") from error
     except InputError as error:
         raise InputError(f"{error}\n{advice}") from error
     return lock
-
-
-def _check_digest(where: str, digest: str) -> None:
-    try:
-        values.shaped(r"[0-9a-fA-F]{64}", "a SHA-256")(digest)
-    except ValueError as error:
-        raise BadKeyError(where, str(error)) from error
 
 
 def write_lock(recipe: Recipe, lock: Lock) -> None:

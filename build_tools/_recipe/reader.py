@@ -1,4 +1,4 @@
-"""Reads TOML into frozen dataclasses, refusing whatever they do not describe."""
+"""Reads TOML into frozen dataclasses, and refuses any key that they do not have."""
 
 import dataclasses
 import functools
@@ -45,21 +45,19 @@ def parse_document(path: Path, text: str, newest_format: int) -> Mapping[str, An
 
 def _toml_advice(text: str) -> str:
     if "\n<<<<<<< " in f"\n{text}":
-        return ". It holds merge conflict markers."
+        return ". It contains merge conflict markers."
     if any(mark in text for mark in "\u201c\u201d\u2018\u2019"):
-        return ". It holds curly quotes; use straight ones."
+        return ". It contains curly quotes; use straight ones."
     if "\u00a0" in text:
-        return ". It holds no-break spaces; use plain ones."
+        return ". It contains no-break spaces; use plain ones."
     return ""
 
 
 @functools.cache
 def keys_of(model: type) -> dict[str, tuple[dataclasses.Field[Any], Any]]:
-    """The TOML keys of a dataclass, each with its field and its type less `| None`."""
-    hints = typing.get_type_hints(model)
-    return {
-        f.name: (f, _without_none(hints[f.name])) for f in dataclasses.fields(model) if f.metadata
-    }
+    """The TOML keys of a dataclass, each with its field and its type without `| None`."""
+    hints, fields = typing.get_type_hints(model), dataclasses.fields(model)
+    return {f.name: (f, _without_none(hints[f.name])) for f in fields if f.metadata}
 
 
 def _without_none(hint: Any) -> Any:
@@ -103,11 +101,11 @@ def _read(hint: Any, value: object, where: str, check: Check | None) -> Any:
         )
     if origin is Mapping:
         return {
-            _read_text(name, where, check): _read(arguments[1], item, f"{where}.{name}", None)
+            read_text(name, where, check): _read(arguments[1], item, f"{where}.{name}", None)
             for name, item in _as_table(value, where).items()
         }
     if hint is str:
-        return _read_text(value, where, check)
+        return read_text(value, where, check)
     if hint is bool:
         if not isinstance(value, bool | Bool):
             raise BadKeyError(where, "must be true or false, without quotes")
@@ -119,14 +117,14 @@ def _read(hint: Any, value: object, where: str, check: Check | None) -> Any:
     return hint(value)
 
 
-def _read_text(value: object, where: str, check: Check | None) -> str:
+def read_text(value: object, where: str, check: Check | None) -> str:
     if isinstance(value, Float | Integer):
         value = value.as_string()  # as typed, so that 2.10 never becomes 2.1
     if not isinstance(value, str):
         raise BadKeyError(where, "must be a string")
     text = str(value).strip()
     if "\0" in text:
-        raise BadKeyError(where, "must not hold a NUL character")
+        raise BadKeyError(where, "must not contain a NUL character")
     if not text and check is not one_line:
         raise BadKeyError(where, "must not be empty")
     try:

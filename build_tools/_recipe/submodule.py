@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from build_tools._recipe import values
-from build_tools._util.git import git, try_git
+from build_tools._util.git import NO_HOOKS, git, try_git
 from build_tools._util.own_repository import GITLINK_MODE
 
 UPSTREAM = "upstream"
@@ -16,7 +16,7 @@ def top_level(folder: Path) -> Path:
 
 
 def gitlink_path(folder: Path) -> str:
-    """From the top of the repository that holds the recipe's folder."""
+    """Relative to the top of the repository that contains the recipe's folder."""
     return git(folder, "rev-parse", "--show-prefix").removesuffix("\n") + UPSTREAM
 
 
@@ -36,7 +36,7 @@ class GitlinkMove:
         git(top_level(folder), *self.index_entry(folder))
 
     def follow(self, folder: Path) -> None:
-        """Brings .gitmodules and the checkout along.
+        """Updates .gitmodules and the checkout to match.
 
         Builds read the gitlink, but `git commit -a` would put back the checkout's commit.
         """
@@ -50,4 +50,4 @@ class GitlinkMove:
             try_git(top, "submodule", "--quiet", "sync", "--", path)
         if (folder / UPSTREAM / ".git").exists():
             checkout = ("checkout", "--quiet", "--detach", "--no-recurse-submodules", self.commit)
-            try_git(folder / UPSTREAM, "-c", f"core.hooksPath={os.devnull}", *checkout)
+            try_git(folder / UPSTREAM, *NO_HOOKS, *checkout)

@@ -1,13 +1,13 @@
-"""A recipe as TOML in one fixed form, whatever its file looked like."""
+"""Writes a recipe as TOML in a canonical form, without its comments and default values."""
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any
 
 import tomlkit
 
 from build_tools._recipe.model import Recipe
-from build_tools._recipe.reader import is_required, keys_of
+from build_tools._recipe.reader import is_required
 
 
 def canonical_text(recipe: Recipe) -> str:
@@ -16,10 +16,7 @@ def canonical_text(recipe: Recipe) -> str:
 
 def plain(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
-        fields = (
-            (field, getattr(value, name))
-            for name, (field, _) in keys_of(cast(type, type(value))).items()
-        )
+        fields = ((f, getattr(value, f.name)) for f in dataclasses.fields(value) if f.metadata)
         return {
             field.name: plain(item)
             for field, item in fields

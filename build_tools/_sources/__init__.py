@@ -1,1 +1,1 @@
-"""From a pin to a pristine tree."""
+"""Fetches the unpatched source tree of a pin."""

@@ -31,7 +31,7 @@ def unpack(archive: Path, writer: TreeWriter, origin: str) -> None:
     try:
         (_unpack_zip if is_zip else _unpack_tar)(archive, writer, origin)
     except _DAMAGE as error:
-        raise InputError(f"{origin} is not a whole tar or zip archive: {error}") from error
+        raise InputError(f"{origin} is not a complete tar or zip archive: {error}") from error
 
 
 def _below_top(name: str, writer: TreeWriter) -> str:

@@ -3,15 +3,16 @@
 from pathlib import Path
 
 from build_tools._recipe.model import Recipe
-from build_tools._sources import lfs, local
+from build_tools._sources import local
 from build_tools._sources.git_remote import absolute_url
 from build_tools._sources.git_tree import GitPin, git_tree
 from build_tools._sources.gitlink import gitlink_commit
 from build_tools._sources.pypi import pypi_tree
-from build_tools._sources.tree import Selection, Tree
-from build_tools._util import globs as _globs
+from build_tools._sources.tree import LFS_START, Selection, Tree, lfs_warnings
+from build_tools._util import globs
 from build_tools._util.cache import Cache
 from build_tools._util.errors import InputError
+from build_tools._util.log import log
 from build_tools._util.reporter import Reporter
 
 
@@ -27,6 +28,7 @@ def selection_of(recipe: Recipe) -> Selection:
 
 def selected_tree(recipe: Recipe, cache: Cache) -> Tree:
     source, selection = recipe.source, selection_of(recipe)
+    log.debug("the source of %s is %s", recipe.name, source.git or source.path or source.pypi)
     if source.git:
         return git_tree(git_pin(recipe, cache.reporter), selection, cache)
     if source.path:
@@ -37,7 +39,7 @@ def selected_tree(recipe: Recipe, cache: Cache) -> Tree:
 
 def require_selected(recipe: Recipe, tree: Tree) -> None:
     for glob in recipe.source.only:
-        if not any(_globs.covers(glob, path) for path in (*tree.files, *tree.links)):
+        if not any(globs.covers(glob, path) for path in (*tree.files, *tree.links)):
             raise InputError(f"{recipe.path}: source.only: {glob!r} matches nothing in the fork")
 
 
@@ -58,7 +60,7 @@ def _local_tree(recipe: Recipe, path: str, selection: Selection, reporter: Repor
         )
     tree = local.scan(root, selection)
     local.require_submodules(root, tree, selection)
-    pointers = [path for path, text in tree.contents.items() if text.startswith(lfs.POINTER_START)]
-    for warning in lfs.pointer_warnings(pointers):
+    pointers = [path for path, text in tree.contents.items() if text.startswith(LFS_START)]
+    for warning in lfs_warnings(pointers):
         reporter.warn(warning)
     return tree

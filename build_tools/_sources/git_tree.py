@@ -24,6 +24,7 @@ from build_tools._sources.tree import Selection, Tree
 from build_tools._util.cache import Cache
 from build_tools._util.errors import FetchError, InputError
 from build_tools._util.git import git, read_blobs, try_git
+from build_tools._util.log import log
 from build_tools._util.own_repository import EXECUTABLE_MODE, GITLINK_MODE, LINK_MODE
 
 
@@ -71,6 +72,7 @@ def open_repository(pin: GitPin, cache: Cache) -> AbstractContextManager[Path]:
         and not try_git(checkout, "config", "--get-regexp", r"^remote\..*\.promisor$").stdout
         and has_commit(checkout, pin.commit)
     ):
+        log.debug("reading %s from %s, because that checkout has it", pin.commit, checkout)
         return nullcontext(checkout)
     return mirror_with(pin.url, pin.commit, cache)
 
@@ -94,6 +96,8 @@ def _export(pin: GitPin, prefix: str, writer: TreeWriter, cache: Cache) -> None:
             writer.nested[prefix + path] = commit
             with nested_pin(pin, path, urls.get(path, ""), commit, prefix) as nested:
                 _export(nested, f"{prefix}{path}/", writer, cache)
+        else:
+            log.debug("skipping submodule %s, because of source.only or .exclude", prefix + path)
 
 
 def submodule_urls(repository: Path, commit: str) -> dict[str, str]:
@@ -103,7 +107,7 @@ def submodule_urls(repository: Path, commit: str) -> dict[str, str]:
 
 @contextmanager
 def nested_pin(parent: GitPin, path: str, url: str, commit: str, prefix: str) -> Iterator[GitPin]:
-    """A failure inside the block is put down to this submodule."""
+    """An error inside the block is reported as an error of this submodule."""
     where = prefix + path
     try:
         if not url or url.startswith("-"):
@@ -120,7 +124,7 @@ def nested_pin(parent: GitPin, path: str, url: str, commit: str, prefix: str) ->
 
 
 def _origin(pin: GitPin) -> str:
-    """What relative submodule URLs start from: as in git, a local clone's own remote."""
+    """The base of relative submodule URLs. For a local clone it is its remote, as in git."""
     clone = Path(pin.url.removeprefix("file://"))
     if not is_local(pin.url) or not (clone / ".git").exists():
         return pin.url
@@ -133,5 +137,5 @@ def _write_blobs(repository: Path, blobs: list[tuple[str, str, str]], writer: Tr
     for (mode, _, path), content in zip(blobs, contents, strict=True):
         if mode == LINK_MODE:
             writer.add_link(path, os.fsdecode(content))
-            continue
-        writer.add_file(path, io.BytesIO(content), mode == EXECUTABLE_MODE)
+        else:
+            writer.add_file(path, io.BytesIO(content), mode == EXECUTABLE_MODE)

@@ -1,4 +1,4 @@
-"""The pin of a fork that the workspace holds as a git submodule."""
+"""The pin of a fork that the workspace has as a git submodule."""
 
 import shlex
 from pathlib import Path
@@ -38,7 +38,7 @@ def gitlink_commit(recipe: Recipe, reporter: Reporter) -> str:
         )
     if (checkout / ".git").exists() and _differs(checkout, commit):
         reporter.warn(
-            f"the checkout in {shown} differs from its pin {commit[:12]}; the pin is built. "
+            f"the checkout in {shown} differs from its pin {commit[:12]}; the build uses the pin. "
             "Keep edits as a patch, or commit them and move the pin."
         )
     return commit

@@ -1,4 +1,4 @@
-"""What a git remote holds now: its refs, and how its commits descend from each other."""
+"""The current refs of a git remote, and the ancestry of its commits."""
 
 import json
 import re
@@ -13,6 +13,7 @@ from build_tools._sources.git_remote import (
     ALL_REFS,
     FETCH,
     bare_mirror,
+    error_of,
     fetching,
     has_commit,
     is_local,
@@ -22,6 +23,7 @@ from build_tools._util.cache import Cache
 from build_tools._util.errors import FetchError, InputError
 from build_tools._util.files import write_whole
 from build_tools._util.git import git, try_git
+from build_tools._util.log import log
 from build_tools._util.text import listing, suggest
 
 LATEST = "latest"
@@ -37,7 +39,7 @@ class Commit:
 
 
 class History:
-    """Names are looked up in what the remote advertises, never in what the cache remembers."""
+    """Names are looked up in what the remote advertises, never in refs left over in the cache."""
 
     def __init__(self, mirror: Path, url: str, offline: bool) -> None:
         self._mirror = mirror
@@ -45,10 +47,10 @@ class History:
         self._offline = offline
         self._is_smart: dict[str, bool] = {}  # by URL
         self.is_current = is_local(url) or not offline
-        self._refs: Mapping[str, str] = self._refresh() if self.is_current else self._remembered()
+        self._refs: Mapping[str, str] = self._refresh() if self.is_current else self._cached_refs()
 
     def resolve(self, revision: str, branch: str | None) -> str:
-        """The commit that a name, an id or `latest` stands for. `branch` is the one followed."""
+        """The commit for a name, an id or `latest`. `latest` is the tip of `branch`."""
         if revision == LATEST:
             revision = f"refs/heads/{branch}" if branch else "HEAD"
             if revision not in self._refs:
@@ -57,28 +59,29 @@ class History:
                     f"{self._url} has {lacks}. Name the one to follow in source.branch. "
                     + suggest(branch or "main", self._names("refs/heads/"))
                 )
-        meanings = self._meanings(revision) or self._meanings(revision.removeprefix("origin/"))
-        if len(set(meanings.values())) > 1:
+        matches = self._matches(revision) or self._matches(revision.removeprefix("origin/"))
+        if len(set(matches.values())) > 1:
             raise InputError(
                 f"{revision!r} is ambiguous in {self._url} : it may be "
-                f"{listing(list(meanings))}. Give one of those in full."
+                f"{listing(list(matches))}. Give one of those in full."
             )
-        if not meanings:
+        if not matches:
             raise self._unknown(revision)
-        commit = next(iter(meanings.values()))
+        commit = next(iter(matches.values()))
         if not self.obtain(commit):
             raise InputError(f"{revision!r} in {self._url} is not a commit that can be fetched")
+        log.debug("%s is commit %s, because it matches %s", revision, commit, listing([*matches]))
         return commit
 
     def holds(self, commit: str) -> bool:
-        """Whether a ref keeps it. A server may hand out a lost commit until it cleans up."""
+        """Whether a ref contains it. A server may serve an unreachable commit until its next gc."""
         if commit in self._refs.values():
             return True
         kept = ("for-each-ref", "--count=1", f"--contains={commit}", "refs/heads", "refs/tags")
         return bool(try_git(self._mirror, *kept).stdout)
 
     def obtain(self, commit: str, elsewhere: Sequence[str] = ()) -> bool:
-        """Whether the commit's ancestry is known, once this remote and the others are asked."""
+        """Fetches the commit's history from this remote or the others. Returns whether it could."""
         for place in (self._url, *elsewhere):
             if (is_local(place) or not self._offline) and not has_commit(self._mirror, commit):
                 self._fetch(place, f"{commit}:refs/pins/{commit}")
@@ -94,7 +97,7 @@ class History:
         rows = (line.split("\0", 3) for line in log.decode(errors="replace").split("\n")[:-1])
         return tuple(Commit(*row) for row in rows)
 
-    def _meanings(self, revision: str) -> dict[str, str]:
+    def _matches(self, revision: str) -> dict[str, str]:
         names = (revision, f"refs/{revision}", f"refs/tags/{revision}", f"refs/heads/{revision}")
         found = {name: self._refs[name] for name in names if name in self._refs}
         if re.fullmatch(r"[0-9a-fA-F]{4,40}", revision):
@@ -124,10 +127,8 @@ class History:
 
     def _refresh(self) -> dict[str, str]:
         listed = self._list_refs(self._url)
-        if listed.returncode != 0:
-            raise unreachable(
-                self._mirror, self._url, listed.stderr.decode(errors="replace").strip()
-            )
+        if (failure := error_of(listed)) is not None:
+            raise unreachable(self._mirror, self._url, failure)
         rows = (row.split("\t") for row in listed.stdout.decode(errors="replace").split("\n")[:-1])
         # A tag's commit follows the tag, and so replaces it.
         refs = {name.removesuffix("^{}"): commit for commit, name in rows}
@@ -136,7 +137,7 @@ class History:
         write_whole(self._mirror / "advertised.json", json.dumps(refs).encode())
         return refs
 
-    def _remembered(self) -> dict[str, str]:
+    def _cached_refs(self) -> dict[str, str]:
         path = self._mirror / "advertised.json"
         if not path.exists():
             raise FetchError(
@@ -162,10 +163,12 @@ class History:
         if self._is_smart[url]:
             remote |= {"promisor": "true", "partialclonefilter": _COMMITS_ONLY}
             options.append(f"--filter={_COMMITS_ONLY}")
+        else:
+            log.debug("fetching all files of %s , because its server cannot filter", url)
         settings = [part for k, v in remote.items() for part in ("-c", f"remote.pinned.{k}={v}")]
         with fetching(self._mirror):
             result = try_git(self._mirror, *settings, *FETCH, *options, "pinned", *arguments)
-        return result.stderr.decode(errors="replace").strip() if result.returncode else None
+        return error_of(result)
 
 
 @contextmanager

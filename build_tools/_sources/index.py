@@ -1,6 +1,5 @@
 """Lists a project's files on the package index, and downloads one."""
 
-import hashlib
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +15,8 @@ from unearth.fetchers import Fetcher, PyPIClient
 from build_tools._sources.pip_config import IndexSettings, read_index_settings
 from build_tools._sources.transport import RetryingTransport
 from build_tools._util.errors import FetchError, InputError
-from build_tools._util.files import replacing
+from build_tools._util.files import file_sha256, replacing
+from build_tools._util.log import log
 from build_tools._util.text import listing
 
 MAX_DOWNLOAD = 2 << 30
@@ -24,9 +24,18 @@ MAX_DOWNLOAD = 2 << 30
 
 def download(name: str, version: str, sha256: str, destination: Path) -> None:
     with _index(f"downloading {name} {version}") as (client, finder):
-        links = _candidates(finder, name, version, sha256)
+        seen = []
         with replacing(destination) as scratch:
-            _download_matching(client, links, sha256, scratch)
+            for link in _candidates(finder, name, version, sha256):
+                _save(client, link, scratch)
+                if (digest := file_sha256(scratch)) == sha256:
+                    return
+                log.debug("discarding %s, because its sha256 is not the pinned one", link.filename)
+                seen.append(f"{link.filename} has {digest}")
+            raise FetchError(
+                f"the download does not have the pinned sha256 {sha256}: {listing(seen, 4)}. "
+                "Nothing was cached. Either it was damaged on the way, or source.sha256 is wrong."
+            )
 
 
 def download_by_name(name: str, filename: str, destination: Path) -> None:
@@ -38,7 +47,7 @@ def download_by_name(name: str, filename: str, destination: Path) -> None:
 
 
 def download_url(url: str, destination: Path) -> None:
-    """A file that is on no index, through the same proxies and with the same retries."""
+    """Downloads a file that is not on an index, with the same proxies and retries."""
     with _index(f"downloading {destination.name}") as (client, _):
         _save(client, Link(url), destination)
 
@@ -56,9 +65,14 @@ def list_files(name: str) -> list[tuple[str, str, str | None, bool]]:
 def _packages(finder: PackageFinder, name: str) -> list[Package]:
     packages = list(finder.find_all_packages(name, allow_yanked=True))
     if not packages:
-        places = listing([source["url"] for source in finder.sources])
-        raise FetchError(f"{name} was not found at {places} . Check the name and the network.")
+        raise _not_found(name, finder, [])
     return packages
+
+
+def _not_found(what: str, finder: PackageFinder, versions: list[str | None]) -> FetchError:
+    places = listing([source["url"] for source in finder.sources])
+    found = f"They have {listing(versions)}." if versions else "Check the name and the network."
+    return FetchError(f"{what} was not found at {places} . {found}")
 
 
 @contextmanager
@@ -76,13 +90,7 @@ def _index(action: str) -> Iterator[tuple[PyPIClient, PackageFinder]]:
 
 def _client(settings: IndexSettings) -> PyPIClient:
     def transport(verify: bool) -> RetryingTransport:
-        return RetryingTransport(
-            context=_tls_context(settings, verify),
-            proxies=settings.proxies,
-            retries=settings.retries,
-            timeout=settings.timeout,
-            max_bytes=MAX_DOWNLOAD,
-        )
+        return RetryingTransport(settings, _tls_context(settings, verify), MAX_DOWNLOAD)
 
     client = PyPIClient(
         trusted_hosts=settings.trusted_hosts,
@@ -115,9 +123,7 @@ def _index_urls(settings: IndexSettings) -> list[str]:
 
 def _finder(client: PyPIClient, settings: IndexSettings) -> PackageFinder:
     if settings.no_index and not settings.find_links:
-        raise FetchError(
-            "pip is set to no-index and has no find-links, so there is nowhere to look"
-        )
+        raise FetchError("pip is set to no-index and has no find-links. Change one of the two.")
     return PackageFinder(
         cast(Fetcher, client),  # unearth's own client, though its types say otherwise
         index_urls=_index_urls(settings),
@@ -131,9 +137,7 @@ def _candidates(finder: PackageFinder, name: str, version: str, sha256: str) -> 
     links = [package.link for package in packages if _is_release(package, version)]
     if not links:
         versions = list(dict.fromkeys(package.version for package in packages))
-        places = listing([source["url"] for source in finder.sources])
-        found = f"They have {listing(versions)}." if versions else "Check the name and the network."
-        raise FetchError(f"{name} {version} was not found at {places} . {found}")
+        raise _not_found(f"{name} {version}", finder, versions)
     if stated := [link for link in links if _stated_hash(link) == sha256]:
         return stated[:1]
     if unstated := [link for link in links if not _stated_hash(link)]:
@@ -157,29 +161,9 @@ def _stated_hash(link: Link) -> str | None:
     return stated[0].lower() if stated else None
 
 
-def _download_matching(client: PyPIClient, links: list[Link], sha256: str, scratch: Path) -> None:
-    seen = []
-    for link in links:
-        digest = _save(client, link, scratch)
-        if digest == sha256:
-            return
-        seen.append(f"{link.filename} has {digest}")
-    raise FetchError(
-        f"the download does not have the pinned sha256 {sha256}: {listing(seen, 4)}. "
-        "Nothing was cached. Either it was damaged on the way, or source.sha256 is wrong."
-    )
-
-
-def _save(client: PyPIClient, link: Link, scratch: Path) -> str:
-    digest = hashlib.sha256()
-    # A server that labels a .tar.gz as gzip-encoded must not have it unpacked on the way.
+def _save(client: PyPIClient, link: Link, path: Path) -> None:
+    # Some servers send a .tar.gz as gzip-encoded. It must not be unpacked on the way.
     headers = {"Accept-Encoding": "identity"}
-    with (
-        client.get_stream(link.normalized, headers=headers) as response,
-        scratch.open("wb") as file,
-    ):
+    with client.get_stream(link.normalized, headers=headers) as response, path.open("wb") as file:
         response.raise_for_status()
-        for chunk in response.iter_raw():
-            digest.update(chunk)
-            file.write(chunk)
-    return digest.hexdigest()
+        file.writelines(response.iter_raw())

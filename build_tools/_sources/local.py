@@ -12,14 +12,15 @@ from build_tools._sources.tree import Budget, Selection, Tree, check_links
 from build_tools._util.errors import InputError
 from build_tools._util.files import file_sha256, is_executable, sha256
 from build_tools._util.git import try_git
+from build_tools._util.log import log
 
 WORK_FOLDER = ".kernel-wheels"
 
-# What git, Python and our own builds leave behind must not move the folder's hash.
+# Files that git, Python and our own builds write must not change the folder's hash.
 _SKIPPED_NAMES = {".git", "__pycache__", "kernel.lock", ".DS_Store", WORK_FOLDER}
 _SKIPPED_ENDINGS = (".whl", ".partial")
 _SKIPPED_FOLDER_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
-# Beyond this much, only a file's hash is kept, and a change to it stops the run that reads it.
+# Beyond this size, only a file's hash is kept. If the file then changes, reading it is an error.
 _BYTES_IN_MEMORY = 512 << 20
 
 
@@ -44,7 +45,7 @@ def scan(root: Path, selection: Selection) -> Tree:
 
 
 def read_files(root: Path, paths: Iterable[str], links: Mapping[str, str]) -> Tree:
-    """A snapshot of those files, without a pin. The first are the likeliest to stay in memory."""
+    """A snapshot of those files, without a pin. Earlier files are kept in memory first."""
     digests, contents, executables = {}, {}, set()
     room = _BYTES_IN_MEMORY
     for path in paths:
@@ -73,8 +74,9 @@ def _walk(
         if entry.name in _SKIPPED_NAMES or entry.name.endswith(_SKIPPED_ENDINGS):
             continue
         if entry.is_dir(follow_symlinks=False):
-            marked = any(Path(entry, mark).exists() for mark in _SKIPPED_FOLDER_MARKS)
-            if selection.enters(path) and not marked:
+            if any(Path(entry, mark).exists() for mark in _SKIPPED_FOLDER_MARKS):
+                log.debug("skipping %s, because it is a cache or a virtual environment", entry.path)
+            elif selection.enters(path):
                 yield from _walk(Path(entry), path + "/", selection)
         elif (entry.is_symlink() or entry.is_file()) and selection.takes(path):
             yield path, entry

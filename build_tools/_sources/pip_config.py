@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from build_tools._util.errors import InputError
+from build_tools._util.log import log
 from build_tools._util.redact import checked_proxy, checked_url
 from build_tools._util.text import read_user_text
 
@@ -22,7 +23,7 @@ class IndexSettings:
     no_index: bool
     cert: str | None
     client_cert: str | None
-    proxies: Mapping[str, str]  # as `urllib.request.getproxies` gives them
+    proxies: Mapping[str, str]  # URLs for `http`, `https` or `all`; `no` lists direct hosts
     retries: int
     timeout: float
 
@@ -60,10 +61,6 @@ def read_index_settings() -> IndexSettings:
 def _proxies(chosen: str | None) -> dict[str, str]:
     if chosen:
         return {"all": _checked("pip's proxy", chosen, checked_proxy)}
-    return environment_proxies()
-
-
-def environment_proxies() -> dict[str, str]:
     return {
         scheme: url if scheme == "no" else _checked(f"{scheme}_proxy", url, checked_proxy)
         for scheme, url in urllib.request.getproxies_environment().items()
@@ -82,6 +79,7 @@ def _options() -> dict[str, str]:
     parser = configparser.RawConfigParser()
     for path in _config_files():
         if path.is_file():
+            log.debug("reading pip's index settings from %s", path)
             try:
                 parser.read_string(read_user_text(path, limit_mib=1), str(path))
             except configparser.Error as error:

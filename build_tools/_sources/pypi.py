@@ -9,6 +9,7 @@ from build_tools._sources.tree import Selection, Tree
 from build_tools._util.cache import Cache
 from build_tools._util.errors import FetchError, InputError
 from build_tools._util.files import file_sha256
+from build_tools._util.log import log
 
 
 def pypi_tree(name: str, version: str, sha256: str, selection: Selection, cache: Cache) -> Tree:
@@ -23,15 +24,15 @@ def pypi_tree(name: str, version: str, sha256: str, selection: Selection, cache:
 
 def cached_archive(name: str, version: str, sha256: str, cache: Cache) -> Path:
     with cache.locked("downloads", sha256) as archive:
-        if not archive.exists() or file_sha256(archive) != sha256:
-            if cache.offline:
-                raise FetchError(
-                    f"{name} {version} is not in the cache. Run once without --offline."
-                )
-            from build_tools._sources.index import download
+        if archive.exists() and file_sha256(archive) == sha256:
+            log.debug("not downloading %s %s, because %s has its hash", name, version, archive)
+            return archive
+        if cache.offline:
+            raise FetchError(f"{name} {version} is not in the cache. Run once without --offline.")
+        from build_tools._sources.index import download
 
-            cache.reporter.note(f"downloading {name} {version}")
-            download(name, version, sha256, archive)
+        cache.reporter.note(f"downloading {name} {version}")
+        download(name, version, sha256, archive)
     return archive
 
 

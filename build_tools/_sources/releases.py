@@ -14,6 +14,7 @@ from build_tools._sources.history import LATEST
 from build_tools._util.cache import Cache
 from build_tools._util.errors import FetchError, InputError
 from build_tools._util.files import file_sha256, write_whole
+from build_tools._util.log import log
 from build_tools._util.text import listing
 
 
@@ -34,16 +35,17 @@ class Releases:
     def __init__(self, project: str, cache: Cache) -> None:
         self._project = project
         self._cache = cache
-        self._remembered = cache.root / "releases" / f"{canonicalize_name(project)}.json"
+        self._listing_file = cache.root / "releases" / f"{canonicalize_name(project)}.json"
         self._files = self._list()
 
     def resolve(self, revision: str) -> str:
-        """The version that was meant, as the index spells it."""
+        """The version for `revision`, spelled as on the index."""
         versions = sorted({Version(file.version) for file in self._files}, reverse=True)
         if revision == LATEST:
             offered = self._offered()
             if not offered:
                 raise InputError(f"every release of {self._project} is yanked; name one to pin")
+            log.debug("latest is %s, because pip would choose it", offered[0])
             return str(offered[0])
         try:
             return str(versions[versions.index(Version(revision))])
@@ -69,7 +71,7 @@ class Releases:
         return next(stated, None) or next(unstated, None)
 
     def choose(self, version: str, like: ReleaseFile | None) -> ReleaseFile:
-        """The file of the pinned one's kind; else the sdist; else the only one."""
+        """Prefers a file with the tags of `like`, then the sdist, then the release's only file."""
         files = sorted(self._of(version), key=lambda file: file.yanked)
         for kind in (like.kind if like else "", ""):
             if chosen := next((file for file in files if file.kind == kind), None):
@@ -85,7 +87,7 @@ class Releases:
         return any(not file.kind for file in self._of(version))
 
     def first_ending(self, version: str, ending: str) -> ReleaseFile:
-        """Of the files for Linux, by name."""
+        """The first Linux file, sorted by name, that has this ending."""
         files = [f for f in self._of(version) if f.filename.endswith(ending) and "linux" in f.kind]
         if not files:
             raise InputError(f"{self._project} {version} has no Linux file that ends in {ending}")
@@ -103,15 +105,15 @@ class Releases:
         if not self._cache.offline:
             from build_tools._sources.index import list_files
 
-            return self._remember([ReleaseFile(*row) for row in list_files(self._project)])
-        if not self._remembered.exists():
+            return self._save_listing([ReleaseFile(*row) for row in list_files(self._project)])
+        if not self._listing_file.exists():
             raise self._not_cached()
         self._cache.reporter.warn("offline: releases are as they were last listed")
-        return [ReleaseFile(**row) for row in json.loads(self._remembered.read_bytes())]
+        return [ReleaseFile(**row) for row in json.loads(self._listing_file.read_bytes())]
 
-    def _remember(self, files: Sequence[ReleaseFile]) -> Sequence[ReleaseFile]:
+    def _save_listing(self, files: Sequence[ReleaseFile]) -> Sequence[ReleaseFile]:
         self._cache.kind_folder("releases")
-        write_whole(self._remembered, json.dumps([asdict(file) for file in files]).encode())
+        write_whole(self._listing_file, json.dumps([asdict(file) for file in files]).encode())
         return files
 
     def _hashed(self, file: ReleaseFile) -> ReleaseFile:
@@ -121,14 +123,17 @@ class Releases:
             raise self._not_cached()
         from build_tools._sources.index import download_by_name
 
-        with tempfile.TemporaryDirectory(dir=self._remembered.parent) as scratch:
+        log.debug("downloading %s, because the index states no hash for it", file.filename)
+        with tempfile.TemporaryDirectory(dir=self._listing_file.parent) as scratch:
             downloaded = Path(scratch, "archive")
             download_by_name(self._project, file.filename, downloaded)
             sha256 = file_sha256(downloaded)
             with self._cache.locked("downloads", sha256) as kept:
                 shutil.move(downloaded, kept)
         hashed = replace(file, sha256=sha256)
-        self._files = self._remember([hashed if other == file else other for other in self._files])
+        self._files = self._save_listing(
+            [hashed if other == file else other for other in self._files]
+        )
         return hashed
 
     def _not_cached(self) -> FetchError:

@@ -35,10 +35,10 @@ class Gitlink:
 class Snapshot:
     files: dict[str, str] = field(default_factory=dict)  # blob ids by path
     gitlinks: dict[str, Gitlink] = field(default_factory=dict)
-    stores: list[Path] = field(default_factory=list)  # the object folders that hold the blobs
+    stores: list[Path] = field(default_factory=list)  # the object folders that contain the blobs
 
 
-# Whether to take in the nested submodule at a path, given those found so far.
+# Whether to include the nested submodule at a path, given those found so far.
 Enters = Callable[[str, Snapshot], bool]
 
 

@@ -1,4 +1,4 @@
-"""Writes a fetched source into the cache, letting nothing out of its folder."""
+"""Writes a fetched source into the cache, and refuses any path that leaves its folder."""
 
 import json
 import shutil
@@ -6,8 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from build_tools._sources import lfs
-from build_tools._sources.tree import Budget, Selection, Tree, check_links
+from build_tools._sources.tree import LFS_START, Budget, Selection, Tree, check_links, lfs_warnings
 from build_tools._util.cache import Cache
 from build_tools._util.checksums import checked_folder
 from build_tools._util.errors import InputError
@@ -37,8 +36,8 @@ class TreeWriter:
         return ".git" not in self.checked(path).parts and self.selection.takes(path)
 
     def add_file(self, path: str, content: IO[bytes], executable: bool) -> None:
-        start = content.read(len(lfs.POINTER_START))
-        if start == lfs.POINTER_START:
+        start = content.read(len(LFS_START))
+        if start == LFS_START:
             self._lfs_pointers.append(path)
         try:
             with self._place(path).open("wb") as file:
@@ -67,7 +66,7 @@ class TreeWriter:
             "files": self._files,
             "links": self._links,
             "nested": self.nested,
-            "warnings": lfs.pointer_warnings(self._lfs_pointers),
+            "warnings": lfs_warnings(self._lfs_pointers),
         }
 
     def _place(self, path: str) -> Path:

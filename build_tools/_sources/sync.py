@@ -1,4 +1,4 @@
-"""Makes a folder hold exactly the given files, touching only those that differ."""
+"""Makes a folder contain exactly the given files, and writes only those that differ."""
 
 import os
 import shutil
@@ -9,7 +9,7 @@ from pathlib import Path
 from build_tools._sources.tree import Tree
 from build_tools._util.files import File, file_sha256, is_executable, sha256
 
-# 1980-01-01, the earliest time that a zip file can hold.
+# 1980-01-01, the earliest time that a zip file can store.
 EPOCH = 315532800
 
 
@@ -45,10 +45,10 @@ def entry_digest(entry: bytes | File | Source) -> str:
 
 
 def sync(folder: Path, entries: Mapping[str, Entry]) -> list[str]:
-    """Returns the names that it had to write or remove."""
+    """Returns the names that were written or removed."""
     folder.mkdir(parents=True, exist_ok=True)
-    removed = list(_remove_strays(folder, "", entries))
-    written = [name for name, entry in entries.items() if not _holds(folder / name, entry)]
+    removed = list(_remove_unwanted(folder, "", entries))
+    written = [name for name, entry in entries.items() if not _is_current(folder / name, entry)]
     for name in written:
         path, entry = folder / name, entries[name]
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -65,9 +65,9 @@ def sync(folder: Path, entries: Mapping[str, Entry]) -> list[str]:
     return [*removed, *written]
 
 
-def _holds(path: Path, entry: Entry) -> bool:
+def _is_current(path: Path, entry: Entry) -> bool:
     if isinstance(entry, Link):
-        return path.is_symlink()  # one with another target was a stray
+        return path.is_symlink()  # one with another target was already removed
     if not path.is_file() or not os.access(path, os.R_OK):
         return False
     status, executable = path.stat(), isinstance(entry, File) and entry.executable
@@ -78,7 +78,7 @@ def _holds(path: Path, entry: Entry) -> bool:
     return is_executable(status.st_mode) == executable and file_sha256(path) == entry_digest(entry)
 
 
-def _remove_strays(folder: Path, prefix: str, entries: Mapping[str, Entry]) -> Iterator[str]:
+def _remove_unwanted(folder: Path, prefix: str, entries: Mapping[str, Entry]) -> Iterator[str]:
     with os.scandir(folder) as listing:
         found = list(listing)
     for item in found:
@@ -95,6 +95,6 @@ def _remove_strays(folder: Path, prefix: str, entries: Mapping[str, Entry]) -> I
         elif wanted is not None:
             shutil.rmtree(path)
         else:
-            yield from _remove_strays(path, f"{name}/", entries)
+            yield from _remove_unwanted(path, f"{name}/", entries)
             if not any(path.iterdir()):
                 path.rmdir()

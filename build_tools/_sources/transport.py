@@ -8,49 +8,42 @@ import http.client
 import ssl
 import urllib.request
 import warnings
-from collections.abc import Mapping
 from urllib.parse import unquote
 
 import httpx2
 import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
+from build_tools._sources.pip_config import IndexSettings
 from build_tools._util.errors import InputError
+from build_tools._util.log import log
 
-_PASSING_STATUSES = (408, 429, *range(500, 600))
+_TEMPORARY_STATUSES = (408, 429, *range(500, 600))
 _BACKOFF_S = 0.25
 _LONGEST_WAIT_S = 60
 
 
 class RetryingTransport(httpx2.BaseTransport):
-    def __init__(
-        self,
-        *,
-        context: ssl.SSLContext,
-        proxies: Mapping[str, str],
-        retries: int,
-        timeout: float,
-        max_bytes: int,
-    ) -> None:
-        """`proxies` has a URL for `http`, `https` or `all`, and under `no` the hosts to spare."""
+    def __init__(self, settings: IndexSettings, context: ssl.SSLContext, max_bytes: int) -> None:
         self._context = context
-        self._proxies = proxies
-        self._timeout = timeout
+        self._proxies = settings.proxies
+        self._timeout = settings.timeout
         self._pool_classes = _bounded_pools(max_bytes)
         self._managers: dict[str | None, urllib3.PoolManager] = {}
         self._retry = urllib3.Retry(
-            total=retries,
-            status_forcelist=_PASSING_STATUSES,
+            total=settings.retries,
+            status_forcelist=_TEMPORARY_STATUSES,
             backoff_factor=_BACKOFF_S,
             backoff_max=_LONGEST_WAIT_S,
             retry_after_max=_LONGEST_WAIT_S,
         )
 
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
+        log.debug("HTTP %s %s", request.method, request.url)
         try:
-            with warnings.catch_warnings():  # pip's trusted-host has asked for just that
+            with warnings.catch_warnings():  # pip's trusted-host setting asks for no verification
                 warnings.simplefilter("ignore", urllib3.exceptions.InsecureRequestWarning)
-                # The body is read here and not streamed, since only then is a cut one retried.
+                # The body is read here and not streamed, so that a truncated body is retried.
                 response = self._manager(request.url).urlopen(
                     request.method,
                     str(request.url),
@@ -63,6 +56,8 @@ class RetryingTransport(httpx2.BaseTransport):
         except urllib3.exceptions.HTTPError as error:
             reason = error.reason if isinstance(error, urllib3.exceptions.MaxRetryError) else error
             raise httpx2.TransportError(f"{request.url} : {reason}", request=request) from error
+        retries = len(response.retries.history) if response.retries else 0
+        log.debug("HTTP status %d, after %d retries", response.status, retries)
         return httpx2.Response(
             response.status,
             headers=list(response.headers.items()),
@@ -78,6 +73,7 @@ class RetryingTransport(httpx2.BaseTransport):
         if urllib.request.proxy_bypass_environment(url.netloc.decode(), self._proxies):  # type: ignore[attr-defined]
             proxy = None
         if proxy not in self._managers:
+            log.debug("the proxy for %s is %s", url.host, proxy or "none")
             manager = self._through(proxy) if proxy else urllib3.PoolManager()
             manager.connection_pool_kw["ssl_context"] = self._context
             manager.connection_pool_kw["cert_reqs"] = self._context.verify_mode

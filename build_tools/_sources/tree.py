@@ -2,14 +2,16 @@
 
 import functools
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from build_tools._util import globs as _globs
+from build_tools._util import globs
 from build_tools._util.errors import InputError
 from build_tools._util.files import File, fingerprint, sha256
+from build_tools._util.text import listing
 
+LFS_START = b"version https://git-lfs."  # how a Git LFS pointer file begins
 MAX_FILES = 200_000
 MAX_BYTES = 4 << 30
 _MAX_LINK_HOPS = 40  # as in Linux
@@ -19,7 +21,7 @@ _MAX_LINK_HOPS = 40  # as in Linux
 class Tree:
     """The files that were under `root` when it was scanned, as changed by `edits`.
 
-    Nothing ever writes below `root`, and a later change there never shows through `read`.
+    Nothing ever writes below `root`, and `read` never returns a later change there.
     """
 
     root: Path
@@ -52,7 +54,7 @@ class Tree:
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        """Of every name, content, mode and link."""
+        """A hash of every name, content, mode and link."""
         digests = {path: self.digest(path) for path in self.files}
         return fingerprint(digests, dict(self.links), sorted(self.executables))
 
@@ -117,19 +119,19 @@ class Selection:
     exclude: tuple[str, ...]
 
     def takes(self, path: str) -> bool:
-        wanted = not self.only or any(_globs.covers(glob, path) for glob in self.only)
+        wanted = not self.only or any(globs.covers(glob, path) for glob in self.only)
         return wanted and not self._excludes(path)
 
     def enters(self, folder: str) -> bool:
-        wanted = not self.only or any(_globs.may_match_below(glob, folder) for glob in self.only)
+        wanted = not self.only or any(globs.may_match_below(glob, folder) for glob in self.only)
         return wanted and not self._excludes(folder)
 
     def _excludes(self, path: str) -> bool:
-        return any(_globs.covers(glob, path) for glob in self.exclude)
+        return any(globs.covers(glob, path) for glob in self.exclude)
 
 
 class Budget:
-    """Stops a source as soon as it is known to be past the limits."""
+    """Raises an error as soon as a source exceeds the limits."""
 
     def __init__(self, origin: str) -> None:
         self._origin = origin
@@ -142,7 +144,7 @@ class Budget:
         if self._files > MAX_FILES:
             raise InputError(f"{self._origin} has more than the limit of {MAX_FILES:,} files")
         if self._bytes > MAX_BYTES:
-            raise InputError(f"{self._origin} holds more than the limit of {MAX_BYTES >> 30} GiB")
+            raise InputError(f"{self._origin} is larger than the limit of {MAX_BYTES >> 30} GiB")
 
 
 def check_links(root: Path, links: Mapping[str, str], origin: str) -> None:
@@ -155,3 +157,10 @@ def check_links(root: Path, links: Mapping[str, str], origin: str) -> None:
                 f"{origin}: the link {path} -> {target} leaves the tree. "
                 "If the build does not need it, name it in source.exclude."
             )
+
+
+def lfs_warnings(pointers: Iterable[str]) -> list[str]:
+    if not (paths := sorted(pointers)):
+        return []
+    also = f" The same is true of {listing(paths[1:], 4)}." if paths[1:] else ""
+    return [f"{paths[0]} is a Git LFS pointer; its content is not fetched.{also}"]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from build_tools._util.cache_lock import LOCK_FILE, UseLock, use_lock
+from build_tools._util.log import log
 from build_tools._util.reporter import Reporter
 
 COMPLETE = ".complete"
@@ -49,7 +50,7 @@ class Cache:
         return (self.root / LOCK_FILE).exists() or self.is_tagged
 
     def kind_folder(self, kind: str) -> Path:
-        """Makes the cache and that folder of it, if need be."""
+        """Creates the cache and this folder in it, if they do not exist."""
         self._start_using()
         (self.root / kind).mkdir(exist_ok=True)
         return self.root / kind
@@ -58,7 +59,7 @@ class Cache:
         if not (self.root / LOCK_FILE).exists():
             self.root.mkdir(parents=True, exist_ok=True)
             # The tag makes backup tools, and our own scan of a local fork, skip the whole folder.
-            # So a folder that has someone's files gets none.
+            # So a folder that already has other files gets no tag.
             if all(p.is_symlink() or p.name in _IN_AN_EMPTY_FOLDER for p in self.root.iterdir()):
                 (self.root / _TAG).write_text("Signature: 8a477f597d28d172789f06886806bc55\n")
             (self.root / LOCK_FILE).touch()
@@ -66,7 +67,7 @@ class Cache:
 
     @contextmanager
     def locked(self, kind: str, name: str) -> Iterator[Path]:
-        """Yield the path of an entry that no other process touches meanwhile."""
+        """Yields the path of an entry, which is locked against other processes."""
         import filelock
 
         path = self.kind_folder(kind) / name
@@ -83,7 +84,7 @@ class Cache:
 
     @contextmanager
     def locked_if_free(self, kind: str, name: str) -> Iterator[Path | None]:
-        """Yields None if another run holds the entry."""
+        """Like `locked`, but yields None if another run has locked the entry."""
         import filelock
 
         path = self.root / kind / name
@@ -97,7 +98,7 @@ class Cache:
                 yield path
 
     def has(self, kind: str, name: str) -> bool:
-        """Also notes the time, by which entries are pruned."""
+        """Also records the time of use, which `cache prune` goes by."""
         self.use_lock.share()  # another run may have made the cache since it was opened
         mark = self.root / kind / name / COMPLETE
         with suppress(OSError):  # a cache may be read-only
@@ -112,9 +113,11 @@ class Cache:
         """
         path = self.root / kind / name
         if self.has(kind, name):
+            log.debug("cache hit: %s", path)
             return path
         with self.locked(kind, name):
             if not self.has(kind, name):
+                log.debug("cache miss: making %s, because it is absent or incomplete", path)
                 shutil.rmtree(path, ignore_errors=True)
                 path.mkdir()
                 try:

@@ -12,7 +12,7 @@ LOCK_FILE = "kernel-wheels.lock"
 
 
 class UseLock:
-    """Shared by every run for as long as it has the cache open. The system frees a killed run's.
+    """Each run shares it while it has the cache open. The system releases it after a kill.
 
     A process has one for each cache, since closing any descriptor of the file drops its lock.
     """
@@ -36,9 +36,9 @@ class UseLock:
 
     @contextmanager
     def alone(self) -> Iterator[bool]:
-        """Yields whether no other process uses the cache. If so, none starts to meanwhile."""
+        """Yields True if no other process uses the cache. Others then wait until the block ends."""
         self.share()
-        if self._descriptor is None:  # no run has had the file to lock
+        if self._descriptor is None:  # the cache has no lock file, so no run is using it
             yield True
             return
         try:

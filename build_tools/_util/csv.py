@@ -14,12 +14,12 @@ _FORMATTED_NUMBER = re.compile(r"-?\d{1,20}(\.\d{1,20}|(\.\d{1,20})?[eE][+-]\d\d
 
 
 def read_rows(data: bytes) -> tuple[list[str], list[Row]]:
-    """The columns and the rows, less blank lines and `#` comments. Raises `ValueError`."""
+    """The columns and the rows, without blank lines and `#` comments. Raises `ValueError`."""
     if len(data) > MAX_BYTES:
         raise ValueError(f"it is larger than the limit of {MAX_BYTES >> 20} MiB")
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
-    text = re.sub(r"\Asep=.(?=[\r\n])", "", text)  # Excel's hint; the header shows as much
+    text = re.sub(r"\Asep=.(?=[\r\n])", "", text)  # Excel's hint for the delimiter
     first = next((line for line in text.splitlines() if line.strip()[:1] not in ("", "#")), "")
     delimiter = max(",;\t", key=first.count)
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
@@ -37,7 +37,7 @@ def read_rows(data: bytes) -> tuple[list[str], list[Row]]:
             elif len(cells) != len(columns):
                 raise ValueError(
                     f"line {reader.line_num} has {len(cells)} cells for {len(columns)} columns. "
-                    f"The header is line {header_line}; start a title or a remark with `#`."
+                    f"The header is line {header_line}; start a title or a comment with `#`."
                 )
             else:
                 rows.append(dict(zip(columns, cells, strict=True)))

@@ -1,4 +1,4 @@
-"""One exception per kind of failure. Each message names the cause and the way out."""
+"""One exception per kind of failure. Each message says what happened and what to do next."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from build_tools._util.redact import redact
 
 
 class KernelWheelsError(Exception):
-    """Base of every failure that the toolkit foresees."""
+    """The base class of every error that kernel-wheels raises on purpose."""
 
     exit_code = 1
 
@@ -15,17 +15,17 @@ class KernelWheelsError(Exception):
 
 
 class InputError(KernelWheelsError):
-    """A recipe, lock, patch, option or source tree is not acceptable."""
+    """A recipe, lock, patch, option or source tree is not valid."""
 
     exit_code = 2
 
 
 class FetchError(KernelWheelsError):
-    """A pinned source could not be obtained whole."""
+    """A pinned source could not be downloaded."""
 
 
 class PatchError(KernelWheelsError):
-    """A patch conflicts, or its target is gone."""
+    """A patch conflicts, or the file that it changes no longer exists."""
 
 
 class LockDriftError(KernelWheelsError):
@@ -41,6 +41,6 @@ class BuildError(KernelWheelsError):
 
 
 class ToolchainError(KernelWheelsError):
-    """A tool is missing or unusable, so nothing was proved."""
+    """A tool is missing or unusable, so nothing was built or checked."""
 
     exit_code = 3

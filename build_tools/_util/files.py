@@ -1,4 +1,4 @@
-"""File writes that are whole or absent, and content hashes."""
+"""Atomic file writes, and content hashes."""
 
 import hashlib
 import json
@@ -13,7 +13,7 @@ from typing import Any
 
 from build_tools._util.errors import InputError
 
-# How Python holds the bytes of a file's name that are not UTF-8.
+# How Python represents the bytes of a file's name that are not UTF-8.
 _ESCAPED_BYTES = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
 
 
@@ -30,7 +30,7 @@ class File:
 
 
 def utf8_name(name: str) -> str:
-    """For a zip or TOML file, which hold only UTF-8. Other bytes of a name are read as Latin-1."""
+    """Zip and TOML files allow only UTF-8, so the other bytes of a name are read as Latin-1."""
     return name.translate(_ESCAPED_BYTES)
 
 
@@ -40,7 +40,7 @@ def is_executable(mode: int) -> bool:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch file that takes the place of `path` only if the block succeeds."""
+    """Yield a temporary file that replaces `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
@@ -58,7 +58,7 @@ def write_whole(path: Path, data: bytes) -> None:
 
 
 def write_checked_json(path: Path, value: object) -> None:
-    """The first line is the checksum of the rest, so that a reader can tell damage."""
+    """The first line is the checksum of the rest, so that a reader can detect damage."""
     text = json.dumps(value).encode()
     path.write_bytes(sha256(text).encode() + b"\n" + text)
 

@@ -1,4 +1,4 @@
-"""Runs git with no regard for the repository that the caller happens to be in."""
+"""Runs git so that the repository in which the user started us has no effect on it."""
 
 import os
 import re
@@ -17,22 +17,20 @@ _DROPPED_VARIABLES = re.compile(
     r"|DEFAULT_HASH|DEFAULT_REF_FORMAT|\w+_PATHSPECS|EXTERNAL_DIFF|DIFF_OPTS"
     r"|TRACE\w*|CURL_VERBOSE)"  # traces also show tokens
 )
+_FIXED_VARIABLES = {
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "LC_ALL": "C",
+}
 NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 
 
 def git_environment(**extra: str) -> dict[str, str]:
-    """Keeps what reaches a remote: credentials, proxies, SSH and `insteadOf` rules."""
+    """Keeps the settings for reaching a remote: credentials, proxies, SSH and `insteadOf` rules."""
     kept = {n: value for n, value in os.environ.items() if not _DROPPED_VARIABLES.fullmatch(n)}
-    return {
-        "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
-        "GIT_TERMINAL_PROMPT": "0",
-        **kept,
-        "GIT_LITERAL_PATHSPECS": "1",
-        "GIT_NO_REPLACE_OBJECTS": "1",
-        "GIT_OPTIONAL_LOCKS": "0",
-        "LC_ALL": "C",
-        **extra,
-    }
+    defaults = {"GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh", "GIT_TERMINAL_PROMPT": "0"}
+    return defaults | kept | _FIXED_VARIABLES | extra
 
 
 def isolated_environment(**extra: str) -> dict[str, str]:
@@ -47,10 +45,7 @@ def isolated_environment(**extra: str) -> dict[str, str]:
         "GIT_CONFIG_COUNT": "1",
         "GIT_CONFIG_KEY_0": "core.attributesFile",
         "GIT_CONFIG_VALUE_0": os.devnull,
-        "GIT_LITERAL_PATHSPECS": "1",
-        "GIT_NO_REPLACE_OBJECTS": "1",
-        "GIT_OPTIONAL_LOCKS": "0",
-        "LC_ALL": "C",
+        **_FIXED_VARIABLES,
         **extra,
     }
 
@@ -86,5 +81,5 @@ def read_blobs(repository: Path, object_ids: Iterable[str]) -> Iterator[bytes]:
             size = int(header[2]) if len(header) == 3 else -1
             content = process.stdout.read(size + 1)
             if size < 0 or len(content) != size + 1:
-                raise FetchError(f"{repository} is damaged: it cannot give object {object_id}")
+                raise FetchError(f"{repository} is damaged: git cannot read object {object_id}")
             yield content[:-1]

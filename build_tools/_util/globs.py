@@ -88,7 +88,7 @@ def may_match_below(pattern: str, folder: str) -> bool:
 
 
 def nearest_path(pattern: str, paths: Iterable[str]) -> str:
-    """A sentence that offers the path which `pattern` most likely meant."""
+    """A sentence that suggests the path which `pattern` most likely meant."""
     candidates = list(paths)
     name = PurePosixPath(pattern).name
     same_name = matching(f"**/{name}", candidates) if name else []

@@ -1,4 +1,4 @@
-"""The CPUs and memory that this process may really use, containers included."""
+"""The CPUs and memory that this process may use, within the limits of its container."""
 
 import math
 import os
@@ -34,7 +34,7 @@ def read_resources(root: Path = Path("/")) -> Resources:
 
 
 def _cgroup_folders(root: Path) -> Iterator[Path]:
-    """Our cgroups and all above them, v1 or v2: a limit on any of them binds us."""
+    """Our cgroups and all above them, v1 or v2: a limit on any of them applies."""
     for line in _read(root / "proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         group = Path(path.lstrip("/"))

@@ -50,7 +50,7 @@ class OwnRepository:
 
     @classmethod
     def create(cls, folder: Path, borrowing: Iterable[Path] = ()) -> "OwnRepository":
-        """`borrowing` names other repositories' object folders."""
+        """`borrowing` lists the object folders of other repositories, used as git alternates."""
         repository = cls(folder)
         (folder / ".git/info").mkdir(parents=True)
         repository.git("init", "--quiet", "--template=", "--initial-branch=patches")
@@ -93,11 +93,11 @@ class OwnRepository:
             process.stdin.write(b"data %d\n%s\n" % (len(message), message))
             process.stdin.write(f"from {parent}\n".encode() if parent else b"")
             writer = CommitWriter(process.stdin)
-            with suppress(BrokenPipeError):  # git's own complaint says more
+            with suppress(BrokenPipeError):  # git's own error message is more useful
                 yield writer
-            commit, complaint = process.communicate(b"\nget-mark :1\ndone\n")
+            commit, stderr = process.communicate(b"\nget-mark :1\ndone\n")
         if process.returncode != 0:
-            raise KernelWheelsError(f"git fast-import failed: {os.fsdecode(complaint).strip()}")
+            raise KernelWheelsError(f"git fast-import failed: {os.fsdecode(stderr).strip()}")
         writer.commit = commit.decode().strip()
 
     def _environment(self) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Keeps credentials out of everything that is printed or stored.
 
 Programs disagree on where an odd password ends, and then print its pieces as a host or a port. So
-each URL that a user gives goes through `checked_url` before any of them sees it.
+each URL from a user goes through `checked_url` before another program sees it.
 """
 
 import re
@@ -25,7 +25,7 @@ _ADVICE = (
 
 
 def checked_url(url: str) -> str:
-    """With its credentials percent-encoded. Raises a `ValueError` that quotes none of it."""
+    """The URL with its credentials percent-encoded. A `ValueError` from here quotes none of it."""
     match = _URL.fullmatch(url)
     if not match or match[1].lower() == "file://":
         return url
@@ -43,14 +43,14 @@ def checked_proxy(url: str) -> str:
 
 
 def redact(text: str) -> str:
-    text = _URL_IN_TEXT.sub(_without_user, text)
+    text = _URL_IN_TEXT.sub(_hide_login, text)
     for pattern in _TOKENS:
         text = pattern.sub(r"\1***", text)
     return text
 
 
 def without_credentials(url: str) -> str:
-    """Of a checked URL. SSH's user name stays, since it is no secret and is needed."""
+    """Takes a checked URL. An SSH user name stays, since it is needed and is not secret."""
     if re.match(r"(?i)https?://", url):
         return re.sub(r"(?<=://)[^/?]*@|\?.*", "", url)
     return re.sub(r"(://[^/:@]*):[^/]*@", r"\1@", url)
@@ -66,7 +66,7 @@ def _is_ambiguous(authority: str, rest: str) -> bool:
     return bool(looks_like_host) or not re.fullmatch(rf"{_HOST}:\d+|[\w-]+", authority)
 
 
-def _without_user(match: re.Match[str]) -> str:
+def _hide_login(match: re.Match[str]) -> str:
     parts = _URL.fullmatch(match[0])
     assert parts
     scheme, authority, rest = parts.groups()

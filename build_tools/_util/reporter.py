@@ -10,22 +10,22 @@ class Progress:
     done: int
     total: int
     finished: str
-    seconds_left: float | None  # None until a typical unit has shown the pace
+    seconds_left: float | None  # None until a typical unit has finished
 
 
 class Reporter:
-    """Hears about a run and says nothing. Subclass it to show or log what happens."""
+    """Receives the progress of a run and ignores it. Subclass it to show or log that progress."""
 
     @contextmanager
     def step(self, title: str) -> Iterator[None]:
-        """Surrounds one stage of the work."""
+        """A context manager around one stage of the work."""
         yield
 
     def note(self, message: str) -> None:
-        """Something worth knowing."""
+        """Information for the user."""
 
     def warn(self, message: str) -> None:
-        """Something that may not be what the user meant."""
+        """Something that may be a mistake."""
 
     def progress(self, progress: Progress) -> None:
         """One more compile or link job has finished."""

@@ -1,4 +1,4 @@
-"""Whether calls written against one operator schema still work against another."""
+"""Checks whether calls written against one operator schema still work against another."""
 
 import re
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ def breaks(old: str, new: str) -> str | None:
 
 
 def _parse(schema: str) -> tuple[dict[str, _Argument], str]:
-    # The letters of alias sets shift when an argument is added, and mean nothing by themselves.
+    # The letters of alias sets shift when an argument is added, and have no meaning of their own.
     match = _SCHEMA.fullmatch(_ALIAS_SET.sub(r"(\1)", schema))
     if not match:
         return {}, schema

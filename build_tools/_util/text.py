@@ -1,4 +1,4 @@
-"""Reading text as people save it, and wording shared by messages."""
+"""Reads text files in the encodings that editors use, and formats parts of messages."""
 
 import codecs
 import difflib
@@ -25,7 +25,7 @@ def read_user_file(path: Path, limit_mib: int) -> bytes:
         try:
             return data.decode("utf-16").encode()
         except UnicodeDecodeError as error:
-            raise InputError(f"{path} is damaged UTF-16; save it as UTF-8") from error
+            raise InputError(f"{path} is not valid UTF-16; save it as UTF-8") from error
     return data.removeprefix(codecs.BOM_UTF8)
 
 
@@ -46,7 +46,7 @@ def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest choice, or else lists them."""
+    """A sentence that suggests the nearest choice, or lists all choices if none is near."""
     choices = list(known)
     if match := nearest(word, choices):
         return f"Did you mean {match!r}?"

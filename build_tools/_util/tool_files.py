@@ -1,4 +1,4 @@
-"""This tool's own files, read once: the bridge and the loader are inputs of a wheel too."""
+"""This tool's own files. They are inputs of every wheel, which ships the bridge and the loader."""
 
 import functools
 from pathlib import Path
@@ -10,7 +10,7 @@ _PACKAGE = Path(__file__).parent.parent
 
 @functools.cache
 def tool_files() -> dict[str, bytes]:
-    """By path in the package."""
+    """The content of each file, by its path in the package."""
     paths = (p for p in _PACKAGE.rglob("*") if "__pycache__" not in p.parts and p.is_file())
     return {str(path.relative_to(_PACKAGE)): path.read_bytes() for path in paths}
 

@@ -1,4 +1,4 @@
-"""What the shared cache holds, and making it smaller."""
+"""Measures the shared cache, and prunes it."""
 
 import os
 import re
@@ -14,6 +14,7 @@ from build_tools._commands.cache.entries import is_removable, own_entries
 from build_tools._commands.options import Options
 from build_tools._util.cache import COMPLETE, Cache
 from build_tools._util.errors import InputError
+from build_tools._util.log import log
 from build_tools._util.reporter import Reporter
 
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?)\s*([kmgt]?)(i?)b?", re.ASCII)
@@ -31,9 +32,9 @@ class CacheEntry:
 @dataclass(frozen=True)
 class CacheReport:
     root: Path
-    entries: tuple[CacheEntry, ...]  # that stay
+    entries: tuple[CacheEntry, ...]  # those that remain
     removed: tuple[CacheEntry, ...] = ()
-    in_use: tuple[CacheEntry, ...] = ()  # of those that stay, the ones that were to go
+    in_use: tuple[CacheEntry, ...] = ()  # those that remain only because a run is using them
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -61,9 +62,9 @@ def prune_cache(
     max_size: int | str | None = None,
     dry_run: bool = False,
 ) -> CacheReport:
-    """Removes what is unused for that long, then the least recently used until the rest fits."""
+    """Removes entries unused for that long, then the least recently used until the rest fits."""
     if older_than_days is None and max_size is None:
-        raise InputError("say what to prune: give --older-than, --max-size or both")
+        raise InputError("`cache prune` needs a limit: give --older-than, --max-size or both")
     if older_than_days is not None and not older_than_days >= 0:
         raise InputError(f"--older-than must be a number of days, not {older_than_days}")
     limit = parse_size(max_size) if isinstance(max_size, str) else max_size
@@ -76,12 +77,16 @@ def prune_cache(
         entries = sorted(_entries(cache.root), key=lambda entry: entry.last_used)
         left, removed, in_use = sum(entry.size for entry in entries), [], []
         for entry in entries:
-            if entry.last_used >= oldest and (limit is None or left <= limit):
+            path, is_old = cache.root / entry.kind / entry.name, entry.last_used < oldest
+            if not is_old and (limit is None or left <= limit):
                 continue
-            if not is_removable(entry.kind, cache.root / entry.kind / entry.name):
+            if not is_removable(entry.kind, path):
+                log.debug("keeping %s, because it may contain the user's own files", path)
                 continue
             # Only a build folder is locked for as long as a run uses it.
             if (is_idle or entry.kind == "builds") and _remove(cache, entry, dry_run):
+                why = "it is too old" if is_old else "the cache is too large"
+                log.debug("pruning %s, because %s", path, why)
                 removed.append(entry)
                 left -= entry.size
             else:
@@ -119,9 +124,9 @@ def _measure(path: Path, seen: set[tuple[int, int]]) -> tuple[int, float]:
 
 
 def _has_locked_entry(cache: Cache) -> bool:
-    """Finds the runs that take no lock of their own: other threads, and earlier releases."""
+    """Finds the runs that `use_lock` does not show: other threads, and earlier releases."""
     for kind in ("builds", "toolchains"):
-        # Taking a lock may empty its file, and `uv.lock` is someone's.
+        # Taking a lock may empty its file, so skip a user's file such as `uv.lock`.
         empty = (p for p in (cache.root / kind).glob("*.lock") if not p.lstat().st_size)
         for lock in filter(Path.is_file, empty):
             with cache.locked_if_free(kind, lock.stem) as path:
@@ -137,7 +142,7 @@ def _remove(cache: Cache, entry: CacheEntry, dry_run: bool) -> bool:
         if not path.is_dir():
             path.unlink(missing_ok=True)
             return True
-        for mark in (COMPLETE, "sound"):  # first, so that no run trusts half a folder
+        for mark in (COMPLETE, "sound"):  # first, so that no run uses a half-deleted folder
             (path / mark).unlink(missing_ok=True)
         shutil.rmtree(path)
     return True

@@ -1,7 +1,7 @@
-"""Tells the cache's own entries from other files in its folders.
+"""Separates the cache's own entries from other files in its folders.
 
-The cache may be pointed at a folder that already has a `downloads/` or a `git/`. An entry is known
-by its name and layout rather than from a list, so that caches of earlier releases are known too.
+The cache may be pointed at a folder that already has a `downloads/` or a `git/`. An entry is
+recognised by its name and layout, not from a list, so that this works for earlier releases too.
 """
 
 import json
@@ -12,7 +12,7 @@ from pathlib import Path
 from build_tools._util.cache import COMPLETE, KINDS
 from build_tools._util.files import file_sha256
 
-MENDING = "mending"
+_CONFLICTS = "mending"  # the trees of bumps that stopped at a conflict
 _FINGERPRINT = re.compile(r"(.*-)?[0-9a-f]{20}")
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 _UNFINISHED_WRITE = re.compile(r"\.[0-9a-f]{32}\.partial")
@@ -21,19 +21,18 @@ _RELEASE_KEYS = {"version", "filename", "sha256", "yanked"}
 
 
 def own_entries(root: Path) -> Iterator[tuple[str, Path]]:
-    """Each with its kind."""
-    for kind in (*KINDS, MENDING):
+    for kind in (*KINDS, _CONFLICTS):
         for path in sorted((root / kind).glob("*")):
             if _is_ours(kind, path):
                 yield kind, path
 
 
 def is_removable(kind: str, path: Path) -> bool:
-    """The slower checks, made only of an entry that is about to go."""
+    """The slower checks, made only for an entry that is about to be removed."""
     if kind == "downloads" and _SHA256.fullmatch(path.name):
         # Other tools name a download by its URL's hash.
         return path.is_file() and file_sha256(path) == path.name
-    return kind != MENDING  # it holds people's edits
+    return kind != _CONFLICTS  # it contains the user's edits
 
 
 def _is_ours(kind: str, path: Path) -> bool:
@@ -53,9 +52,9 @@ def _is_ours(kind: str, path: Path) -> bool:
     if kind == "toolchains" and name in ("packages", "repodata"):
         return _is_rattler_cache(path)
     is_hashed = bool(_FINGERPRINT.fullmatch(name) or _SHA256.fullmatch(name))
-    if kind == MENDING and is_hashed:
+    if kind == _CONFLICTS and is_hashed:
         return True
-    # Any one sign alone could be chance.
+    # One of these signs alone could be a coincidence.
     return sum((is_hashed, has_lock, (path / COMPLETE).is_file())) >= 2
 
 
