@@ -28,7 +28,7 @@ def selection_of(recipe: Recipe) -> Selection:
 
 def selected_tree(recipe: Recipe, cache: Cache) -> Tree:
     source, selection = recipe.source, selection_of(recipe)
-    log.debug("the source of %s is %s", recipe.name, source.git or source.path or source.pypi)
+    log.debug("the source of %s is %s", recipe.name, source.git or source.path or "on the index")
     if source.git:
         return git_tree(git_pin(recipe, cache.reporter), selection, cache)
     if source.path:

@@ -1,5 +1,6 @@
 """No part of a password or token is printed or stored, whatever characters it has."""
 
+import logging
 import os
 import socket
 from urllib.parse import unquote, urlsplit
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from build_tools import FetchError
 from build_tools._util.redact import checked_url, redact, without_credentials
 
 from helpers import snapshot
@@ -90,38 +92,58 @@ def test_an_error_shows_no_part_of_the_password(
         monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "config"))
     elif place.startswith("PIP_"):
         monkeypatch.setenv(place, url)
-    result = run_cli("-C", workspace.root, *command, "--json")
+    result = run_cli("-C", workspace.root, *command, "--json", "-v")
     assert result.code in (1, 2)
     assert "s3cret" not in (result.out + result.err).lower()
     assert not [name for name, data in snapshot(tmp_path / "cache").items() if b"s3cret" in data]
 
 
 @pytest.mark.parametrize("kind", ["git", "pypi"])
-def test_a_proxy_s_password_is_not_shown(workspace, closed, monkeypatch, kind):
+def test_the_password_of_a_proxy_is_not_shown(workspace, closed, monkeypatch, kind):
     pins = {
         "git": {"git": f"http://{closed}/fork", "commit": "1" * 40},
         "pypi": {"pypi": "demo", "version": "1.0", "sha256": "1" * 64},
     }
     workspace.recipe(source=pins[kind])
     monkeypatch.setenv("http_proxy", f"localhost:s3cret/s3cret@{closed}")
-    result = workspace.run("plan")
+    result = workspace.run("plan", "-v")
     assert result.refused(1 if kind == "git" else 2, "http_proxy", "%2F")
     assert "s3cret" not in result.err
 
 
-def test_an_odd_password_reaches_the_index(workspace, closed, server, monkeypatch):
+def test_an_odd_password_reaches_the_index(workspace, closed, server, monkeypatch, caplog):
     server.password = "s3cret@ '%s3cret"
     digest = server.publish(make_sdist(FORK))
     monkeypatch.delenv("http_proxy")
     monkeypatch.setenv("PIP_INDEX_URL", f"http://user:{server.password}@{server.address}/simple/")
     workspace.recipe(source={"pypi": "demo", "version": "1.0", "sha256": digest})
-    assert set(workspace.fetch().files) == set(FORK)
+    with caplog.at_level(logging.DEBUG, "build_tools"):
+        assert set(workspace.fetch().files) == set(FORK)
+    assert "HTTP GET" in caplog.text
+    assert "s3cret" not in caplog.text
 
 
-def test_a_library_s_warning_hides_a_token(workspace, closed, server, monkeypatch):
+@pytest.mark.parametrize("kind", ["git", "pypi"])
+def test_the_log_of_an_api_user_has_no_credentials(workspace, closed, monkeypatch, caplog, kind):
+    url = f"http://user:s3cret@{closed}/fork?token=s3cret"
+    pins = {
+        "git": {"git": url, "commit": "1" * 40},
+        "pypi": {"pypi": "demo", "version": "1.0", "sha256": "1" * 64},
+    }
+    workspace.recipe(source=pins[kind])
+    monkeypatch.setenv("PIP_INDEX_URL", url)
+    monkeypatch.setenv("http_proxy", f"http://user:s3cret@{closed}")
+    with caplog.at_level(logging.DEBUG, "build_tools"), pytest.raises(FetchError):
+        workspace.fetch()
+    records = [vars(record) for record in caplog.records if record.name == "build_tools"]
+    assert f"***@{closed}" in str(records)
+    assert "s3cret" not in str(records)
+
+
+def test_a_warning_from_a_library_hides_a_token(workspace, closed, server, monkeypatch):
     monkeypatch.delenv("http_proxy")
     monkeypatch.setenv("PIP_INDEX_URL", f"http://{server.address}/t/s3cret/simple/")
     workspace.recipe(source={"pypi": "demo", "version": "1.0", "sha256": "1" * 64})
-    said = "".join(workspace.spawn("plan", "--json").communicate())
+    said = "".join(workspace.spawn("plan", "--json", "-v").communicate())
     assert "404" in said
     assert "s3cret" not in said
