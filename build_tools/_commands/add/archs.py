@@ -24,10 +24,12 @@ def known_targets(
     return vendor.merged(targets)
 
 
-def named_in_paths(paths: Iterable[str], backend: str) -> list[str]:
+def named_in_paths(paths: Iterable[str], backend: str, toolkit: str) -> tuple[Target, ...]:
     """The archs that appear in file and folder names, such as `sm90`."""
     names = filter(None, (_last_arch_name(path, backend) for path in paths))
-    return list(map(backend_named(backend).forks.arch_meant_by, names))
+    return known_targets(
+        map(backend_named(backend).forks.arch_meant_by, names), backend, toolkit, []
+    )
 
 
 def archs_for(path: str, backend: str, library: Sequence[Target]) -> tuple[str, ...]:

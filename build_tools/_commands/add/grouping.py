@@ -72,8 +72,7 @@ def _library_archs(
         if not build.asked_for_gpu:
             return targets, ""
         return targets, "The fork builds for the local GPU, and `add` reported an H100. List yours."
-    named = archs.named_in_paths((unit.source for unit in units), backend)
-    if targets := archs.known_targets(named, backend, machine.cuda, []):
+    if targets := archs.named_in_paths((u.source for u in units), backend, machine.cuda):
         return targets, "The fork's build names no archs. These come from its folder names."
     usual = archs.known_targets(machine.arch_names, backend, machine.cuda, [])
     return usual, "The fork names no archs. List the GPUs that you use."

@@ -53,11 +53,12 @@ def test_globs_are_as_narrow_as_they_can_be():
     ],
 )
 def test_archs_from_a_path(path, library, proposed):
-    assert list(archs_for(path, parse_targets(library))) == proposed.split()
+    assert list(archs_for(path, "cuda", parse_targets(library))) == proposed.split()
 
 
 def test_archs_for_a_fork_that_names_them_only_in_folders():
-    assert named_in_paths(["sm80/a.cu", "SM_90/b.cu", "sm999/c.cu"]) == ["sm_80", "sm_90a"]
+    found = named_in_paths(["sm80/a.cu", "SM_90/b.cu", "sm999/c.cu"], "cuda", "13.2")
+    assert list(map(str, found)) == ["sm_80", "sm_90a"]
 
 
 def test_flags_are_sorted_into_keys():
