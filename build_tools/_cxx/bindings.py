@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from build_tools._cxx.declarations import Declaration, functions, signature, tidy
 from build_tools._cxx.source import Source
-from build_tools._cxx.syntax import child, find, name_of, text, tree
+from build_tools._cxx.syntax import child, find, name_of, pieces, text, tree
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -54,7 +54,7 @@ def read_bindings(sources: Mapping[str, Source]) -> dict[str, list[Binding]]:
 def _def_calls(source: Source) -> Iterator[list[Node]]:
     """The arguments of each."""
     has_any = (".def" in source.text or ">def" in source.text) and source.mentions("def")
-    for call in find(tree(source), "call_expression") if has_any else ():
+    for call in find(pieces(tree(source)), "call_expression") if has_any else ():
         arguments = child(call, "arguments")
         if (
             arguments

@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from build_tools._cxx.source import Source
-from build_tools._cxx.syntax import child, find, name_of, parse, text, tree
+from build_tools._cxx.syntax import child, find, name_of, parse, pieces, text, tree
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 _NOT_THE_TYPE = re.compile(
-    r'\b(static|inline|extern( "C")?|constexpr|virtual)\b|\[\[.*?\]\]|(\w+::)+$'
+    r'\b(static|inline|extern|constexpr|virtual)\b|"C"|\[\[[^]]*\]\]|(\w+::)+$'
 )
+_WRAPPERS = ("pointer_declarator", "reference_declarator", "init_declarator")
 _OWNERS = ("declaration", "field_declaration", "function_definition", "template_instantiation")
 
 
@@ -28,7 +29,8 @@ class Declaration:
 
 
 def functions(source: Source, *, macro_bodies: bool = False) -> Iterator[Declaration]:
-    for node in find(tree(source, macro_bodies=macro_bodies), *_OWNERS):
+    """A function may be listed more than once."""
+    for node in find(pieces(tree(source, macro_bodies=macro_bodies)), *_OWNERS):
         if function := as_function(node):
             yield function
 
@@ -36,14 +38,16 @@ def functions(source: Source, *, macro_bodies: bool = False) -> Iterator[Declara
 def as_function(node: Node) -> Declaration | None:
     """None if the node declares something else."""
     declarator = child(node, "declarator")
-    while declarator and declarator.type in ("pointer_declarator", "reference_declarator"):
-        declarator = declarator.named_children[-1]
+    while declarator and declarator.type in _WRAPPERS:
+        declarator = child(declarator, "declarator") or declarator.named_children[-1]
     if not declarator or declarator.type != "function_declarator":
         return None
     # From the text, since a macro before the type makes the parser take the macro for the type.
     head = text(node).partition(text(declarator))[0] + text(child(declarator, "declarator"))
     result = _NOT_THE_TYPE.sub("", head[: head.rfind(name_of(declarator))])
-    is_definition = node.type in _OWNERS[2:] and not text(node).startswith("extern template")
+    # After a macro, the parser takes a constructor's body for an initial value or a bit field.
+    has_body = text(node).partition(text(declarator))[2].lstrip().startswith(("{", ":"))
+    is_definition = has_body or (node.type in _OWNERS[2:] and not head.startswith("extern templ"))
     return signature(declarator, result, is_definition)
 
 

@@ -15,7 +15,7 @@ _EXPANSIONS = {
     r"KW_BEGIN\((.*)\)": r"namespace \1 {",
     r"KW_END": "}",
     r"using [\w:]+::(\w+);": r"using \1 = void;",
-    r"\w+_FOR\w+\(KW_\w+\)": "",
+    r"\w+_FOR\w+\(KW_\w+\)|\nKW_FACTORY\(.*(\n .*)*": "",
     r"KW_GPU\((\w+)\)": r"cuda\1",
     r"KW_METHOD_AS_FUNCTION\((\w+)\)": r"auto \1();",
 }
