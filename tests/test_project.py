@@ -30,7 +30,7 @@ def test_the_example_recipe_in_the_docs_can_be_planned(workspace):
 
 
 def test_every_option_and_json_key_is_documented(workspace):
-    page = (DOCS / "cli.md").read_text()
+    page = "".join((DOCS / name).read_text() for name in ("cli.md", "json.md", "python-api.md"))
     [commands] = make_parser()._subparsers._group_actions
     options = {o for command in commands.choices.values() for o in command._option_string_actions}
     functions = {name for name in build_tools.__all__ if name[0].islower()}

@@ -3,21 +3,17 @@
 import os
 from pathlib import Path
 
+from build_tools._recipe import model
 from build_tools._recipe.journal import recover
-from build_tools._recipe.model import (
-    BACKEND_OF_SECTION,
-    FORMAT,
-    LIBTORCH_BACKENDS,
-    Recipe,
-    SourceSettings,
-)
+from build_tools._recipe.model import FORMAT, Recipe, SourceSettings
 from build_tools._recipe.reader import BadKeyError, parse_document, read_table
 from build_tools._util.errors import InputError
+from build_tools._util.log import log
 from build_tools._util.text import read_user_text, suggest
 
 RECIPE_LIMIT_MIB = 1
 _RECIPE_FILE = "kernel.toml"
-_COMPANIONS = {"git": ("commit", "submodule", "branch"), "pypi": ("version", "sha256"), "path": ()}
+_SOURCE_KEYS = {"git": ("commit", "submodule", "branch"), "pypi": ("version", "sha256"), "path": ()}
 
 
 def recipe_names(workspace: str | os.PathLike[str] = ".") -> list[str]:
@@ -39,6 +35,7 @@ def load_recipe(name: str, workspace: str | os.PathLike[str] = ".") -> Recipe:
     if name not in names:
         raise InputError(f"there is no kernels/{name}/{_RECIPE_FILE}. {suggest(name, names)}")
     path = Path(workspace).resolve() / "kernels" / name / _RECIPE_FILE
+    log.debug("reading the recipe %s", path)
     recover(path.parent)
     return parse_recipe(path, read_user_text(path, RECIPE_LIMIT_MIB))
 
@@ -56,23 +53,23 @@ def parse_recipe(path: Path, text: str) -> Recipe:
 
 
 def _check_source(source: SourceSettings) -> None:
-    kinds = [kind for kind in _COMPANIONS if getattr(source, kind)]
+    kinds = [kind for kind in _SOURCE_KEYS if getattr(source, kind)]
     if len(kinds) != 1:
         found = " and ".join(kinds) or "none"
         raise BadKeyError("source", f"needs exactly one of git, pypi and path, but has {found}")
-    for kind, companions in _COMPANIONS.items():
-        for name in companions:
+    for kind, keys in _SOURCE_KEYS.items():
+        for name in keys:
             if kind != kinds[0] and getattr(source, name):
                 raise BadKeyError(f"source.{name}", f"goes with {kind}, not with {kinds[0]}")
     if source.git and not (source.commit or source.submodule):
         raise BadKeyError("source.commit", "missing. A git source is pinned by a full commit id.")
-    for name in _COMPANIONS["pypi"]:
+    for name in _SOURCE_KEYS["pypi"]:
         if source.pypi and not getattr(source, name):
             raise BadKeyError(f"source.{name}", "missing. A pypi source needs version and sha256.")
 
 
 def _check_backend(recipe: Recipe) -> None:
-    for name, backend in BACKEND_OF_SECTION.items():
+    for name, backend in model.BACKEND_OF_SECTION.items():
         if getattr(recipe, name) and recipe.library.backend != backend:
             raise BadKeyError(
                 name, f"goes with the {backend} backend, not {recipe.library.backend}"
@@ -83,7 +80,7 @@ def _check_backend(recipe: Recipe) -> None:
 
 def _check_abi(recipe: Recipe) -> None:
     library = recipe.library
-    if library.abi == "libtorch" and library.backend not in LIBTORCH_BACKENDS:
+    if library.abi == "libtorch" and library.backend not in model.LIBTORCH_BACKENDS:
         raise BadKeyError("library.abi", f"libtorch goes with cpu or cuda, not {library.backend}")
     if library.abi == "stable" and recipe.wheel.torch.count(".") > 1:
         raise BadKeyError("wheel.torch", f"{recipe.wheel.torch!r} is not a version of the form X.Y")
@@ -93,7 +90,9 @@ def _check_units(recipe: Recipe) -> None:
     for index, group in enumerate(recipe.units):
         nested = (m for m in recipe.modules if group.module and _nests(m, group.module))
         if other := next(nested, None):
-            raise BadKeyError(f"units[{index}].module", f"cannot lie in or around {other}")
+            raise BadKeyError(
+                f"units[{index}].module", f"must not be a parent or a submodule of {other}"
+            )
         if not group.sources:
             raise BadKeyError(f"units[{index}].sources", "must name at least one file")
         if group.feature and group.feature not in recipe.features:

@@ -1,4 +1,4 @@
-"""The recipe format. Validation and the reference page both come from these classes."""
+"""The recipe format. Validation, the reference page and the JSON schema come from here."""
 
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, field
@@ -28,7 +28,7 @@ class WheelSettings:
     name: str = key("Distribution name.", check=values.project_name)
     version: str = key("Distribution version.", check=values.version)
     torch: str = key(
-        'Oldest torch it runs on. With `abi = "libtorch"`, the one release: X.Y is X.Y.0.',
+        'Oldest torch it runs on. With `abi = "libtorch"`, the exact release; X.Y means X.Y.0.',
         values.OLDEST_TORCH,
         values.torch_version,
     )
@@ -96,10 +96,12 @@ class CompileSettings:
         (),
         values.define,
     )
-    cxx_flags: tuple[str, ...] = key("Flags for host units, one word an item.", (), values.flag)
-    cuda_flags: tuple[str, ...] = key("Flags for nvcc, one word an item.", (), values.cuda_flag)
-    hip_flags: tuple[str, ...] = key("Flags for HIP units, one word an item.", (), _HIP_FLAG)
-    min_cuda: str | None = key("Oldest CUDA toolkit that compiles it.", None, values.minor_version)
+    cxx_flags: tuple[str, ...] = key("Flags for host units, one word per item.", (), values.flag)
+    cuda_flags: tuple[str, ...] = key("Flags for nvcc, one word per item.", (), values.cuda_flag)
+    hip_flags: tuple[str, ...] = key("Flags for HIP units, one word per item.", (), _HIP_FLAG)
+    min_cuda: str | None = key(
+        "Oldest CUDA toolkit that can compile these units.", None, values.minor_version
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,11 +113,13 @@ class LibrarySettings(CompileSettings):
         "stable",
         values.one_of("stable", "libtorch"),
     )
-    archs: tuple[str, ...] = key("Targets built when no others are asked for.", ())
+    archs: tuple[str, ...] = key("Targets to build unless `--arch` or a variable names others.", ())
     families: tuple[str, ...] = key(
         "Family targets, such as `sm_100f`, that the fork's code compiles for.", ()
     )
-    policy: str = key("`native` or `family`.", "native", values.one_of("native", "family"))
+    policy: str = key(
+        "Compile per GPU or per GPU family.", "native", values.one_of("native", "family")
+    )
     std: str = key("C++ standard.", "c++17", values.one_of("c++17", "c++20", "c++23"))
     libraries: tuple[str, ...] = key(
         "Shared libraries to link, such as `cuda`. They are not bundled.", (), values.library_name
@@ -126,7 +130,7 @@ class LibrarySettings(CompileSettings):
         values.identifier,
     )
     batch: int = key(
-        "The most [instantiation units](speed.md#batches) in one compiler run; 1 joins none.", 6
+        "Most [instantiation units](speed.md#batches) in one compiler run; 1 disables it.", 6
     )
     assume_writes: bool = key(
         "An operator with no result and no `[operators]` entry writes all its tensors.", False
@@ -139,19 +143,21 @@ class UnitSettings(CompileSettings):
         f"Globs from the fork's root, or from the recipe's `binding/` after `{BINDING_PREFIX}`.",
         check=values.tree_path,
     )
-    exclude: tuple[str, ...] = key("Globs taken out of `sources`.", (), values.tree_path)
+    exclude: tuple[str, ...] = key(
+        "Globs of files to leave out of `sources`.", (), values.tree_path
+    )
     module: str | None = key(
-        "A further extension module that these units make up. If unset, the library's.",
+        "Another extension module to link these units into. If unset, `library.module`.",
         None,
         values.module_name,
     )
-    archs: tuple[str, ...] = key("Targets that these units can serve. If unset, any.", ())
+    archs: tuple[str, ...] = key("Targets that these units support. If unset, any.", ())
     native_only: bool = key(
-        "Keep to `archs` even where `library.families` has their family.", False
+        "Compile for exactly `archs`, even if `library.families` has their family.", False
     )
     feature: str | None = key("Compile only with this feature on.", None)
     language: str | None = key(
-        "`c`, `c++` or `device`. If unset, by file ending.",
+        "`c`, `c++` or `device`. If unset, the file extension decides.",
         None,
         values.one_of("c", "c++", "device"),
     )
@@ -168,7 +174,7 @@ class UnitSettings(CompileSettings):
 @dataclass(frozen=True, kw_only=True)
 class FeatureSettings:
     description: str = key("What it adds.", "", values.one_line)
-    default: bool = key("Whether it is on unless switched off.", False)
+    default: bool = key("Whether it is on by default.", False)
     defines: tuple[str, ...] = key("Macros set for all units while it is on.", (), values.define)
 
 
@@ -219,7 +225,7 @@ class LicenseSettings:
 @dataclass(frozen=True, kw_only=True)
 class VariantSettings:
     cuda: str | None = key("The toolkit's version.", None, values.minor_version)
-    archs: tuple[str, ...] = key("Targets, in place of the library's.", ())
+    archs: tuple[str, ...] = key("Targets to build instead of `library.archs`.", ())
     policy: str | None = key("`native` or `family`.", None, values.one_of("native", "family"))
     features: tuple[str, ...] = key("Features to switch on.", (), values.feature_name)
     without: tuple[str, ...] = key("Features to switch off.", (), values.feature_name)
@@ -248,7 +254,9 @@ class Recipe:
     units: tuple[UnitSettings, ...] = key(
         "Groups of source files. Their settings add to the library's.", ()
     )
-    features: Mapping[str, FeatureSettings] = key("Optional parts.", {}, values.feature_name)
+    features: Mapping[str, FeatureSettings] = key(
+        "Optional parts of the library.", {}, values.feature_name
+    )
     operators: Mapping[str, OperatorSettings] = key(
         "What a C++ signature does not say about an operator.", {}
     )
@@ -257,7 +265,7 @@ class Recipe:
     )
     op_package: OpPackageSettings | None = key("With `ascend`: the fork's own CANN project.", None)
     licenses: Mapping[str, LicenseSettings] = key(
-        "A licence that must ship but that the source lacks, from another archive.",
+        "A licence file from another package, for a source that lacks it.",
         {},
         values.feature_name,
     )
@@ -294,7 +302,7 @@ class Recipe:
 
     @property
     def modules(self) -> tuple[str, ...]:
-        """The library's first."""
+        """`library.module` comes first."""
         further = (group.module for group in self.units if group.module)
         return tuple(dict.fromkeys((self.library.module, *further)))
 

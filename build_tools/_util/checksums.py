@@ -52,7 +52,7 @@ def intact_checksums(cache: Cache, kind: str, name: str) -> dict[str, str] | Non
 
 
 def checksums(folder: Path, takes: Callable[[str], bool]) -> dict[str, str]:
-    """By path. `takes` chooses among the names directly in `folder`."""
+    """The checksum of each file, by path. `takes` chooses among the names directly in `folder`."""
     return {path: checksum(entry) for path, entry in walk(folder, takes)}
 
 
