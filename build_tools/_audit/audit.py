@@ -9,7 +9,7 @@ from build_tools._audit import devices, files
 from build_tools._audit.claims import Claims, read_claims
 from build_tools._audit.compare import compare, schemas_of
 from build_tools._audit.dependencies import Distribution, read_distributions
-from build_tools._audit.findings import Finding, not_checked
+from build_tools._audit.findings import Finding, merged, not_checked
 from build_tools._audit.mapping import check_mapping
 from build_tools._audit.needed import check_needed
 from build_tools._audit.platform import check_platform, system_versions
@@ -56,7 +56,7 @@ def audit_contents(
     max_size_mb: float | None = None,
     given: Sequence[Distribution] = (),
 ) -> AuditReport:
-    record, schemas = contents.record, schemas_of(contents)
+    record = contents.record
     comparison = compare(old, contents) if old else None
     findings = [Finding("damaged", f"{name}: {why}") for name, why in contents.damaged.items()]
     findings += (_why_unread(binary) for binary in contents.binaries if binary.unread)
@@ -70,8 +70,12 @@ def audit_contents(
     if max_size_mb is None and record and (max_size_mb := record["max_size_mb"]):
         log.debug("the size limit is %g MB, because the wheel's recipe says so", max_size_mb)
     findings += files.check_size(contents, max_size_mb)
-    findings += [*check_platform(process), *check_python(process), *check_torch(process)]
-    findings += _check_loading(process, record["declared_libraries"] if record else ())
+    checks = [check_platform, check_python, check_torch]
+    if process.files and {name.partition("_")[0] for name in claims.platforms} == {"musllinux"}:
+        findings.append(not_checked("needed", "libraries and symbols, because it uses musl"))
+    else:
+        checks += [check_needed, check_symbols, check_mapping]
+    findings += (finding for check in checks for finding in merged(check(process)))
     findings += (finding for b in contents.binaries for finding in devices.check_kernels(b))
     findings += comparison.findings() if comparison else ()
     floors = [oldest_glibc(f.host or "", needed) for f, needed in system_versions(process).items()]
@@ -84,7 +88,7 @@ def audit_contents(
         devices=tuple(devices.covered_devices(contents)),
         oldest_torch=oldest_torch(process),
         oldest_platform="manylinux_{}_{}".format(*floor) if floor else None,
-        operators=None if schemas is None else tuple(schemas.values()),
+        operators=tuple(schemas_of(record).values()) if record else None,
         findings=tuple(sorted(dict.fromkeys(findings), key=lambda finding: finding.severity)),
         binaries=tuple(contents.binaries),
         comparison=comparison,
@@ -95,16 +99,6 @@ def _why_unread(binary: Binary) -> Finding:
     if binary.linkage.segments:
         return not_checked("device", f"the device code of {binary.path}, because {binary.unread}")
     return not_checked("damaged", f"{binary.path}, because {binary.unread}")
-
-
-def _check_loading(process: Process, declared: Sequence[str]) -> list[Finding]:
-    platforms = process.claims.platforms
-    if process.files and platforms and all(name.startswith("musllinux") for name in platforms):
-        return [
-            not_checked("needed", "libraries and symbols, because musl's loader has other rules")
-        ]
-    needed = check_needed(process, {name.partition(".so")[0] for name in declared})
-    return [*needed, *check_symbols(process), *check_mapping(process)]
 
 
 def _check_planned_archs(contents: Contents, planned: Sequence[str]) -> Iterator[Finding]:

@@ -1,13 +1,14 @@
 """What changed between two builds: operators, archs, kernels and size."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from build_tools._audit.devices import covered_devices
 from build_tools._audit.findings import Finding, warning
 from build_tools._binaries.demangle import demangle
 from build_tools._binaries.kernels import Kernel
+from build_tools._selftest.record import Record, qualified_schemas
 from build_tools._util.schemas import breaks
 from build_tools._util.text import counted, listing
 from build_tools._wheel.contents import Contents
@@ -77,25 +78,19 @@ def compare(old: Contents, new: Contents) -> Comparison:
     return Comparison(
         old=str(old.path),
         size=(old.path.stat().st_size, new.path.stat().st_size),
-        operators=_schema_changes(schemas_of(old), schemas_of(new)),
+        operators=_schema_changes(old.record, new.record) if old.record and new.record else None,
         lost_devices=tuple(device for device in covered_devices(old) if device not in covered),
         kernels=tuple(changes),
         unchanged_kernels=unchanged,
     )
 
 
-def schemas_of(contents: Contents) -> dict[str, str] | None:
-    if contents.record is None:
-        return None
-    schemas = (f"{op['namespace']}::{op['schema']}" for op in contents.record["operators"])
-    return {schema.partition("(")[0]: schema for schema in schemas}
+def schemas_of(record: Record) -> dict[str, str]:
+    return {schema.partition("(")[0]: schema for schema in qualified_schemas(record)}
 
 
-def _schema_changes(
-    old: Mapping[str, str] | None, new: Mapping[str, str] | None
-) -> tuple[SchemaChange, ...] | None:
-    if old is None or new is None:
-        return None
+def _schema_changes(before: Record, after: Record) -> tuple[SchemaChange, ...]:
+    old, new = schemas_of(before), schemas_of(after)
     changes = []
     for name in sorted({*old, *new}):
         was, now = old.get(name), new.get(name)

@@ -71,9 +71,8 @@ def check_device(contents: Contents, device: Target) -> Iterator[Finding]:
         served = {kernel for code in usable for kernel in code.kernels}
         missing = {kernel for code in library.code.values() for kernel in code.kernels} - served
         if served and missing:
-            yield warning(
-                "device", f"{library.path} has no code for the device {name} in {_kernels(missing)}"
-            )
+            message = f"{library.path} has no code for the device {name} in {_kernels(missing)}"
+            yield warning("device", message)
 
 
 def check_kernels(library: Binary) -> Iterator[Finding]:
@@ -93,14 +92,13 @@ def check_kernels(library: Binary) -> Iterator[Finding]:
             if kernel.is_empty
             or 0 < kernel.size <= min(_MAX_STUB_BYTES, largest[kernel.name] / _STUB_SIZE_RATIO)
         ]
-        if stubs:
-            yield warning(
-                "stub", f"{library.path} has only an empty stub on {arch} for {_kernels(stubs)}"
-            )
-        if spilling := [kernel.name for kernel in kernels if kernel.spills]:
-            yield warning(
-                "spill", f"{library.path} spills registers on {arch} in {_kernels(spilling)}"
-            )
+        spilling = [kernel.name for kernel in kernels if kernel.spills]
+        for check, names, problem in (
+            ("stub", stubs, f"has only an empty stub on {arch} for"),
+            ("spill", spilling, f"spills registers on {arch} in"),
+        ):
+            if names:
+                yield warning(check, f"{library.path} {problem} {_kernels(names)}")
 
 
 def _libraries_with_archs(contents: Contents) -> list[tuple[Binary, set[str]]]:

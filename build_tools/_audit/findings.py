@@ -25,27 +25,28 @@ def not_checked(check: str, message: str) -> Finding:
     return warning(check, f"{NOT_CHECKED}: {message}")
 
 
-class Grouped:
-    """Merges findings that differ only in the names that they list. Warnings merge across files."""
+# What a check yields: a finding, or a template with the library and the names to fill in.
+# The template's message contains `{library}`, and may contain `{names}`.
+Found = Finding | tuple[Finding, str, Iterable[str]]
 
-    def __init__(self) -> None:
-        self._groups: dict[tuple[Finding, str], tuple[dict[str, None], dict[str, None]]] = {}
 
-    def add(self, template: Finding, library: str, names: Iterable[str] = ()) -> None:
-        """The template's message contains `{library}`, and may contain `{names}`."""
+def merged(found: Iterable[Found]) -> Iterator[Finding]:
+    """Gives one finding for each template and library. Warnings also merge across libraries."""
+    groups: dict[tuple[Finding, str], tuple[dict[str, None], dict[str, None]]] = {}
+    for item in found:
+        if isinstance(item, Finding):
+            yield item
+            continue
+        template, library, new_names = item
         key = (template, library if template.severity == "error" else "")
-        libraries, listed = self._groups.setdefault(key, ({}, {}))
+        libraries, names = groups.setdefault(key, ({}, {}))
         libraries[library] = None
-        listed.update(dict.fromkeys(names))
-
-    def __iter__(self) -> Iterator[Finding]:
-        for (template, _), (libraries, names) in self._groups.items():
-            first, *others = libraries
-            subject = f"{first} (and {counted(len(others), 'other file')})" if others else first
-            most = 12 if template.severity == "error" else 3
-            message = template.message.replace("{library}", subject)
-            message = message.replace("{names}", listing(list(map(demangle, names)), most))
-            yield Finding(template.check, message, template.severity)
+        names.update(dict.fromkeys(new_names))
+    for (template, _), ((first, *others), names) in groups.items():
+        subject = f"{first} (and {counted(len(others), 'other file')})" if others else first
+        listed = listing(list(map(demangle, names)), 12 if template.severity == "error" else 3)
+        message = template.message.replace("{library}", subject).replace("{names}", listed)
+        yield Finding(template.check, message, template.severity)
 
 
 def megabytes(size: float) -> str:

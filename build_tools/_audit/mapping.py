@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from build_tools._audit.findings import Finding, Grouped, not_checked
+from build_tools._audit.findings import Finding, Found, not_checked
 from build_tools._audit.loader import File
 from build_tools._audit.process import Process
 from build_tools._audit.usage import module_name
@@ -17,27 +17,25 @@ _OS_ABIS = (0, 3)  # System V and GNU
 _SPARE_STATIC_TLS = 4096  # glibc keeps less than this for all libraries that are opened later
 
 
-def check_mapping(process: Process) -> Iterator[Finding]:
-    grouped = Grouped()
+def check_mapping(process: Process) -> Iterator[Found]:
     glibc = process.policy.glibc if process.policy else (0, 0)
     for file in process.files:
         if problem := _misalignment(file, glibc):
-            grouped.add(Finding("page-size", f"{{library}} {problem}"), file.shown_as)
+            yield Finding("page-size", f"{{library}} {problem}"), file.shown_as, ()
     for scope in (scope for scope in process.scopes if not scope.root.linkage.is_program):
         root = process.binary(scope.root)
         for file in (file for file in scope.loaded if file.is_own):
             for finding in _check_flags(file):
-                grouped.add(finding, file.shown_as)
+                yield finding, file.shown_as, ()
             if (size := file.linkage.static_tls_bytes) > _SPARE_STATIC_TLS:
                 message = (
                     f"{{library}} has {size:,} bytes of initial-exec thread-local storage, which "
                     "dlopen has no room for. Compile it without -ftls-model=initial-exec"
                 )
                 if module_name(root) or not process.usage.loads_globally:
-                    grouped.add(Finding("dlopen", message), file.shown_as)
+                    yield Finding("dlopen", message), file.shown_as, ()
                 else:
-                    grouped.add(not_checked("dlopen", f"{message}, or preload it"), file.shown_as)
-    return iter(grouped)
+                    yield not_checked("dlopen", f"{message}, or preload it"), file.shown_as, ()
 
 
 def _check_flags(file: File) -> Iterator[Finding]:

@@ -1,10 +1,10 @@
 """Checks that each needed library is found."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from build_tools._audit.dependencies import extra_that_may_provide, is_on_library_path
-from build_tools._audit.findings import Finding, Grouped, not_checked
+from build_tools._audit.findings import Finding, Found, not_checked
 from build_tools._audit.loader import Need, Scope
 from build_tools._audit.process import Process
 from build_tools._audit.rules import is_torch_library, stack_of
@@ -15,24 +15,19 @@ _ABSENT = f"{_NEEDS}, which is neither in the wheel nor on every machine"
 _RENAMED = re.compile(r"[-.][0-9a-f]{8}\.so")  # auditwheel's name for a copy, private to one wheel
 
 
-def check_needed(process: Process, declared: Collection[str]) -> Iterator[Finding]:
-    """`declared` has the libraries that the wheel's recipe links to on purpose."""
-    grouped = Grouped()
+def check_needed(process: Process) -> Iterator[Found]:
     for scope in process.scopes:
         for need in scope.invalid:
             assert need.found
             kind = "a program" if need.found.host else "not a shared library"
             message = f"{_NEEDS}, but finds {need.found.shown_as}, which is {kind}"
-            grouped.add(Finding("needed", message), need.needed_by.shown_as, [need.name])
+            yield Finding("needed", message), need.needed_by.shown_as, [need.name]
         for need in scope.outside:
-            if need.needed_by.is_own and (finding := _check_need(need, scope, process, declared)):
-                grouped.add(finding, need.needed_by.shown_as, [need.name])
-    return iter(grouped)
+            if need.needed_by.is_own and (finding := _check_need(need, scope, process)):
+                yield finding, need.needed_by.shown_as, [need.name]
 
 
-def _check_need(
-    need: Need, scope: Scope, process: Process, declared: Collection[str]
-) -> Finding | None:
+def _check_need(need: Need, scope: Scope, process: Process) -> Finding | None:
     name, stack = need.name, stack_of(need.name)
     has_torch = process.uses_torch and not scope.root.linkage.is_program
     if process.is_system(name) or (need.found and is_on_library_path(need.found)):
@@ -49,13 +44,13 @@ def _check_need(
     if stack and stack.name != "OpenMP":
         stem = name.partition(".so")[0]
         others = [n for n in process.dependencies.paths if re.fullmatch(rf"{stem}\.so\.\d+", n)]
-        if others and name[-1].isdigit() and not _why_optional(scope, process):
+        if others and name[-1].isdigit() and not process.why_optional(scope):
             return Finding("needed", f"{_NEEDS}, but its dependencies provide {listing(others)}")
         return not_checked("needed", f"{_NEEDS} from {stack.name}")
-    if inside := process.members_named(name):
+    if inside := [path for path in process.contents.members if path.split("/")[-1] == name]:
         return _check_unreachable(need, inside[0], scope, process)
-    if why := _why_unsure(need, scope, process, declared):
-        return not_checked("needed", f"{_ABSENT}; {why}")
+    if reason := _why_unsure(need, scope, process):
+        return not_checked("needed", f"{_ABSENT}; {reason}")
     return Finding("needed", f"{_ABSENT}. Bundle it, or require a package that has it")
 
 
@@ -80,18 +75,17 @@ def _check_unreachable(need: Need, path: str, scope: Scope, process: Process) ->
         return not_checked("needed", f"{problem}; it loads only after a library that finds it")
     if process.usage.extends_library_path or (need.found and process.usage.may_preload(path)):
         return not_checked("needed", f"{problem}; it loads only with the help of a script")
-    if why := _why_optional(scope, process):
+    if why := process.why_optional(scope):
         return not_checked("needed", f"{problem}; {why}")
     return Finding("needed", f"{problem}. Give it a RUNPATH that starts at $ORIGIN")
 
 
-def _why_unsure(
-    need: Need, scope: Scope, process: Process, declared: Collection[str]
-) -> str | None:
+def _why_unsure(need: Need, scope: Scope, process: Process) -> str | None:
     """Why a library that was not found may still be there when the wheel is used."""
     if not process.contents.is_wheel:
         return "a library without a wheel does not list its dependencies"
-    if need.name.partition(".so")[0] in declared:
+    declared = process.contents.record["declared_libraries"] if process.contents.record else ()
+    if need.name.partition(".so")[0] in (name.partition(".so")[0] for name in declared):
         return "the recipe links it on purpose"
     if _RENAMED.search(need.name) and all(map(process.folders.__contains__, need.searched)):
         return None
@@ -103,8 +97,4 @@ def _why_unsure(
         return "a script of the wheel names it, and may load it or explain its absence"
     if extra := extra_that_may_provide(process.claims, need.name):
         return f"the optional dependency {extra} may provide it"
-    return _why_optional(scope, process)
-
-
-def _why_optional(scope: Scope, process: Process) -> str | None:
-    return process.usage.why_optional(process.binary(scope.root))
+    return process.why_optional(scope)

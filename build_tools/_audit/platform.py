@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from build_tools._audit.claims import machine_of
-from build_tools._audit.findings import Finding, Grouped, not_checked, warning
+from build_tools._audit.findings import Finding, Found, not_checked, warning
 from build_tools._audit.loader import ORIGIN, File
 from build_tools._audit.process import Process
 from build_tools._audit.rules import is_torch_library, owner_of_copy, stacks
@@ -27,8 +27,7 @@ _ABSOLUTE_RPATH = warning("rpath", "{library} looks for libraries in {names}")
 _VERSION_CHECKS = {"GLIBC": "glibc", "GLIBCXX": "libstdc++", "CXXABI": "libstdc++"}
 
 
-def check_platform(process: Process) -> Iterator[Finding]:
-    grouped = Grouped()
+def check_platform(process: Process) -> Iterator[Found]:
     for platform in process.claims.platforms:
         for library in process.contents.binaries:
             if library.host not in (None, machine_of(platform)):
@@ -39,8 +38,7 @@ def check_platform(process: Process) -> Iterator[Finding]:
         if process.contents.is_wheel and (finding := _check_copy(file, process)):
             yield finding
         if outside := [repr(path) for path in file.linkage.rpaths if not ORIGIN.match(path)]:
-            grouped.add(_ABSOLUTE_RPATH, file.shown_as, outside)
-    yield from grouped
+            yield _ABSOLUTE_RPATH, file.shown_as, outside
 
 
 def system_versions(process: Process) -> dict[File, list[str]]:

@@ -1,7 +1,6 @@
 """Simulates a process in which the wheel is installed, to see what each of its files loads."""
 
 import functools
-import posixpath
 from collections.abc import Iterable
 
 from build_tools._audit.claims import Claims
@@ -20,19 +19,19 @@ from build_tools._wheel.contents import Contents
 class Process:
     def __init__(self, contents: Contents, claims: Claims, given: Iterable[Distribution]) -> None:
         self.contents, self.claims, self.usage = contents, claims, Usage(contents)
-        hosted = [binary for binary in contents.binaries if binary.host]
-        self._binaries = {binary.path: binary for binary in hosted}
+        self._binaries = {binary.path: binary for binary in contents.binaries if binary.host}
         self._members = {installed_path(path): path for path in contents.members}
         self.folders = {folder for path in self._members for folder in parents(path)}
         self._own = {
             installed_path(b.path): File(installed_path(b.path), b.path, b.host, b.linkage, True)
-            for b in hosted
+            for b in self._binaries.values()
         }
         self.files = [
             file
             for file in self._own.values()
             if file.linkage.segments and (file.host in claims.machines or not claims.machines)
         ]
+        self.exports = {name for file in self.files for name in file.linkage.exports}
         self._by_soname = {file.linkage.soname: file for file in reversed(self.files)}
         needed = {name for file in self.files for name in file.linkage.needed}
         self.requires_torch = None not in claims.torch_ranges()
@@ -46,11 +45,6 @@ class Process:
     def binary(self, file: File) -> Binary:
         return self._binaries[file.shown_as]
 
-    @functools.cached_property
-    def exports(self) -> set[str]:
-        """The symbols that any library in the wheel defines."""
-        return {name for file in self.files for name in file.linkage.exports}
-
     def is_system(self, name: str) -> bool:
         libraries = (self.policy or all_policies()[-1]).libraries
         is_promised = name in libraries or name in rules()["needed_by_system_libraries"]
@@ -59,8 +53,8 @@ class Process:
     def is_from_torch(self, name: str) -> bool:
         return self.uses_torch and (is_torch_library(name) or name in rules()["loaded_by_torch"])
 
-    def members_named(self, name: str) -> list[str]:
-        return [path for path in self.contents.members if posixpath.basename(path) == name]
+    def why_optional(self, scope: Scope) -> str | None:
+        return self.usage.why_optional(self.binary(scope.root))
 
     @functools.cached_property
     def scopes(self) -> list[Scope]:

@@ -12,7 +12,7 @@ from typing import Any
 
 from packaging.tags import Tag
 
-from build_tools._audit.findings import Finding, Grouped, not_checked
+from build_tools._audit.findings import Finding, Found, not_checked
 from build_tools._audit.process import Process
 from build_tools._audit.usage import module_name
 from build_tools._binaries.linkage import CPYTHON
@@ -22,8 +22,7 @@ EARLY_EXPORTS = Path(__file__).with_name("python_exports.json")
 _SUFFIX = re.compile(r"\.cpython-3(\d{1,3})(t?)[a-z]*-")
 
 
-def check_python(process: Process) -> Iterator[Finding]:
-    grouped = Grouped()
+def check_python(process: Process) -> Iterator[Found]:
     tags = sorted({Tag(tag.interpreter, tag.abi, "any") for tag in process.claims.tags}, key=str)
     allowed = [(tag, minors) for tag in tags if (minors := process.claims.pythons(tag))]
     modules: dict[str, list[str]] = {}
@@ -44,8 +43,7 @@ def check_python(process: Process) -> Iterator[Finding]:
             # A module with a version in its name is imported by that Python alone.
             own = [minor for minor in minors if minor == int(suffix[1])] if suffix else minors
             for finding, names in _check_imports(imports, tag, own) if own else ():
-                grouped.add(finding, file.shown_as, names)
-    yield from grouped
+                yield finding, file.shown_as, names
 
 
 def _check_names(

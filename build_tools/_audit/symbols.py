@@ -6,7 +6,7 @@ Python and ctypes open a library with RTLD_NOW, so one missing function stops th
 import re
 from collections.abc import Iterator
 
-from build_tools._audit.findings import Finding, Grouped, not_checked
+from build_tools._audit.findings import Finding, Found, not_checked
 from build_tools._audit.loader import File, Scope
 from build_tools._audit.process import Process
 from build_tools._audit.rules import is_torch_library, rules, stack_of, stacks
@@ -19,17 +19,15 @@ _IMPORTS = "{library} imports {names}"
 _UNDEFINED = Finding("symbol", f"{_IMPORTS}, which nothing defines, so it cannot load")
 
 
-def check_symbols(process: Process) -> Iterator[Finding]:
-    grouped = Grouped()
+def check_symbols(process: Process) -> Iterator[Found]:
     for scope in process.scopes:
         lookup = _Lookup(scope, process)
         for file in (file for file in scope.loaded if file.is_own):
             for finding, version in _missing_versions(file, scope):
-                grouped.add(finding, file.shown_as, [version])
+                yield finding, file.shown_as, [version]
             for reference in file.linkage.references:
                 if problem := lookup.check(reference, file):
-                    grouped.add(problem, file.shown_as, [str(reference)])
-    return iter(grouped)
+                    yield problem, file.shown_as, [str(reference)]
 
 
 def _missing_versions(file: File, scope: Scope) -> Iterator[tuple[Finding, str]]:

@@ -1,4 +1,4 @@
-"""Kernel tables in a wheel, against the code objects beside them."""
+"""Checks the kernel tables in a wheel against the code objects beside them."""
 
 import posixpath
 from collections.abc import Iterator
@@ -42,13 +42,8 @@ def _csv_tables(contents: Contents) -> Iterator[tuple[str, list[Row]]]:
         if symbol in columns and file in columns:
             folder = posixpath.dirname(path)
             arch = next((part for part in folder.split("/") if part.startswith(prefixes)), None)
-            yield (
-                path,
-                [
-                    (posixpath.normpath(posixpath.join(folder, r[file])), r[symbol], arch)
-                    for r in rows
-                ],
-            )
+            files = (posixpath.normpath(posixpath.join(folder, row[file])) for row in rows)
+            yield path, [(name, row[symbol], arch) for name, row in zip(files, rows, strict=True)]
 
 
 def _recorded_tables(contents: Contents) -> Iterator[tuple[str, list[Row]]]:

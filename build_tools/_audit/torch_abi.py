@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from packaging.specifiers import SpecifierSet
 
 from build_tools._audit.claims import allows_minor
-from build_tools._audit.findings import Finding, Grouped, not_checked, warning
+from build_tools._audit.findings import Finding, Found, not_checked, warning
 from build_tools._audit.loader import File
 from build_tools._audit.process import Process
 from build_tools._audit.torch_symbols import SHIM, Minor, shim, torch_may_export
@@ -24,8 +24,7 @@ def oldest_torch(process: Process) -> str | None:
     return _text(newest) if newest > shim().oldest else None
 
 
-def check_torch(process: Process) -> Iterator[Finding]:
-    grouped = Grouped()
+def check_torch(process: Process) -> Iterator[Found]:
     ranges = [
         (wanted, [m for m in _MINORS if wanted is None or allows_minor(wanted, _text(m))])
         for wanted in process.claims.torch_ranges()
@@ -38,7 +37,7 @@ def check_torch(process: Process) -> Iterator[Finding]:
             releases = f"{_text(shim().oldest)} to {_text(shim().newest)}"
             message = f"{_IMPORTS}, which the CUDA builds of torch {releases} do not have"
             if "torch" not in process.dependencies.seen:
-                grouped.add(not_checked("torch-version", message), file.shown_as, unknown)
+                yield not_checked("torch-version", message), file.shown_as, unknown
         for wanted, minors in ranges:
             allows_several = process.contents.is_wheel and len(minors) > 1
             if cpp:
@@ -53,11 +52,10 @@ def check_torch(process: Process) -> Iterator[Finding]:
                     yield warning("torch-abi", f"{imports}, so it needs one torch version")
                     if "torch" not in process.dependencies.seen and not process.contents.record:
                         message = "whether torch has the C++ symbols that {library} imports"
-                        grouped.add(not_checked("torch-abi", message), file.shown_as)
+                        yield not_checked("torch-abi", message), file.shown_as, ()
             if process.contents.is_wheel and minors:
                 for finding, own in _check_shim(functions, wanted, minors, process):
-                    grouped.add(_unless_guarded(finding, file, wanted, process), file.shown_as, own)
-    yield from grouped
+                    yield _unless_guarded(finding, file, wanted, process), file.shown_as, own
 
 
 def _imports(file: File, process: Process) -> list[str]:
@@ -101,7 +99,7 @@ def _unless_guarded(
 ) -> Finding:
     """A wheel that works without torch, or has a build for each, may choose at import time."""
     usage = process.usage
-    may_choose = wanted is None or usage.has_alternatives(process.binary(file))
+    may_choose = wanted is None or file.shown_as in usage.alternatives
     if finding.severity == "error" and may_choose and usage.reads_torch_version:
         why = "the script that loads its libraries reads torch's version"
         return not_checked(finding.check, f"{finding.message}; {why}")

@@ -73,7 +73,7 @@ class Usage:
         self._libraries = [binary for binary in contents.binaries if binary.host]
 
     @functools.cached_property
-    def _alternatives(self) -> dict[str, list[Binary]]:
+    def alternatives(self) -> dict[str, list[Binary]]:
         return alternatives(self._libraries)
 
     @functools.cached_property
@@ -102,9 +102,6 @@ class Usage:
     def _opened(self) -> set[str]:
         return {library.path for library in self._libraries if self.is_opened(library)}
 
-    def has_alternatives(self, library: Binary) -> bool:
-        return library.path in self._alternatives
-
     def is_opened(self, library: Binary) -> bool:
         """Whether the wheel's own code appears to open it."""
         if self._contents.record is not None or module_name(library):
@@ -127,7 +124,7 @@ class Usage:
             return None if is_command else "it is a program that may never be run"
         if self._contents.record is not None:
             return None
-        if self.has_alternatives(library):
+        if library.path in self.alternatives:
             return "it is one of several builds of a library, of which a process picks one"
         if library.path in self._opened:
             return None

@@ -5,9 +5,9 @@ import posixpath
 from collections.abc import Sequence
 
 from build_tools._build.layout import module_folder
-from build_tools._build.link.operators import Operator
 from build_tools._plan.model import Plan
 from build_tools._selftest.installed import CASES, SELFTEST
+from build_tools._selftest.record import Operator
 from build_tools._sources.sync import Entry
 from build_tools._util.errors import InputError
 from build_tools._util.text import listing, suggest
@@ -67,9 +67,9 @@ def require_usable_fakes(plan: Plan, composite_operators: frozenset[str]) -> Non
 
 
 def fake_warnings(plan: Plan, operators: Sequence[Operator]) -> list[str]:
-    known = list(dict.fromkeys(operator.name for operator in operators))
+    known = list(dict.fromkeys(operator["name"] for operator in operators))
     faked = fake_names(plan)
-    returning = (operator.name for operator in operators if not operator.schema.endswith("()"))
+    returning = (op["name"] for op in operators if not op["schema"].endswith("()"))
     missing = [name for name in dict.fromkeys(returning) if name not in faked]
     if not missing or plan.sources.fakes is None:
         return []

@@ -7,7 +7,8 @@ from typing import Any
 import torch
 
 from . import tensors
-from .trial import Arguments, CheckFailedError, NotRunError, Trial
+from .judge import CheckFailedError
+from .trial import Arguments, NotRunError, Trial
 from .watch import Inspector, Watch, against_fake, against_schema
 
 _REPEATS = 3
@@ -16,7 +17,7 @@ _DELAY_PRODUCTS = 25  # about as long, where torch cannot sleep
 _EXPLAINS_OFFSET = re.compile(r"(?i)\balign|\bunalign|\bmisalign|offset|contiguous")
 
 
-def check_result(trial: Trial) -> float:
+def _result(trial: Trial) -> float:
     """Returns the largest relative error."""
     error = trial.require_close(trial.first)
     watch = _watched(trial, None, trial.arguments())
@@ -152,7 +153,8 @@ def _require_clear_error(trial: Trial, error: Exception, name: str, when: str) -
         raise CheckFailedError(f"{when}the error names neither it nor alignment: {message}")
 
 
-RUNNERS: dict[str, Callable[[Trial], None]] = {
+RUNNERS: dict[str, Callable[[Trial], float | None]] = {
+    "result": _result,
     "read-only": _read_only,
     "fake": _fake,
     "repeat": _repeat,

@@ -39,7 +39,7 @@ class ChildLostError(Exception):
 
 
 class ChildTimeoutError(ChildLostError):
-    """The worker was stopped for taking too long."""
+    """The worker was stopped because it took too long."""
 
 
 class Child:
@@ -86,7 +86,7 @@ class Child:
         self._stderr.truncate(0)
         self._send({"action": action, **arguments})
         reply = self._receive(seconds)
-        if reply.get("needs_restart"):
+        if reply.get("restart"):
             self.stop()
         return reply
 

@@ -11,24 +11,24 @@ from torch import Tensor
 _ELEMENT_SLACK = 4
 
 
-class MismatchError(Exception):
-    pass
+class CheckFailedError(Exception):
+    """The call returned, but something about it is wrong."""
 
 
 def relative_error(actual: Any, expected: Any, tolerance: float) -> float:
-    """Raises `MismatchError` unless the two agree."""
+    """Raises `CheckFailedError` unless the two agree."""
     if isinstance(actual, float) and isinstance(expected, float | int):
         actual, expected = (torch.tensor(n, dtype=torch.float64) for n in (actual, expected))
     if isinstance(actual, Tensor) != isinstance(expected, Tensor):
-        raise MismatchError(f"is a {type(actual).__name__}, not a {type(expected).__name__}")
+        raise CheckFailedError(f"is a {type(actual).__name__}, not a {type(expected).__name__}")
     if not isinstance(actual, Tensor):
         if actual != expected:
-            raise MismatchError(f"is {actual!r}, not {expected!r}")
+            raise CheckFailedError(f"is {actual!r}, not {expected!r}")
         return 0.0
     if actual.shape != expected.shape:
-        raise MismatchError(f"has shape {list(actual.shape)}, not {list(expected.shape)}")
+        raise CheckFailedError(f"has shape {list(actual.shape)}, not {list(expected.shape)}")
     if _kind(actual) != _kind(expected):
-        raise MismatchError(f"has dtype {actual.dtype}, not one like {expected.dtype}")
+        raise CheckFailedError(f"has dtype {actual.dtype}, not one like {expected.dtype}")
     if _kind(actual) == "exact":
         _require_none(actual != expected, actual, expected, "differ")
         return 0.0
@@ -51,7 +51,7 @@ def _floating_error(actual: Tensor, expected: Tensor, tolerance: float) -> float
     distance, norm = (float((part / scale).square().sum().sqrt()) for part in (gap, size))
     error = distance / norm if norm else math.inf
     if error > tolerance:
-        raise MismatchError(
+        raise CheckFailedError(
             f"has a relative error of {error:.3g}, over the tolerance of {tolerance:g}; "
             + _element(int(gap.argmax()), actual, expected)
         )
@@ -63,7 +63,7 @@ def _floating_error(actual: Tensor, expected: Tensor, tolerance: float) -> float
 def _require_none(wrong: Tensor, actual: Tensor, expected: Tensor, how: str) -> None:
     if count := int(wrong.sum()):
         first = int(wrong.flatten().to(torch.uint8).argmax())
-        raise MismatchError(
+        raise CheckFailedError(
             f"has {count} of {wrong.numel()} elements that {how}; "
             f"{_element(first, actual, expected)}"
         )

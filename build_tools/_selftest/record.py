@@ -134,9 +134,9 @@ _DEFAULTS: dict[type, dict[str, object]] = {
     Record: {
         "variant": {"name": "", "archs": None},
         "abi": "stable",
-        **dict.fromkeys(("max_size_mb", "torch_build", "hip")),
+        **dict.fromkeys(("max_size_mb", "torch_build")),
         **{key: [] for key in ("modules", "signatures", "selftests", "declared_libraries")},
-        **{key: {} for key in ("tables", "soc_patterns")},
+        **EMPTY_BACKEND_KEYS,
     },
     Unit: {"module": ""},
     AbsentFunction: {"reason": "", "adds_bindings": False},
@@ -164,26 +164,31 @@ def parse_record(text: bytes) -> Record:
                 f"its {RECORD_FILE} has format {version}, but this kernel-wheels reads only "
                 f"format {FORMAT}. Upgrade kernel-wheels."
             )
-        return cast(Record, _checked(found, Record, "record"))
+        return cast(Record, checked(found, Record, "record"))
     except (ValueError, RecursionError) as error:
         raise RecordError(
             f"its {RECORD_FILE} is damaged: {error}. Download or build the wheel again."
         ) from error
 
 
-def _checked(value: Any, kind: Any, where: str) -> Any:
+def qualified_schemas(record: Record) -> list[str]:
+    return [f"{operator['namespace']}::{operator['schema']}" for operator in record["operators"]]
+
+
+def checked(value: Any, kind: Any, where: str) -> Any:
+    """`value`, which is from JSON, if it has the type `kind`. Otherwise raises `ValueError`."""
     origin, inner = get_origin(kind), get_args(kind)
     if origin is types.UnionType:  # always `X | None`
-        return None if value is None else _checked(value, inner[0], where)
+        return None if value is None else checked(value, inner[0], where)
     if is_typeddict(kind) and isinstance(value, dict):
         value, keys = _DEFAULTS.get(kind, {}) | value, kind.__annotations__
         if missing := [key for key in keys if key not in value]:
             raise ValueError(f"{where}.{missing[0]} is missing")
-        return value | {key: _checked(value[key], keys[key], f"{where}.{key}") for key in keys}
+        return value | {key: checked(value[key], keys[key], f"{where}.{key}") for key in keys}
     if origin is dict and isinstance(value, dict):
-        return {key: _checked(item, inner[1], f"{where}.{key}") for key, item in value.items()}
+        return {key: checked(item, inner[1], f"{where}.{key}") for key, item in value.items()}
     if isinstance(value, list) and (origin is list or (origin is tuple and len(value) == 2)):
-        return origin(_checked(item, inner[0], f"{where}[{i}]") for i, item in enumerate(value))
+        return origin(checked(item, inner[0], f"{where}[{i}]") for i, item in enumerate(value))
     if kind is Any or type(value) is kind or (kind is float and type(value) is int):
         return value
     expected = "dict" if is_typeddict(kind) else "pair" if origin is tuple else kind.__name__

@@ -9,12 +9,13 @@ from typing import Any
 
 import torch
 
-from .case import RESULT, Case
-from .checks import RUNNERS, check_result
+from .case import Case
+from .checks import RUNNERS
 from .discovery import load_cases
 from .installed import Installed
+from .judge import CheckFailedError
 from .timing import Stopwatch
-from .trial import CheckFailedError, NotRunError, Trial
+from .trial import NotRunError, Trial
 
 _DETAIL_CHARACTERS = 3000
 _LOADER = "_kernel_wheels_loader"
@@ -22,8 +23,7 @@ _LOADER = "_kernel_wheels_loader"
 
 class Session:
     def __init__(self, wheel: Installed, cases: Path) -> None:
-        self._wheel = wheel
-        self._folder = cases
+        self._wheel, self._folder = wheel, cases
         self._cases: dict[str, Case] = {}
         self._trial: Trial | None = None
         self._stopwatch: Stopwatch | None = None
@@ -37,11 +37,8 @@ class Session:
         except Exception as error:
             if survey["unfit"] or self._is_missing_dependency(error):
                 return {**survey, "problem": survey["unfit"] or _missing_text(error)}
-            return {
-                **survey,
-                "problem": f"its cases do not load: {_error_text(error)}",
-                "broken": True,
-            }
+            problem = f"its cases do not load: {_error_text(error)}"
+            return {**survey, "problem": problem, "broken": True}
         return {**survey, "cases": [_describe_case(case) for case in self._cases.values()]}
 
     def answer(self, action: str, case: str, device: str, **arguments: Any) -> dict[str, Any]:
@@ -56,18 +53,11 @@ class Session:
             if self._is_missing_dependency(error):
                 return {"status": "not run", "detail": _missing_text(error)}
             # A fault on a GPU, or an interrupted graph capture, breaks every later call.
-            return {
-                "status": "failed",
-                "detail": _error_text(error),
-                "needs_restart": device != "cpu",
-            }
+            return {"status": "failed", "detail": _error_text(error), "restart": device != "cpu"}
 
     def _check(self, trial: Trial, check: str, exact: bool, backend: str) -> dict[str, Any]:
         trial.exact, trial.compile_backend = exact, backend
-        if check == RESULT:
-            return {"status": "passed", "error": check_result(trial), "returned": True}
-        RUNNERS[check](trial)
-        return {"status": "passed"}
+        return {"status": "passed", "error": RUNNERS[check](trial), "returned": True}
 
     def _time(self, trial: Trial) -> dict[str, Any]:
         self._stopwatch = self._stopwatch or Stopwatch(trial)

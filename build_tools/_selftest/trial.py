@@ -11,15 +11,11 @@ from torch import Tensor
 
 from . import tensors
 from .case import Case
-from .judge import MismatchError, relative_error
+from .judge import CheckFailedError, relative_error
 from .record import Record
 
 _CPU = torch.device("cpu")
 Arguments = dict[str, Any]
-
-
-class CheckFailedError(Exception):
-    """The call returned, but something about it is wrong."""
 
 
 class NotRunError(Exception):
@@ -104,21 +100,13 @@ class Trial:
             raise CheckFailedError(
                 f"{when}the call gives {', '.join(actual)}, not {', '.join(expected)}"
             )
-        errors = []
-        for name, tolerance in self._tolerances().items():
-            try:
-                errors.append(relative_error(actual[name], expected[name], tolerance))
-            except MismatchError as mismatch:
-                raise CheckFailedError(f"{when}{name} {mismatch}") from None
-        return max(errors)
+        limits = self._tolerances().items()
+        return max(_error(when + n, actual[n], expected[n], limit) for n, limit in limits)
 
     def require_same(self, outcome: Outcome, when: str, exact: bool) -> None:
         self.require_close(outcome, when)
         for name, first in self.first.parts().items() if exact else ():
-            try:
-                relative_error(outcome.parts()[name], first, 0)
-            except MismatchError as mismatch:
-                raise CheckFailedError(f"{when}against the first call, {name} {mismatch}") from None
+            _error(f"{when}against the first call, {name}", outcome.parts()[name], first, 0)
 
     def _tolerances(self) -> dict[str, float]:
         given, returned = self.case.tolerance, self.expected.returned
@@ -130,6 +118,13 @@ class Trial:
         each = [limit for limit, r in zip(given, results, strict=True) for _ in tensors.leaves(r)]
         each += [max(given)] * len(self.expected.written)
         return dict(zip(self.expected.parts(), each, strict=True))
+
+
+def _error(subject: str, actual: Any, expected: Any, tolerance: float) -> float:
+    try:
+        return relative_error(actual, expected, tolerance)
+    except CheckFailedError as mismatch:
+        raise CheckFailedError(f"{subject} {mismatch}") from None
 
 
 def _has_content(part: Any) -> bool:

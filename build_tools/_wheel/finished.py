@@ -43,21 +43,18 @@ class Finished:
 def key_of(plan: Plan, series: Sequence[Patch], toolchain: Toolchain) -> str | None:
     """None if the wheel depends on something that has no hash."""
     if toolchain.origin != "provisioned" or plan.op_package:
-        log.debug("not caching the wheel, because the machine's own compilers build it")
         return None
     sources = plan.sources
     own = {path: (sha256(f.content), f.mode) for path, f in input_files(plan, series).items()}
     trees = [tree.fingerprint for tree in (sources.fork, sources.binding, sources.python)]
     choices = {key: value for key, value in plan.as_json().items() if key != "requested_by"}
     tools = (tool_fingerprint(), scikit_build_core.__version__, zlib.ZLIB_RUNTIME_VERSION)
-    return fingerprint(
-        own, trees, sources.licenses, choices, plan.variant, toolchain.packages, tools
-    )
+    inputs = (own, trees, sources.licenses, choices, plan.variant)
+    return fingerprint(*inputs, toolchain.packages, tools)
 
 
 def recall(key: str, cache: Cache) -> Finished | None:
     if not (hashes := intact_checksums(cache, KIND, key)):
-        log.debug("building the wheel, because the cache has none for these inputs (%s)", key)
         return None
     folder = cache.root / KIND / key
     log.debug("reusing the wheel in %s, because it has the same inputs", folder)

@@ -9,14 +9,7 @@ from build_tools._build.link.absent import AbsentFunction
 from build_tools._build.link.library import Library
 from build_tools._build.selftest import fake_names, selftest_modules
 from build_tools._plan.model import Plan
-from build_tools._selftest.record import (
-    EMPTY_BACKEND_KEYS,
-    FORMAT,
-    BackendKeys,
-    ModuleKeys,
-    Operator,
-    Record,
-)
+from build_tools._selftest import record as model
 from build_tools._toolchains.model import Toolchain
 from build_tools._version import __version__
 
@@ -26,18 +19,18 @@ def make_record(
     toolchain: Toolchain,
     libraries: Sequence[Library],
     absent: Sequence[AbsentFunction],
-) -> Record:
+    vendor_libraries: Iterable[str],
+) -> model.Record:
     recipe, planned, variant = plan.recipe, plan.as_json(), plan.variant
+    archs = None if variant.archs is None else list(variant.archs)
+    linked = (f"lib{name}.so" for name in recipe.library.libraries)
     return {
-        "format": FORMAT,
+        "format": model.FORMAT,
         "built_by": f"kernel-wheels {__version__}",
         "recipe": recipe.name,
         "wheel": recipe.wheel.name,
         "version": variant.version,
-        "variant": {
-            "name": variant.name,
-            "archs": None if variant.archs is None else list(variant.archs),
-        },
+        "variant": {"name": variant.name, "archs": archs},
         "max_size_mb": recipe.wheel.max_size_mb,
         "torch": recipe.wheel.torch,
         "torch_build": toolchain.torch_build,
@@ -72,11 +65,11 @@ def make_record(
         },
         "operators": _operators(plan, libraries),
         "selftests": selftest_modules(plan),
-        "declared_libraries": sorted({f"lib{name}.so" for name in recipe.library.libraries}),
+        "declared_libraries": sorted({*linked, *vendor_libraries}),
     }
 
 
-def module_record(record: Record, plan: Plan, library: Library) -> Record:
+def module_record(record: model.Record, plan: Plan, library: Library) -> model.Record:
     """For the loader of each extension module after the first."""
     has_code = any(unit.archs for unit in plan.units if unit.module == library.module)
     is_host_only = not (has_code or backend_of(plan.recipe).linker.needs_device(library.linkage))
@@ -90,12 +83,14 @@ def module_record(record: Record, plan: Plan, library: Library) -> Record:
     }
 
 
-def _backend_keys(plan: Plan, toolchain: Toolchain) -> BackendKeys:
+def _backend_keys(plan: Plan, toolchain: Toolchain) -> model.BackendKeys:
     own = backend_of(plan.recipe).packaging.record_fields(plan.archs, toolchain)
-    return cast(BackendKeys, {**EMPTY_BACKEND_KEYS, "tables": tables_record(plan), **own})
+    return cast(
+        model.BackendKeys, {**model.EMPTY_BACKEND_KEYS, "tables": tables_record(plan), **own}
+    )
 
 
-def _module_keys(plan: Plan, library: Library) -> ModuleKeys:
+def _module_keys(plan: Plan, library: Library) -> model.ModuleKeys:
     return {
         "module": library.module,
         "namespace": plan.recipe.namespace_of(library.module),
@@ -106,22 +101,6 @@ def _module_keys(plan: Plan, library: Library) -> ModuleKeys:
     }
 
 
-def _operators(plan: Plan, libraries: Iterable[Library]) -> list[Operator]:
+def _operators(plan: Plan, libraries: Iterable[Library]) -> list[model.Operator]:
     faked = fake_names(plan)
-    return [
-        {
-            "namespace": op.namespace,
-            "name": op.name,
-            "overload": op.overload,
-            "schema": op.schema,
-            "doc": op.doc,
-            "bridged": op.bridged,
-            "defined_on_load": op.defined_on_load,
-            "tags": list(op.tags),
-            "schema_without_defaults": op.schema_without_defaults,
-            "module": library.module,
-            "has_fake": op.name in faked,
-        }
-        for library in libraries
-        for op in library.operators
-    ]
+    return [op | {"has_fake": op["name"] in faked} for one in libraries for op in one.operators]

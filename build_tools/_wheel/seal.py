@@ -16,10 +16,6 @@ from build_tools._util.files import File, is_executable, replacing
 from build_tools._version import __version__
 from build_tools._wheel.archive import record_hash
 
-_WHEEL_FIELDS = (
-    f"Wheel-Version: 1.0\nGenerator: kernel-wheels {__version__}\nRoot-Is-Purelib: false\n"
-)
-
 
 def seal(
     draft: Path,
@@ -29,8 +25,7 @@ def seal(
     out: Path,
 ) -> Path:
     """Files are sorted and have no date, so the same files give the same bytes."""
-    major, minor = glibc
-    tag = f"py3-none-manylinux_{major}_{minor}_{platform.machine()}"
+    tag = f"py3-none-manylinux_{glibc[0]}_{glibc[1]}_{platform.machine()}"
     name = "-".join(draft.name.split("-")[:2])
     info = f"{name}.dist-info/"
     with zipfile.ZipFile(draft) as source:
@@ -41,7 +36,8 @@ def seal(
         }
     members |= extra
     members |= {info + path: File(content) for path, content in extra_info.items()}
-    members[info + "WHEEL"] = File(f"{_WHEEL_FIELDS}Tag: {tag}\n".encode())
+    fields = f"Wheel-Version: 1.0\nGenerator: kernel-wheels {__version__}\nRoot-Is-Purelib: false"
+    members[info + "WHEEL"] = File(f"{fields}\nTag: {tag}\n".encode())
     del members[info + "RECORD"]
     members = dict(sorted(members.items(), key=lambda item: (item[0].startswith(info), item[0])))
     members[info + "RECORD"] = File(_record_file(members, info + "RECORD"))

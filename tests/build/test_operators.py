@@ -19,7 +19,7 @@ def schema(workspace, arguments, results=(), /, **settings):
     workspace.recipe(operators={"f": settings})
     function = {"name": "f", "doc": "", "arguments": arguments, "results": results}
     [operator] = make_operators(workspace.load(), {"operators": [function], "schemas": []})
-    return torch._C.parse_schema(operator.schema)
+    return torch._C.parse_schema(operator["schema"])
 
 
 DEFAULTS = st.one_of(
@@ -83,8 +83,8 @@ def test_any_name_gets_one_that_torch_reads(workspace, names):
     arguments = [argument("int", name) for name in names]
     functions = [{"name": n, "doc": "", "arguments": arguments, "results": []} for n in names]
     operators = make_operators(workspace.load(), {"operators": functions, "schemas": []})
-    parsed = [torch._C.parse_schema(operator.schema) for operator in operators]
-    assert [operator.name for operator in operators] == names
+    parsed = [torch._C.parse_schema(operator["schema"]) for operator in operators]
+    assert [operator["name"] for operator in operators] == names
     assert len({item.name for item in parsed} - {"name", "__x__"}) == len(names)
     assert len({given.name for given in parsed[0].arguments}) == len(names)
 

@@ -12,9 +12,10 @@ from build_tools._binaries.linkage import CPYTHON, TORCH_CPP, Linkage, read_link
 from build_tools._binaries.manylinux import Glibc, all_policies, oldest_glibc
 from build_tools._build.layout import Layout, library_name
 from build_tools._build.link.describe import describe
-from build_tools._build.link.operators import Operator, make_operators
+from build_tools._build.link.operators import make_operators
 from build_tools._build.link.registrations import composite_operators
 from build_tools._recipe.model import Recipe
+from build_tools._selftest.record import Operator
 from build_tools._toolchains import unlocked
 from build_tools._toolchains.model import Toolchain
 from build_tools._util.cache import Cache

@@ -7,11 +7,11 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 from build_tools._build.link.registrations import declared_schemas
 from build_tools._recipe.model import OperatorSettings, Recipe
+from build_tools._selftest.record import Operator
 from build_tools._util.errors import BuildError, InputError
 from build_tools._util.text import suggest
 
@@ -20,23 +20,6 @@ Description = Mapping[str, Any]
 # torch's schema parser has keywords beyond Python's, and a namespace in torch.ops has attributes.
 _KEYWORDS = (*keyword.kwlist, "NoneType", "Ellipsis")
 _NAMESPACE_ATTRIBUTES = re.compile(r"name|_dir|_kernel_wheels|__.*__")
-
-
-@dataclass(frozen=True)
-class Operator:
-    namespace: str
-    name: str
-    overload: str
-    schema: str
-    doc: str
-    bridged: bool  # it wraps a pybind function
-    defined_on_load: bool = False  # by the library itself, not by the loader
-    tags: tuple[str, ...] = ()
-    schema_without_defaults: str = ""  # for a process in which the fork computes other defaults
-
-    @property
-    def qualified_schema(self) -> str:
-        return f"{self.namespace}::{self.schema}"
 
 
 def make_operators(
@@ -56,10 +39,11 @@ def make_operators(
         settings = _settings(recipe, function)
         schema = full_name + _signature(recipe, function, settings, _defaults(function))
         plain = full_name + _signature(recipe, function, settings, {})
-        operator = Operator(namespace, name, overload, schema, function["doc"], bridged=True)
-        operators.append(replace(operator, schema_without_defaults=plain))
-    operators += [_declared(*definition) for definition in declared_schemas(description)]
-    operators += [_self_registered(schema) for schema in description["schemas"]]
+        operator = _operator(module, namespace, name, overload, schema)
+        operator.update({"doc": function["doc"], "bridged": True, "schema_without_defaults": plain})
+        operators.append(operator)
+    operators += [_declared(module, *definition) for definition in declared_schemas(description)]
+    operators += [_self_registered(module, schema) for schema in description["schemas"]]
     if not operators:
         raise BuildError(
             f"{module} defines no operator. Compile the unit that has the fork's "
@@ -70,7 +54,7 @@ def make_operators(
 
 def unbound_settings(recipe: Recipe, operators: Sequence[Operator]) -> list[str]:
     """A message for each `[operators.NAME]` that names no bound function."""
-    bound = {operator.name for operator in operators if operator.bridged}
+    bound = {operator["name"] for operator in operators if operator["bridged"]}
     return [
         f"{recipe.path}: operators.{name}: the library binds no such function. "
         + suggest(name, sorted(bound))
@@ -79,20 +63,36 @@ def unbound_settings(recipe: Recipe, operators: Sequence[Operator]) -> list[str]
     ]
 
 
-def _self_registered(recorded: str) -> Operator:
+def _self_registered(module: str, recorded: str) -> Operator:
     namespace, _, schema = recorded.partition("::")
     schema = " ".join(schema.split()).removeprefix(f"{namespace}::")
-    return replace(_declared(namespace, schema, ()), defined_on_load=True)
+    return _declared(module, namespace, schema, ()) | {"defined_on_load": True}
 
 
-def _declared(namespace: str, schema: str, tags: Sequence[str]) -> Operator:
+def _declared(module: str, namespace: str, schema: str, tags: Sequence[str]) -> Operator:
     name, _, overload = schema.partition("(")[0].strip().partition(".")
     if _NAMESPACE_ATTRIBUTES.fullmatch(name):
         raise BuildError(
             f"the fork defines an operator called {name}, which torch.ops.{namespace} has an "
             "attribute for, so Python could not call it. Rename it with a patch."
         )
-    return Operator(namespace, name, overload, schema, "", False, tags=tuple(tags))
+    return _operator(module, namespace, name, overload, schema) | {"tags": list(tags)}
+
+
+def _operator(module: str, namespace: str, name: str, overload: str, schema: str) -> Operator:
+    return {
+        "namespace": namespace,
+        "name": name,
+        "overload": overload,
+        "schema": schema,
+        "doc": "",
+        "bridged": False,
+        "defined_on_load": False,
+        "tags": [],
+        "schema_without_defaults": "",
+        "module": module,
+        "has_fake": False,  # set when the record is written
+    }
 
 
 def _schema_names(names: Sequence[str], reserved: re.Pattern[str] | None = None) -> list[str]:

@@ -15,7 +15,7 @@ from build_tools._build import provision
 from build_tools._build.compile.jobs import requested_jobs
 from build_tools._build.kernel_tables import check_tables
 from build_tools._build.layout import Layout
-from build_tools._build.run import Compiled, compile_plan
+from build_tools._build.run import compile_plan
 from build_tools._build.timing.timeline import timeline_page
 from build_tools._build.timing.timings import Timings
 from build_tools._build.warnings import plan_warnings
@@ -42,9 +42,7 @@ from build_tools._util.log import log
 from build_tools._util.reporter import Reporter
 from build_tools._util.text import counted, listing
 from build_tools._wheel import finished
-from build_tools._wheel.draft import read_draft
-from build_tools._wheel.inputs import INPUTS_FILE, inputs_archive
-from build_tools._wheel.sbom import SBOM_FILE, make_sbom
+from build_tools._wheel.pack import pack
 
 
 @dataclass(frozen=True)
@@ -171,7 +169,9 @@ def build_planned(
             may_install = options.toolchain != "system"
             program = None if options.reuse == "none" else unlocked.find_sccache(cache, may_install)
             compiled = compile_plan(plan, toolchain, layout, wanted_jobs, program, cache)
-            done = _pack(replace(planned, plan=plan), toolchain, layout, compiled, cache)
+            done = pack(
+                plan, planned.series, planned.tree_without, toolchain, layout, compiled, cache
+            )
         with reporter.step(f"{recipe.name}: wheel"):
             if compiled is None:
                 reporter.note("an earlier build had the same inputs, so its wheel is reused")
@@ -192,29 +192,6 @@ def _why_not_reused(key: str | None, options: Options) -> str:
     if options.reuse != "wheels":
         return f"reuse is {options.reuse!r}"
     return f"no cached wheel has the key {key}" if key else "some inputs of the wheel have no hash"
-
-
-def _pack(
-    planned: Planned,
-    toolchain: Toolchain,
-    layout: Layout,
-    compiled: Compiled,
-    cache: Cache,
-) -> finished.Finished:
-    plan, package = planned.plan, None
-    draft = read_draft(plan, toolchain, layout, compiled, planned.tree_without, cache)
-    if plan.op_package:
-        with cache.reporter.step(f"{plan.recipe.name}: op package"):
-            package = backend_of(plan.recipe).packaging.build_op_package(
-                *(plan.op_package, plan.sources.fork, layout.root / "op_package"),
-                *(layout.log, compiled.timings.jobs),
-            )
-    info = {SBOM_FILE: make_sbom(draft.plan, toolchain)}
-    if plan.recipe.wheel.carry_inputs:
-        info[INPUTS_FILE] = inputs_archive(plan, planned.series)
-    wheel = draft.seal_into(layout.scratch, package, info)
-    schemas = tuple(sorted(operator.qualified_schema for operator in draft.operators))
-    return finished.Finished(wheel, layout.log, schemas, draft.plan.patches, draft.warnings)
 
 
 def _deliver(

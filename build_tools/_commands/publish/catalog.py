@@ -3,14 +3,15 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, cast
 
 from packaging.utils import parse_wheel_filename
 
 from build_tools._audit.audit import audit_contents
 from build_tools._audit.claims import check_file_name
+from build_tools._recipe.model import BACKENDS
+from build_tools._selftest.record import checked
 from build_tools._util.errors import BuildError, InputError
 from build_tools._util.log import log
 from build_tools._util.reporter import Reporter
@@ -18,12 +19,11 @@ from build_tools._util.text import read_user_text
 from build_tools._wheel.contents import read_contents
 
 FOREIGN_VARIANT = "other"
-# A variant becomes a folder of the index, so it must not collide with the index's own files.
-_VARIANT = re.compile(r"(?!(files|index\.html|catalog\.json)$)[a-z][a-z0-9.-]*")
+_FORMAT = 1
+_VARIANT = re.compile(rf"({'|'.join(BACKENDS)})[a-z0-9.-]*")  # it becomes the name of a folder
 
 
-@dataclass(frozen=True)
-class SmokeResult:
+class SmokeResult(TypedDict):
     arch: str
     status: str  # passed or failed
     device: str
@@ -31,8 +31,7 @@ class SmokeResult:
     cases: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class IndexedWheel:
+class IndexedWheel(TypedDict):
     filename: str
     project: str
     version: str
@@ -44,6 +43,24 @@ class IndexedWheel:
     torch: str
     archs: list[str]
     devices: list[str]
+
+
+class Catalog(TypedDict):
+    format: int
+    wheels: list[IndexedWheel]
+    smoked: dict[str, list[SmokeResult]]  # by the wheel's SHA-256
+
+
+def read_catalog(path: Path) -> Catalog:
+    if not path.exists():
+        return {"format": _FORMAT, "wheels": [], "smoked": {}}
+    try:
+        catalog = json.loads(path.read_bytes())
+        if catalog["format"] != _FORMAT:
+            raise InputError(f"{path} was written by a newer kernel-wheels. Upgrade kernel-wheels.")
+        return cast(Catalog, checked(catalog, Catalog, "catalog"))
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged: {error}. Restore it from a backup.") from error
 
 
 def describe_wheel(wheel: Path) -> IndexedWheel:
@@ -85,7 +102,7 @@ def describe_wheel(wheel: Path) -> IndexedWheel:
 
 def smoke_results(files: Iterable[Path], reporter: Reporter) -> Iterator[tuple[str, SmokeResult]]:
     """Each with its wheel's SHA-256. Cases that did not run give no result."""
-    for file in files:
+    for file in (file for file in files if file.suffix == ".json"):
         try:
             report = json.loads(read_user_text(file, limit_mib=64))
             if isinstance(report, dict) and report.get("sha256"):
@@ -101,6 +118,5 @@ def _results(run: dict[str, Any]) -> Iterator[SmokeResult]:
         statuses = [case["status"] for case in started if case["arch"] == arch]
         status = "failed" if "failed" in statuses else "passed"
         if status == "failed" or set(statuses) == {"passed"}:
-            yield SmokeResult(
-                str(arch), status, str(device), str(run["torch"]), statuses.count(status)
-            )
+            result = {"arch": arch, "status": status, "device": device, "torch": run["torch"]}
+            yield checked(result | {"cases": statuses.count(status)}, SmokeResult, "result")

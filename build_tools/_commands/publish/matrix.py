@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from build_tools._backends import backend_of
 from build_tools._commands.options import Options
@@ -17,7 +17,9 @@ from build_tools._recipe.submodule import top_level
 from build_tools._sources.git_remote import absolute_url, is_local
 from build_tools._util.errors import FetchError, InputError
 from build_tools._util.git import git, try_git
+from build_tools._util.log import log
 from build_tools._util.reporter import Reporter
+from build_tools._util.text import listing
 
 HOSTED_RUNNER = "ubuntu-latest"
 _MOST_JOBS = 256  # in one GitHub matrix
@@ -61,41 +63,34 @@ def matrix(
     runners: Collection[str] | None = None,
     reporter: Reporter | None = None,
 ) -> Matrix:
-    """`runners` has the labels that exist; None assumes all. `options` only steer fetching."""
+    """`runners` has the runner tags that exist; None means all.
+
+    Only `offline` and `cache` of `options` apply.
+    """
     recipes = [load_recipe(name, workspace) for name in names or recipe_names(workspace)]
     if changed_since is not None:
         changed = _changed_paths(Path(workspace).resolve(), changed_since)
         recipes = [recipe for recipe in recipes if _is_touched(recipe, changed)]
     jobs: dict[str, BuildJob] = {}
-    owners: dict[tuple[str, str], str] = {}
+    owners: dict[str, str] = {}
     for recipe in recipes:
         for plan, arguments in _variants(recipe, options or Options(), reporter or Reporter()):
             job = _build_job(plan, arguments)
             jobs.setdefault(job.name, job)
-            if (
-                owners.setdefault((recipe.wheel.name.lower(), job.version), recipe.name)
-                != recipe.name
-            ):
-                other = owners[recipe.wheel.name.lower(), job.version]
-                raise InputError(
-                    f"{other} and {recipe.name} would both build {recipe.wheel.name} {job.version}"
-                )
+            wheel = f"{recipe.wheel.name.lower()} {job.version}"
+            if owners.setdefault(wheel, recipe.name) != recipe.name:
+                raise InputError(f"{owners[wheel]} and {recipe.name} would both build {wheel}")
 
     def has_runner(job: BuildJob | SmokeJob) -> bool:
         return runners is None or job.runner in (HOSTED_RUNNER, *runners)
 
     builds = tuple(filter(has_runner, jobs.values()))
     smokes = [job for build in builds for job in _smoke_jobs(build)]
-    result = Matrix(
-        builds,
-        tuple(filter(has_runner, smokes)),
-        tuple(job for listed in (jobs.values(), smokes) for job in listed if not has_runner(job)),
-    )
-    if max(len(result.builds), len(result.smokes)) > _MOST_JOBS:
-        raise InputError(
-            f"that is over the limit of {_MOST_JOBS} jobs of a kind. Name fewer recipes."
-        )
-    return result
+    runnable = tuple(filter(has_runner, smokes))
+    if max(len(builds), len(runnable)) > _MOST_JOBS:
+        raise InputError(f"the matrix is over the limit of {_MOST_JOBS} jobs. Name fewer recipes.")
+    left_out = (job for listed in (jobs.values(), smokes) for job in listed if not has_runner(job))
+    return Matrix(builds, runnable, tuple(left_out))
 
 
 def _variants(
@@ -104,17 +99,13 @@ def _variants(
     base = Options(label="always", offline=given.offline, cache=given.cache)
     for index, variant in enumerate((VariantSettings(), *recipe.variants)):
         features = dict.fromkeys(variant.features, True) | dict.fromkeys(variant.without, False)
-        options = replace(
-            base, arch=",".join(variant.archs) or None, cuda=variant.cuda, features=features
-        )
-        if variant.policy:
-            options = replace(options, policy="family" if variant.policy == "family" else "native")
+        options = replace(base, arch=",".join(variant.archs) or None, features=features)
+        options = replace(options, cuda=variant.cuda, policy=cast(Any, variant.policy))
         try:
             plan = prepare(recipe, options, reporter, environment={}).plan
         except InputError as error:
-            raise InputError(
-                f"{recipe.path}: variants[{index - 1}]: {error}" if index else str(error)
-            ) from error
+            where = f"{recipe.path}: variants[{index - 1}]: " if index else ""
+            raise InputError(f"{where}{error}") from error
         require_unblocked(plan.patches)
         chosen = {"arch": options.arch, "cuda": variant.cuda, "policy": variant.policy}
         arguments = [f"--{name}={value}" for name, value in chosen.items() if value]
@@ -135,20 +126,18 @@ def _build_job(plan: Plan, arguments: Sequence[str]) -> BuildJob:
 
 
 def _smoke_jobs(build: BuildJob) -> Iterator[SmokeJob]:
-    """PTX beside machine code of its own capability never runs on that GPU, so it gets no job."""
     for arch in build.archs or ("cpu",):
-        machine = arch.replace("compute_", "sm_").partition(":")[0]
-        if arch.startswith("compute_") and any(
-            a.rstrip("af") == machine.rstrip("af") for a in build.archs
-        ):
+        runner = arch.replace("compute_", "sm_").partition(":")[0]
+        runner = runner.rstrip("af") if runner.startswith("sm_") else runner
+        if arch.startswith("compute_") and runner in (other.rstrip("af") for other in build.archs):
+            log.debug("no smoke job for %s, because that GPU runs the machine code instead", arch)
             continue
-        runner = machine.rstrip("af") if machine.startswith("sm_") else machine
         name = f"{build.name}-on-{arch.replace(':', '_')}"
         yield SmokeJob(name, build.name, arch, HOSTED_RUNNER if arch == "cpu" else runner)
 
 
 def _changed_paths(workspace: Path, revision: str) -> list[Path]:
-    """Since this branch left `revision`, with what is not committed yet."""
+    """The paths that changed since this branch left `revision`, including uncommitted changes."""
     try:
         top = top_level(workspace)
     except FetchError as error:
@@ -169,14 +158,9 @@ def _changed_paths(workspace: Path, revision: str) -> list[Path]:
 def _is_touched(recipe: Recipe, changed: Sequence[Path]) -> bool:
     source, wheel = recipe.source, recipe.wheel
     local = source.git if source.git and is_local(source.git) else None
-    others = (
-        absolute_url(path, recipe.folder)
-        for path in (source.path, local, wheel.smoke, wheel.fakes)
-        if path
-    )
-    places = [recipe.folder, recipe.patch_folder, _TOOL, *(Path(path).resolve() for path in others)]
-    return any(
-        path.is_relative_to(place) or place.is_relative_to(path)
-        for path in changed
-        for place in places
-    )
+    others = filter(None, (source.path, local, wheel.smoke, wheel.fakes))
+    places = [recipe.folder, recipe.patch_folder, _TOOL]
+    places += (Path(absolute_url(path, recipe.folder)).resolve() for path in others)
+    touched = [c for c in changed for p in places if c.is_relative_to(p) or p.is_relative_to(c)]
+    log.debug("changed inputs of %s: %s", recipe.name, listing(touched, 3) or "none")
+    return bool(touched)

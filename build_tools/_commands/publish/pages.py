@@ -2,29 +2,26 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import jinja2
 from packaging.version import Version
 
-from build_tools._commands.publish.catalog import IndexedWheel, SmokeResult
+from build_tools._commands.publish.catalog import Catalog, IndexedWheel
 
 FILES = "files"
 _API = {"api-version": "1.1"}
 
 
 def metadata_of(wheel: IndexedWheel) -> bytes:
-    return wheel.metadata.encode(errors="surrogateescape")
+    return wheel["metadata"].encode(errors="surrogateescape")
 
 
-def pages(
-    wheels: Sequence[IndexedWheel], smoked: Mapping[str, Sequence[SmokeResult]]
-) -> Iterator[tuple[str, str]]:
+def pages(catalog: Catalog) -> Iterator[tuple[str, str]]:
     """Paths and texts. A project's page comes before the lists that link to it."""
-    import jinja2
-
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -37,28 +34,30 @@ def pages(
         yield f"{folder}/index.json", json.dumps(data, indent=1)
         yield f"{folder}/index.html", templates.get_template(template).render(data)
 
-    newest_first = sorted(wheels, key=lambda wheel: Version(wheel.version), reverse=True)
+    newest_first = sorted(
+        catalog["wheels"], key=lambda wheel: Version(wheel["version"]), reverse=True
+    )
     variants: dict[str, dict[str, list[IndexedWheel]]] = {}
-    for wheel in sorted(newest_first, key=lambda wheel: (wheel.variant, wheel.project)):
-        variants.setdefault(wheel.variant, {}).setdefault(wheel.project, []).append(wheel)
+    for wheel in sorted(newest_first, key=lambda wheel: (wheel["variant"], wheel["project"])):
+        variants.setdefault(wheel["variant"], {}).setdefault(wheel["project"], []).append(wheel)
     for variant, projects in variants.items():
         for name, listed in projects.items():
-            versions = list(dict.fromkeys(wheel.version for wheel in listed))
+            versions = list(dict.fromkeys(wheel["version"] for wheel in listed))
             files = list(map(_file, listed))
             project = {"meta": _API, "name": name, "versions": versions, "files": files}
             yield from both_formats(f"{variant}/{name}", "project.html", project)
         root = {"meta": _API, "projects": [{"name": name} for name in projects]}
         yield from both_formats(variant, "variant.html", root)
     overview = templates.get_template("overview.html")
-    yield "index.html", overview.render(variants=variants, smoked=smoked, files=FILES)
+    yield "index.html", overview.render(variants=variants, smoked=catalog["smoked"], files=FILES)
 
 
 def _file(wheel: IndexedWheel) -> dict[str, Any]:
     return {
-        "filename": wheel.filename,
-        "url": f"../../{FILES}/{quote(wheel.filename)}",
-        "hashes": {"sha256": wheel.sha256},
-        "size": wheel.size,
+        "filename": wheel["filename"],
+        "url": f"../../{FILES}/{quote(wheel['filename'])}",
+        "hashes": {"sha256": wheel["sha256"]},
+        "size": wheel["size"],
         "core-metadata": {"sha256": hashlib.sha256(metadata_of(wheel)).hexdigest()},
-        **({"requires-python": wheel.requires_python} if wheel.requires_python else {}),
+        **({"requires-python": python} if (python := wheel["requires_python"]) else {}),
     }

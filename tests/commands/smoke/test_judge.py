@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from build_tools._selftest import tensors
-from build_tools._selftest.judge import MismatchError, relative_error
+from build_tools._selftest.judge import CheckFailedError, relative_error
 from build_tools.cases import Case
 
 
@@ -25,7 +25,7 @@ def test_anything_equals_itself(values):
 def test_error_is_relative_at_any_scale(scale, off):
     expected = tensor([1, -2, 3]) * scale
     assert relative_error(expected * (1 + off), expected, 1) == pytest.approx(off)
-    with pytest.raises(MismatchError, match="over the tolerance"):
+    with pytest.raises(CheckFailedError, match="over the tolerance"):
         relative_error(expected * (1 + off), expected, off * 0.99)
 
 
@@ -43,7 +43,7 @@ def test_error_is_relative_at_any_scale(scale, off):
     ],
 )
 def test_mismatch(actual, expected, words):
-    with pytest.raises(MismatchError, match=words):
+    with pytest.raises(CheckFailedError, match=words):
         relative_error(actual, expected, 0.03)
 
 
