@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from build_tools._commands.add.bridge_names import names_in
+from build_tools._cxx.source import Source
 
 ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs/bridge.md"
@@ -49,8 +50,8 @@ def _declared(headers: list[str]) -> list[str]:
 
 def _words(on_gpu: bool) -> set[str]:
     paths = (path for path in PROBES.iterdir() if (path.suffix == ".cu") == on_gpu)
-    code = "".join(re.sub(r"(?m)^(TENSOR|TEXT)\(\w+|//.*", "", path.read_text()) for path in paths)
-    return set(re.findall(r"\w+", code))
+    code = "".join(Source(path.read_bytes()).code for path in paths)
+    return set(re.findall(r"\w+", re.sub(r"(?m)^(TENSOR|TEXT)\(\w+", "", code)))
 
 
 def untested() -> list[str]:

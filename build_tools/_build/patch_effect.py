@@ -11,7 +11,7 @@ from build_tools._build.compile.commands import Commands
 from build_tools._build.compile.preprocess import Preprocessor
 from build_tools._build.layout import Layout
 from build_tools._build.run import Compiled
-from build_tools._cxx.text import HEADER_ENDINGS
+from build_tools._cxx.source import HEADER_ENDINGS
 from build_tools._patches.apply import PatchResult
 from build_tools._plan.model import Plan
 from build_tools._plan.units import is_unit

@@ -1,1 +1,1 @@
-"""What C++ and CUDA source text says. The only place that parses it."""
+"""What C++ and CUDA source text says. Only this package parses it."""

@@ -1,18 +1,15 @@
 """Reads operators and their signatures from `m.def` calls, without compiling."""
 
-from __future__ import annotations
-
 import functools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from build_tools._cxx.declarations import Declaration, functions, signature, tidy
 from build_tools._cxx.source import Source
-from build_tools._cxx.syntax import child, find, name_of, pieces, text, tree
+from build_tools._cxx.syntax import Node, child, find, name_of, pieces, text, tree
 
-if TYPE_CHECKING:
-    from tree_sitter import Node
+_KEYWORD = re.compile(r'[\w:]*\barg(_v)?\s*\(|"\w+"_a')
 
 
 @dataclass(frozen=True)
@@ -52,24 +49,16 @@ def read_bindings(sources: Mapping[str, Source]) -> dict[str, list[Binding]]:
 
 
 def _def_calls(source: Source) -> Iterator[list[Node]]:
-    """The arguments of each."""
-    has_any = (".def" in source.text or ">def" in source.text) and source.mentions("def")
+    """The arguments of each call. Only a file that seems to have one is parsed."""
+    has_any = "def" in source.text and re.search(r"[.>]\s*def\b", source.code)
     for call in find(pieces(tree(source)), "call_expression") if has_any else ():
         arguments = child(call, "arguments")
-        if (
-            arguments
-            and arguments.named_children
-            and text(child(call, "function", "field")) == "def"
-        ):
-            yield arguments.named_children
+        if text(child(call, "function", "field")) == "def" and arguments:
+            yield arguments.named_children or [arguments]
 
 
 def _binding(name: str, function: Declaration | None, options: Sequence[Node]) -> Binding:
-    named = [
-        o
-        for o in options
-        if text(o).partition("(")[0].endswith(("arg", "arg_v")) or '"_a' in text(o)
-    ]
+    named = [option for option in options if _KEYWORD.match(text(option))]
     keywords = tuple(_string(next(find(option, "string_literal"), option)) for option in named)
     if function is None:
         return Binding(f"{name}({', '.join(keywords) or '...'})", None, keywords)

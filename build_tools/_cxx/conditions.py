@@ -1,47 +1,38 @@
 """Which branches of `#if` may be compiled. None means "cannot tell" throughout."""
 
-from __future__ import annotations
-
 import functools
-import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from operator import eq, ge, gt, le, lt, ne
 
 from build_tools._cxx.source import Directive, Source
-from build_tools._cxx.syntax import child, parse, text
+from build_tools._cxx.syntax import Node, child, parse, text
 
-if TYPE_CHECKING:
-    from tree_sitter import Node
-
-_COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
+_COMPARISONS: dict[str, Callable[..., bool]]
+_COMPARISONS = {"==": eq, "!=": ne, "<": lt, "<=": le, ">": gt, ">=": ge}
 
 
-@dataclass
 class Macros:
-    # Whether a macro is defined although no `#define` was seen.
-    is_predefined: Callable[[str], bool | None] = lambda name: None
-    _known: dict[str, tuple[bool | None, int | None]] = field(default_factory=dict)
+    def __init__(self, is_predefined: Callable[[str], bool | None] = lambda name: None) -> None:
+        """`is_predefined` is asked about each macro that no directive has named."""
+        self._is_predefined = is_predefined
+        self._known: dict[str, tuple[bool | None, int | None]] = {}  # is it defined; its number
 
     def define(self, name: str, body: str | None, is_certain: bool = True) -> None:
         """`body` is None for `#undef`."""
         self._known[name] = (body is not None, _number(body or "")) if is_certain else (None, None)
 
     def is_defined(self, name: str) -> bool | None:
-        return self._known[name][0] if name in self._known else self.is_predefined(name)
+        return self._known[name][0] if name in self._known else self._is_predefined(name)
 
     def is_true(self, condition: str) -> bool | None:
         try:
-            return _truth(self._value(_expression(condition)))
+            return _or(self._value(_expression(condition)))
         except RecursionError:
             return None
 
     def _value(self, node: Node | None) -> int | None:
-        match (
-            node.type if node else "",
-            text(child(node, "operator")),
-            node and node.named_children,
-        ):
+        kind, parts = (node.type, node.named_children) if node else ("", [])
+        match kind, text(child(node, "operator")), parts:
             case "number_literal", _, _:
                 return _number(text(node))
             case "identifier", _, _ if self.is_defined(text(node)) is False:
@@ -60,7 +51,7 @@ class Macros:
                 return _not(_or(_not(self._value(left)), _not(self._value(right))))
             case "binary_expression", sign, [left, right] if sign in _COMPARISONS:
                 sides = self._value(left), self._value(right)
-                return None if None in sides else getattr(operator, _COMPARISONS[sign])(*sides)
+                return None if None in sides else _COMPARISONS[sign](*sides)
         return None
 
     def live(self, source: Source, is_certain: bool = False) -> Iterator[tuple[Directive, bool]]:
@@ -104,10 +95,6 @@ def _number(literal: str) -> int | None:
     digits = literal.strip().rstrip("uUlL")
     is_decimal = digits.isdecimal() and len(digits) < 20 and digits == str(int(digits))
     return int(digits) if is_decimal else None
-
-
-def _truth(value: int | None) -> bool | None:
-    return None if value is None else bool(value)
 
 
 def _not(value: int | None) -> bool | None:

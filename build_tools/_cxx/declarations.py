@@ -1,22 +1,16 @@
 """The functions that a file declares, defines or instantiates."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from build_tools._cxx.source import Source
-from build_tools._cxx.syntax import child, find, name_of, parse, pieces, text, tree
+from build_tools._cxx.syntax import Node, child, find, name_of, parse, pieces, text, tree
 
-if TYPE_CHECKING:
-    from tree_sitter import Node
-
-_NOT_THE_TYPE = re.compile(
-    r'\b(static|inline|extern|constexpr|virtual)\b|"C"|\[\[[^]]*\]\]|(\w+::)+$'
-)
+_NOT_THE_TYPE = r'\b(static|inline|extern|constexpr|virtual)\b|"C"|\[\[[^]]*\]\]|(\w+::)+$'
+_LONGEST_TYPE = 500
 _WRAPPERS = ("pointer_declarator", "reference_declarator", "init_declarator")
+_REFERENCES = ("_specifier", "namespace_alias_definition", "using_declaration")  # with no body
 _OWNERS = ("declaration", "field_declaration", "function_definition", "template_instantiation")
 
 
@@ -43,11 +37,12 @@ def as_function(node: Node) -> Declaration | None:
     if not declarator or declarator.type != "function_declarator":
         return None
     # From the text, since a macro before the type makes the parser take the macro for the type.
-    head = text(node).partition(text(declarator))[0] + text(child(declarator, "declarator"))
-    result = _NOT_THE_TYPE.sub("", head[: head.rfind(name_of(declarator))])
+    before, _, after = text(node).partition(text(declarator))
+    head = before + text(child(declarator, "declarator"))
+    result = re.sub(_NOT_THE_TYPE, "", head[: head.rfind(name_of(declarator))][-_LONGEST_TYPE:])
     # After a macro, the parser takes a constructor's body for an initial value or a bit field.
-    has_body = text(node).partition(text(declarator))[2].lstrip().startswith(("{", ":"))
-    is_definition = has_body or (node.type in _OWNERS[2:] and not head.startswith("extern templ"))
+    has_body = node.type == "function_definition" or after.lstrip().startswith(("{", ":"))
+    is_definition = has_body or before.startswith("template")
     return signature(declarator, result, is_definition)
 
 
@@ -77,10 +72,8 @@ def public_names(source: Source, hidden: tuple[str, ...] = ()) -> dict[str, tupl
             elif node.type == "namespace_definition":
                 if body and not text(child(node, "name")).startswith(hidden):
                     scopes.append(("", True, body))
-            elif not body and node.type.endswith(
-                ("_specifier", "_definition", "using_declaration")
-            ):
-                continue  # it only refers to something declared elsewhere
+            elif not body and node.type.endswith(_REFERENCES):
+                continue
             elif is_public and name not in ("", owner) and (not owner or as_function(node)):
                 found.setdefault(owner, {})[name] = None
                 if body and body.type == "field_declaration_list":
@@ -95,14 +88,13 @@ def tidy(code: str) -> str:
 
 
 def without_instantiations(source: Source) -> str | None:
-    """The code less its explicit instantiations, which define no name.
+    """The code without its explicit instantiations, which define no name.
 
-    None unless it has some, and otherwise only namespaces, `using`, and includes at its top.
+    None if it has none, or has anything else but namespaces, `using` and includes at its top.
     """
-    directives = source.directives if any(source.names(r"template\s+\w")) else []
-    if not directives or any(
-        d.keyword != "include" or d.argument[-1:] not in '">' for d in directives
-    ):
+    directives = source.directives
+    has_only_includes = all(d.keyword == "include" and d.argument[-1:] in '">' for d in directives)
+    if not (directives and has_only_includes and any(source.names(r"template\s+\w"))):
         return None
     root, top = tree(source), source.code[: directives[-1].end]
     if any(node.start_point.row < top.count("\n") for node in root.children[:1]):
@@ -114,9 +106,10 @@ def without_instantiations(source: Source) -> str | None:
     frame = parse(rest)
     scopes = find(frame, "translation_unit", "declaration_list")
     kinds = {node.type for scope in scopes for node in scope.named_children}
-    is_plain = kinds <= {"namespace_definition", "using_declaration", "alias_declaration"}
-    return (
-        " ".join(f"{top} {rest}".split())
-        if is_plain and not frame.has_error and rest != text(root)
-        else None
-    )
+    if frame.has_error or kinds - {
+        "namespace_definition",
+        "using_declaration",
+        "alias_declaration",
+    }:
+        return None
+    return None if rest == text(root) else " ".join(f"{top} {rest}".split())

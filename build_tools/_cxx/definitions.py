@@ -38,10 +38,8 @@ class DefinitionFinder:
         *scopes, name = function.scopes
         own = self._code.source(unit)
         for source in map(self._code.source, self._reach((unit,), tuple(include)).files):
-            is_in_scope = source.mentions(name) and all(
-                own.mentions(s) or source.mentions(s) for s in scopes
-            )
-            if is_in_scope and name in self._defined(source):
+            in_scope = (own.mentions(scope) or source.mentions(scope) for scope in scopes)
+            if source.mentions(name) and all(in_scope) and name in self._defined(source):
                 # Template arguments tell one file of instantiations from the others.
                 words = set(re.findall(r"\w+", function.name))
                 return 2 if source is own else 1, sum(map(own.mentions, words))

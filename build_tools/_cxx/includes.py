@@ -1,8 +1,9 @@
 """The one include resolver. It follows gcc's rules, and the tests compare it with gcc."""
 
+import functools
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
@@ -11,12 +12,8 @@ from build_tools._cxx.source import Directive, Source
 from build_tools._sources.tree import Tree
 
 _HEADER_NAME = re.compile(r'"[^"]+"|<[^>]+>')
-_PATH_OPTION = re.compile(r"(-I|-iquote|-isystem|-idirafter|-include)=?(.*)")
-_NVCC_OPTIONS = {
-    "--include-path": "-I",
-    "--system-include": "-isystem",
-    "--pre-include": "-include",
-}
+_PATH_OPTION = re.compile(r"(?<!\S)(-I|-iquote|-isystem|-idirafter|-include)[ =]?(\S+)")
+_NVCC_SPELLINGS = {"--system-include": "-isystem", "--pre-include": "-include"}
 
 
 class Files(Protocol):
@@ -55,14 +52,11 @@ class Code(Generic[F]):
     def __init__(self, sources: F) -> None:
         self.paths = frozenset(sources.compilable)
         self.sources = sources
-        self._read: dict[str, Source] = {}
-        self._includes: dict[str, list[tuple[Directive, bool]]] = {}
-        self._folders: dict[str, str | None] = {}
-
-    def source(self, path: str) -> Source:
-        if path not in self._read:
-            self._read[path] = Source(self.sources.read(path))
-        return self._read[path]
+        self.source: Callable[[str], Source] = functools.cache(
+            lambda path: Source(sources.read(path))
+        )
+        self._includes = functools.cache(self._possible_includes)
+        self._folder = functools.cache(self._real_folder)
 
     def reach(
         self,
@@ -81,11 +75,12 @@ class Code(Generic[F]):
         stack: list[tuple[str, int | None, Iterator[tuple[Directive, bool]]]] = []
 
         def enter(path: str, after: int | None, is_certain: bool) -> None:
-            key = (path, after) if "include_next" in self.source(path).text else path
+            key = (path, after) if "include_next" in self.source(path).code else path
             if key not in seen:
                 seen.add(key)
                 reach.files.setdefault(path, set())
-                stack.append((path, after, self._directives(path, macros, is_certain)))
+                live = macros.live(self.source(path), is_certain) if macros else None
+                stack.append((path, after, live or iter(self._includes(path))))
 
         for unit in units:
             enter(unit, None, True)
@@ -99,13 +94,11 @@ class Code(Generic[F]):
                 reach.files[path].add(directive)
                 if not _names_a_file(directive):
                     continue
-                spelt = directive.keyword.startswith("incl") and _HEADER_NAME.match(
-                    directive.argument
-                )
-                item = Include(path, directive.line, spelt[0] if spelt else directive.argument)
-                if not spelt:
-                    reach.unknown.append(item)
+                spelling = _HEADER_NAME.match(directive.argument)
+                if not spelling:
+                    reach.unknown.append(Include(path, directive.line, directive.argument))
                     continue
+                item = Include(path, directive.line, spelling[0])
                 if directive.keyword == "include_next" and after is not None:
                     places = folders[after:]
                 elif item.spelling.startswith("<"):
@@ -121,21 +114,17 @@ class Code(Generic[F]):
                     reach.missing.append(item)
         return reach
 
-    def _directives(
-        self, path: str, macros: Macros | None, is_certain: bool
-    ) -> Iterator[tuple[Directive, bool]]:
-        if macros:
-            return macros.live(self.source(path), is_certain)
-        if path not in self._includes:
-            live = Macros().live(self.source(path)) if "incl" in self.source(path).text else ()
-            self._includes[path] = [pair for pair in live if _names_a_file(pair[0])]
-        return iter(self._includes[path])
+    def _possible_includes(self, path: str) -> list[tuple[Directive, bool]]:
+        return [pair for pair in Macros().live(self.source(path)) if _names_a_file(pair[0])]
 
     def _search_path(
         self, include: Sequence[str], flags: Sequence[str]
     ) -> tuple[list[tuple[int, str]], int, list[Directive]]:
         """The folders numbered from 1, how many are only for quotes, and the forced includes."""
-        options = [*(("-I", folder) for folder in include), *_path_options(flags)]
+        words = " ".join(flags)
+        for spelling, option in _NVCC_SPELLINGS.items():
+            words = words.replace(spelling, option)
+        options = [*(("-I", folder) for folder in include), *_PATH_OPTION.findall(words)]
 
         def folders(*kinds: str, less: Sequence[str] = ()) -> list[str]:
             real = (self._folder(v) for kind in kinds for option, v in options if option == kind)
@@ -146,9 +135,8 @@ class Code(Generic[F]):
         if quoted[-1:] == angled[:1]:
             del quoted[-1:]
         # Like `#include_next`, `-include` does not look beside the unit.
-        forced = [
-            Directive(0, "include_next", f'"{v}"', 0, 0) for o, v in options if o == "-include"
-        ]
+        names = (f'"{name}"' for option, name in options if option == "-include")
+        forced = [Directive(0, "include_next", name, 0, 0) for name in names]
         return list(enumerate(quoted + angled, start=1)), len(quoted), forced
 
     def _file(self, path: str) -> str | None:
@@ -157,28 +145,16 @@ class Code(Generic[F]):
             path = posixpath.normpath(f"{folder}/{posixpath.basename(path)}")
         return path if path in self.paths else None
 
-    def _folder(self, path: str) -> str | None:
+    def _real_folder(self, path: str) -> str | None:
         """Resolved as Linux does: `a/..` needs `a` to exist, and follows it if it is a link."""
-        if path not in self._folders:
-            tree, inner = self.sources.locate(path)
-            real = "/" if path.startswith("/") else "."
-            for part in inner.split("/"):
-                if real in tree.folders:
-                    real = tree.resolve(posixpath.normpath(f"{real}/{part}"))
-            root = path.removesuffix(inner) or "."
-            self._folders[path] = (
-                posixpath.normpath(f"{root}/{real}") if real in tree.folders else None
-            )
-        return self._folders[path]
+        tree, inner = self.sources.locate(path)
+        real = "/" if path.startswith("/") else "."
+        for part in inner.split("/"):
+            if real in tree.folders:
+                real = tree.resolve(posixpath.normpath(f"{real}/{part}"))
+        root = path.removesuffix(inner) or "."
+        return posixpath.normpath(f"{root}/{real}") if real in tree.folders else None
 
 
 def _names_a_file(directive: Directive) -> bool:
     return directive.keyword in ("include", "include_next") or "__has_include" in directive.argument
-
-
-def _path_options(flags: Sequence[str]) -> Iterator[tuple[str, str]]:
-    words = iter(flags)
-    for word in words:
-        option, equals, value = word.partition("=")
-        if match := _PATH_OPTION.fullmatch(_NVCC_OPTIONS.get(option, option) + equals + value):
-            yield match[1], match[2] or next(words, "")

@@ -75,6 +75,11 @@ class Source:
         conditions = (d.argument for d in self.directives if d.keyword.startswith(("if", "elif")))
         return re.findall(r"\w+", " ".join(conditions))
 
+    def version(self, prefix: str) -> str:
+        """From the macros PREFIX_MAJOR and PREFIX_MINOR. Empty if they are not there."""
+        parts = (self.macros.get(f"{prefix}_{part}", "").strip() for part in ("MAJOR", "MINOR"))
+        return ".".join(filter(str.isdecimal, parts))
+
     def names(self, pattern: str) -> Iterator[Name]:
         """The names outside literals that start with the regular expression `pattern`."""
         code = _COMMENT_OR_LITERAL.sub('""', self.code) if re.search(pattern, self.text) else ""

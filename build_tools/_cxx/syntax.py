@@ -1,8 +1,5 @@
-"""Syntax trees from tree-sitter. Its CUDA grammar is its C++ grammar plus CUDA's extensions."""
+"""Syntax trees from tree-sitter. Its CUDA grammar extends its C++ grammar, so it reads both."""
 
-from __future__ import annotations
-
-import functools
 import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
@@ -10,25 +7,21 @@ from typing import TYPE_CHECKING
 from build_tools._cxx.source import Source
 
 if TYPE_CHECKING:
-    from tree_sitter import Language, Node
+    from tree_sitter import Node as Node
+else:
+    Node = type("Node", (), {})  # for annotations; only `parse` imports tree-sitter
 
 _UNKNOWN_ATTRIBUTE = re.compile(r'__[a-z_]+__\([^()"\r\n]*\)')  # such as `__cluster_dims__(2)`
 # The grammar does not know a default argument in braces, unless a type name comes first.
 _BRACED_DEFAULT = re.compile(r"=(?=\s*\{[^{};]*\}\s*[,)])")
 
 
-@functools.cache
-def _grammar() -> Language:
-    import tree_sitter_cuda
-    from tree_sitter import Language
-
-    return Language(tree_sitter_cuda.language())
-
-
 def parse(code: str) -> Node:
-    from tree_sitter import Parser  # only now, since a build with no change parses nothing
+    import tree_sitter_cuda  # not at the top, since a build with no change parses nothing
+    from tree_sitter import Language, Parser
 
-    return Parser(_grammar()).parse(code.replace("\r", "\n").encode(errors="replace")).root_node
+    parser = Parser(Language(tree_sitter_cuda.language()))
+    return parser.parse(code.replace("\r", "\n").encode(errors="replace")).root_node
 
 
 def tree(source: Source, *, macro_bodies: bool = False) -> Node:

@@ -5,12 +5,14 @@ quietly tying the library to one torch.
 """
 
 import importlib.util
-import re
 import shutil
 from pathlib import Path
 
 from packaging.version import Version
 
+from build_tools._cxx.conditions import Macros
+from build_tools._cxx.declarations import functions
+from build_tools._cxx.source import Source
 from build_tools._toolchains.model import versions
 from build_tools._util.cache import Cache
 from build_tools._util.errors import ToolchainError
@@ -27,10 +29,6 @@ _SHIMS = (
     "torch/csrc/inductor/aoti_torch/c/shim_deprecated.h",
     "torch/csrc/inductor/aoti_torch/generated/c_shim_aten.h",
     "torch/csrc/stable/c/shim.h",
-)
-_DIRECTIVE_OR_EXPORT = re.compile(
-    r"^#\s*(?P<directive>if\w*|endif)\b(?P<test>.*)|^AOTI_TORCH_EXPORT\b[^;(]*?(?P<name>\w+)\(",
-    re.MULTILINE,
 )
 
 
@@ -60,7 +58,7 @@ def on_machine(oldest_torch: str, cache: Cache) -> Path:
     include = installed / "include"
     header = include / "torch/headeronly/version.h"
     text = header.read_text() if header.is_file() else ""
-    version = ".".join(re.findall(r"#define TORCH_VERSION_M(?:AJ|IN)OR (\d+)", text))
+    version = Source(text).version("TORCH_VERSION")
     if not version or Version(version) < Version(oldest_torch):
         raise ToolchainError(
             f"the torch in {include.parent} is older than {oldest_torch} or has no headers. "
@@ -72,15 +70,10 @@ def on_machine(oldest_torch: str, cache: Cache) -> Path:
 
 def shim_symbols(include: Path) -> dict[str, list[str]]:
     """The C shim's functions, by the torch library that has them."""
-    symbols: dict[str, list[str]] = {"torch_cpu": [], "torch_cuda": []}
-    for header in _SHIMS:
-        open_tests: list[str] = []
-        for match in _DIRECTIVE_OR_EXPORT.finditer((include / header).read_text()):
-            if match["name"]:
-                in_cuda = any("USE_CUDA" in test for test in open_tests)
-                symbols["torch_cuda" if in_cuda else "torch_cpu"].append(match["name"])
-            elif match["directive"] == "endif":
-                open_tests.pop()
-            else:
-                open_tests.append(match["test"])
-    return {library: sorted(set(names)) for library, names in symbols.items()}
+    shim = Source(b"\n".join((include / header).read_bytes() for header in _SHIMS))
+    without_cuda = Macros(lambda name: False if name == "USE_CUDA" else None)
+    everything, cpu = (
+        {function.name for function in functions(source) if "AOTI_TORCH_EXPORT" in function.result}
+        for source in (shim, shim.only(dict(without_cuda.live(shim))))
+    )
+    return {"torch_cpu": sorted(cpu), "torch_cuda": sorted(everything - cpu)}

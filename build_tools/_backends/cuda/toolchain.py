@@ -9,6 +9,7 @@ from pathlib import Path
 
 from build_tools._backends.cuda.targets import TABLE
 from build_tools._backends.protocol import Toolchains
+from build_tools._cxx.source import Source
 from build_tools._recipe.model import ToolchainSettings
 from build_tools._toolchains import gcc
 from build_tools._toolchains.model import Compilers, versions
@@ -112,5 +113,6 @@ def _toolkit_folder(nvcc: Path, cxx: Path) -> Path:
 
 def _newest_gcc(top: Path, release: str) -> int | None:
     header = top / "include/crt/host_config.h"
-    stated = header.is_file() and re.search(r"#if __GNUC__ > (\d+)", header.read_text("latin-1"))
-    return int(stated[1]) if stated else _NEWEST_GCC.get(release)
+    directives = Source(header.read_bytes()).directives if header.is_file() else []
+    limits = (re.match(r"__GNUC__ > (\d+)", directive.argument) for directive in directives)
+    return next((int(limit[1]) for limit in limits if limit), _NEWEST_GCC.get(release))

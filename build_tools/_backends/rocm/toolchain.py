@@ -2,13 +2,13 @@
 
 import json
 import os
-import re
 import shutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from build_tools._backends.protocol import Toolchains
+from build_tools._cxx.source import Source
 from build_tools._recipe.model import ToolchainSettings
 from build_tools._toolchains.model import Compilers, conda_platform
 from build_tools._util.errors import ToolchainError
@@ -18,7 +18,6 @@ _ROOT_VARIABLES = ("ROCM_PATH", "ROCM_HOME", "HIP_PATH")
 _USUAL_ROOT = "/opt/rocm"
 _CLANGS = ("lib/llvm/bin/clang++", "llvm/bin/clang++", "bin/amdclang++")
 _API_HEADERS = ("hip/hip_runtime_api.h", "hip/hip_ext.h")
-_FUNCTION = re.compile(r"\b(?:hip\w+R0\d{3}\b|(?:__)?hip[A-Z]\w+(?=\s*\())")
 # clang calls these itself, and no header declares them.
 _REGISTRATION = ("FatBinary", "Function", "Var", "ManagedVar", "Surface", "Texture")
 _OLDEST_MAJOR = 6
@@ -97,19 +96,20 @@ def _find_root() -> Path | None:
 
 
 def hip_version(include: Iterable[Path]) -> str:
-    text = _headers(include, ["hip/hip_version.h"])
-    return ".".join(re.findall(r"#define HIP_VERSION_M(?:AJ|IN)OR (\d+)", text)[:2]) or "0"
+    return _headers(include, ["hip/hip_version.h"]).version("HIP_VERSION") or "0"
 
 
 def runtime_symbols(include: Iterable[Path]) -> list[str]:
     """At least every C function of the HIP runtime."""
     registration = {"__hipUnregisterFatBinary", *(f"__hipRegister{kind}" for kind in _REGISTRATION)}
-    return sorted(registration.union(_FUNCTION.findall(_headers(include, _API_HEADERS))))
+    api = _headers(include, _API_HEADERS)
+    names = (*api.calls("(__)?hip[A-Z]"), *api.names(r"hip\w+R0\d{3}\b"))  # R0600 is a version
+    return sorted(registration.union(name.text for name in names))
 
 
-def _headers(include: Iterable[Path], names: Iterable[str]) -> str:
+def _headers(include: Iterable[Path], names: Iterable[str]) -> Source:
     paths = [folder / name for folder in include for name in names]
-    return "".join(path.read_text("latin-1") for path in paths if path.is_file())
+    return Source(b"\n".join(path.read_bytes() for path in paths if path.is_file()))
 
 
 def _clang_in(root: Path) -> Path | None:

@@ -11,9 +11,11 @@ from build_tools._cxx.definitions import DefinitionFinder, Function
 from build_tools._plan.model import DroppedUnit, Plan
 from build_tools._plan.units import is_unit
 from build_tools._util.errors import BuildError, ToolchainError
+from build_tools._util.log import log
 from build_tools._util.process import run
+from build_tools._util.text import first_lines
 
-_MOST_SHOWN = 10
+_DATA_ADVICE = "It is data. Add the file that defines it to [[units]], for every arch and feature."
 _MODULE_TYPE = "pybind11::module_"
 
 
@@ -30,8 +32,10 @@ class AbsentFunction:
         return f"calls to {self.function.name} will raise: {self.unit.reason}"
 
 
-def attribute(symbols: Sequence[str], plan: Plan, cxxfilt: Path, log: Path) -> list[AbsentFunction]:
-    """The left-out unit behind each symbol. Any other undefined symbol fails the build."""
+def attribute(
+    symbols: Sequence[str], plan: Plan, cxxfilt: Path, build_log: Path
+) -> list[AbsentFunction]:
+    """Finds the left-out unit that defines each symbol. If there is none, the build fails."""
     names = _demangle(cxxfilt, symbols, "--no-params")
     signatures = _demangle(cxxfilt, symbols)
     finder = DefinitionFinder(plan.sources)
@@ -41,14 +45,13 @@ def attribute(symbols: Sequence[str], plan: Plan, cxxfilt: Path, log: Path) -> l
         is_data = symbol.startswith("_Z") and signature == name
         owner = None if is_data else _owner(function, plan, finder)
         if isinstance(owner, DroppedUnit):
+            log.debug("%s gets a stub, because the left-out %s defines it", name, owner.source)
             absent.append(AbsentFunction(function, owner, _MODULE_TYPE in signature))
         else:
-            problems.append(
-                f"undefined symbol {signature}\n  {_advice(symbol, owner, plan, is_data)}"
-            )
+            advice = _DATA_ADVICE if is_data else _advice(symbol, owner, plan)
+            problems.append(f"undefined symbol {signature}\n  {advice}")
     if problems:
-        more = [f"and {len(problems) - _MOST_SHOWN} more"] * (len(problems) > _MOST_SHOWN)
-        raise BuildError("\n".join(["linking failed:", *problems[:_MOST_SHOWN], *more]), log)
+        raise BuildError("\n".join(["linking failed:", *first_lines(problems, 10)]), build_log)
     return absent
 
 
@@ -74,20 +77,18 @@ def _owner(function: Function, plan: Plan, finder: DefinitionFinder) -> DroppedU
     return dropped.get(best, best) if any(scores[best]) else None
 
 
-def _advice(symbol: str, owner: str | None, plan: Plan, is_data: bool) -> str:
-    if is_data:
-        return "It is data. Add the file that defines it to [[units]], for every arch and feature."
+def _advice(symbol: str, owner: str | None, plan: Plan) -> str:
     if owner is None and re.match(r"cu[A-Z]", symbol):
         return 'It looks like a call to the CUDA driver. Add "cuda" to library.libraries.'
     if owner is None:
-        hint = " If a left-out unit does, name it in that unit's `provides`."
-        return (
-            "No file of the source was found to define it. If a library does, add that to "
-            "library.libraries." + hint * bool(plan.dropped_units)
+        hint = " If a left-out unit does, name the function in that unit's `provides`."
+        advice = (
+            "No source file seems to define it. If a library does, add it to library.libraries."
         )
+        return advice + (hint if plan.dropped_units else "")
     if any(unit.source == owner for unit in plan.units):
-        return f"{owner} is compiled and has that name, but not this signature or instantiation."
-    return f"{owner} defines it, but no glob of the recipe takes that file. Add it to [[units]]."
+        return f"{owner} is compiled and uses that name, but not this signature or instantiation."
+    return f"{owner} defines it, but no glob of the recipe matches that file. Add it to [[units]]."
 
 
 def stub_list(absent: Sequence[AbsentFunction], plan: Plan) -> bytes:
@@ -110,7 +111,7 @@ def _message(item: AbsentFunction, plan: Plan) -> str:
             f"{name}; rebuild it with `--feature {feature}`."
         )
     return (
-        f"{wheel.name} {wheel.version} holds no code for {name}: {item.unit.source} was left out "
+        f"{wheel.name} {wheel.version} has no code for {name}: {item.unit.source} was left out "
         f"because {item.unit.reason}."
     )
 

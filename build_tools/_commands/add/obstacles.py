@@ -17,7 +17,7 @@ _STABLE_HEADERS = ("torch/headeronly/", "torch/csrc/stable/", "torch/csrc/induct
 _QUALIFIED = r"(at|c10|caffe2|torch|py|pybind11)::\w"
 _USES_TORCH = r"\b(at|c10|torch|py|pybind11)::|\b(AT|TORCH)_|\bPy[A-Z]"
 _NAMESPACES = (*vendor_words(), "detail", "indexing", "literals", "complex_literals")
-# torch's header-only part has these, and the bridge passes them on.
+# torch's header-only library has these, so they work with the bridge too.
 _HEADER_ONLY = re.compile(
     r"stable|headeronly|k[A-Z]\w*|Half|BFloat16|Float[48]_\w+|complex|q?u?int\d\w*|bits\d\w*|polar"
     r"|ScalarType|DeviceType|Layout|MemoryFormat|CppTypeToScalarType|toString|impl|bit_cast"
@@ -32,7 +32,7 @@ class Obstacle:
     path: str
     line: int
     api: str
-    needs_python: bool = False  # then abi = "libtorch" does not help either
+    needs_python: bool = False  # if so, abi = "libtorch" does not help either
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}: {self.api}"
@@ -51,7 +51,7 @@ def find_obstacles(code: LiveCode) -> tuple[Obstacle, ...]:
     known.update(name for source in code.sources.values() for name in source.macros)
     for source in users.values():
         if any(source.names(r"namespace\s+(at|c10|torch)\b[\w:\s]*\{")):
-            known.update(public_names(source).get("", ()))  # the fork adds names of its own there
+            known.update(public_names(source).get("", ()))  # it adds to torch's namespaces
     for path, source in users.items():
         found.update(Obstacle(path, *use) for use in (*_names(source, known), *_methods(source)))
     return tuple(sorted(found))
@@ -71,7 +71,7 @@ def _names(source: Source, known: set[str]) -> Iterator[tuple[int, str, bool]]:
 
 def _methods(source: Source) -> Iterator[tuple[int, str, bool]]:
     if "torch::stable" in source.text:
-        return  # its Tensor may be torch's stable one
+        return  # here `Tensor` may be torch::stable::Tensor
     bridge = names_in()
     for line, name in method_calls(source, "Tensor", bridge.tensor_makers, ("at", "torch")):
         if name not in (*bridge.members["TensorBase"], *bridge.members["Tensor"]):

@@ -1,1 +1,1 @@
-"""What differs between two pins, and how a recipe follows. None of the fork is run."""
+"""What differs between two pins, and how a recipe must change. No code of the fork is run."""

@@ -1,6 +1,7 @@
 """The archs and macros that a fork's own build files name, read as text."""
 
 import contextlib
+import functools
 import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -22,12 +23,8 @@ _ARCH_LIST = re.compile(
 _FLAG_DEFINE = re.compile(r"(?<![\w-])-D ?([A-Za-z_]\w*(?:=[\w.]+)?)")
 _CMAKE_DEFINES = re.compile(r"(?i)\b(?:add_|target_(?=compile))compile_definitions\s*\(([^)]*)\)")
 _SETUP_DEFINE = re.compile(r"""\(\s*["']([A-Z_]\w*)["']\s*,\s*(?:None|["']([\w.]*)["'])\s*\)""")
-_SET_BY_TOOLCHAINS = (
-    "TORCH_VERSION",
-    "TORCH_FEATURE",
-    "CUDART_",
-    *(f"{word.upper()}_VERSION" for word in vendor_words()),
-)
+_VERSIONS = [f"{word.upper()}_VERSION" for word in ("torch", *vendor_words())]
+_SET_BY_TOOLCHAINS = ("TORCH_FEATURE", "CUDART_", *_VERSIONS)
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,7 @@ class Comparison:
 
 
 def build_files(paths: Iterable[str], units: Collection[str]) -> list[str]:
-    """Those at the root, in `cmake/`, and in or above a folder of compiled units."""
+    """The build files at the root, in `cmake/`, and in or above a folder of compiled units."""
     folders = {"", "cmake"}
     for folder in {posixpath.dirname(unit) for unit in units}:
         while folder not in folders:
@@ -64,14 +61,10 @@ def compare_archs(recipe: Recipe, old: Iterable[str], new: Iterable[str]) -> Com
 def compare_defines(
     recipe: Recipe, old: Iterable[str], new: Iterable[str], code: Collection[Source]
 ) -> Comparison:
-    """Only macros that the compiled `code` mentions count: CMake's own options look the same."""
+    """Counts only macros that the compiled `code` uses, since CMake's options look like macros."""
     found = [sorted({d for text in texts for d in _defines(text)}) for texts in (old, new)]
-    used = {
-        name
-        for name in set(map(_macro, found[0] + found[1]))
-        if any(s.mentions(name) for s in code)
-    }
-    before, after = (tuple(d for d in side if _macro(d) in used) for side in found)
+    is_used = functools.cache(lambda name: any(source.mentions(name) for source in code))
+    before, after = (tuple(d for d in side if is_used(_macro(d))) for side in found)
     own = recipe_defines(recipe)
     alike = {*own, *(f"{d}=1" for d in own), *(d.removesuffix("=1") for d in own)}
     covered = {_macro(define) for define in after if define in alike}
@@ -100,16 +93,15 @@ def new_switches(
 
 def recipe_defines(recipe: Recipe) -> tuple[str, ...]:
     found = [define for feature in recipe.features.values() for define in feature.defines]
+    key = backend_of(recipe).compiler.flags_key
     for settings in (recipe.library, *recipe.units):
-        flags = " ".join(
-            (*settings.cxx_flags, *getattr(settings, backend_of(recipe).compiler.flags_key))
-        )
+        flags = " ".join((*settings.cxx_flags, *getattr(settings, key)))
         found += [*settings.defines, *_FLAG_DEFINE.findall(flags)]
     return tuple(sorted(set(found)))
 
 
 def _arch_names(text: str, backend: str) -> Iterator[str]:
-    # `arch=compute_100f,code=sm_103a` makes code for the second alone.
+    # `arch=compute_100f,code=sm_103a` makes code only for sm_103a.
     code = re.sub(r"arch=compute_\w+,\s*code=", " ", _COMMENT.sub(r"\1", text))
     yield from re.findall(backend_named(backend).forks.arch_in_build_file, code)
     for listed in _ARCH_LIST.findall(code) if backend == "cuda" else ():

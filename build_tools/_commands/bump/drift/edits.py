@@ -1,7 +1,7 @@
 """The lines that changed inside files."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from build_tools._util.own_repository import OwnRepository
@@ -20,16 +20,12 @@ class Hunk:
 
 def changed_lines(
     files: Mapping[str, tuple[str | None, str | None]], blobs: OwnRepository
-) -> Iterator[Hunk]:
+) -> list[Hunk]:
     """`files` has each path's old and new blob. Changes of white space alone are left out."""
     paths = list(files)
     names = [f"{index // _FILES_PER_FOLDER}/{index}" for index in range(len(paths))]
-    before, after = (
-        blobs.commit(
-            {n: files[p][side] for n, p in zip(names, paths, strict=True) if files[p][side]}
-        )
-        for side in (0, 1)
-    )
+    sides = ({n: files[p][side] for n, p in zip(names, paths, strict=True)} for side in (0, 1))
+    before, after = (blobs.commit({n: blob for n, blob in side.items() if blob}) for side in sides)
     diff = blobs.git("diff-tree", "-r", "-p", "-U0", "-w", "--no-renames", before, after)
     hunks: list[Hunk] = []
     path, inside = "", False
@@ -42,4 +38,4 @@ def changed_lines(
         elif inside and line.startswith(("+", "-")):
             text = line[1:].strip().encode(errors="surrogateescape").decode(errors="replace")
             (hunks[-1].added if line[0] == "+" else hunks[-1].removed).append(text)
-    return iter(hunks)
+    return hunks

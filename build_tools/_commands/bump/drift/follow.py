@@ -14,14 +14,15 @@ from build_tools._plan.units import is_unit
 from build_tools._recipe.edit import Key, RecipeEditor
 from build_tools._recipe.model import BINDING_PREFIX, Recipe, UnitSettings, for_arch
 from build_tools._util.globs import PathIndex
+from build_tools._util.log import log
 
 
 @dataclass(frozen=True)
 class Compiled:
-    """What a recipe compiles at one pin, read leniently: a glob may match nothing."""
+    """What a recipe compiles at one pin, where a glob may match nothing."""
 
     code: Code[Sources]
-    units: tuple[list[str], ...]  # for each group, and last for the binding units of no group
+    units: tuple[list[str], ...]  # for each group; then the binding units that are in no group
     reaches: tuple[Reach, ...]
 
     @classmethod
@@ -71,10 +72,11 @@ def follow_paths(editor: RecipeEditor, old: Compiled, new: Code[Sources], moves:
         if _follow_group(editor, index, group, old, follower):
             kept.append(index)
     for index in sorted(set(range(len(recipe.units))) - set(kept), reverse=True):
+        log.debug("units[%d] is removed, because none of its files is left", index)
         editor.remove(("units", index))
     before = [old.reaches[index] for index in (*kept, -1)]
     compiled = _with_moved_headers(editor, before, new, moves)
-    if _adopt_former_headers(editor, before, compiled, moves):
+    if _add_former_headers(editor, before, compiled, moves):
         compiled = _with_moved_headers(editor, before, new, moves)
     return compiled
 
@@ -92,8 +94,8 @@ def _group_files(group: UnitSettings, index: PathIndex) -> list[str]:
 def _follow_wheel(editor: RecipeEditor, recipe: Recipe, follower: GlobFollower) -> None:
     moves, packages = follower.moves, {}
     for index, package in enumerate(recipe.wheel.packages):
-        module = moves.fate(f"{package}.py")
-        place = moves.fate(package) or moves.folder_fate(package) or (module and module[:-3])
+        module = moves.new_path(f"{package}.py")
+        place = moves.new_path(package) or moves.new_folder(package) or (module and module[:-3])
         if place and place != package:
             packages[index] = [place]
     editor.replace_items(("wheel", "packages"), packages)
@@ -106,15 +108,14 @@ def _follow_prebuilt(editor: RecipeEditor, recipe: Recipe, moves: Moves) -> None
     for name, table in recipe.tables.items():
         for key, template, place in (
             ("csv", table.csv, moves.place),
-            ("objects", table.objects, moves.folder_fate),
+            ("objects", table.objects, moves.new_folder),
         ):
             paths = {arch: place(for_arch(template, arch)) for arch in archs if template}
             templates = {path.replace(arch, "{arch}") for arch, path in paths.items() if path}
-            if len(templates) == 1 and any(
-                p != for_arch(template or "", a) for a, p in paths.items()
-            ):
+            has_moved = any(path != for_arch(template or "", arch) for arch, path in paths.items())
+            if len(templates) == 1 and has_moved:
                 editor.set(("tables", name, key), templates.pop())
-    if recipe.op_package and (project := moves.folder_fate(recipe.op_package.project)):
+    if recipe.op_package and (project := moves.new_folder(recipe.op_package.project)):
         editor.set(("op_package", "project"), project)
 
 
@@ -128,7 +129,7 @@ def _follow_folders(
     replacements: dict[int, list[str]] = {}
     named = set(folders)
     for index, folder in enumerate(folders):
-        place = moves.folder_fate(folder)
+        place = moves.new_folder(folder)
         if place != folder and folder in old.sources.fork.folders:
             replacements[index] = [place] if place and place not in named else []
             named.update(replacements[index])
@@ -143,16 +144,18 @@ def _follow_group(
     sources = follower.follow(
         group.sources,
         folders=False,
-        wanted=lambda path: moves.origin(path) in own and bool(group.language or is_unit(path)),
+        wanted=lambda path: moves.old_path(path) in own and bool(group.language or is_unit(path)),
     )
     exclude = follower.follow(
         group.exclude,
         folders=True,
-        wanted=lambda path: path in sources.taken and moves.origin(path) not in own,
+        wanted=lambda path: path in sources.taken and moves.old_path(path) not in own,
     )
     others = old.all_units - own
-    strays = sorted(p for p in sources.taken - exclude.taken if moves.origin(p) in others)
-    if own and not sources.taken - exclude.taken - set(strays):
+    of_other_groups = sorted(
+        p for p in sources.taken - exclude.taken if moves.old_path(p) in others
+    )
+    if own and not sources.taken - exclude.taken - set(of_other_groups):
         return False
     editor.replace_items(("units", index, "sources"), sources.replacements)
     # An exclusion must match one of the group's sources.
@@ -163,36 +166,34 @@ def _follow_group(
     }
     changed = {place: new for place, new in exclusions.items() if new != [group.exclude[place]]}
     editor.replace_items(("units", index, "exclude"), changed)
-    editor.extend(("units", index, "exclude"), strays)
+    editor.extend(("units", index, "exclude"), of_other_groups)
     return True
 
 
 def _with_moved_headers(
     editor: RecipeEditor, before: Sequence[Reach], new: Code[Sources], moves: Moves
 ) -> Compiled:
-    """Adds the folder of each header that has moved but is included by its old name."""
+    """Adds an include folder for each header that moved but is included by its old name."""
     while True:
         recipe = editor.recipe()
         compiled = Compiled.read(recipe, new)
-        folders = {
-            folder: None
-            for old, now in zip(before, compiled.reaches, strict=True)
-            for name, header in _lost_includes(old, now, moves)
-            if (folder := folder_for(name, [moves.fate(header) or ""]))
-        }
-        added = sorted(folders.keys() - set(recipe.library.include))
+        pairs = zip(before, compiled.reaches, strict=True)
+        folders = {folder for old, now in pairs for folder in _folders_to_add(old, now, moves)}
+        added = sorted(folders - set(recipe.library.include))
         if not added:
             return compiled
+        log.debug("library.include gains %s, because included headers moved there", added)
         editor.extend(("library", "include"), added)
 
 
-def _lost_includes(old: Reach, now: Reach, moves: Moves) -> Iterator[tuple[str, str]]:
-    """Each name that no longer finds a header, with the header that it found before."""
+def _folders_to_add(old: Reach, now: Reach, moves: Moves) -> Iterator[str]:
+    """For each include that found a header at the old pin, but not at the new one."""
     headers = {item.spelling: header for item, header in reversed(old.found.items())}
-    never_found = {(moves.fate(item.path), item.spelling) for item in old.missing}
+    never_found = {(moves.new_path(item.path), item.spelling) for item in old.missing}
     for item in now.missing:
-        if item.spelling in headers and (item.path, item.spelling) not in never_found:
-            yield item.name, headers[item.spelling]
+        header = moves.new_path(headers.get(item.spelling, ""))
+        if header and (item.path, item.spelling) not in never_found:
+            yield from filter(None, [folder_for(item.name, [header])])
 
 
 def folder_for(name: str, headers: Iterable[str]) -> str | None:
@@ -202,14 +203,14 @@ def folder_for(name: str, headers: Iterable[str]) -> str | None:
     return None if header is None else header[: -len(ending)] or "."
 
 
-def _adopt_former_headers(
+def _add_former_headers(
     editor: RecipeEditor, before: Sequence[Reach], now: Compiled, moves: Moves
 ) -> bool:
-    """A header's code was compiled with the unit that included it, so its new unit joins that."""
+    """A header that became a source file joins the group of the unit that included it."""
     compiled, count = now.files, len(editor.edits)
     for index, reach in enumerate(before[:-1]):
-        places = (moves.fate(path) for path in reach.files if path.endswith(HEADER_ENDINGS))
-        adopted = sorted(p for p in places if p and is_unit(p) and p not in compiled)
-        editor.extend(("units", index, "sources"), adopted)
-        compiled |= dict.fromkeys(adopted)
+        places = (moves.new_path(path) for path in reach.files if path.endswith(HEADER_ENDINGS))
+        added = sorted(p for p in places if p and is_unit(p) and p not in compiled)
+        editor.extend(("units", index, "sources"), added)
+        compiled |= dict.fromkeys(added)
     return len(editor.edits) > count

@@ -1,11 +1,12 @@
 """Rewrites a list of globs so that it takes the same files after they have moved."""
 
 import posixpath
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from build_tools._commands.bump.drift.moves import Moves
 from build_tools._util.globs import PathIndex, literal_prefix
+from build_tools._util.log import log
 
 
 @dataclass(frozen=True)
@@ -27,47 +28,40 @@ class GlobFollower:
         folders: bool,
         wanted: Callable[[str], bool] = lambda path: True,
     ) -> Followed:
-        """With `folders`, a glob also takes all below what it matches.
+        """With `folders`, a glob also takes everything in a folder that it matches.
 
-        A glob that is left with nothing is dropped. A new one never takes a file that the old
-        list passed over; where it would, the moved files are named one by one.
+        A glob that no longer matches anything is dropped. A new glob never matches a file that
+        the old list did not. If it would, the moved files are named one by one.
         """
         before = [self.old.matching(glob, folders) for glob in globs]
         after = [self.new.matching(glob, folders) for glob in globs]
         own = {path for paths in before for path in paths}
         taken = {path for paths in after for path in paths}
         refused: set[str] = set()
+
+        def safe_glob(glob: str, path: str, destination: str) -> tuple[str, list[str]]:
+            for new in _candidates(glob, path, destination):
+                if new not in refused and PathIndex([destination]).matching(new, folders):
+                    matched = self.new.matching(new, folders)
+                    if own.issuperset(filter(None, map(self.moves.old_path, matched))):
+                        return new, matched
+                    log.debug("%s is not used, because it matches files that %s did not", new, glob)
+                    refused.add(new)
+            return destination, [destination]
+
         replacements = {}
         for index, glob in enumerate(globs):
             added = []
             for path in before[index]:
-                destination = self.moves.fate(path)
+                destination = self.moves.new_path(path)
                 if destination is None or destination in taken or not wanted(destination):
                     continue
-                candidates = _candidates(glob, path, destination)
-                chosen, matched = self._first_safe(candidates, destination, own, refused, folders)
+                chosen, matched = safe_glob(glob, path, destination)
                 added.append(chosen)
                 taken.update(matched)
             if added or (before[index] and not after[index]):
-                replacements[index] = [glob] * bool(after[index]) + added
+                replacements[index] = [glob, *added] if after[index] else added
         return Followed(replacements, taken)
-
-    def _first_safe(
-        self,
-        candidates: Iterable[str],
-        destination: str,
-        own: set[str],
-        refused: set[str],
-        folders: bool,
-    ) -> tuple[str, list[str]]:
-        for glob in candidates:
-            if glob not in refused and PathIndex([destination]).matching(glob, folders):
-                matched = self.new.matching(glob, folders)
-                origins = filter(None, map(self.moves.origin, matched))
-                if all(origin in own for origin in origins):
-                    return glob, matched
-                refused.add(glob)
-        return destination, [destination]
 
 
 def _candidates(glob: str, old: str, new: str) -> Iterator[str]:

@@ -1,6 +1,7 @@
-"""Added lines that look like debugging which was meant to be taken out again.
+"""Added lines that look like debugging code that someone forgot to remove.
 
-These are guesses for a person to review; they never stop a bump.
+These are guesses for a person to review, and never stop a bump. They match single lines of a diff
+in several languages, so nothing here is parsed.
 """
 
 import re
@@ -8,8 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from build_tools._commands.bump.drift.edits import Hunk
-from build_tools._cxx.source import HEADER_ENDINGS
-from build_tools._plan.units import is_unit
+from build_tools._commands.bump.drift.moves import is_code
 
 _LONGEST_LINE = 300
 _SCRIPTS = (".py", ".cmake", "CMakeLists.txt", "Makefile", ".sh", ".toml")
@@ -51,7 +51,7 @@ class Leftover:
 
 
 def is_reviewed(path: str) -> bool:
-    return is_unit(path) or path.endswith((*HEADER_ENDINGS, *_SCRIPTS))
+    return is_code(path) or path.endswith(_SCRIPTS)
 
 
 def leftovers(hunks: Iterable[Hunk]) -> Iterator[Leftover]:
@@ -64,7 +64,7 @@ def leftovers(hunks: Iterable[Hunk]) -> Iterator[Leftover]:
         for number, line in enumerate(hunk.added, start=hunk.line):
             text = line[:_LONGEST_LINE]
             reason = None if text in removed else _reason(hunk.path, text, removed, were_on)
-            if reason and not reason == previous == _PRINT:  # one line stands for a run of prints
+            if reason and not reason == previous == _PRINT:  # report only the first of several
                 yield Leftover(hunk.path, number, text, reason)
             previous = reason if text else previous
 

@@ -1,8 +1,9 @@
-"""Changes of licence: in licence files, and in what other files declare."""
+"""Changes to licence files, and to the licence that other files declare."""
 
+import functools
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from build_tools._commands.bump.drift.edits import Hunk
@@ -25,7 +26,7 @@ class LicenseChange:
 
 
 def license_changes(
-    hunks: Iterable[Hunk], moves: Moves, old_texts: Iterable[str]
+    hunks: Iterable[Hunk], moves: Moves, old_texts: Collection[str]
 ) -> Iterator[LicenseChange]:
     """A new source file counts only if no compiled file declared its licence before."""
     by_path: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
@@ -33,15 +34,12 @@ def license_changes(
         whole = is_license(hunk.path)
         for found, lines in zip(by_path[hunk.path], (hunk.removed, hunk.added), strict=True):
             found.extend(filter(None, lines) if whole else _declarations(lines))
-    texts, familiar = list(old_texts), dict[str, bool]()
+    is_known = functools.cache(lambda line: any(line in text for text in old_texts))
     for path, (removed, added) in sorted(by_path.items()):
-        change = (
-            "removed" if path not in moves.new else "changed" if moves.origin(path) else "added"
-        )
+        is_new = not moves.old_path(path)
+        change = "removed" if path not in moves.new else "added" if is_new else "changed"
         if change == "added" and not is_license(path):
-            for line in set(added) - familiar.keys():
-                familiar[line] = any(line in text for text in texts)
-            added = [line for line in added if not familiar[line]]
+            added = [line for line in added if not is_known(line)]
         if removed != added and (is_license(path) or set(removed) != set(added)):
             yield LicenseChange(path, change, tuple(removed), tuple(added))
 

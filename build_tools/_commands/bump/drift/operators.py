@@ -1,4 +1,4 @@
-"""Operators that came, went or changed, and the recipe's `[operators]` tables that follow them."""
+"""Operators that were added, removed or changed, and the edits to `[operators]` for them."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from build_tools._cxx.bindings import Binding
 from build_tools._cxx.source import Source
 from build_tools._recipe.edit import RecipeEditor
 from build_tools._recipe.model import OperatorSettings
+from build_tools._util.log import log
 
 Bindings = Mapping[str, Sequence[Binding]]
 
@@ -29,7 +30,7 @@ def operator_changes(old: Bindings, new: Bindings) -> Iterator[OperatorChange]:
 
 
 def schema_changes(old: Sequence[str], new: Sequence[str]) -> Iterator[OperatorChange]:
-    """The same, from the schemas of two builds."""
+    """Like `operator_changes`, but from the schemas of two builds."""
 
     def by_name(schemas: Sequence[str]) -> Bindings:
         plain = (schema.partition("::")[2] for schema in schemas)
@@ -41,9 +42,10 @@ def schema_changes(old: Sequence[str], new: Sequence[str]) -> Iterator[OperatorC
 def follow_operators(
     editor: RecipeEditor, old: Bindings, new: Bindings, sources: Collection[Source]
 ) -> Iterator[str]:
-    """Yields a warning for each setting that needs a person."""
+    """Yields a warning for each setting that a person must fix."""
     for name, settings in editor.recipe().operators.items():
         if name in old and name not in new and not any(f'"{name}"' in s.text for s in sources):
+            log.debug("operators.%s is removed, because the new pin does not bind it", name)
             editor.remove(("operators", name))
         elif len(old.get(name, ())) == len(new.get(name, ())) == 1 and old[name] != new[name]:
             names = _follow_arguments(editor, name, settings, old[name][0], new[name][0])

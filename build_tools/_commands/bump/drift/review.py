@@ -1,25 +1,17 @@
-"""Puts together all that a person should know about the step from one pin to another."""
+"""Collects everything that a person should review when the pin moves."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from build_tools._commands.bump.drift import build_files
+from build_tools._commands.bump.drift import build_files, sources
 from build_tools._commands.bump.drift.build_files import Comparison
 from build_tools._commands.bump.drift.edits import changed_lines
 from build_tools._commands.bump.drift.follow import Compiled, recipe_processors
 from build_tools._commands.bump.drift.leftovers import Leftover, is_reviewed, leftovers
 from build_tools._commands.bump.drift.licenses import LicenseChange, license_changes
 from build_tools._commands.bump.drift.moves import Moves
-from build_tools._commands.bump.drift.sources import (
-    FileChanges,
-    NestedPin,
-    Untaken,
-    file_changes,
-    nested_pins,
-    untaken_headers,
-    untaken_units,
-)
+from build_tools._commands.bump.drift.sources import FileChanges, NestedPin, Untaken
 from build_tools._commands.bump.drift.tables import TableChange, table_change
 from build_tools._cxx.source import Source
 from build_tools._plan.contents import is_license
@@ -74,22 +66,13 @@ def _changes_as_json(changes: FileChanges) -> dict[str, Any]:
     return {**lists, "moved": moved}
 
 
-def _fallbacks(recipe: Recipe, own: Mapping[str, bytes]) -> dict[str, bytes]:
-    """What stood in for each of the fork's tables, so that a first one shows only what is new."""
-    return {
-        for_arch(table.csv, arch): own.get(for_arch(table.fallback or "", arch), b"")
-        for table in recipe.tables.values()
-        for arch in recipe_processors(recipe)
-    }
-
-
 def review(
     recipe: Recipe, old: Side, new: Side, moves: Moves, patched: Moves, blobs: OwnRepository
 ) -> Drift:
     """`moves` is between the whole forks, and `patched` between what is compiled."""
 
-    def both(path: str) -> tuple[str | None, str | None]:
-        return old.whole.files.get(moves.origin(path) or ""), new.whole.files.get(path)
+    def blob_pair(path: str) -> tuple[str | None, str | None]:
+        return old.whole.files.get(moves.old_path(path) or ""), new.whole.files.get(path)
 
     def contents(ids: Iterable[str | None]) -> list[bytes]:
         wanted = list(ids)
@@ -97,10 +80,12 @@ def review(
         return [next(read) if blob else b"" for blob in wanted]
 
     old_files, new_files = ({*side.pristine.files, *side.pristine.links} for side in (old, new))
-    differing = {path: pair for path in sorted(new_files) if (pair := both(path))[0] != pair[1]}
+    differing = {
+        path: pair for path in sorted(new_files) if (pair := blob_pair(path))[0] != pair[1]
+    }
     changed = {path for path, pair in differing.items() if pair[0]}
-    sources = file_changes(old_files, new_files, moves, changed)
-    gone = {path: (old.whole.files.get(path), None) for path in sources.removed}
+    files = sources.file_changes(old_files, new_files, moves, changed)
+    gone = {path: (old.whole.files.get(path), None) for path in files.removed}
 
     old_units, new_units = old.compiled.all_units, new.compiled.all_units
     old_builds = build_files.build_files(old.whole.files, old_units)
@@ -110,45 +95,44 @@ def review(
         for side, paths in ((old, old_builds), (new, new_builds))
     )
 
-    # A nested fork's thousands of lines would bury this one's, so only its licences are read.
+    # A submodule's changes would hide the fork's own, so only its licences are read.
     nested = tuple(f"{path}/" for path in new.pristine.nested)
     read = {p: pair for p, pair in differing.items() if is_reviewed(p) and not p.startswith(nested)}
     read |= {path: pair for path, pair in (differing | gone).items() if is_license(path)}
     at_root = (p for p in {*old.whole.files, *new.whole.files} if "/" not in p)
     outside = [*new_builds, *(p for p in at_root if is_license(p) or p == "PKG-INFO")]
-    read |= {
-        p: pair for p in sorted(outside) if p not in moves.moved and len({*(pair := both(p))}) > 1
-    }
-    hunks = list(changed_lines(read, blobs))
+    pairs = {path: blob_pair(path) for path in sorted(outside) if path not in moves.moved}
+    read |= {path: pair for path, pair in pairs.items() if pair[0] != pair[1]}
+    hunks = changed_lines(read, blobs)
 
     tables = {p: pair for p, pair in (differing | gone).items() if p.lower().endswith(".csv")}
-    cells = iter(contents(blob for pair in tables.values() for blob in pair))
-    own_tables = _fallbacks(recipe, old.compiled.code.sources.tables)
+    csv = iter(contents(blob for pair in tables.values() for blob in pair))
+    # A table that is new in the fork is compared with the recipe's own fallback for it.
+    own = old.compiled.code.sources.tables
+    fallbacks = {
+        for_arch(table.csv, arch): own.get(for_arch(table.fallback or "", arch), b"")
+        for table in recipe.tables.values()
+        for arch in recipe_processors(recipe)
+    }
+    changed_tables = [
+        table_change(p, next(csv) or fallbacks.get(p, b""), next(csv)) for p in tables
+    ]
     old_code, new_code = old.sources(), new.sources()
     own_changes = {path: source for path, source in new_code.items() if path in read}
+    switches = build_files.new_switches(recipe, own_changes, old_code.values(), new_code.values())
     return Drift(
-        sources=sources,
-        units=file_changes(old_units, new_units, patched, changed & new_units),
+        sources=files,
+        units=sources.file_changes(old_units, new_units, patched, changed & new_units),
         untaken=(
-            *untaken_units(recipe, new.compiled, patched),
-            *untaken_headers(old.compiled, new.compiled, new.whole),
+            *sources.untaken_units(recipe, new.compiled, patched),
+            *sources.untaken_headers(old.compiled, new.compiled, new.whole),
         ),
-        nested=nested_pins(old.pristine, new.pristine, old.whole, new.whole),
+        nested=sources.nested_pins(old.pristine, new.pristine, old.whole, new.whole),
         build_files=tuple(new_builds),
         archs=build_files.compare_archs(recipe, old_scripts, new_scripts),
         defines=build_files.compare_defines(recipe, old_scripts, new_scripts, new_code.values()),
-        switches=build_files.new_switches(
-            recipe, own_changes, old_code.values(), new_code.values()
-        ),
-        tables=tuple(
-            filter(
-                None,
-                [
-                    table_change(p, next(cells) or own_tables.get(p, b""), next(cells))
-                    for p in tables
-                ],
-            )
-        ),
+        switches=switches,
+        tables=tuple(filter(None, changed_tables)),
         licenses=tuple(license_changes(hunks, moves, [s.text for s in old_code.values()])),
         leftovers=tuple(leftovers(hunks)),
     )

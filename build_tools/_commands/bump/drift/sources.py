@@ -1,5 +1,6 @@
-"""The files that came, went and moved, and what the recipe would need to take the new ones."""
+"""The files that were added, removed or moved, and the recipe lines that would take new ones."""
 
+import functools
 import posixpath
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -44,12 +45,12 @@ class NestedPin:
 def file_changes(
     old: Collection[str], new: Collection[str], moves: Moves, changed: Collection[str] = ()
 ) -> FileChanges:
-    fates = {path: moves.moved.get(path, path) for path in old}
-    kept = {path: fate for path, fate in sorted(fates.items()) if fate in new}
+    new_paths = {path: moves.moved.get(path, path) for path in old}
+    kept = {path: new_path for path, new_path in sorted(new_paths.items()) if new_path in new}
     return FileChanges(
         added=tuple(sorted(set(new).difference(kept.values()))),
-        removed=tuple(sorted(fates.keys() - kept.keys())),
-        moved={path: fate for path, fate in kept.items() if path != fate},
+        removed=tuple(sorted(new_paths.keys() - kept.keys())),
+        moved={path: new_path for path, new_path in kept.items() if path != new_path},
         changed=tuple(sorted(changed)),
     )
 
@@ -65,28 +66,26 @@ def nested_pins(old: Tree, new: Tree, before: Snapshot, after: Snapshot) -> tupl
 
 
 def untaken_units(recipe: Recipe, now: Compiled, moves: Moves) -> Iterator[Untaken]:
-    """New source files that are neither compiled, included, excluded nor a nested fork's."""
+    """New source files that are not compiled, included or excluded, and not in a submodule."""
     compiled, fork = now.files, now.code.sources.fork
     nested = tuple(f"{path}/" for path in fork.nested)
     excluded = [glob for group in recipe.units for glob in group.exclude]
     # A new unit is offered to the group that has the units nearest to it.
     groups: dict[tuple[str, str], int] = {}
     for index, paths in enumerate(now.units[:-1]):
-        for folder, ending in {(posixpath.dirname(p), posixpath.splitext(p)[1]) for p in paths}:
-            groups.setdefault((folder, ending), index)
-    nearest: dict[tuple[str, str], int | None] = {}
+        for path in paths:
+            groups.setdefault((posixpath.dirname(path), posixpath.splitext(path)[1]), index)
+    nearest = functools.cache(lambda place: _nearest_group(place, groups))
     for path in fork.readable:
-        if path in compiled or not is_unit(path) or is_unit(moves.origin(path) or ""):
+        if path in compiled or not is_unit(path) or is_unit(moves.old_path(path) or ""):
             continue
         if path.startswith(nested) or any(covers(glob, path) for glob in excluded):
             continue
-        place = (posixpath.dirname(path), posixpath.splitext(path)[1])
-        if place not in nearest:
-            nearest[place] = _nearest_group(place, groups)
-        if nearest[place] is None:
+        group = nearest((posixpath.dirname(path), posixpath.splitext(path)[1]))
+        if group is None:
             yield Untaken(path, "[[units]]", f"sources = [{toml_string(path)}]")
         else:
-            yield Untaken(path, f"units[{nearest[place]}].sources", f"{toml_string(path)},")
+            yield Untaken(path, f"units[{group}].sources", f"{toml_string(path)},")
 
 
 def _nearest_group(place: tuple[str, str], groups: Mapping[tuple[str, str], int]) -> int | None:
@@ -108,16 +107,14 @@ def untaken_headers(old: Compiled, now: Compiled, whole: Snapshot) -> Iterator[U
     for item in sorted(missing.values(), key=lambda item: item.name):
         name, includer, is_angled = item.name, item.path, item.spelling.startswith("<")
         beside = posixpath.normpath(posixpath.join(posixpath.dirname(includer), name))
-        namesakes = by_name[posixpath.basename(name)]
+        same_named = by_name[posixpath.basename(name)]
         if is_angled and "/" not in name:  # such as the system's <fenv.h>
-            namesakes = [path for path in namesakes if path not in familiar]
-        namesakes.sort(key=lambda p: (p not in now.code.paths, -shared_length(p, beside)))
-        folder = folder_for(name, namesakes)
-        header = (
-            beside
-            if beside in whole.files and not is_angled
-            else folder and posixpath.normpath(f"{folder}/{name}")
-        )
+            same_named = [path for path in same_named if path not in familiar]
+        same_named.sort(key=lambda p: (p not in now.code.paths, -shared_length(p, beside)))
+        folder = folder_for(name, same_named)
+        header = folder and posixpath.normpath(f"{folder}/{name}")
+        if beside in whole.files and not is_angled:
+            header = beside
         if header and header not in now.code.paths:
             yield Untaken(header, "source.only", f"{toml_string(header)},", includer)
         elif header and folder:
