@@ -10,7 +10,7 @@ from packaging.tags import Tag, parse_tag
 from packaging.utils import canonicalize_name, canonicalize_version, parse_wheel_filename
 
 from build_tools._audit.findings import Finding, warning
-from build_tools._audit.installed import SCHEMES
+from build_tools._audit.loader import SCHEMES
 from build_tools._util.text import listing
 from build_tools._wheel.contents import Contents
 

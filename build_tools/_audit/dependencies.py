@@ -14,8 +14,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from build_tools._audit.claims import Claims, is_extra
-from build_tools._audit.installed import SITE, installed_path, normalized, parents
-from build_tools._audit.loader import File
+from build_tools._audit.loader import SITE, File, installed_path, normalized, parents
 from build_tools._audit.rules import rules
 from build_tools._binaries.elf import Span
 from build_tools._binaries.linkage import linkage_of
@@ -50,7 +49,8 @@ class Dependencies:
         wanted += [] if claims.name else map(Requirement, known)
         self.seen, lacking = _required(wanted, known)
         self.unseen = sorted(lacking - {"torch", claims.name, *rules()["brings_no_library"]})
-        log.debug("--with: using %s, because the wheel requires them", self.seen or "no packages")
+        for name in self.seen:
+            log.debug("--with: using %s, because the wheel depends on it", name)
         taken = [*(d for d in given if not d.name), *(known[name] for name in self.seen)]
         self._readers = {path: read for d in taken for path, read in d.libraries.items()}
         self._files: dict[str, File | None] = {}

@@ -6,9 +6,20 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from build_tools._audit.installed import normalized
 from build_tools._binaries.linkage import Linkage, Reference
 
+# The wheel is laid out as an installer would do it, in an imaginary Python environment.
+PREFIX = "/environment"
+SITE = f"{PREFIX}/lib/python3/site-packages"
+SCRIPTS = f"{PREFIX}/bin"
+SCHEMES = {
+    "purelib": SITE,
+    "platlib": SITE,
+    "data": PREFIX,
+    "scripts": SCRIPTS,
+    "headers": f"{PREFIX}/include",
+}
+_PYTHON_FOLDER = re.compile(rf"^{PREFIX}/lib(64)?/python3[.\dt]*(?=/|$)")
 ORIGIN = re.compile(r"\$ORIGIN\b|\$\{ORIGIN\}")
 
 
@@ -61,6 +72,23 @@ class Scope:
     @property
     def unseen(self) -> list[str]:
         return [name for name, file in self.by_name.items() if file is None]
+
+
+def installed_path(member: str) -> str:
+    top, _, rest = member.partition("/")
+    scheme, _, inside = rest.partition("/")
+    if top.endswith(".data") and scheme in SCHEMES:
+        return normalized(f"{SCHEMES[scheme]}/{inside}")
+    return normalized(f"{SITE}/{member}")
+
+
+def normalized(path: str) -> str:
+    return _PYTHON_FOLDER.sub(f"{PREFIX}/lib/python3", posixpath.normpath(path))
+
+
+def parents(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[:count]) for count in range(2, len(parts))]
 
 
 def load(root: File, files: Files, is_preloaded: Callable[[str], bool]) -> Scope:

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 
 from build_tools._audit.claims import Claims
 from build_tools._audit.dependencies import Dependencies, Distribution, is_on_library_path
-from build_tools._audit.installed import SCHEMES, SITE, installed_path, parents
-from build_tools._audit.loader import File, Scope, load
+from build_tools._audit.loader import SCHEMES, SITE, File, Scope, installed_path, load, parents
 from build_tools._audit.rules import DYNAMIC_LOADER, is_torch_library, rules, stack_of
 from build_tools._audit.usage import Usage, module_name
 from build_tools._binaries.linkage import Linkage

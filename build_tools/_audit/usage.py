@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-from build_tools._audit.installed import SCRIPTS, installed_path
+from build_tools._audit.loader import SCRIPTS, installed_path
 from build_tools._wheel.binary import Binary
 from build_tools._wheel.contents import SCRIPT_ENDINGS, Contents
 

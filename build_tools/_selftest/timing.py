@@ -2,21 +2,11 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
 
 from .trial import Trial
 
 _ROUND_SECONDS = 0.02
 _CALLS_IN_A_GRAPH = 10
-
-
-def _graph_of(call: Callable[[], object], trial: Trial) -> Any:
-    call()
-    graph = trial.new_graph()
-    with trial.runtime.graph(graph):
-        for _ in range(_CALLS_IN_A_GRAPH):
-            call()
-    return graph
 
 
 class Stopwatch:
@@ -27,7 +17,12 @@ class Stopwatch:
         self._step: Callable[[], object] = lambda: trial.call(**arguments)
         self._calls = 1
         if self._on_gpu and "graph" not in trial.case.waive:
-            self._step, self._calls = _graph_of(self._step, trial).replay, _CALLS_IN_A_GRAPH
+            self._step()
+            graph = trial.new_graph()
+            with trial.runtime.graph(graph):
+                for _ in range(_CALLS_IN_A_GRAPH):
+                    self._step()
+            self._step, self._calls = graph.replay, _CALLS_IN_A_GRAPH
         self._seconds(2)
         self._steps = max(1, round(_ROUND_SECONDS / (self._seconds(4) / 4)))
 

@@ -39,6 +39,7 @@ class Trial:
         self.device = device
         self.record: Record = module.__kernel_wheels__
         self.call: Callable[..., Any] = case.call or getattr(module, case.operator_names[0])
+        self.runtime: Any = getattr(torch, device.type)  # such as torch.cuda or torch.npu
         self.exact = False
         self.compile_backend = "inductor"
         torch.manual_seed(0)
@@ -46,17 +47,11 @@ class Trial:
 
     def arguments(self) -> Arguments:
         """A fresh copy of the inputs, on the device."""
-        arguments: Arguments = tensors.copied(self.inputs, self.device)
-        return arguments
+        return dict(tensors.copied(self.inputs, self.device))
 
     def synchronize(self) -> None:
         if self.device.type != "cpu":
             self.runtime.synchronize(self.device)
-
-    @property
-    def runtime(self) -> Any:
-        """`torch.cuda` or `torch.npu`, which is modelled on it."""
-        return getattr(torch, self.device.type)
 
     def new_graph(self) -> Any:
         return getattr(self.runtime, f"{self.device.type.upper()}Graph")()
@@ -73,7 +68,8 @@ class Trial:
         returned = self.case.reference(**arguments)
         after = tensors.tensors_in(arguments)
         expected = Outcome(returned, {name: after[name] for name in self.changed(arguments)})
-        if not any(_has_content(part) for part in expected.parts().values()):
+        parts = expected.parts().values()
+        if not any(p.numel() if isinstance(p, Tensor) else p is not None for p in parts):
             raise ValueError("the reference returns and writes nothing, so the case proves nothing")
         return expected
 
@@ -97,9 +93,7 @@ class Trial:
         """Returns the largest relative error."""
         actual, expected = outcome.parts(), self.expected.parts()
         if actual.keys() != expected.keys():
-            raise CheckFailedError(
-                f"{when}the call gives {', '.join(actual)}, not {', '.join(expected)}"
-            )
+            raise CheckFailedError(f"{when}it gives {', '.join(actual)}, not {', '.join(expected)}")
         limits = self._tolerances().items()
         return max(_error(when + n, actual[n], expected[n], limit) for n, limit in limits)
 
@@ -125,7 +119,3 @@ def _error(subject: str, actual: Any, expected: Any, tolerance: float) -> float:
         return relative_error(actual, expected, tolerance)
     except CheckFailedError as mismatch:
         raise CheckFailedError(f"{subject} {mismatch}") from None
-
-
-def _has_content(part: Any) -> bool:
-    return part.numel() > 0 if isinstance(part, Tensor) else part is not None

@@ -10,11 +10,13 @@ from pathlib import Path
 
 from build_tools._patches.patchfile import Patch
 from build_tools._plan.model import Plan
+from build_tools._recipe.load import load_recipe, recipe_names
 from build_tools._recipe.model import Recipe
 from build_tools._recipe.write import canonical_text
 from build_tools._sources.git_remote import is_local
 from build_tools._util.files import File, is_executable, utf8_name
 from build_tools._util.redact import without_credentials
+from build_tools._wheel.archive import open_wheel
 
 INPUTS_FILE = "kernel-wheels-inputs.zip"
 LOCAL_SOURCE = "a-local-source"
@@ -60,11 +62,15 @@ def inputs_archive(plan: Plan, series: Sequence[Patch]) -> bytes:
     return buffer.getvalue()
 
 
-def extract_input(archive: zipfile.ZipFile, member: zipfile.ZipInfo, workspace: Path) -> None:
-    """Restores the file's mode, and its original name if that is not UTF-8."""
-    path = Path(archive.extract(member, workspace))
-    if is_executable(member.external_attr >> 16):
-        path.chmod(0o755)
-    if utf8_name(name := os.fsdecode(member.comment)) == member.filename:
-        (workspace / name).parent.mkdir(parents=True, exist_ok=True)
-        path.rename(workspace / name)
+def extract_inputs(inputs: bytes, workspace: Path) -> Recipe:
+    """Restores each file with its mode, and with its original name if that is not UTF-8."""
+    (workspace / INPUTS_FILE).write_bytes(inputs)
+    with open_wheel(workspace / INPUTS_FILE) as archive:
+        for member in (m for m in archive.infolist() if "/.pending/" not in m.filename):
+            path = Path(archive.extract(member, workspace))
+            if is_executable(member.external_attr >> 16):
+                path.chmod(0o755)
+            if utf8_name(name := os.fsdecode(member.comment)) == member.filename:
+                (workspace / name).parent.mkdir(parents=True, exist_ok=True)
+                path.rename(workspace / name)
+    return load_recipe("".join(recipe_names(workspace)[:1]), workspace)

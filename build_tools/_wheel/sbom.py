@@ -1,4 +1,4 @@
-"""The wheel's bill of materials, in CycloneDX. It has no date, so that builds stay alike."""
+"""The wheel's bill of materials, in CycloneDX. It has no date, so that builds are reproducible."""
 
 import json
 import re
@@ -22,9 +22,7 @@ Component = dict[str, Any]
 
 def make_sbom(plan: Plan, toolchain: Toolchain) -> bytes:
     wheel = plan.recipe.wheel
-    itself = _component("wheel", wheel.name, plan.variant.version) | _on_the_index(
-        wheel.name, plan.variant.version
-    )
+    itself = _pypi_component("wheel", {"pypi": wheel.name, "version": plan.variant.version})
     if wheel.license:
         itself["licenses"] = [{"expression": wheel.license}]
     nested = [
@@ -52,31 +50,20 @@ def make_sbom(plan: Plan, toolchain: Toolchain) -> bytes:
 def _component(
     reference: str, name: str, version: str | None, sha256: str | None = None, kind: str = "library"
 ) -> Component:
-    hashes = [{"alg": "SHA-256", "content": sha256}] if sha256 else None
-    fields = {
-        "bom-ref": reference,
-        "type": kind,
-        "name": name,
-        "version": version,
-        "hashes": hashes,
-    }
+    fields: Component = {"bom-ref": reference, "type": kind, "name": name, "version": version}
+    fields["hashes"] = sha256 and [{"alg": "SHA-256", "content": sha256}]
     return {key: value for key, value in fields.items() if value}
 
 
-def _on_the_index(name: str, version: str) -> Component:
-    return {"purl": f"pkg:pypi/{canonicalize_name(name)}@{quote(version)}"}
-
-
-def _archive(reference: str, pin: Mapping[str, str]) -> Component:
-    return _component(reference, pin["pypi"], pin["version"], pin["sha256"]) | _on_the_index(
-        pin["pypi"], pin["version"]
-    )
+def _pypi_component(reference: str, pin: Mapping[str, str]) -> Component:
+    purl = f"pkg:pypi/{canonicalize_name(pin['pypi'])}@{quote(pin['version'])}"
+    return _component(reference, pin["pypi"], pin["version"], pin.get("sha256")) | {"purl": purl}
 
 
 def _fork(plan: Plan) -> Component:
     pin, url = plan.sources.fork.pin, portable_recipe(plan).source.git
     if "pypi" in pin:
-        return _archive("fork", pin)
+        return _pypi_component("fork", pin)
     fork = _component("fork", plan.recipe.name, pin.get("commit"), pin.get("tree_sha256"))
     if url and url != LOCAL_SOURCE:
         url = url if "://" in url else "ssh://" + url.replace(":", "/", 1)
@@ -85,17 +72,13 @@ def _fork(plan: Plan) -> Component:
 
 
 def _tools(plan: Plan, toolchain: Toolchain) -> list[Component]:
-    compilers = toolchain.compilers
-    programs = {
-        "kernel-wheels": __version__,
-        "gcc": compilers.gcc_version,
-        "nvcc": compilers.cuda_version,
-    }
+    gcc, nvcc = toolchain.compilers.gcc_version, toolchain.compilers.cuda_version
+    programs = {"kernel-wheels": __version__, "gcc": gcc, "nvcc": nvcc}
     tools = [_component(f"tool:{n}", n, v, None, "application") for n, v in programs.items() if v]
     for file, sha256 in sorted(toolchain.packages.items()):
         if file.startswith(libtorch.FILE_PREFIX):
             pin = {"pypi": "torch", "version": plan.recipe.torch_release, "sha256": sha256}
-            tools.append(_archive("headers", pin))
+            tools.append(_pypi_component("headers", pin))
             continue
         subdir, _, rest = file.partition("/")
         name, version, build = re.sub(r"\.(conda|tar\.bz2)$", "", rest).rsplit("-", 2)
@@ -103,5 +86,5 @@ def _tools(plan: Plan, toolchain: Toolchain) -> list[Component]:
         purl = f"pkg:conda/{name}@{quote(version)}?{qualifiers}"
         tools.append(_component(f"conda:{name}", name, version, sha256) | {"purl": purl})
     if toolchain.header_wheel:
-        tools.append(_archive("headers", toolchain.header_wheel))
+        tools.append(_pypi_component("headers", toolchain.header_wheel))
     return tools

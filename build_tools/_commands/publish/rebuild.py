@@ -13,7 +13,6 @@ from build_tools._commands.build.locking import LockKeeper
 from build_tools._commands.options import Options
 from build_tools._commands.plan.plan import plan_from, request_for
 from build_tools._patches.patchfile import read_series
-from build_tools._recipe.load import load_recipe, recipe_names
 from build_tools._recipe.lock import Lock, LockedToolchain, write_lock
 from build_tools._recipe.model import Recipe
 from build_tools._selftest.record import Record
@@ -25,9 +24,8 @@ from build_tools._util.errors import InputError
 from build_tools._util.log import log
 from build_tools._util.reporter import Reporter
 from build_tools._version import __version__
-from build_tools._wheel.archive import open_wheel
 from build_tools._wheel.contents import Contents, read_contents
-from build_tools._wheel.inputs import INPUTS_FILE, LOCAL_SOURCE, extract_input
+from build_tools._wheel.inputs import INPUTS_FILE, LOCAL_SOURCE, extract_inputs
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ def rebuild(
     if out is not None and Path(out, wheel.name).resolve() == wheel.resolve():
         raise InputError(f"--out would replace {wheel} itself")
     with tempfile.TemporaryDirectory(prefix="kernel-wheels-rebuild-") as scratch:
-        recipe = _recorded_recipe(inputs, Path(scratch))
+        recipe = extract_inputs(inputs, Path(scratch))
         options = _recorded_options(record, recipe, options or Options())
         _lock_toolchain(recipe, record)
         cache = options.open_cache(reporter)
@@ -80,24 +78,14 @@ def rebuild(
         built = build_planned(planned, keeper, options, folder, jobs, reporter, keeps_objects=False)
         if built.sha256 == original.sha256:
             return Rebuild(original.sha256, built.sha256, (), ())
-        differing = sorted(
-            {path for path, *_ in _files(original) ^ _files(read_contents(built.wheel))}
-        )
+        changed = _files(original) ^ _files(read_contents(built.wheel))
+    differing = sorted({path for path, *_ in changed})
     hints = _hints(record["built_by"], options, differing)
     return Rebuild(original.sha256, built.sha256, tuple(differing), tuple(hints))
 
 
 def _files(contents: Contents) -> set[tuple[str, str, bool]]:
     return {(path, file.hashes[0], file.executable) for path, file in contents.members.items()}
-
-
-def _recorded_recipe(inputs: bytes, scratch: Path) -> Recipe:
-    (scratch / INPUTS_FILE).write_bytes(inputs)
-    with open_wheel(scratch / INPUTS_FILE) as archive:
-        for member in archive.infolist():
-            if "/.pending/" not in member.filename:
-                extract_input(archive, member, scratch)
-    return load_recipe("".join(recipe_names(scratch)[:1]), scratch)
 
 
 def _recorded_options(record: Record, recipe: Recipe, given: Options) -> Options:
@@ -131,9 +119,7 @@ def _fork(recipe: Recipe, given: str | None, cache: Cache) -> Tree:
     if given is None and LOCAL_SOURCE in (source.git, source.path):
         raise InputError("the wheel was built from a local source. Say where it is with --source.")
     if given is not None and source.pypi:
-        raise InputError(
-            "--source: the wheel was built from an archive, which is found by its hash"
-        )
+        raise InputError("the wheel was built from an archive on an index, so leave out --source")
     if given is not None:
         place = absolute_url(given, Path.cwd())
         source = replace(source, git=source.git and place, path=source.path and place)
