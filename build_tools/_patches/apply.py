@@ -1,19 +1,24 @@
-"""Applies a series of patches without fuzz, and gives each patch a status."""
+"""Applies a series of patches with `git apply`, without fuzz, and gives each patch a status."""
 
+import os
 import posixpath
 import re
+import subprocess
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
-from build_tools._patches.changes import Changes, changed
-from build_tools._patches.git_apply import Outcome, apply_to, named_paths
+from build_tools._patches.changes import Changes, changed, write_files
 from build_tools._patches.patchfile import Patch, diff_lines
 from build_tools._recipe.values import tree_path
 from build_tools._sources.tree import Tree
 from build_tools._util.errors import InputError, PatchError
-from build_tools._util.files import File
+from build_tools._util.files import File, is_executable
+from build_tools._util.git import isolated_environment
 from build_tools._util.log import log
+from build_tools._util.process import attempt
 from build_tools._util.text import listing
 
 Status = Literal["applied", "not-needed", "upstreamed", "no-effect", "target-gone", "conflict"]
@@ -53,6 +58,16 @@ class _Location:
         files = sum(path in tree.file_set for path in self.paths.values())
         folders = (posixpath.dirname(path) or "." for path in self.paths.values())
         return files, sum(folder in tree.folders for folder in folders)
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    files: Mapping[str, File] | None  # None if the diff does not apply
+    output: str
+
+    @property
+    def shifted(self) -> bool:
+        return "(offset " in self.output
 
 
 def apply_series(tree: Tree, series: Iterable[Patch]) -> tuple[Tree, tuple[PatchResult, ...]]:
@@ -114,7 +129,7 @@ def _possible_locations(tree: Tree, patch: Patch) -> Iterator[_Location]:
     paths_by_strip, git_error = {}, ""
     for strip in _strip_levels(patch.diff):
         try:
-            names = named_paths(patch.diff, strip)
+            names = _named_paths(patch.diff, strip)
             paths_by_strip[strip] = {name: tree_path(name) for name in names}
         except ValueError as error:
             git_error = git_error or str(error)
@@ -133,10 +148,10 @@ def _strip_levels(diff: bytes) -> tuple[int, ...]:
     return (1,) if _GIT_PREFIXES.search(diff) else (0, 1)
 
 
-def _apply_diff(files: Mapping[str, File], diff: bytes, strip: int, reverse: bool) -> Outcome:
-    outcome = apply_to(files, diff, strip, reverse)
+def _apply_diff(files: Mapping[str, File], diff: bytes, strip: int, reverse: bool) -> _Outcome:
+    outcome = _apply_to_copy(files, diff, strip, reverse)
     if outcome.files is None and any(b"\r\n" in file.content for file in files.values()):
-        retried = apply_to(files, _with_crlf_hunks(diff), strip, reverse)
+        retried = _apply_to_copy(files, _with_crlf_hunks(diff), strip, reverse)
         return outcome if retried.files is None else retried
     return outcome
 
@@ -150,9 +165,50 @@ def _with_crlf_hunks(diff: bytes) -> bytes:
     return b"\n".join(lines) + b"\n"
 
 
-def _failure_status(failed: Outcome, location: _Location) -> tuple[Status, str]:
+def _failure_status(failed: _Outcome, location: _Location) -> tuple[Status, str]:
     missing = "error: {}: No such file or directory".format
     if gone := [path for name, path in location.paths.items() if missing(name) in failed.output]:
         return "target-gone", f"the source has no {listing(gone, 4)}"
     errors = re.findall(r"^error: (?!while searching)(.*)$", failed.output, re.MULTILINE)
     return "conflict", errors[0] if errors else failed.output.strip()
+
+
+def _git_apply(folder: Path, diff: bytes, *options: str) -> subprocess.CompletedProcess[bytes]:
+    # Inside another repository, git would skip every path and still exit 0. The user's
+    # apply.whitespace and core.autocrlf would change the result.
+    environment = isolated_environment(GIT_DIR=os.devnull)
+    command = ["git", "apply", "--whitespace=nowarn", *options]
+    return attempt(command, cwd=folder, env=environment, stdin=diff)
+
+
+def _named_paths(diff: bytes, strip: int) -> tuple[str, ...]:
+    """Every path on either side of the diff. Raises `ValueError` if git cannot read it."""
+    paths: set[str] = set()
+    for direction in ((), ("--reverse",)):
+        result = _git_apply(Path("/"), diff, f"-p{strip}", "--numstat", "-z", *direction)
+        if result.returncode != 0:
+            raise ValueError(result.stderr.decode(errors="replace").strip())
+        rows = os.fsdecode(result.stdout).split("\0")[:-1]
+        paths.update(row.split("\t", 2)[2] for row in rows)
+    return tuple(sorted(paths))
+
+
+def _apply_to_copy(files: Mapping[str, File], diff: bytes, strip: int, reverse: bool) -> _Outcome:
+    """Runs on a temporary copy of only the files that the diff names."""
+    with tempfile.TemporaryDirectory(prefix="kernel-wheels-patch-") as scratch:
+        root = Path(scratch)
+        write_files(root, files)
+        direction = ["--reverse"] if reverse else []
+        result = _git_apply(root, diff, f"-p{strip}", "--verbose", *direction)
+        output = result.stderr.decode(errors="replace")
+        if result.returncode != 0:
+            return _Outcome(None, output)
+        written = list(root.rglob("*"))
+        if any(path.is_symlink() for path in written):
+            return _Outcome(None, "error: a patch cannot create a symbolic link")
+        patched = {
+            str(path.relative_to(root)): File(path.read_bytes(), is_executable(path.stat().st_mode))
+            for path in written
+            if path.is_file()
+        }
+        return _Outcome(patched, output)

@@ -2,15 +2,17 @@
 
 import functools
 import importlib
+import re
 from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensorMode
 from torch.utils._pytree import tree_leaves
 
-from . import _aliasing
-from ._operators import by_name
+from ._operators import by_name, define_variant, signature_of
 from ._record import Operator
 
 Fake = Callable[..., Any]
@@ -33,14 +35,14 @@ def make_traceable(definitions: Any, operator: Any, described: Operator) -> None
         register(definitions, operator, fake or default, knows_aliases=fake is not None)
     elif fake:
         torch.library.register_fake(operator, fake, lib=definitions, allow_override=True)
-        _aliasing.add_variant_without_aliases(definitions, operator, fake)
+        _add_variant_without_aliases(definitions, operator, fake)
 
 
 def register(definitions: Any, operator: Any, fake: Fake, knows_aliases: bool) -> None:
     """Registers the fake of an operator that was an `m.def` function."""
     torch.library.register_fake(operator, fake, lib=definitions)
     if knows_aliases:
-        _aliasing.add_variant_without_aliases(definitions, operator, fake)
+        _add_variant_without_aliases(definitions, operator, fake)
     # Its schema shows no result and no write, so torch.compile would drop the call as unused.
     if _shows_no_effect(operator) and _CAN_ORDER_EFFECTS:
         ordered = torch._library.effects.EffectType.ORDERED
@@ -66,3 +68,65 @@ def _default_fake(operator: Any, name: str, /, *args: object, **kwargs: object) 
             f"tensors it writes. List them in operators.{name}.mutates. If it writes none, give "
             "it a fake that does nothing."
         )
+
+
+def _add_variant_without_aliases(definitions: Any, operator: Any, fake: Fake) -> None:
+    """Lets torch.compile trace an operator that returns one of its arguments, or a view of one.
+
+    torch cannot functionalize such an operator, so the trace calls a variant with no aliases. It
+    returns an empty tensor for each such result, and the fake says which view belongs there.
+    """
+    schema = operator._schema
+    positions = [index for index, result in enumerate(schema.returns) if result.alias_info]
+    if not positions:
+        return
+    variant = define_variant(
+        definitions, operator, "without_aliases", _signature_without_aliases(operator)
+    )
+    kernel, variant_fake = (_without_aliases(operator, f, positions) for f in (operator, fake))
+    definitions.impl(variant, kernel, "CompositeExplicitAutograd")
+    definitions.impl(variant, torch.library.fallthrough_kernel, "Autograd")
+    torch.library.register_fake(variant, variant_fake, lib=definitions)
+
+    def trace(mode: Any, _: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        with mode:
+            results = _as_list(variant(*args, **kwargs), schema)
+            views = _as_list(fake(*args, **kwargs), schema)
+        for position in positions:
+            if _is_placeholder(results[position]):
+                results[position] = views[position]
+        return _from_list(results)
+
+    torch.library.register_torch_dispatch(operator, FunctionalTensorMode, trace, lib=definitions)
+
+
+def _signature_without_aliases(operator: Any) -> str:
+    arguments, _, results = signature_of(operator).rpartition(" -> ")
+    writes_only = re.sub(r"(?<=Tensor)\(\w+\)", "", arguments)
+    return f"{writes_only} -> " + re.sub(r"(?<=Tensor)\(\w+!?\)", "", results)
+
+
+def _without_aliases(operator: Any, kernel: Fake, positions: list[int]) -> Fake:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        results = _as_list(kernel(*args, **kwargs), operator._schema)
+        given = [v for v in by_name(operator, args, kwargs).values() if isinstance(v, Tensor)]
+        for position in positions:
+            result = results[position]
+            if isinstance(result, Tensor) and any(torch._C._is_alias_of(result, t) for t in given):  # type: ignore[attr-defined]
+                results[position] = result.new_empty(0)
+        return _from_list(results)
+
+    return call
+
+
+def _is_placeholder(result: Any) -> bool:
+    size = result.shape[0] if isinstance(result, Tensor) and result.dim() == 1 else None
+    return isinstance(size, int) and size == 0
+
+
+def _as_list(results: Any, schema: Any) -> list[Any]:
+    return [results] if len(schema.returns) == 1 else list(results)
+
+
+def _from_list(results: list[Any]) -> Any:
+    return results[0] if len(results) == 1 else tuple(results)

@@ -5,17 +5,19 @@ library. So torch.compile and torch.library still see an operator, and traces us
 """
 
 import ctypes
+import functools
 import pkgutil
 import reprlib
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import or_
 from typing import Any, NoReturn
 
 import torch
 
 from . import _devices
-from ._hooks import BridgeTypeError, find_hooks, never_compiled
-from ._modes import with_callers_state
+from ._hooks import BridgeTypeError, find_hooks, is_tracing, never_compiled
 from ._operators import operator_of, packet_of
 from ._record import Operator, Record
 
@@ -27,6 +29,9 @@ _KEYS = (
 )
 _PER_DEVICE_KEYS = ("{}", "Autograd{}", "Autocast{}", "NestedTensor{}", "Quantized{}")
 _DEVICE_KEYS = {"cpu": ["CPU"], "cuda": ["CPU", "CUDA"], "npu": ["CPU", "PrivateUse1"]}
+_C: Any = torch._C
+_RESTORED = ("Autocast", "AutogradFunc", "ADInplaceOrView", "Negative", "Conjugate", "ZeroTensor")
+_caller = threading.local()
 
 
 @dataclass(frozen=True)
@@ -107,7 +112,7 @@ class FunctionMaker:
                 return overloads[0].dispatch(*args, **kwargs)
             _reject(overloads, args, kwargs, position, limits)
 
-        wrapped = tuple(replace(o, dispatch=with_callers_state(o.dispatch)) for o in overloads)
+        wrapped = tuple(replace(o, dispatch=_with_callers_state(o.dispatch)) for o in overloads)
         return self._make("function", wrapped, on_mismatch)
 
     def _make(self, what: str, *objects: object) -> Any:
@@ -176,3 +181,34 @@ def _reject(
 
 def _short_repr(value: object) -> str:
     return "a Tensor" if isinstance(value, torch.Tensor) else reprlib.repr(value)
+
+
+def _with_callers_state(dispatch: Callable[..., Any]) -> Callable[..., Any]:
+    """Makes the ATen calls inside a function behave the same with and without a dispatch mode.
+
+    torch runs a mode's handler with autocast, autograd and lazy views switched off, because it has
+    applied them to the operator. So when the handler forwards the call, switch them back on.
+    """
+
+    @never_compiled
+    def call(*args: Any, **kwargs: Any) -> Any:
+        excluded, before = _C._dispatch_tls_local_exclude_set(), getattr(_caller, "excluded", None)
+        if before is None:
+            _caller.excluded = excluded
+            try:
+                return dispatch(*args, **kwargs)
+            finally:
+                _caller.excluded = None
+        if is_tracing():
+            return dispatch(*args, **kwargs)
+        included = _C._dispatch_tls_local_include_set()
+        with _C._ForceDispatchKeyGuard(included, excluded - (_restored_keys() - before)):
+            return dispatch(*args, **kwargs)
+
+    return call
+
+
+@functools.cache
+def _restored_keys() -> Any:
+    keys = (key for name, key in _C.DispatchKey.__members__.items() if name.startswith(_RESTORED))
+    return functools.reduce(or_, map(_C.DispatchKeySet, keys))

@@ -2,22 +2,22 @@
 
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from build_tools._backends import device_backends
 from build_tools._backends.parse import parse_targets
 from build_tools._commands.add import submodule
-from build_tools._commands.add.machine import Machine
+from build_tools._commands.add.context import AddContext
 from build_tools._commands.add.options import AddOptions
-from build_tools._commands.add.propose import Proposal, propose
+from build_tools._commands.add.propose import propose
 from build_tools._commands.add.read_build import read_build
 from build_tools._commands.add.report import AddReport
 from build_tools._commands.add.source import Pinned, pin_source
 from build_tools._commands.build.locking import LockKeeper
 from build_tools._commands.options import Options
-from build_tools._patches.patchfile import series_paths
+from build_tools._patches.patchfile import Patch, series_paths
 from build_tools._recipe import values
 from build_tools._recipe.lock import lock_content
 from build_tools._recipe.model import (
@@ -48,13 +48,17 @@ def add(
     """Runs the fork's build scripts. `options.arch` and `options.cuda` go into the recipe."""
     options, reporter = options or Options(), reporter or Reporter()
     cache, root = options.open_cache(reporter), Path(workspace).resolve()
-    choices = _validated(choices)
-    machine = _simulated_machine(choices, options)
-    blank = _blank_recipe(
-        root / "kernels" / values.option("NAME", name, _recipe_name), machine, options
+    context = _context(_validated(choices), options, cache)
+    choices = context.choices
+    blank = Recipe(
+        path=root / "kernels" / values.option("NAME", name, _recipe_name) / "kernel.toml",
+        format=FORMAT,
+        wheel=WheelSettings(name=name.strip(), version="0"),
+        source=SourceSettings(),
+        library=LibrarySettings(module="_C", backend="cpu"),
+        toolchain=ToolchainSettings(cuda=options.cuda and context.cuda),
     )
     _require_unused_name(blank)
-    notes: list[str] = []
 
     with reporter.step(f"{blank.name}: sources"):
         pinned = pin_source(choices, blank.folder, cache)
@@ -62,21 +66,12 @@ def add(
             submodule.require_free_path(root, blank.folder, pinned.tree.pin["commit"])
     blank = replace(blank, source=pinned.settings)
     with reporter.step(f"{blank.name}: the fork's own build"):
-        build = read_build(blank, pinned.tree, choices, machine, cache, notes)
+        build = read_build(blank, pinned.tree, context)
     with reporter.step(f"{blank.name}: recipe"):
-        proposal = propose(blank, pinned.tree, build, choices, machine, cache, notes)
-        files = {} if choices.dry_run else _files(proposal, cache, notes)
+        report, series = propose(blank, pinned.tree, build, context)
+        files = {} if choices.dry_run else _files(report, series, context)
         _write(files, blank, pinned)
-    return AddReport(
-        plan=proposal.planned.plan,
-        text=proposal.text,
-        origin=build.origin,
-        written=tuple(files),
-        obstacles=proposal.obstacles,
-        unused=proposal.unused,
-        switches={variable: choices.env.get(variable) for variable in build.env_read},
-        notes=tuple(dict.fromkeys(notes)),
-    )
+    return replace(report, written=tuple(files), notes=tuple(dict.fromkeys(context.notes)))
 
 
 def _validated(choices: AddOptions) -> AddOptions:
@@ -93,27 +88,14 @@ def _validated(choices: AddOptions) -> AddOptions:
     )
 
 
-def _simulated_machine(choices: AddOptions, options: Options) -> Machine:
-    toolkit = values.option(
-        "--cuda", options.cuda or versions()["default_cuda"], values.minor_version
-    )
+def _context(choices: AddOptions, options: Options, cache: Cache) -> AddContext:
+    cuda = values.option("--cuda", options.cuda or versions()["default_cuda"], values.minor_version)
     release = ".".join([*(choices.torch or values.OLDEST_TORCH).split("."), "0"][:3])
     try:
         archs = parse_targets(options.arch or "", choices.backend)
     except InputError as error:
         raise InputError(f"--arch: {error}") from error
-    return Machine(choices.backend, toolkit, release, archs, choices.env)
-
-
-def _blank_recipe(folder: Path, machine: Machine, options: Options) -> Recipe:
-    return Recipe(
-        path=folder / "kernel.toml",
-        format=FORMAT,
-        wheel=WheelSettings(name=folder.name, version="0"),
-        source=SourceSettings(),
-        library=LibrarySettings(module="_C", backend="cpu"),
-        toolchain=ToolchainSettings(cuda=options.cuda and machine.cuda),
-    )
+    return AddContext(choices, cache, cuda, release, archs)
 
 
 def _require_unused_name(blank: Recipe) -> None:
@@ -123,18 +105,18 @@ def _require_unused_name(blank: Recipe) -> None:
     require_writable(blank.folder, "the recipe")
 
 
-def _files(proposal: Proposal, cache: Cache, notes: list[str]) -> dict[Path, bytes]:
+def _files(report: AddReport, series: Sequence[Patch], context: AddContext) -> dict[Path, bytes]:
     """The files to write, in order. The recipe is last, so an interrupted run leaves no recipe."""
-    plan = proposal.planned.plan
-    keeper = LockKeeper(plan, frozen=False, cache=cache, saves=False)
+    plan = report.plan
+    keeper = LockKeeper(plan, frozen=False, cache=context.cache, saves=False)
     try:
         keeper.pin_toolchain(plan.recipe)
     except ToolchainError as error:
-        notes.append(f"the lock has no toolchain until the first build: {error}")
+        context.notes.append(f"the lock has no toolchain until the first build: {error}")
     return {
-        **{patch.path: patch.text for patch in proposal.planned.series},
+        **{patch.path: patch.text for patch in series},
         plan.recipe.lock_path: lock_content(keeper.lock()),
-        plan.recipe.path: proposal.text.encode(errors="surrogateescape"),
+        plan.recipe.path: report.text.encode(errors="surrogateescape"),
     }
 
 

@@ -1,21 +1,31 @@
 """Configures a CMake fork with a stub of torch's package, to get its `compile_commands.json`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
-from build_tools._commands.add.archs import known_targets
-from build_tools._commands.add.machine import Machine
+from build_tools._build import provision
+from build_tools._commands.add.context import AddContext
+from build_tools._commands.add.grouping import known_targets
 from build_tools._commands.add.scratch import Scratch
-from build_tools._toolchains.model import Compilers
+from build_tools._commands.build.folders import require_buildable_cache
+from build_tools._recipe.model import LibrarySettings, Recipe
 from build_tools._util.errors import BuildError
 
 _PACKAGES = Path(__file__).parent / "cmake"
 
 
-def configure(scratch: Scratch, machine: Machine, compilers: Compilers) -> Path:
+def configure(scratch: Scratch, blank: Recipe, context: AddContext) -> Path:
     import cmake
     import ninja
 
+    # CMake tests its compilers, so they must be real. `build` will reuse the same ones.
+    has_cuda = any(path.endswith(".cu") for path in scratch.tree.files)
+    backend = "cuda" if has_cuda and context.choices.backend == "cuda" else "cpu"
+    recipe = replace(blank, library=LibrarySettings(module="_", backend=backend))
+    require_buildable_cache(context.cache)
+    pinned = provision.pin(recipe, context.cuda if backend == "cuda" else None, None, context.cache)
+    compilers = provision.provisioned(recipe, pinned, context.cache).compilers
     build = scratch.folder / "build"
     settings: dict[str, object] = {
         "CMAKE_BUILD_TYPE": "Release",
@@ -32,12 +42,12 @@ def configure(scratch: Scratch, machine: Machine, compilers: Compilers) -> Path:
         "pybind11_DIR": _PACKAGES,
     }
     if compilers.device:
-        archs = known_targets(machine.arch_names, machine.backend, machine.cuda, [])
-        settings |= machine.forks.cmake_settings(compilers, archs)
+        archs = known_targets(context.arch_names, backend, context.cuda, [])
+        settings |= context.forks.cmake_settings(compilers, archs)
     # `--env` also sets CMake options, because those are how a CMake project is configured.
-    defines = [f"-D{name}={value}" for name, value in (settings | dict(machine.env)).items()]
+    defines = [f"-D{name}={value}" for name, value in {**settings, **context.choices.env}.items()]
     program = Path(cmake.CMAKE_BIN_DIR, "cmake")
-    env = scratch.environment() | {"KERNEL_WHEELS_TORCH": machine.torch} | machine.variables
+    env = scratch.environment() | {"KERNEL_WHEELS_TORCH": context.torch} | context.variables
     command: list[str | Path] = [program, "-GNinja", "--no-warn-unused-cli", "-Wno-dev", *defines]
     output = scratch.run("CMake", [*command, "-S.", "-B", build], env)
     if not (build / "compile_commands.json").exists() or not (build / "build.ninja").exists():

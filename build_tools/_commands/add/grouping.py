@@ -2,44 +2,35 @@
 
 import itertools
 import posixpath
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from build_tools._backends import backend_named
+from build_tools._backends.parse import parse_targets
 from build_tools._backends.target import Target
-from build_tools._commands.add import archs
-from build_tools._commands.add.fork_build import Compilation, CompileSettings, Extension, ForkBuild
+from build_tools._commands.add.context import AddContext
+from build_tools._commands.add.fork_build import Compilation, Extension, ForkBuild
 from build_tools._commands.add.globs import as_globs
-from build_tools._commands.add.machine import Machine
 from build_tools._plan.units import LANGUAGES
 from build_tools._recipe.model import LibrarySettings, UnitSettings
 from build_tools._sources.tree import Tree
+from build_tools._util.errors import InputError
 
 
-@dataclass(frozen=True)
-class Grouped:
-    library: LibrarySettings
-    units: tuple[UnitSettings, ...]
-    archs_comment: str
-
-
-def group(build: ForkBuild, tree: Tree, machine: Machine, notes: list[str]) -> Grouped:
+def group(
+    build: ForkBuild, tree: Tree, context: AddContext
+) -> tuple[LibrarySettings, tuple[UnitSettings, ...], str]:
+    """Also returns a comment on where the library's archs come from."""
     # The extension with the most device units is the main module: the self-test uses its archs.
     main = max(build.extensions, key=lambda e: sum(unit.on_device for unit in e.units))
     extensions = [main, *(extension for extension in build.extensions if extension is not main)]
     all_units = [unit for extension in extensions for unit in extension.units]
     device = [unit for unit in all_units if unit.on_device]
-    backend = machine.device_backend if device else "cpu"
-    targets, comment = _library_archs(device, backend, build, machine, notes)
-    shared = CompileSettings(
-        include=_common_prefix([_folders(unit, tree) for unit in all_units]),
-        defines=tuple(
-            define
-            for define in all_units[0].settings.defines
-            if all(define in unit.settings.defines for unit in all_units)
-        ),
-    )
+    backend = context.device_backend if device else "cpu"
+    targets, comment = _library_archs(device, backend, build, context)
+    defines = [unit.settings.defines for unit in all_units]
     flags: dict[str, Any] = {
         _flags_key(on_device, backend): _if_all_equal(
             [_flags(unit, backend) for unit in all_units if unit.on_device == on_device]
@@ -53,28 +44,28 @@ def group(build: ForkBuild, tree: Tree, machine: Machine, notes: list[str]) -> G
         backend=backend,
         archs=tuple(map(str, targets)),
         std=max(unit.settings.std or "c++17" for unit in all_units),
-        include=shared.include,
-        defines=shared.defines,
+        include=_common_prefix([_folders(unit, tree) for unit in all_units]),
+        defines=tuple(d for d in defines[0] if all(d in others for others in defines)),
         libraries=tuple(dict.fromkeys([*linked, "gomp"] if uses_openmp else linked)),
+        **flags,
     )
-    library = replace(library, **flags)
     groups = (_groups(extension, library, targets, tree) for extension in extensions)
-    return Grouped(library, tuple(unit for units in groups for unit in units), comment)
+    return library, tuple(unit for units in groups for unit in units), comment
 
 
 def _library_archs(
-    units: Sequence[Compilation], backend: str, build: ForkBuild, machine: Machine, notes: list[str]
+    units: Sequence[Compilation], backend: str, build: ForkBuild, context: AddContext
 ) -> tuple[tuple[Target, ...], str]:
-    if not units or machine.archs:
-        return machine.archs if units else (), ""
+    if not units or context.archs:
+        return context.archs if units else (), ""
     own = [name for unit in units for name in unit.settings.archs]
-    if targets := archs.known_targets(own, backend, machine.cuda, notes):
+    if targets := known_targets(own, backend, context.cuda, context.notes):
         if not build.asked_for_gpu:
             return targets, ""
         return targets, "The fork builds for the local GPU, and `add` reported an H100. List yours."
-    if targets := archs.named_in_paths((u.source for u in units), backend, machine.cuda):
+    if targets := named_in_paths((u.source for u in units), backend, context.cuda):
         return targets, "The fork's build names no archs. These come from its folder names."
-    usual = archs.known_targets(machine.arch_names, backend, machine.cuda, [])
+    usual = known_targets(context.arch_names, backend, context.cuda, [])
     return usual, "The fork names no archs. List the GPUs that you use."
 
 
@@ -85,14 +76,12 @@ def _groups(
     for unit in sorted(extension.units, key=lambda unit: (unit.on_device, unit.source)):
         key = _flags_key(unit.on_device, library.backend)
         own_flags = () if getattr(library, key) else _flags(unit, library.backend)
-        has_default_language = (
-            LANGUAGES[posixpath.splitext(unit.source)[1]] == "device"
-        ) == unit.on_device
+        by_ending = LANGUAGES[posixpath.splitext(unit.source)[1]] == "device"
         settings = UnitSettings(
             sources=(),
             module=None if extension.module == library.module else extension.module,
             archs=_unit_archs(unit, extension, library.backend, targets, tree),
-            language=None if has_default_language else "device",
+            language=None if by_ending == unit.on_device else "device",
             include=_folders(unit, tree)[len(library.include) :],
             defines=tuple(d for d in unit.settings.defines if d not in library.defines),
             **{key: own_flags},  # type: ignore[arg-type]
@@ -112,7 +101,7 @@ def _unit_archs(
     has_fewer = any(
         set(other.settings.archs) - set(unit.settings.archs) for other in extension.units
     )
-    return own if own and has_fewer else archs.archs_for(unit.source, backend, targets)
+    return own if own and has_fewer else archs_for(unit.source, backend, targets)
 
 
 def _folders(unit: Compilation, tree: Tree) -> tuple[str, ...]:
@@ -137,3 +126,37 @@ def _common_prefix(lists: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
 
 def _if_all_equal(lists: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
     return lists[0] if len(set(lists)) == 1 else ()
+
+
+def known_targets(
+    names: Iterable[str], backend: str, toolkit: str, notes: list[str]
+) -> tuple[Target, ...]:
+    vendor, targets = backend_named(backend).targets, []
+    for name in dict.fromkeys(names):
+        try:
+            [target] = parse_targets(name, backend)
+            if reason := vendor.why_unsupported(target, toolkit):
+                raise InputError(reason)
+            targets.append(target)
+        except InputError as error:
+            notes.append(f"the fork's arch {name} is left out: {error}")
+    return vendor.merged(targets)
+
+
+def named_in_paths(paths: Iterable[str], backend: str, toolkit: str) -> tuple[Target, ...]:
+    """The archs that appear in file and folder names, such as `sm90`."""
+    names = filter(None, (_last_arch_name(path, backend) for path in paths))
+    return known_targets(
+        map(backend_named(backend).forks.arch_meant_by, names), backend, toolkit, []
+    )
+
+
+def archs_for(path: str, backend: str, library: Sequence[Target]) -> tuple[str, ...]:
+    """Which of the library's archs to compile this unit for. Empty means all of them."""
+    name = _last_arch_name(path, backend)
+    return tuple(map(str, backend_named(backend).forks.archs_served(name, library) if name else ()))
+
+
+def _last_arch_name(path: str, backend: str) -> str | None:
+    pattern = rf"(?<![a-z0-9]){backend_named(backend).forks.arch_in_path}(?![a-z0-9])"
+    return next(reversed(re.findall(pattern, path.lower())), None)

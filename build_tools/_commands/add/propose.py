@@ -2,22 +2,24 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from build_tools._commands.add.context import AddContext
 from build_tools._commands.add.fork_build import ForkBuild
 from build_tools._commands.add.grouping import group
 from build_tools._commands.add.live_code import LiveCode, live_code
-from build_tools._commands.add.machine import Machine
 from build_tools._commands.add.metadata import wheel_settings
 from build_tools._commands.add.needs import needed
 from build_tools._commands.add.obstacles import Obstacle, find_obstacles
 from build_tools._commands.add.options import AddOptions
 from build_tools._commands.add.render import recipe_text
+from build_tools._commands.add.report import AddReport
 from build_tools._commands.options import Options
-from build_tools._commands.plan.plan import Planned, plan_from, request_for
+from build_tools._commands.plan.plan import plan_from, request_for
 from build_tools._cxx.source import HEADER_ENDINGS
 from build_tools._patches.patchfile import Patch, parse_patch
 from build_tools._patches.rewrite import diff_of
+from build_tools._plan.model import Plan
 from build_tools._plan.units import is_unit
 from build_tools._recipe.load import parse_recipe
 from build_tools._recipe.model import LIBTORCH_BACKENDS, Recipe
@@ -36,45 +38,32 @@ _PATCH_DESCRIPTION = b"The fork's own build scripts write these files, and `buil
 _SHOWN_OBSTACLES = 5
 
 
-@dataclass(frozen=True)
-class Proposal:
-    planned: Planned
-    text: str
-    obstacles: tuple[Obstacle, ...]
-    unused: tuple[str, ...]
-
-
 def propose(
-    blank: Recipe,
-    pristine: Tree,
-    build: ForkBuild,
-    choices: AddOptions,
-    machine: Machine,
-    cache: Cache,
-    notes: list[str],
-) -> Proposal:
+    blank: Recipe, pristine: Tree, build: ForkBuild, context: AddContext
+) -> tuple[AddReport, tuple[Patch, ...]]:
+    """Returns the report, and the patch with the files that the fork's scripts wrote, if any."""
+    choices = context.choices
     endings = (*HEADER_ENDINGS, ".py")
     kept = {p: text for p, text in build.written.items() if is_unit(p) or p.endswith(endings)}
     tree = pristine.edited(kept)
     series = _patch_of_generated_files(blank, pristine, kept)
-    grouped = group(build, tree, machine, notes)
-    wheel = wheel_settings(blank.name, build, tree, notes)
-    recipe = replace(blank, wheel=wheel, library=grouped.library, units=grouped.units)
+    library, units, archs_comment = group(build, tree, context)
+    wheel = wheel_settings(blank.name, build, tree, context.notes)
+    recipe = replace(blank, wheel=wheel, library=library, units=units)
     if recipe.library.backend != "cuda":
         recipe = replace(recipe, toolchain=replace(recipe.toolchain, cuda=None))
 
-    code = live_code(_planned(recipe, recipe_text(recipe, {}), pristine, series).plan)
+    code = live_code(_plan(recipe, recipe_text(recipe, {}), pristine, series))
     obstacles = find_obstacles(code)
-    recipe = _with_abi(_with_cuda_libraries(recipe, code), obstacles, choices, cache)
-    comments = _comments(recipe, build, obstacles, choices) | {
-        "library.archs": grouped.archs_comment
-    }
-    text = recipe_text(recipe, comments)
-    planned = _planned(recipe, text, pristine, series)
-    notes += _load_library_notes(planned)
+    recipe = _with_abi(_with_library_needs(recipe, code), obstacles, choices, context.cache)
+    comments = _comments(recipe, build, obstacles, choices)
+    text = recipe_text(recipe, comments | {"library.archs": archs_comment})
+    plan = _plan(recipe, text, pristine, series)
+    context.notes.extend(_load_library_notes(plan))
     compiled = {unit.source for extension in build.extensions for unit in extension.units}
     unused = (p for p in tree.files if is_unit(p) and p not in compiled and p not in code.sources)
-    return Proposal(planned, text, obstacles, tuple(unused))
+    switches = {variable: choices.env.get(variable) for variable in build.env_read}
+    return AddReport(plan, text, build.origin, (), obstacles, tuple(unused), switches, ()), series
 
 
 def _patch_of_generated_files(
@@ -87,16 +76,16 @@ def _patch_of_generated_files(
     return (parse_patch(blank.patch_folder / _GENERATED, content),)
 
 
-def _planned(recipe: Recipe, text: str, pristine: Tree, series: tuple[Patch, ...]) -> Planned:
+def _plan(recipe: Recipe, text: str, pristine: Tree, series: tuple[Patch, ...]) -> Plan:
     """Parses the text again, so that it passes the same checks as a recipe on disk."""
     try:
         read = parse_recipe(recipe.path, text)
-        return plan_from(read, request_for(read, Options(), environment={}), pristine, series)
+        return plan_from(read, request_for(read, Options(), environment={}), pristine, series).plan
     except InputError as error:
         raise InputError(f"the fork's build cannot be expressed as a recipe: {error}") from error
 
 
-def _with_cuda_libraries(recipe: Recipe, code: LiveCode) -> Recipe:
+def _with_library_needs(recipe: Recipe, code: LiveCode) -> Recipe:
     binds = any(source.mentions("PYBIND11_MODULE") for source in code.sources.values())
     library = replace(recipe.library, assume_writes=binds)
     if library.backend != "cuda":
@@ -148,8 +137,7 @@ def _comments(
     return comments
 
 
-def _load_library_notes(planned: Planned) -> list[str]:
-    plan = planned.plan
+def _load_library_notes(plan: Plan) -> list[str]:
     return [
         f"{path} loads a library by its path, but in the wheel {plan.recipe.library.module} is a "
         "package. Patch it to import the module."

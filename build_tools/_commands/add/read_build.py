@@ -4,17 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from build_tools._build import provision
 from build_tools._commands.add import cmake_project, compile_commands
+from build_tools._commands.add.context import AddContext
 from build_tools._commands.add.fork_build import Extension, ForkBuild
-from build_tools._commands.add.machine import Machine
 from build_tools._commands.add.options import AddOptions
-from build_tools._commands.add.scratch import Scratch, scratch_copy
+from build_tools._commands.add.scratch import scratch_copy
 from build_tools._commands.add.setup_py import read_setup_py
-from build_tools._commands.build.folders import require_buildable_cache
-from build_tools._recipe.model import LibrarySettings, Recipe
+from build_tools._recipe.model import Recipe
 from build_tools._sources.tree import Tree
-from build_tools._util.cache import Cache
 from build_tools._util.errors import BuildError, InputError
 from build_tools._util.log import log
 from build_tools._util.text import listing, suggest
@@ -22,9 +19,8 @@ from build_tools._util.text import listing, suggest
 _DATABASE = "compile_commands.json"
 
 
-def read_build(
-    blank: Recipe, tree: Tree, choices: AddOptions, machine: Machine, cache: Cache, notes: list[str]
-) -> ForkBuild:
+def read_build(blank: Recipe, tree: Tree, context: AddContext) -> ForkBuild:
+    choices, cache, notes = context.choices, context.cache, context.notes
     database = _find_database(choices, tree)
     has_script, has_cmake = (name in tree.file_set for name in ("setup.py", "CMakeLists.txt"))
     if not (has_script or has_cmake or database):
@@ -39,7 +35,7 @@ def read_build(
         )
     with scratch_copy(tree) as scratch:
         try:
-            build = read_setup_py(scratch, machine, notes)
+            build = read_setup_py(scratch, context)
         except BuildError as error:
             if not database:
                 raise
@@ -48,7 +44,7 @@ def read_build(
         if choices.compile_commands or (not build.extensions and (has_cmake or database)):
             if has_script and not database:
                 cache.reporter.warn("setup.py compiles nothing, so the fork's CMake files run too")
-            database = database or _run_cmake(scratch, blank, machine, cache)
+            database = database or cmake_project.configure(scratch, blank, context)
             why = "you passed it" if choices.compile_commands else "setup.py lists no sources"
             log.debug("reading the units from %s, because %s", database, why)
             whole = tree.edited(scratch.written_files())
@@ -71,19 +67,6 @@ def _find_database(choices: AddOptions, tree: Tree) -> Path | None:
         return given / _DATABASE if given.is_dir() else given
     found = [tree.root / _DATABASE, *sorted(tree.root.glob(f"build*/{_DATABASE}"))]
     return next(filter(Path.is_file, found), None) if choices.path else None
-
-
-def _run_cmake(scratch: Scratch, blank: Recipe, machine: Machine, cache: Cache) -> Path:
-    """CMake tests its compilers, so they must be real. `build` will reuse the same ones."""
-    on_cuda = machine.backend == "cuda" and any(p.endswith(".cu") for p in scratch.tree.files)
-    recipe = replace(
-        blank, library=LibrarySettings(module="_", backend="cuda" if on_cuda else "cpu")
-    )
-    require_buildable_cache(cache)
-    pinned = provision.pin(recipe, machine.cuda if on_cuda else None, None, cache)
-    return cmake_project.configure(
-        scratch, machine, provision.provisioned(recipe, pinned, cache).compilers
-    )
 
 
 def _selected(extensions: Sequence[Extension], wanted: Sequence[str]) -> tuple[Extension, ...]:

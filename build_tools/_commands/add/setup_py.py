@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from build_tools._commands.add.context import AddContext
 from build_tools._commands.add.flags import NO_HALF_MACROS, linked_libraries, translate
 from build_tools._commands.add.fork_build import BuildPaths, Compilation, Extension, ForkBuild
-from build_tools._commands.add.machine import Machine
 from build_tools._commands.add.scratch import Scratch
 from build_tools._plan.units import LANGUAGES
 from build_tools._util.errors import BuildError, InputError
@@ -21,26 +21,26 @@ _CHILD = Path(__file__).parent / "children/record.py"
 _MAX_STUB_MODULES = 12
 
 
-def read_setup_py(scratch: Scratch, machine: Machine, notes: list[str]) -> ForkBuild:
-    tools = scratch.stub_tools("toolkit", machine.forks.tool_outputs(machine.cuda))
+def read_setup_py(scratch: Scratch, context: AddContext) -> ForkBuild:
+    notes = context.notes
+    tools = scratch.stub_tools("toolkit", context.forks.tool_outputs(context.cuda))
     env = scratch.environment(tools)
-    own_variables = {*env, "KERNEL_WHEELS_CUDA", *machine.forks.home_variables}
-    env |= dict.fromkeys(machine.forks.home_variables, str(tools.parent)) | machine.variables
-    recorded = _record(scratch, machine, tools.parent, env, notes)
+    own_variables = {*env, "KERNEL_WHEELS_CUDA", *context.forks.home_variables}
+    env |= dict.fromkeys(context.forks.home_variables, str(tools.parent)) | context.variables
+    recorded = _record(scratch, context, tools.parent, env)
     paths = BuildPaths(scratch.root, Path(recorded["cwd"]))
     env_read = tuple(name for name in recorded["env_read"] if name not in own_variables)
     if hidden := [n for n in env_read if n in os.environ and n not in env]:
         notes.append(f"setup.py did not see your {listing(hidden)}; --env NAME=VALUE passes one")
     if recorded.get("entry_points") or recorded.get("scripts"):
         notes.append("the fork's scripts and entry points are left out of the wheel")
-    keys = ("name", "version", "description", "license", "license_expression")
     requires = recorded.get("install_requires") or ()
     built = [e for e in recorded["extensions"] if e["sources"]]
     return ForkBuild(
         origin="setup.py",
         extensions=tuple(_extension(e, recorded["common_nvcc_flags"], paths, notes) for e in built),
         unbuilt=tuple(e["name"] for e in recorded["extensions"] if not e["sources"]),
-        metadata={key: str(recorded[key]) for key in keys if recorded.get(key)},
+        metadata=recorded["metadata"],
         requires=tuple(requires.splitlines() if isinstance(requires, str) else requires),
         packages=dict(_packages(recorded, paths)),
         env_read=env_read,
@@ -49,18 +49,18 @@ def read_setup_py(scratch: Scratch, machine: Machine, notes: list[str]) -> ForkB
 
 
 def _record(
-    scratch: Scratch, machine: Machine, home: Path, env: Mapping[str, str], notes: list[str]
+    scratch: Scratch, context: AddContext, home: Path, env: Mapping[str, str]
 ) -> dict[str, Any]:
     """A missing module gets a stub only if its import is fatal: scripts probe for optional ones."""
     missing: list[str] = []
     out = scratch.folder / "recorded.json"
     while True:
         simulated = {
-            "torch": machine.torch,
-            "home": None if machine.backend == "cpu" else str(home),
+            "torch": context.torch,
+            "home": None if context.choices.backend == "cpu" else str(home),
             "capability": (9, 0),
-            **machine.forks.torch_facts(machine.archs, machine.cuda),
-            "archs": machine.arch_names,
+            **context.forks.torch_facts(context.archs, context.cuda),
+            "archs": context.arch_names,
             "common_nvcc_flags": [*(f"-D{n}" for n in NO_HALF_MACROS), "--expt-relaxed-constexpr"],
             "missing": missing,
         }
@@ -69,7 +69,7 @@ def _record(
         recorded: dict[str, Any] = json.loads(out.read_bytes()) if out.exists() else {}
         if "extensions" in recorded:
             if missing:
-                notes.append(f"setup.py imports {listing(missing)}, which `add` replaced by a stub")
+                context.notes.append(f"setup.py imports {listing(missing)}, which got a stub")
             return recorded
         name = recorded.get("missing")
         if not name or name in missing or len(missing) == _MAX_STUB_MODULES:

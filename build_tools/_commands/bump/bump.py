@@ -15,9 +15,9 @@ from build_tools._commands.bump.report import BumpReport, Verification
 from build_tools._commands.bump.sections import sections, title
 from build_tools._commands.bump.step import choose_step, short
 from build_tools._commands.options import Options
-from build_tools._commands.patch.files import series_changes
 from build_tools._commands.plan.plan import plan_from, request_for
 from build_tools._patches.patchfile import read_series
+from build_tools._patches.rewrite import series_changes
 from build_tools._recipe.journal import FileChange, content_of, write_together
 from build_tools._recipe.lock import DEFAULT_VARIANT, Lock, load_lock, lock_content
 from build_tools._recipe.model import Recipe
@@ -97,18 +97,7 @@ def _run(recipe: Recipe, state: BumpState, options: Options, cache: Cache) -> Bu
     old_lock = content_of(recipe.lock_path)
     with cache.reporter.step(f"{recipe.name}: compare {short(step.old)} with {short(step.new)}"):
         proposal = propose(recipe, step, choices, state.resolved, cache)
-    report = BumpReport(
-        name=recipe.name,
-        step=step,
-        source=proposal.pristine.pin,
-        drift=proposal.drift,
-        recipe_edits=tuple(proposal.editor.edits),
-        patches=proposal.series.patches,
-        operators=proposal.operators,
-        warnings=proposal.warnings,
-        dry_run=choices.dry_run,
-    )
-    conflict_tree = ConflictTree(recipe, cache)
+    report, conflict_tree = proposal.report, ConflictTree(recipe, cache)
     if conflict := next((patch for patch in report.patches if patch.status == "conflict"), None):
         problem = f"{conflict.name} conflicts with the new pin."
         if choices.dry_run:
@@ -119,7 +108,7 @@ def _run(recipe: Recipe, state: BumpState, options: Options, cache: Cache) -> Bu
             "--continue`. `git diff` there shows what the patch will be."
         )
         return replace(report, problems=(problem,), scratch_tree=conflict_tree.folder)
-    report, lock = _plan_and_verify(report, proposal, choices, options, cache)
+    report, lock = _plan_and_verify(proposal, choices, options, cache)
     if lock is None or choices.dry_run:
         return report
     if step.relation != "same" or proposal.editor.edits:
@@ -130,10 +119,10 @@ def _run(recipe: Recipe, state: BumpState, options: Options, cache: Cache) -> Bu
 
 
 def _plan_and_verify(
-    report: BumpReport, proposal: Proposal, choices: BumpOptions, options: Options, cache: Cache
+    proposal: Proposal, choices: BumpOptions, options: Options, cache: Cache
 ) -> tuple[BumpReport, Lock | None]:
     """Plans the new recipe, and builds it if asked. Returns no lock if that failed."""
-    recipe = proposal.editor.recipe()
+    recipe, report = proposal.editor.recipe(), proposal.report
     try:
         request = request_for(recipe, options)
         planned = plan_from(recipe, request, proposal.pristine, proposal.series.kept)

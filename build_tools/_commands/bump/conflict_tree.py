@@ -9,9 +9,8 @@ from build_tools._commands.bump.options import BumpOptions
 from build_tools._commands.bump.step import Step
 from build_tools._patches import worktree
 from build_tools._patches.changes import changed, write_files
-from build_tools._patches.merge import has_markers
 from build_tools._patches.patchfile import parse_patch
-from build_tools._patches.rebase import RebasedSeries
+from build_tools._patches.rebase import RebasedSeries, has_markers
 from build_tools._patches.rewrite import with_changes
 from build_tools._patches.worktree import working_tree_id
 from build_tools._recipe.model import Recipe

@@ -13,8 +13,9 @@ from build_tools._commands.bump.drift.operators import (
     follow_operators,
     operator_changes,
 )
-from build_tools._commands.bump.drift.review import Drift, Side, review
+from build_tools._commands.bump.drift.review import Side, review
 from build_tools._commands.bump.options import BumpOptions
+from build_tools._commands.bump.report import BumpReport
 from build_tools._commands.bump.step import Step
 from build_tools._commands.plan.own_files import with_own_files
 from build_tools._cxx.bindings import read_bindings
@@ -37,9 +38,7 @@ class Proposal:
     editor: RecipeEditor
     pristine: Tree
     series: RebasedSeries
-    drift: Drift
-    operators: tuple[OperatorChange, ...]
-    warnings: tuple[str, ...]
+    report: BumpReport
 
 
 def propose(
@@ -68,13 +67,22 @@ def propose(
 
         before, after = read_bindings(old.sources()), read_bindings(new.sources())
         operators = tuple(operator_changes(before, after))
-        warnings = [
-            *step.warnings,
-            *follow_operators(editor, before, after, new.sources().values()),
-        ]
+        warnings = list(step.warnings)
+        warnings += follow_operators(editor, before, after, new.sources().values())
         warnings += _own_code_to_review(new_code.sources, operators)
         drift = review(editor.recipe(), old, new, moves, patched, blobs)
-    return Proposal(editor, new_tree, series, drift, operators, tuple(warnings))
+    report = BumpReport(
+        name=recipe.name,
+        step=step,
+        source=new_tree.pin,
+        drift=drift,
+        recipe_edits=tuple(editor.edits),
+        patches=series.patches,
+        operators=operators,
+        warnings=tuple(warnings),
+        dry_run=choices.dry_run,
+    )
+    return Proposal(editor, new_tree, series, report)
 
 
 def _set_pin(editor: RecipeEditor, recipe: Recipe, step: Step) -> None:

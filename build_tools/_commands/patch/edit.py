@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 from build_tools._commands.options import Options
-from build_tools._commands.patch.files import series_changes
 from build_tools._commands.plan.plan import fetch
 from build_tools._patches import worktree
 from build_tools._patches.apply import apply_patch
 from build_tools._patches.changes import Changes, changed
 from build_tools._patches.commits import SavedPatch, commit_message, series_from
 from build_tools._patches.patchfile import Patch, read_series
+from build_tools._patches.rewrite import series_changes
 from build_tools._recipe.journal import FileChange, content_of, write_together
 from build_tools._recipe.lock import load_lock, lock_content
 from build_tools._recipe.model import Recipe

@@ -88,7 +88,7 @@ def _project_settings(given: dict[str, Any]) -> dict[str, Any]:
         distribution.parse_config_files(ignore_option_errors=True)
         found |= {name: getattr(distribution.metadata, name, None) for name in _METADATA}
         found |= {name: getattr(distribution, name, None) for name in _LAYOUT}
-    return found
+    return found | {"metadata": {name: str(found[name]) for name in _METADATA if found.get(name)}}
 
 
 def _setup(**given: Any) -> NoReturn:

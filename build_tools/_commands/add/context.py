@@ -1,29 +1,32 @@
-"""The simulated machine on which a fork's build scripts appear to run."""
+"""What every step of `add` shares: the options, the simulated machine and the notes."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from build_tools._backends import backend_named
 from build_tools._backends.protocol import Forks
 from build_tools._backends.target import Target
+from build_tools._commands.add.options import AddOptions
+from build_tools._util.cache import Cache
 
 
 @dataclass(frozen=True)
-class Machine:
-    backend: str
+class AddContext:
+    choices: AddOptions
+    cache: Cache
+    # The fork's build scripts are told that the machine has these three.
     cuda: str
     torch: str  # a release, X.Y.Z
     archs: tuple[Target, ...]  # those that the user asked for
-    env: Mapping[str, str]
+    notes: list[str] = field(default_factory=list)  # for the report
 
     @property
     def device_backend(self) -> str:
         """For the device units of a fork that compiles some even on a machine without a GPU."""
-        return "cuda" if self.backend == "cpu" else self.backend
+        return "cuda" if self.choices.backend == "cpu" else self.choices.backend
 
     @property
     def forks(self) -> Forks:
-        return backend_named(self.backend).forks
+        return backend_named(self.choices.backend).forks
 
     @property
     def arch_names(self) -> tuple[str, ...]:
@@ -32,4 +35,4 @@ class Machine:
     @property
     def variables(self) -> dict[str, str]:
         archs = self.forks.arch_variables(self.archs) if self.archs else {}
-        return {"KERNEL_WHEELS_CUDA": self.cuda, **archs, **self.env}
+        return {"KERNEL_WHEELS_CUDA": self.cuda, **archs, **self.choices.env}
