@@ -75,7 +75,7 @@ def test_stubs_and_spills(tmp_path):
     assert "on sm_90a in 1 kernel, such as hungry" in messages(tight, "spill", "warning")
 
 
-def test_a_kernel_that_takes_and_does_nothing_is_no_stub(tmp_path):
+def test_an_empty_kernel_without_parameters_is_not_a_stub(tmp_path):
     report = audit(saved(tmp_path, cuda_library(BOTH, "-DWITH_EMPTY_KERNELS")))
     assert {"probe", "unfinished"} <= set(report.binaries[0].code["sm_90a"].kernels)
     assert messages(report, "stub", "warning").splitlines() == [
@@ -137,7 +137,7 @@ def test_an_unknown_kind_of_entry_is_not_checked(tmp_path):
     assert (report.ok, "not checked" in messages(report, "device", "warning")) == (True, True)
 
 
-def test_against_names_changed_kernels_new_spills_and_lost_devices(tmp_path):
+def test_against_option_reports_changed_kernels_new_spills_and_lost_devices(tmp_path):
     old = make_wheel(tmp_path / "old", {"a.so": cuda_library("sm_90a")})
 
     def against_old(library):
@@ -163,7 +163,7 @@ def test_against_names_changed_kernels_new_spills_and_lost_devices(tmp_path):
         ("k,old.co", "which is for gfx942 and not gfx950"),
     ],
 )
-def test_a_table_against_loose_code_objects(tmp_path, row, words):
+def test_a_table_is_checked_against_separate_code_objects(tmp_path, row, words):
     files = {
         "hsa/gfx950/t.csv": f"{COLUMNS}fp8,fp8,16,1,4,0,0,{row}\n".encode(),
         "hsa/gfx950/k.co": code_object("k", "gfx950"),

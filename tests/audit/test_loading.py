@@ -229,7 +229,7 @@ def test_a_library_for_the_device_is_not_checked(tmp_path):
 
 @pytest.mark.parametrize("form", ["wheel", "environment", "folder"])
 @pytest.mark.parametrize("has", ["f", "g"])
-def test_with_makes_a_dependency_known(tmp_path, form, has):
+def test_with_option_resolves_a_dependency(tmp_path, form, has):
     files = {MODULE: with_b(f"{HERE}/../dep")[MODULE]}
     wheel = wheel_of(tmp_path, files, fields=["Requires-Dist: dep"])
     assert not_checked(audit(wheel), "needed")
@@ -245,7 +245,7 @@ def test_with_makes_a_dependency_known(tmp_path, form, has):
     assert [f["check"] for f in report["findings"]] == ([] if has == "f" else ["symbol"])
 
 
-def test_with_counts_only_what_the_wheel_requires(tmp_path):
+def test_with_option_counts_only_what_the_wheel_requires(tmp_path):
     stranger = wheel_of(tmp_path, {"dep/libb.so": library("libb.so", defines="f")[1]}, name="dep")
     files = {MODULE: with_b(f"{HERE}/../dep")[MODULE]}
     assert "libb.so" in messages(audit(wheel_of(tmp_path, files), dependencies=stranger), "needed")

@@ -166,7 +166,7 @@ def test_product_names(text, backend, expected):
     assert names(text, backend) == expected
 
 
-def test_a_device_s_name_tells_its_backend():
+def test_a_device_name_gives_its_backend():
     named = {"cuda": "A100 8.7 90a 100f", "rocm": "MI300X gfx906 gfx9", "ascend": "A2 910B 310P"}
     for backend, devices in named.items():
         assert {guess_backend(device) for device in devices.split()} == {backend}
@@ -182,7 +182,7 @@ def test_cudaarchs_comes_after_the_other_variables(workspace, monkeypatch):
     assert workspace.plan()["archs"] == ["sm_89"]
 
 
-def test_the_cuda_targets_are_nvcc_s():
+def test_the_cuda_targets_match_nvcc():
     recipe = build_tools.load_recipe("example_cuda", REPOSITORY)
     [pinned] = build_tools.load_lock(recipe).toolchains.values()
     cache = build_tools.Options().open_cache(build_tools.Reporter())
@@ -192,7 +192,7 @@ def test_the_cuda_targets_are_nvcc_s():
     assert set(names(" ".join(allowed))) == allowed
 
 
-def test_the_amd_processors_and_their_features_are_clang_s():
+def test_the_amd_processors_and_their_features_match_clang():
     script = runpy.run_path(REPOSITORY / "scripts/write_amd_processors.py")
     clang, ours = compilers().device, rocm.TABLE["processors"]
     assert set(names(" ".join(script["processors"](clang)), "rocm")) == set(ours)

@@ -1,4 +1,4 @@
-"""The provisioned HIP compiler, code objects made with it, and a stand-in for the runtime."""
+"""The provisioned HIP compiler, code objects made with it, and a fake HIP runtime."""
 
 import functools
 import subprocess

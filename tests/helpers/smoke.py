@@ -8,7 +8,7 @@ from helpers import REPOSITORY
 
 
 def verdicts(report):
-    """For each case that met a device: its status and the checks that failed."""
+    """For each case that ran on a device: its status and the checks that failed."""
     return {
         case["case"]: (
             case["status"],

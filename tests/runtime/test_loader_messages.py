@@ -180,13 +180,15 @@ def test_a_unit_that_has_only_ptx_for_this_gpu_is_named(machine):
         ("2.10.0a0+abc", "2.10.0", False),
     ],
 )
-def test_a_libtorch_wheel_needs_the_very_torch_that_it_was_linked_to(machine, built, running, fits):
+def test_a_libtorch_wheel_needs_exactly_the_torch_that_it_was_linked_to(
+    machine, built, running, fits
+):
     problem = machine.problem(RECORD | {"abi": "libtorch", "torch_build": built}, running)
     assert (problem is None) == fits
     assert fits or f"runs on no other, but this is torch {running}." in problem
 
 
-def test_smoke_credits_the_arch_that_the_loader_would_run(machine):
+def test_smoke_reports_the_arch_that_the_loader_would_run(machine):
     spans = {"sm_80": [80, 89], "compute_80": [80, 999]}
     record = RECORD | {"backend": "cuda", "archs": list(spans), "runs_on": spans}
     orin = machine.nvidia(record, "Orin", (8, 7), None)

@@ -47,7 +47,7 @@ def test_the_json_page_has_true_hashes(wheel, index, tmp_path):
 
 
 @pytest.mark.usefixtures("forked_smoke_workers")
-def test_only_a_smoke_report_of_these_bytes_counts(wheel, index, tmp_path):
+def test_only_a_smoke_report_of_this_exact_wheel_counts(wheel, index, tmp_path):
     def page_with(report):
         (tmp_path / "wheels/smoke.json").write_bytes(json.dumps(report).encode("utf-16"))
         assert index().code == 0

@@ -68,7 +68,7 @@ def test_copies_keep_strides_offsets_and_sharing():
         ({"operators": []}, "names no operator"),
     ],
 )
-def test_a_case_cannot_excuse_itself_silently(changes, words):
+def test_a_case_cannot_skip_a_check_silently(changes, words):
     settings = {"name": "a", "operators": "a", "inputs": dict, "reference": int, "tolerance": 0}
     with pytest.raises(ValueError, match=words):
         Case(**settings | changes)

@@ -59,7 +59,7 @@ def test_fault_is_caught_by_its_own_check(report, name):
 
 
 @pytest.mark.parametrize("name", SOUND)
-def test_sound_operator_passes_although_others_crash(report, name):
+def test_correct_operator_passes_although_others_crash(report, name):
     assert verdicts(report.as_json())[name] == ("passed", [])
 
 
@@ -72,7 +72,7 @@ def test_what_cannot_run_is_not_run_and_says_why(report):
     assert (report.status, report.exit_code) == ("failed", 1)
 
 
-def test_table_keeps_a_crash_s_last_words_as_text(report):
+def test_table_shows_the_last_output_of_a_crash_as_text(report):
     table = as_table(report)
     assert "  | last words \\x1b[2J\n  | ::error::planted" in table
     assert "Extension modules" not in table

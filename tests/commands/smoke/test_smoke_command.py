@@ -89,7 +89,7 @@ def test_without_a_gpu_nothing_is_run(tmp_path):
         assert text.strip().endswith("demo-kernels-cuda 1.0.0: not run")
 
 
-def test_an_interpreter_without_torch_is_no_pass(example, bare_python):
+def test_an_interpreter_without_torch_does_not_pass(example, bare_python):
     pythons = ("--python", sys.executable, "--python", bare_python)
     run = run_cli("smoke", example.path, *pythons, "--case", "add_scaled", *QUICK, "--json")
     assert run.code == 3
@@ -112,7 +112,7 @@ def test_cases_that_do_not_load_fail_the_wheel(example, tmp_path, text, words):
     assert words in run.out
 
 
-def test_a_wheel_without_cases_proves_nothing(example, tmp_path):
+def test_a_wheel_without_cases_does_not_pass(example, tmp_path):
     run = run_cli("smoke", with_cases(example, tmp_path, "CASES = []"))
     assert run.code == 3
     assert "operators with no case: rms_norm, add_scaled_" in run.out
@@ -163,7 +163,7 @@ def test_wheel_cut_short_or_past_the_limit(example, tmp_path, monkeypatch):
         ({}, {"fakes": "meta.py"}, "wheel.fakes"),
     ],
 )
-def test_slips_in_a_recipe_s_python_show_before_compiling(workspace, files, wheel, words):
+def test_mistakes_in_recipe_python_are_reported_before_compiling(workspace, files, wheel, words):
     workspace.recipe(wheel=wheel)
     workspace.write({f"kernels/demo/{name}": text for name, text in files.items()})
     assert workspace.run("plan").refused(2, words)
