@@ -102,7 +102,7 @@ def _with_abi(
     is_possible = recipe.library.backend in LIBTORCH_BACKENDS
     if choices.abi == "stable" or (choices.abi == "auto" and not (needs_aten and is_possible)):
         minor = ".".join((choices.torch or recipe.wheel.torch).split(".")[:2])
-        why = "the fork needs no more of torch" if not needs_aten else "libtorch is not allowed"
+        why = "libtorch is not allowed" if needs_aten else "the bridge has the torch APIs in use"
         log.debug("choosing the stable ABI, because %s", why)
         return replace(recipe, wheel=replace(recipe.wheel, torch=minor))
     release = (

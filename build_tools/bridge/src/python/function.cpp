@@ -201,7 +201,7 @@ struct MethodDefinition {  // a PyMethodDef
   const char* doc = nullptr;
 };
 
-// Reads an `_Overload` of runtime/_functions.py.
+// Reads an `Overload` of runtime/_functions.py.
 Overload read_overload(Object given) {
   const Python& py = python();
   const auto field = [&](const char* name) -> Object {
