@@ -8,7 +8,7 @@ from surface import json_shapes
 
 RELEASES = sorted(path.parent for path in REPOSITORY.glob("tests/released/*/python_api.json"))
 # The keys of these objects are names from the input.
-_KEYED_BY_INPUT = re.compile(r"\.(features|source|nested|archs|size_by_arch)\.")
+_KEYED_BY_INPUT = re.compile(r"\.(features|source|nested|archs|size_by_arch|(added|removed)\[\])\.")
 
 
 def recorded(release, name):

@@ -11,6 +11,7 @@ import tomlkit
 from helpers import REPOSITORY, snapshot
 from helpers.bump import Pinned, statuses
 from helpers.git import Repository
+from helpers.released import has_released_keys
 
 FORK = REPOSITORY / "tests/forks/attention"
 RECIPE = """\
@@ -124,6 +125,7 @@ def test_the_wheel_then_builds_and_runs_with_no_edit(warm, tmp_path):
 
     assert scene.repository.git("status", "--porcelain") == ""
     assert report["commit"] == scene.repository.head
+    assert has_released_keys("compiling", "bump --verify", report)
     assert scene.gitlink == warm.load().source.commit == scene.new
     assert tomlkit.parse(warm.lock_path.read_text())["source"]["commit"] == scene.new
     for comment in ("# Our fork", "# moved by bump", '"csrc", # the fork\'s own', "# One for each"):

@@ -10,6 +10,7 @@ import build_tools
 from helpers import snapshot
 from helpers.bump import LINES, statuses
 from helpers.git import Repository
+from helpers.released import has_released_keys
 from helpers.workspace import ANSWER, run_cli
 
 FIRST, SECOND = "0001-first.patch", "0002-second.patch"
@@ -129,6 +130,7 @@ def test_check_names_the_patches_that_do_nothing_for_the_selected_archs(pinned):
         ["no-effect", "applied", "applied", "no-effect"],
     )
     assert "not checked" in run.json["patches"][2]["detail"]
+    assert has_released_keys("compiling", "patch check", run.json)
     out = patch(pinned, "check", "--arch", "100a,103a").out
     assert "b300.h.patch: applied: it changes csrc/kernel.cu for sm_103a" in out
     assert pinned.state() == before

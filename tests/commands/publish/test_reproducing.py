@@ -13,6 +13,7 @@ import build_tools
 
 from helpers import REPOSITORY, SHARED_CACHE
 from helpers.bump import Pinned
+from helpers.released import has_released_keys
 from helpers.wheels import PROBES
 from helpers.workspace import ANSWER, Workspace, run_cli
 
@@ -70,6 +71,7 @@ def test_a_rebuild_names_a_member_that_was_changed_afterwards(warm, tmp_path):
     assert run_cli("rebuild", wheel).refused(2, "--source")
     run = run_cli("rebuild", wheel, "--source", warm.fork, "--json")
     assert (run.code, run.json["differing"]) == (1, ["demo/added.py"])
+    assert has_released_keys("compiling", "rebuild", run.json)
     warm.write_fork({"csrc/answer.cpp": ""})
     assert run_cli("rebuild", wheel, "--source", warm.fork).refused(2, "is not the source")
 
@@ -106,8 +108,11 @@ def test_a_breaking_operator_fails_against_the_old_wheel(warm, tmp_path):
     old = warm.build("--out", tmp_path).path
     api = (warm.fork / "csrc/api.cpp").read_text()
     warm.write_fork({"csrc/api.cpp": api.replace('"answer"', '"reply"')})
-    run = run_cli("audit", warm.build().path, "--against", old)
+    audit = ("audit", warm.build("--timings").path, "--against", old)
+    run = run_cli(*audit)
     assert (run.code, "answer breaks its callers: it is gone" in run.out) == (1, True)
+    assert has_released_keys("compiling", "audit --against", run_cli(*audit, "--json").json)
+    assert has_released_keys("compiling", "build --timings", warm.last.json)
 
 
 @pytest.mark.full

@@ -4,6 +4,7 @@ import pytest
 
 from build_tools._commands.smoke.compare import timing_of
 
+from helpers.released import has_released_keys
 from helpers.workspace import run_cli
 
 ONE_CASE = ("--case", "add_scaled", "--compile-backend", "aot_eager")
@@ -33,6 +34,7 @@ def test_both_wheels_are_timed(wheel_of):
     [timing] = run.json["runs"][0]["timings"]
     assert (run.code, timing["case"], timing["status"]) == (0, "add_scaled", "passed")
     assert min(timing["old_microseconds"], timing["new_microseconds"], timing["ratio"]) > 0
+    assert has_released_keys("running", "smoke --compare", run.json)
 
 
 def test_wheels_of_two_recipes_are_not_compared(wheel_of):
