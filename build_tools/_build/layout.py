@@ -1,6 +1,5 @@
 """The layout of a recipe's build folder."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from build_tools._recipe.model import BINDING_PREFIX, Recipe
@@ -11,29 +10,13 @@ BINDING = "binding"
 ABSENT_LIST = "generated/absent_symbols.inc"
 
 
-@dataclass(frozen=True)
 class Layout:
-    root: Path
-
-    @property
-    def project(self) -> Path:
-        return self.root / "project"
-
-    @property
-    def objects(self) -> Path:
-        return self.root / "objects"
-
-    @property
-    def draft(self) -> Path:
-        return self.root / "draft"
-
-    @property
-    def scratch(self) -> Path:
-        return self.root / "scratch"
-
-    @property
-    def log(self) -> Path:
-        return self.root / "build.log"
+    def __init__(self, root: Path) -> None:
+        self.root, self.log = root, root / "build.log"
+        self.project = root / "project"  # copies of the sources, and the CMake project
+        self.objects = root / "objects"  # a folder for each step, and the linked libraries
+        self.draft = root / "draft"  # scikit-build-core's wheel
+        self.scratch = root / "scratch"
 
     def as_in_recipe(self, text: str) -> str:
         """`text` with paths into the build's copies turned back into the user's names."""

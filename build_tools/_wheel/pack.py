@@ -4,19 +4,17 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from build_tools._backends import backend_of
 from build_tools._backends.protocol import BuiltPackage
-from build_tools._build.layout import Layout, module_folder
+from build_tools._build.context import Build
+from build_tools._build.layout import module_folder
 from build_tools._build.link.library import glibc_for, read_library
 from build_tools._build.link.operators import unbound_settings
-from build_tools._build.patch_effect import EffectChecker, TreeWithout
+from build_tools._build.patch_effect import TreeWithout, checked_patches
 from build_tools._build.run import Compiled
-from build_tools._build.selftest import fake_warnings, require_usable_fakes
+from build_tools._build.selftest import fake_warnings
 from build_tools._patches.patchfile import Patch
 from build_tools._plan.model import Plan
 from build_tools._selftest.record import MODULE_RECORD_FILE, RECORD_FILE, qualified_schemas
-from build_tools._toolchains.model import Toolchain
-from build_tools._util.cache import Cache
 from build_tools._util.errors import InputError
 from build_tools._util.files import File
 from build_tools._wheel.finished import Finished
@@ -27,26 +25,17 @@ from build_tools._wheel.seal import seal
 
 
 def pack(
-    plan: Plan,
-    series: Sequence[Patch],
-    tree_without: TreeWithout,
-    toolchain: Toolchain,
-    layout: Layout,
-    compiled: Compiled,
-    cache: Cache,
+    build: Build, compiled: Compiled, series: Sequence[Patch], tree_without: TreeWithout
 ) -> Finished:
-    recipe = plan.recipe
-    libraries = [read_library(recipe, module, toolchain, layout, cache) for module in plan.modules]
+    plan, recipe, toolchain = build.plan, build.recipe, build.toolchain
+    libraries = [read_library(build, module) for module in plan.modules]
     operators = [operator for library in libraries for operator in library.operators]
-    for library in libraries:
-        require_usable_fakes(plan, library.composite_operators)
     unbound = unbound_settings(recipe, operators)
     if unbound and not _may_lack_operators(plan, compiled):
         raise InputError(unbound[0])
-    checker = EffectChecker(plan, toolchain, layout, compiled, cache.reporter)
-    plan = replace(plan, patches=tuple(checker.checked(p, tree_without) for p in plan.patches))
+    plan = replace(plan, patches=checked_patches(build, compiled, tree_without))
 
-    own, linkages = _op_package(plan, layout, compiled.timings.jobs, cache)
+    own, linkages = _op_package(build, compiled.timings.jobs)
     needed = (name for linkage in linkages for name in linkage.needed)
     record = make_record(plan, toolchain, libraries, compiled.stubbed, needed)
     own[RECORD_FILE] = File(json.dumps(record, indent=1).encode())
@@ -58,20 +47,20 @@ def pack(
     if recipe.wheel.carry_inputs:
         info[INPUTS_FILE] = inputs_archive(plan, series)
 
-    [draft] = layout.draft.glob("*.whl")
+    [draft] = build.draft.glob("*.whl")
     glibc = glibc_for([*(library.linkage for library in libraries), *linkages])
-    wheel = seal(draft, glibc, files, info, layout.scratch)
+    wheel = seal(draft, glibc, files, info, build.scratch)
     schemas = tuple(sorted(qualified_schemas(record)))
     warnings = (*unbound, *fake_warnings(plan, operators))
-    return Finished(wheel, layout.log, schemas, plan.patches, warnings)
+    return Finished(wheel, build.log, schemas, plan.patches, warnings)
 
 
-def _op_package(plan: Plan, layout: Layout, jobs: int, cache: Cache) -> BuiltPackage:
-    if not plan.op_package:
+def _op_package(build: Build, jobs: int) -> BuiltPackage:
+    if not (package := build.plan.op_package):
         return {}, []
-    build, folder = backend_of(plan.recipe).packaging.build_op_package, layout.root / "op_package"
-    with cache.reporter.step(f"{plan.recipe.name}: op package"):
-        return build(plan.op_package, plan.sources.fork, folder, layout.log, jobs)
+    fork, folder = build.plan.sources.fork, build.root / "op_package"
+    with build.reporter.step(f"{build.recipe.name}: op package"):
+        return build.backend.packaging.build_op_package(package, fork, folder, build.log, jobs)
 
 
 def _may_lack_operators(plan: Plan, compiled: Compiled) -> bool:

@@ -9,8 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from build_tools._build.compile.commands import Commands
+from build_tools._build.context import Build
 from build_tools._build.driver import build_environment
-from build_tools._build.layout import FORK, Layout, staged_path
+from build_tools._build.layout import FORK, staged_path
 from build_tools._plan.model import Unit
 from build_tools._sources.sync import sync, tree_entries
 from build_tools._sources.tree import Tree
@@ -25,10 +26,9 @@ _WHITESPACE = string.whitespace.encode()
 
 
 class Preprocessor:
-    def __init__(self, commands: Commands, layout: Layout, jobs: int) -> None:
-        self._commands = commands
-        self._layout = layout
-        self._jobs = jobs
+    def __init__(self, build: Build, jobs: int) -> None:
+        self._commands = Commands(build.recipe, build.toolchain)
+        self._layout, self._jobs = build, jobs
 
     def first_difference(
         self, units: Sequence[Unit], unpatched: Tree, patched: Tree | None = None

@@ -4,15 +4,14 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from build_tools._backends import backend_of
 from build_tools._backends.protocol import StepContext
 from build_tools._backends.step import OBJECT, Command, Step, Unit, gcc_step
 from build_tools._build.compile.batches import batches
 from build_tools._build.compile.commands import Commands
+from build_tools._build.context import Build
+from build_tools._build.driver import build_environment
 from build_tools._build.layout import staged_path
-from build_tools._plan.model import Plan
 from build_tools._sources.sync import Entry, Source
-from build_tools._toolchains.model import Toolchain
 from build_tools._util.files import fingerprint
 from build_tools._util.log import log
 
@@ -27,7 +26,8 @@ class Steps:
     sources: dict[str, Entry]  # that the build generates, by path in the project
 
 
-def make_steps(plan: Plan, toolchain: Toolchain, context: StepContext) -> Steps:
+def make_steps(build: Build) -> Steps:
+    plan, toolchain = build.plan, build.toolchain
     commands, joined, whole = Commands(plan.recipe, toolchain), batches(plan), []
     for batch in joined:
         unit, source = batch.units[0], staged_path(batch.source)
@@ -39,7 +39,8 @@ def make_steps(plan: Plan, toolchain: Toolchain, context: StepContext) -> Steps:
     memory = _BRIDGE_MEMORY_GB[plan.recipe.library.abi]
     whole += [_step(source, source, command, memory) for source, command in commands.for_bridge()]
     on_device = [step for step in whole if step.units and step.units[0].language == "device"]
-    split = backend_of(plan.recipe).compiler.steps(on_device, context)
+    context = StepContext(build_environment(build), toolchain.folders, build.reporter)
+    split = build.backend.compiler.steps(on_device, context)
     parts = dict(zip((step.folder for step in on_device), split, strict=True))
     steps: list[Step] = []
     objects: dict[str, list[str]] = {module: [] for module in (*plan.modules, "")}

@@ -13,8 +13,8 @@ from build_tools._audit.report import AuditReport
 from build_tools._backends import backend_of
 from build_tools._build import provision
 from build_tools._build.compile.jobs import requested_jobs
+from build_tools._build.context import Build
 from build_tools._build.kernel_tables import check_tables
-from build_tools._build.layout import Layout
 from build_tools._build.run import compile_plan
 from build_tools._build.timing.timeline import timeline_page
 from build_tools._build.timing.timings import Timings
@@ -32,13 +32,7 @@ from build_tools._toolchains.integrity import require_intact
 from build_tools._toolchains.model import Toolchain
 from build_tools._util.cache import Cache
 from build_tools._util.errors import BuildError, InputError, ToolchainError
-from build_tools._util.files import (
-    fingerprint,
-    replacing,
-    require_writable,
-    write_whole,
-)
-from build_tools._util.log import log
+from build_tools._util.files import fingerprint, replacing, require_writable, write_whole
 from build_tools._util.reporter import Reporter
 from build_tools._util.text import counted, listing
 from build_tools._wheel import finished
@@ -158,20 +152,16 @@ def build_planned(
         compiled = None
         done = finished.recall(key, cache) if key and options.reuse == "wheels" else None
         if done is None:
-            log.debug("compiling, because %s", _why_not_reused(key, options))
             require_intact(toolchain, cache)
             name = fingerprint(recipe.path, toolchain.compilers, toolchain.torch_include)
-            layout = Layout(
-                stack.enter_context(cache.locked("builds", f"{recipe.wheel.name}-{name}"))
-            )
+            root = stack.enter_context(cache.locked("builds", f"{recipe.wheel.name}-{name}"))
             if not keeps_objects:
-                stack.callback(shutil.rmtree, layout.root, ignore_errors=True)
+                stack.callback(shutil.rmtree, root, ignore_errors=True)
             may_install = options.toolchain != "system"
             program = None if options.reuse == "none" else unlocked.find_sccache(cache, may_install)
-            compiled = compile_plan(plan, toolchain, layout, wanted_jobs, program, cache)
-            done = pack(
-                plan, planned.series, planned.tree_without, toolchain, layout, compiled, cache
-            )
+            context = Build(root, plan, toolchain, cache)
+            compiled = compile_plan(context, wanted_jobs, program)
+            done = pack(context, compiled, planned.series, planned.tree_without)
         with reporter.step(f"{recipe.name}: wheel"):
             if compiled is None:
                 reporter.note("an earlier build had the same inputs, so its wheel is reused")
@@ -186,12 +176,6 @@ def build_planned(
     if compiled is None:
         return result
     return replace(result, timings=compiled.timings, compile_cache=compiled.cache_use.as_json())
-
-
-def _why_not_reused(key: str | None, options: Options) -> str:
-    if options.reuse != "wheels":
-        return f"reuse is {options.reuse!r}"
-    return f"no cached wheel has the key {key}" if key else "some inputs of the wheel have no hash"
 
 
 def _deliver(

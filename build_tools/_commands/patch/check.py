@@ -5,10 +5,9 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 
-from build_tools._build.compile.commands import Commands
 from build_tools._build.compile.jobs import choose_jobs, requested_jobs
 from build_tools._build.compile.preprocess import Preprocessor
-from build_tools._build.layout import Layout
+from build_tools._build.context import Build
 from build_tools._build.patch_effect import NO_EFFECT, is_preprocessed
 from build_tools._build.project import project_entries
 from build_tools._commands.build.build import toolchain_for
@@ -52,11 +51,11 @@ def check_patches(
     toolchain = toolchain_for(recipe, LockKeeper(plan, False, cache), options, cache)
     count = choose_jobs([_PREPROCESSOR_GB] * 64, read_resources(), wanted_jobs, reporter)
     with cache.locked("builds", f"patch-check-{fingerprint(recipe.path)}") as root:
-        layout = Layout(root)
-        layout.scratch.mkdir(parents=True, exist_ok=True)
+        build = Build(root, plan, toolchain, cache)
+        build.scratch.mkdir(parents=True, exist_ok=True)
         try:
-            sync(layout.project, project_entries(plan, toolchain))
-            preprocessor = Preprocessor(Commands(recipe, toolchain), layout, count)
+            sync(build.project, project_entries(plan, toolchain))
+            preprocessor = Preprocessor(build, count)
             results = []
             for index, patch in enumerate(plan.patches):
                 with reporter.step(f"{recipe.name}: {patch.name}"):
