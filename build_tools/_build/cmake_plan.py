@@ -11,6 +11,7 @@ from build_tools._build.compile.commands import Commands
 from build_tools._build.compile.step_file import step_file
 from build_tools._build.compile.steps import Steps
 from build_tools._build.layout import library_name, module_folder, staged_path
+from build_tools._build.warnings import host_debug_flags
 from build_tools._plan.model import Plan
 from build_tools._toolchains.model import Toolchain
 
@@ -48,6 +49,8 @@ def cmake_plan(
         "bridge_objects": ";".join(steps.objects[""]),
         "torch_stubs": "" if real_torch else ";".join(of_torch),
         "link_folders": ";".join(map(str, folders)),
+        # Copying the static libstdc++'s debug information is a third of a small link.
+        "link_options": "" if host_debug_flags(plan) else "LINKER:--strip-debug",
         "link_libraries": ";".join(f"-l{name}" for name in linked),
     }
 

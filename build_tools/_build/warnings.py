@@ -11,9 +11,13 @@ from build_tools._util.text import listing
 _HOST_DEBUG_FLAG = re.compile(r"(?:^|[=, ])(?:-g(?:gdb)?[1-3]?|-gdwarf(?:-\d)?|--debug)(?:$|[, ])")
 
 
-def plan_warnings(plan: Plan) -> Iterator[str]:
+def host_debug_flags(plan: Plan) -> list[str]:
     flags = dict.fromkeys(flag for unit in plan.units for flag in unit.flags)
-    if debug := [flag for flag in flags if _HOST_DEBUG_FLAG.search(flag)]:
+    return [flag for flag in flags if _HOST_DEBUG_FLAG.search(flag)]
+
+
+def plan_warnings(plan: Plan) -> Iterator[str]:
+    if debug := host_debug_flags(plan):
         yield (
             f"the recipe has {listing(debug)}, but debug information for host code is stripped "
             "from the wheel. The library in `objects/`, beside the build's log, keeps it after a "

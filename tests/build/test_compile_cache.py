@@ -45,6 +45,7 @@ def test_a_cached_wheel_is_reused_only_if_every_input_is_the_same(warm, tmp_path
     assert "more.py" in warm.build().names
 
 
+@pytest.mark.usefixtures("unoptimized_bridge")
 def test_machines_share_objects_through_redis_and_outlive_it(tmp_path, monkeypatch):
     with Redis(tmp_path) as redis:
         monkeypatch.setenv("SCCACHE_REDIS_ENDPOINT", f"tcp://127.0.0.1:{redis.port}")

@@ -33,6 +33,7 @@ def toolkit(cache, monkeypatch):
     return compilers
 
 
+@pytest.mark.usefixtures("unoptimized_bridge")
 def test_machine_s_own_compiler_and_an_honest_tag(workspace):
     wheel = workspace.build("--toolchain", "system", "--offline")
     assert wheel.python("import demo; print(demo.answer())") == "42"

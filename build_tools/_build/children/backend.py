@@ -1,5 +1,7 @@
 """Runs scikit-build-core in a process of its own: `backend.py OUT_FOLDER JOBS`."""
 
+import gc
+import importlib.util
 import os
 import signal
 import sys
@@ -7,7 +9,12 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from scikit_build_core.build import build_wheel
+
+def _use_packaged_cmake() -> None:
+    """scikit-build-core would find it too, by `import cmake`, which takes a tenth of a second."""
+    spec = importlib.util.find_spec("cmake")
+    if spec and spec.origin and (cmake := Path(spec.origin).parent / "data/bin/cmake").exists():
+        os.environ["CMAKE_EXECUTABLE"] = str(cmake)
 
 
 def _stop_steps() -> None:
@@ -27,7 +34,11 @@ def _stop_with_parent() -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_stop_with_parent, daemon=True).start()
+    gc.disable()  # this process is mostly imports, and makes little garbage
+    _use_packaged_cmake()
     try:
+        from scikit_build_core.build import build_wheel
+
         build_wheel(sys.argv[1], {"build.tool-args": f"-j{sys.argv[2]}"})
     finally:
         _stop_steps()

@@ -3,7 +3,8 @@ cmake_minimum_required(VERSION 3.28)
 
 file(READ plan.json plan)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS plan.json)
-foreach(key IN ITEMS python steps libraries bridge_objects torch_stubs link_folders link_libraries)
+foreach(key IN ITEMS python steps libraries bridge_objects torch_stubs
+    link_folders link_options link_libraries)
   string(JSON ${key} GET "${plan}" ${key})
 endforeach()
 
@@ -77,7 +78,7 @@ foreach(index ${indices})
     # Only the static libstdc++, later on the line, refers to it.
     -Wl,--no-as-needed exception_state -Wl,--as-needed)
   target_link_options(${library} PRIVATE
-    -static-libstdc++
+    -static-libstdc++ ${link_options}
     LINKER:--undefined=kernel_wheels_describe,--undefined=kernel_wheels_register
     LINKER:--no-undefined,--no-demangle,--as-needed,--gc-sections,-z,noexecstack
     "LINKER:--version-script=${CMAKE_SOURCE_DIR}/bridge/exports.map")

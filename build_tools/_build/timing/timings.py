@@ -1,6 +1,7 @@
 """How long each step took and how much memory it used, in this build and in earlier ones."""
 
 import json
+import os
 import threading
 import time
 from collections import Counter
@@ -70,12 +71,12 @@ class Monitor:
     def sample(self) -> None:
         """By working folder, since sccache's server, not the step, is a compiler's parent."""
         now: Counter[str] = Counter()
-        for process in Path("/proc").glob("[0-9]*"):
+        for process in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208 (pathlib is slower)
             with suppress(OSError, IndexError):
-                folder = (process / "cwd").readlink()
-                if folder.parent == self.objects:
-                    status = (process / "status").read_bytes()
-                    now[folder.name] += int(status.partition(b"VmHWM:")[2].split()[0]) * _KB
+                parent, folder = os.path.split(os.readlink(f"/proc/{process}/cwd"))  # noqa: PTH115
+                if parent == str(self.objects):
+                    status = Path(f"/proc/{process}/status").read_bytes()
+                    now[folder] += int(status.partition(b"VmHWM:")[2].split()[0]) * _KB
         for name, used in now.items():
             self.peaks[name] = max(used, self.peaks.get(name, 0))
 

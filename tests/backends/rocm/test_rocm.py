@@ -164,6 +164,7 @@ def test_patch_check_tells_the_archs_apart(fork):
     assert statuses(run.json) == {"0001-change.patch": "no-effect"}
 
 
+@pytest.mark.usefixtures("unoptimized_bridge")
 def test_a_machine_s_rocm_is_used_where_there_is_one(fork, tmp_path, monkeypatch):
     """It is laid out as ROCm is, from the provisioned parts."""
     root, clang = tmp_path / "rocm", compilers().device
