@@ -94,7 +94,7 @@ class Arguments(argparse.Namespace):
         return make_reporter()
 
     def recipe(self) -> "build_tools.Recipe":
-        names = [self.name] if self.name is not None else build_tools.recipe_names(self.workspace)
+        names = [self.name] if self.name else build_tools.recipe_names(self.workspace)
         if len(names) != 1:
             found = listing(names, 20) or "none"
             raise build_tools.InputError(f"name a recipe: the workspace has {found}")

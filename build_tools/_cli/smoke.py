@@ -16,12 +16,14 @@ def add_arguments(parser: Parser) -> None:
 def run(arguments: Arguments) -> Output:
     from build_tools._selftest.junit import as_junit
     from build_tools._selftest.table import as_table
-    from build_tools._util.files import require_writable_file, write_whole
+    from build_tools._util.files import require_writable, write_whole
 
     if arguments.threshold is not None and arguments.compare is None:
         raise build_tools.InputError("--threshold needs --compare")
     if arguments.junit:
-        require_writable_file(arguments.junit, "the JUnit file")
+        if arguments.junit.is_dir():
+            raise build_tools.InputError(f"--junit: {arguments.junit} is a folder, not a file")
+        require_writable(arguments.junit.absolute().parent, "the JUnit file")
     report = build_tools.smoke(
         arguments.wheel,
         smoke_options(arguments),

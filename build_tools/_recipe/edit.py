@@ -109,9 +109,7 @@ class RecipeEditor:
 
     def extend(self, key: Key, added: Sequence[str]) -> None:
         if added:
-            items = self._array(key)
-            for item in added:
-                items.append(item)
+            self._array(key).extend(added)
             self._record(key, [], added)
 
     def _array(self, key: Key) -> Any:

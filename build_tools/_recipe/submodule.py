@@ -1,12 +1,16 @@
-"""Moves the gitlink `kernels/NAME/upstream`. Each step may be repeated."""
+"""Reads and moves the gitlink `kernels/NAME/upstream`. Each step of a move may be repeated."""
 
 import os
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
 from build_tools._recipe import values
+from build_tools._recipe.model import Recipe
+from build_tools._util.errors import InputError
 from build_tools._util.git import NO_HOOKS, git, try_git
 from build_tools._util.own_repository import GITLINK_MODE
+from build_tools._util.reporter import Reporter
 
 UPSTREAM = "upstream"
 
@@ -51,3 +55,39 @@ class GitlinkMove:
         if (folder / UPSTREAM / ".git").exists():
             checkout = ("checkout", "--quiet", "--detach", "--no-recurse-submodules", self.commit)
             try_git(folder / UPSTREAM, *NO_HOOKS, *checkout)
+
+
+def gitlink_commit(recipe: Recipe, reporter: Reporter) -> str:
+    """The commit in git's index, which is what a commit of the workspace would record."""
+    checkout = recipe.folder / UPSTREAM
+    shown = shlex.quote(str(checkout.relative_to(recipe.workspace)))
+    staged = try_git(recipe.folder, "ls-files", "--stage", "--", checkout.name)
+    fields = staged.stdout.decode(errors="replace").split()
+    if staged.returncode != 0:
+        raise InputError(
+            f"{recipe.path}: source.submodule: git cannot read the workspace's index.\n"
+            + staged.stderr.decode(errors="replace").strip()
+        )
+    if fields[:1] != [GITLINK_MODE]:
+        raise InputError(
+            f"{recipe.path}: source.submodule: {shown} is not a submodule. "
+            f"Add it with `git submodule add {recipe.source.git} {shown}`."
+        )
+    if fields[2] != "0":
+        raise InputError(f"{shown} has a merge conflict. Check out the right commit and add it.")
+    commit = fields[1]
+    if recipe.source.commit not in (None, commit):
+        raise InputError(
+            f"{recipe.path}: source.commit is {recipe.source.commit}, but the gitlink {shown} is "
+            f"{commit}. Correct source.commit, or run `git -C {shown} checkout "
+            f"{recipe.source.commit} && git add {shown}`."
+        )
+    if (checkout / ".git").exists() and (
+        try_git(checkout, "rev-parse", "HEAD").stdout.decode().strip() != commit
+        or try_git(checkout, "status", "--porcelain", "--untracked-files=no").stdout
+    ):
+        reporter.warn(
+            f"the checkout in {shown} differs from its pin {commit[:12]}; the build uses the pin. "
+            "Keep edits as a patch, or commit them and move the pin."
+        )
+    return commit

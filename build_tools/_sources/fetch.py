@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from build_tools._recipe.model import Recipe
+from build_tools._recipe.submodule import gitlink_commit
 from build_tools._sources import local
 from build_tools._sources.git_remote import absolute_url
 from build_tools._sources.git_tree import GitPin, git_tree
-from build_tools._sources.gitlink import gitlink_commit
 from build_tools._sources.pypi import pypi_tree
 from build_tools._sources.tree import LFS_START, Selection, Tree, lfs_warnings
 from build_tools._util import globs

@@ -4,6 +4,7 @@ Files come from git's objects, not from a checkout or `git archive`, so that no 
 setting or export attribute can change them.
 """
 
+import functools
 import io
 import os
 from collections.abc import Iterator
@@ -12,13 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from build_tools._recipe.submodule import UPSTREAM
-from build_tools._sources.git_remote import (
-    absolute_url,
-    has_commit,
-    is_local,
-    mirror_with,
-    submodule_url,
-)
+from build_tools._sources import git_remote
+from build_tools._sources.git_remote import has_commit, is_local
 from build_tools._sources.store import TreeWriter, stored_tree
 from build_tools._sources.tree import Selection, Tree
 from build_tools._util.cache import Cache
@@ -46,9 +42,7 @@ class GitPin:
 
 
 def git_tree(pin: GitPin, selection: Selection, cache: Cache) -> Tree:
-    def write(writer: TreeWriter) -> None:
-        _export(pin, "", writer, cache)
-
+    write = functools.partial(_export, pin, "", cache)
     return stored_tree(cache, {"commit": pin.commit}, selection, f"commit {pin.commit}", write)
 
 
@@ -74,10 +68,10 @@ def open_repository(pin: GitPin, cache: Cache) -> AbstractContextManager[Path]:
     ):
         log.debug("reading %s from %s, because that checkout has it", pin.commit, checkout)
         return nullcontext(checkout)
-    return mirror_with(pin.url, pin.commit, cache)
+    return git_remote.mirror_with(pin.url, pin.commit, cache)
 
 
-def _export(pin: GitPin, prefix: str, writer: TreeWriter, cache: Cache) -> None:
+def _export(pin: GitPin, prefix: str, cache: Cache, writer: TreeWriter) -> None:
     gitlinks: dict[str, str] = {}
     blobs: list[tuple[str, str, str]] = []
     with open_repository(pin, cache) as repository:
@@ -95,7 +89,7 @@ def _export(pin: GitPin, prefix: str, writer: TreeWriter, cache: Cache) -> None:
         if writer.selection.enters(prefix + path):
             writer.nested[prefix + path] = commit
             with nested_pin(pin, path, urls.get(path, ""), commit, prefix) as nested:
-                _export(nested, f"{prefix}{path}/", writer, cache)
+                _export(nested, f"{prefix}{path}/", cache, writer)
         else:
             log.debug("skipping submodule %s, because of source.only or .exclude", prefix + path)
 
@@ -112,7 +106,7 @@ def nested_pin(parent: GitPin, path: str, url: str, commit: str, prefix: str) ->
     try:
         if not url or url.startswith("-"):
             raise InputError(".gitmodules gives no usable URL for it")
-        url = submodule_url(url, _origin(parent))
+        url = git_remote.submodule_url(url, _origin(parent))
         if is_local(url) and not is_local(parent.url):
             raise InputError(f"a remote repository may not name the local path {url}")
         yield GitPin(url, commit, parent.checkout / path if parent.checkout else None)
@@ -129,7 +123,7 @@ def _origin(pin: GitPin) -> str:
     if not is_local(pin.url) or not (clone / ".git").exists():
         return pin.url
     origin = os.fsdecode(try_git(clone, "config", "remote.origin.url").stdout).strip()
-    return absolute_url(origin, clone) if origin else pin.url
+    return git_remote.absolute_url(origin, clone) if origin else pin.url
 
 
 def _write_blobs(repository: Path, blobs: list[tuple[str, str, str]], writer: TreeWriter) -> None:

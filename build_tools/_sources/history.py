@@ -9,16 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from build_tools._sources.git_remote import (
-    ALL_REFS,
-    FETCH,
-    bare_mirror,
-    error_of,
-    fetching,
-    has_commit,
-    is_local,
-    unreachable,
-)
+from build_tools._sources import git_remote
+from build_tools._sources.git_remote import ALL_REFS, FETCH, error_of, has_commit, is_local
 from build_tools._util.cache import Cache
 from build_tools._util.errors import FetchError, InputError
 from build_tools._util.files import write_whole
@@ -128,12 +120,12 @@ class History:
     def _refresh(self) -> dict[str, str]:
         listed = self._list_refs(self._url)
         if (failure := error_of(listed)) is not None:
-            raise unreachable(self._mirror, self._url, failure)
+            raise git_remote.unreachable(self._mirror, self._url, failure)
         rows = (row.split("\t") for row in listed.stdout.decode(errors="replace").split("\n")[:-1])
         # A tag's commit follows the tag, and so replaces it.
         refs = {name.removesuffix("^{}"): commit for commit, name in rows}
         if refs and (failure := self._fetch(self._url, "--prune", *ALL_REFS)):
-            raise unreachable(self._mirror, self._url, failure)
+            raise git_remote.unreachable(self._mirror, self._url, failure)
         write_whole(self._mirror / "advertised.json", json.dumps(refs).encode())
         return refs
 
@@ -166,14 +158,14 @@ class History:
         else:
             log.debug("fetching all files of %s , because its server cannot filter", url)
         settings = [part for k, v in remote.items() for part in ("-c", f"remote.pinned.{k}={v}")]
-        with fetching(self._mirror):
+        with git_remote.fetching(self._mirror):
             result = try_git(self._mirror, *settings, *FETCH, *options, "pinned", *arguments)
         return error_of(result)
 
 
 @contextmanager
 def open_history(url: str, cache: Cache) -> Iterator[History]:
-    with bare_mirror("history", url, cache) as mirror:
+    with git_remote.bare_mirror("history", url, cache) as mirror:
         history = History(mirror, url, cache.offline)
         if not history.is_current:
             cache.reporter.warn("offline: branches and tags are as they were last fetched")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import cast
 
 import httpx2
-from packaging.version import InvalidVersion, Version
+from packaging.utils import canonicalize_version
 from unearth import Link, Package, PackageFinder
 from unearth.auth import MultiDomainBasicAuth
 from unearth.fetchers import Fetcher, PyPIClient
@@ -62,44 +62,47 @@ def list_files(name: str) -> list[tuple[str, str, str | None, bool]]:
         ]
 
 
-def _packages(finder: PackageFinder, name: str) -> list[Package]:
+def _packages(finder: PackageFinder, name: str, version: str = "") -> list[Package]:
+    """The files of one release, or else of all releases."""
     packages = list(finder.find_all_packages(name, allow_yanked=True))
-    if not packages:
-        raise _not_found(name, finder, [])
-    return packages
-
-
-def _not_found(what: str, finder: PackageFinder, versions: list[str | None]) -> FetchError:
+    wanted = canonicalize_version(version)
+    if found := [p for p in packages if wanted in ("", canonicalize_version(p.version or ""))]:
+        return found
     places = listing([source["url"] for source in finder.sources])
-    found = f"They have {listing(versions)}." if versions else "Check the name and the network."
-    return FetchError(f"{what} was not found at {places} . {found}")
+    versions = list(dict.fromkeys(package.version for package in packages))
+    advice = f"They have {listing(versions)}." if versions else "Check the name and the network."
+    raise FetchError(f"{f'{name} {version}'.strip()} was not found at {places} . {advice}")
 
 
 @contextmanager
 def _index(action: str) -> Iterator[tuple[PyPIClient, PackageFinder]]:
     settings = read_index_settings()
+    if settings.no_index and not settings.find_links:
+        raise FetchError("pip is set to no-index and has no find-links. Change one of the two.")
+    main_url = settings.index_url or PackageFinder().sources[0]["url"]
+    urls = [] if settings.no_index else [main_url, *settings.extra_index_urls]
+
+    def transport(verify: bool) -> RetryingTransport:
+        return RetryingTransport(settings, _tls_context(settings, verify), MAX_DOWNLOAD)
+
     try:
-        with _client(settings) as client:
-            yield client, _finder(client, settings)
+        with PyPIClient(
+            trusted_hosts=settings.trusted_hosts,
+            transport=transport(verify=True),
+            mounts={f"all://{host}": transport(verify=False) for host in settings.trusted_hosts},
+            follow_redirects=True,
+        ) as client:
+            client.auth = MultiDomainBasicAuth(prompting=False, index_urls=urls)
+            session = cast(Fetcher, client)  # unearth's own client, though its types say otherwise
+            finder = PackageFinder(
+                session, index_urls=urls, find_links=settings.find_links, ignore_compatibility=True
+            )
+            yield client, finder
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise FetchError(
             f"{action} failed: {error}. Nothing was cached; check the "
             "network and pip's index settings, then try again."
         ) from None  # the cause quotes the URL with its token
-
-
-def _client(settings: IndexSettings) -> PyPIClient:
-    def transport(verify: bool) -> RetryingTransport:
-        return RetryingTransport(settings, _tls_context(settings, verify), MAX_DOWNLOAD)
-
-    client = PyPIClient(
-        trusted_hosts=settings.trusted_hosts,
-        transport=transport(verify=True),
-        mounts={f"all://{host}": transport(verify=False) for host in settings.trusted_hosts},
-        follow_redirects=True,
-    )
-    client.auth = MultiDomainBasicAuth(prompting=False, index_urls=_index_urls(settings))
-    return client
 
 
 def _tls_context(settings: IndexSettings, verify: bool) -> ssl.SSLContext:
@@ -115,29 +118,8 @@ def _tls_context(settings: IndexSettings, verify: bool) -> ssl.SSLContext:
     return context
 
 
-def _index_urls(settings: IndexSettings) -> list[str]:
-    if settings.no_index:
-        return []
-    return [settings.index_url or PackageFinder().sources[0]["url"], *settings.extra_index_urls]
-
-
-def _finder(client: PyPIClient, settings: IndexSettings) -> PackageFinder:
-    if settings.no_index and not settings.find_links:
-        raise FetchError("pip is set to no-index and has no find-links. Change one of the two.")
-    return PackageFinder(
-        cast(Fetcher, client),  # unearth's own client, though its types say otherwise
-        index_urls=_index_urls(settings),
-        find_links=settings.find_links,
-        ignore_compatibility=True,
-    )
-
-
 def _candidates(finder: PackageFinder, name: str, version: str, sha256: str) -> list[Link]:
-    packages = list(finder.find_all_packages(name, allow_yanked=True))
-    links = [package.link for package in packages if _is_release(package, version)]
-    if not links:
-        versions = list(dict.fromkeys(package.version for package in packages))
-        raise _not_found(f"{name} {version}", finder, versions)
+    links = [package.link for package in _packages(finder, name, version)]
     if stated := [link for link in links if _stated_hash(link) == sha256]:
         return stated[:1]
     if unstated := [link for link in links if not _stated_hash(link)]:
@@ -147,13 +129,6 @@ def _candidates(finder: PackageFinder, name: str, version: str, sha256: str) -> 
         f"no file of {name} {version} has the sha256 {sha256}. The index has: {offered}. "
         "Correct source.sha256 if you trust one of them."
     )
-
-
-def _is_release(package: Package, version: str) -> bool:
-    try:
-        return Version(package.version or "") == Version(version)
-    except InvalidVersion:
-        return False
 
 
 def _stated_hash(link: Link) -> str | None:

@@ -10,12 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from build_tools._sources.archive import unpack
-from build_tools._sources.git_tree import (
-    GitPin,
-    nested_pin,
-    open_repository,
-    submodule_urls,
-)
+from build_tools._sources.git_tree import GitPin, nested_pin, open_repository, submodule_urls
 from build_tools._sources.pypi import cached_archive
 from build_tools._sources.store import TreeWriter
 from build_tools._sources.tree import Selection, Tree
@@ -107,8 +102,7 @@ def _add_commit(snapshot: Snapshot, pin: GitPin, prefix: str, enters: Enters, ca
     with open_repository(pin, cache) as repository:
         gitlinks = _add_files(snapshot, repository, pin.commit, prefix)
         urls = submodule_urls(repository, pin.commit)
-    for path, commit in gitlinks.items():
-        snapshot.gitlinks[prefix + path] = Gitlink(commit, urls.get(path, ""))
+    snapshot.gitlinks.update({prefix + p: Gitlink(c, urls.get(p, "")) for p, c in gitlinks.items()})
     for path, commit in gitlinks.items():
         if enters(prefix + path, snapshot):
             with nested_pin(pin, path, urls.get(path, ""), commit, prefix) as nested:

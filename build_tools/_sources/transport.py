@@ -8,11 +8,12 @@ import http.client
 import ssl
 import urllib.request
 import warnings
+from typing import Any
 from urllib.parse import unquote
 
 import httpx2
 import urllib3
-from urllib3.connection import HTTPConnection, HTTPSConnection
+from urllib3.poolmanager import pool_classes_by_scheme
 
 from build_tools._sources.pip_config import IndexSettings
 from build_tools._util.errors import InputError
@@ -58,11 +59,8 @@ class RetryingTransport(httpx2.BaseTransport):
             raise httpx2.TransportError(f"{request.url} : {reason}", request=request) from error
         retries = len(response.retries.history) if response.retries else 0
         log.debug("HTTP status %d, after %d retries", response.status, retries)
-        return httpx2.Response(
-            response.status,
-            headers=list(response.headers.items()),
-            stream=httpx2.ByteStream(response.data or b""),
-        )
+        headers, body = list(response.headers.items()), httpx2.ByteStream(response.data or b"")
+        return httpx2.Response(response.status, headers=headers, stream=body)
 
     def close(self) -> None:
         for manager in self._managers.values():
@@ -84,12 +82,8 @@ class RetryingTransport(httpx2.BaseTransport):
     def _through(self, proxy: str) -> urllib3.ProxyManager:
         url = urllib3.util.parse_url(proxy)
         login = unquote(url.auth) if url.auth else None
-        return urllib3.ProxyManager(
-            url._replace(auth=None).url,
-            proxy_headers=urllib3.make_headers(
-                proxy_basic_auth=login, proxy_basic_auth_encoding="utf-8"
-            ),
-        )
+        headers = urllib3.make_headers(proxy_basic_auth=login, proxy_basic_auth_encoding="utf-8")
+        return urllib3.ProxyManager(url._replace(auth=None).url, proxy_headers=headers)
 
 
 @functools.cache
@@ -108,16 +102,8 @@ def _bounded_pools(max_bytes: int) -> dict[str, type[urllib3.HTTPConnectionPool]
                 return super().read()
             raise InputError(f"a download is larger than the limit of {max_bytes >> 30} GiB")
 
-    class Plain(HTTPConnection):
-        response_class = Response
+    def bounded(pool: Any) -> Any:
+        connection = type("Connection", (pool.ConnectionCls,), {"response_class": Response})
+        return type(pool.__name__, (pool,), {"ConnectionCls": connection})
 
-    class Secure(HTTPSConnection):
-        response_class = Response
-
-    class HTTPPool(urllib3.HTTPConnectionPool):
-        ConnectionCls = Plain
-
-    class HTTPSPool(urllib3.HTTPSConnectionPool):
-        ConnectionCls = Secure
-
-    return {"http": HTTPPool, "https": HTTPSPool}
+    return {scheme: bounded(pool) for scheme, pool in pool_classes_by_scheme.items()}

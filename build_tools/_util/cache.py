@@ -73,14 +73,12 @@ class Cache:
         path = self.kind_folder(kind) / name
         lock = filelock.FileLock(f"{path}.lock")
         try:
-            lock.acquire(timeout=0)
+            held = lock.acquire(timeout=0)
         except filelock.Timeout:
             self.reporter.note(f"waiting for another run that is using {kind}/{name}")
-            lock.acquire()
-        try:
+            held = lock.acquire()
+        with held:
             yield path
-        finally:
-            lock.release()
 
     @contextmanager
     def locked_if_free(self, kind: str, name: str) -> Iterator[Path | None]:

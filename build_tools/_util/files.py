@@ -80,12 +80,6 @@ def require_writable(folder: Path, purpose: str) -> Path:
     return existing
 
 
-def require_writable_file(path: Path, purpose: str) -> None:
-    if path.is_dir():
-        raise InputError(f"cannot write {purpose}: {path} is a folder")
-    require_writable(path.absolute().parent, purpose)
-
-
 def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 

@@ -84,10 +84,8 @@ class OwnRepository:
     def committing(self, parent: str | None = None, message: bytes = b"") -> Iterator[CommitWriter]:
         """The commit also becomes `refs/imported`."""
         command = ["git", "-c", "core.compression=1", "fast-import", "--quiet", "--force", "--done"]
-        pipe = subprocess.PIPE
-        with start(
-            command, cwd=self.folder, env=self._environment(), stdin=pipe, stdout=pipe, stderr=pipe
-        ) as process:
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        with start(command, cwd=self.folder, env=self._environment(), **pipes) as process:
             assert process.stdin
             process.stdin.write(b"commit refs/imported\nmark :1\ncommitter %s\n" % _AUTHOR)
             process.stdin.write(b"data %d\n%s\n" % (len(message), message))
