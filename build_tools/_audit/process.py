@@ -77,7 +77,8 @@ class Process:
 
         scope = load(root, self, is_preloaded)
         for name, file in scope.by_name.items():
-            log.debug("%s: %s is %s", root.shown_as, name, file.shown_as if file else "not read")
+            found = file.shown_as if file else "left to the system, because no given wheel has it"
+            log.debug("%s: %s is %s", root.shown_as, name, found)
         return scope
 
     def at(self, path: str) -> File | None:

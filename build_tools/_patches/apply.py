@@ -93,7 +93,7 @@ def apply_patch(tree: Tree, patch: Patch) -> tuple[Status, str, Changes]:
         except ValueError as error:
             raise InputError(f"{patch.path}: {error}") from error
         if objection:
-            return "not-needed", f"it stands down, since {objection}", {}
+            return "not-needed", f"it is skipped, because {objection}", {}
     location, before = _locate(tree, patch)
     forward = _apply_diff(before, patch.diff, location.strip, reverse=False)
     if forward.files is None or forward.shifted:
