@@ -9,8 +9,8 @@ from helpers.wheels import PROBES
 
 SOURCES = PROBES / "probe"
 _FASTER = [
-    "-DTORCH_INDUCTOR_CPP_WRAPPER",  # torch/extension.h then has no layers and no optimizers
-    "-includetorch/utils.h",  # the one part of those that the probe uses
+    "-DTORCH_INDUCTOR_CPP_WRAPPER",  # torch/extension.h then leaves out torch/all.h
+    *("-includetorch/utils.h", "-includetorch/data/detail/queue.h"),  # what the probe uses of it
     "--param=ggc-min-heapsize=3000000",  # gcc collects no garbage below 3 GB
 ]
 

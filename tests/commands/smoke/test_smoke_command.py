@@ -86,7 +86,7 @@ def test_without_a_gpu_nothing_is_run(tmp_path):
     for code, text in ((run.code, run.out), (own.returncode, own.stdout)):
         assert code == 3
         assert "sm_90a: 0 passed, 0 failed, 3 not run" in text
-        assert text.strip().endswith("demo-kernels-cuda 1.0.0: not run")
+        assert text.strip().endswith(f"demo-kernels-cuda {wheel.record['version']}: not run")
 
 
 def test_an_interpreter_without_torch_does_not_pass(example, bare_python):
