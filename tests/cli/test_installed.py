@@ -37,13 +37,13 @@ def test_installed_tool_needs_no_torch_and_no_compiler(
     project, environment, workspace, origin, tmp_path
 ):
     if origin == "package":
-        output_of(sys.executable, "-m", "build", "--outdir", tmp_path, project)  # through an sdist
+        options = ["--installer", "uv", "--outdir", tmp_path]
+        output_of(sys.executable, "-m", "build", *options, project)  # through an sdist
         [requirement] = tmp_path.glob("*.whl")
     else:
         requirement = f"git+{project.as_uri()}"
-    pip = [sys.executable, "-m", "pip", "--python", environment / "python"]
-    output_of(*pip, "uninstall", "--yes", "kernel-wheels")
-    output_of(*pip, "install", "--no-compile", requirement)
+    options = ["--python", environment / "python", "--reinstall-package", "kernel-wheels"]
+    output_of(sys.executable, "-m", "uv", "pip", "install", *options, requirement)
     assert subprocess.run(
         [environment / "python", "-c", "import torch"], capture_output=True
     ).returncode

@@ -113,13 +113,12 @@ def test_rebuild_reads_the_original_once(wheel, monkeypatch):
     assert summary(reads, wheel) == (1, {1}, 1)
 
 
-@pytest.mark.parametrize("reuse", ["objects", "wheels"])
-def test_build_opens_its_wheel_once_to_hash_it_and_once_to_audit_it(wheel, tmp_path, reuse):
-    recipe, options = (
-        build_tools.load_recipe("example", REPOSITORY),
-        build_tools.Options(reuse=reuse),
-    )
-    with counting(wheel) as reads:
-        result = build_tools.build(recipe, options, out=tmp_path, locked=True)
-    assert result.sha256 == hashlib.sha256(result.wheel.read_bytes()).hexdigest()
-    assert summary(reads, result.wheel) == (2, {1}, 1)
+def test_build_opens_its_wheel_once_to_hash_it_and_once_to_audit_it(wheel, tmp_path, cache):
+    shutil.rmtree(cache / "wheels", ignore_errors=True)
+    recipe = build_tools.load_recipe("example", REPOSITORY)
+    for is_reused in (False, True):
+        with counting(wheel) as reads:
+            result = build_tools.build(recipe, out=tmp_path, locked=True)
+        assert (result.timings is None) == is_reused
+        assert result.sha256 == hashlib.sha256(result.wheel.read_bytes()).hexdigest()
+        assert summary(reads, result.wheel) == (2, {1}, 1)

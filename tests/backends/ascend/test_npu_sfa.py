@@ -89,7 +89,7 @@ def test_without_cann_no_wheel_is_written(tmp_path, no_cann, monkeypatch):
     assert build().refused(3, "bisheng")
     other = f"export ASCEND_OPP_PATH={tmp_path}/runtime/opp"
     monkeypatch.setenv("ASCEND_HOME_PATH", str(stand_in_cann(tmp_path / "mixed", other)))
-    assert build().refused(3, "never mixed")
+    assert build().refused(3, "must not be mixed")
     assert not (tmp_path / "out").exists()
 
 

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import build_tools
-from build_tools._wheel import archive as _zip
+from build_tools._wheel import archive
 
 from helpers import REPOSITORY
 from helpers.smoke import verdicts
@@ -147,10 +147,10 @@ def test_bad_wheel(example, tmp_path, change, words):
     assert run_cli("smoke", repacked(example, tmp_path / "a.whl", change)).refused(2, words)
 
 
-def test_wheel_cut_short_or_past_the_limit(example, tmp_path, monkeypatch):
+def test_a_truncated_or_too_large_wheel_is_refused(example, tmp_path, monkeypatch):
     (tmp_path / "a.whl").write_bytes(example.path.read_bytes()[:5000])
     assert run_cli("smoke", tmp_path / "a.whl").refused(2, "is damaged or is not a wheel")
-    monkeypatch.setattr(_zip, "MAX_MEMBERS", 3)
+    monkeypatch.setattr(archive, "MAX_MEMBERS", 3)
     assert run_cli("smoke", example.path).refused(2, "more than the limit")
 
 
