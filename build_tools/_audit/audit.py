@@ -21,9 +21,7 @@ from build_tools._audit.tables import check_tables
 from build_tools._audit.torch_abi import check_torch, oldest_torch
 from build_tools._backends.target import Target
 from build_tools._binaries.manylinux import oldest_glibc
-from build_tools._util.errors import InputError
-from build_tools._util.log import log
-from build_tools._util.text import listing
+from build_tools._util import InputError, listing, log
 from build_tools._wheel.binary import Binary
 from build_tools._wheel.contents import Contents, read_contents
 

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name, canonicalize_version, parse_wheel
 
 from build_tools._audit.findings import Finding, warning
 from build_tools._audit.loader import SCHEMES
-from build_tools._util.text import listing
+from build_tools._util import listing
 from build_tools._wheel.contents import Contents
 
 _PYTHON_MINORS = range(2, 40)

@@ -9,8 +9,8 @@ from build_tools._audit.findings import Finding, warning
 from build_tools._binaries.demangle import demangle
 from build_tools._binaries.kernels import Kernel
 from build_tools._selftest.record import Record, qualified_schemas
+from build_tools._util import counted, listing
 from build_tools._util.schemas import breaks
-from build_tools._util.text import counted, listing
 from build_tools._wheel.contents import Contents
 
 # nvcc names an anonymous namespace after its unit's path and content.

@@ -19,8 +19,7 @@ from build_tools._audit.rules import rules
 from build_tools._binaries.elf import Span
 from build_tools._binaries.linkage import linkage_of
 from build_tools._binaries.segments import Segments
-from build_tools._util.errors import InputError
-from build_tools._util.log import log
+from build_tools._util import InputError, log
 from build_tools._wheel.archive import Archive, reporting_damage
 from build_tools._wheel.binary import host_of
 

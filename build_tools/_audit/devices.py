@@ -10,8 +10,7 @@ from build_tools._backends.parse import guess_backend, parse_targets
 from build_tools._backends.protocol import Targets
 from build_tools._backends.target import Target
 from build_tools._binaries.demangle import demangle
-from build_tools._util.errors import InputError
-from build_tools._util.text import counted, listing
+from build_tools._util import InputError, counted, listing
 from build_tools._wheel.binary import Binary
 from build_tools._wheel.contents import Contents
 

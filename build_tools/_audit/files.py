@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from build_tools._audit.findings import Finding, megabytes
-from build_tools._util.text import listing
+from build_tools._util import listing
 from build_tools._wheel.contents import Contents
 
 _USUAL_LIMIT = 100e6  # PyPI's limit, unless a project asks for more

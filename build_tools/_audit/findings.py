@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from build_tools._binaries.demangle import demangle
-from build_tools._util.text import counted, listing
+from build_tools._util import counted, listing
 
 NOT_CHECKED = "not checked"
 

@@ -8,7 +8,7 @@ from build_tools._audit.findings import Finding, Found, not_checked
 from build_tools._audit.loader import Need, Scope
 from build_tools._audit.process import Process
 from build_tools._audit.rules import is_torch_library, stack_of
-from build_tools._util.text import listing
+from build_tools._util import listing
 
 _NEEDS = "{library} needs {names}"
 _ABSENT = f"{_NEEDS}, which is neither in the wheel nor on every machine"

@@ -13,7 +13,7 @@ from build_tools._audit.usage import module_name
 from build_tools._binaries.demangle import demangle
 from build_tools._binaries.linkage import CPYTHON
 from build_tools._binaries.manylinux import all_policies, oldest_glibc, policy_of
-from build_tools._util.text import listing
+from build_tools._util import listing
 from build_tools._wheel.binary import Binary
 
 # How a wheel with libraries for several CPUs names their files or folders.

@@ -10,7 +10,7 @@ from build_tools._audit.rules import DYNAMIC_LOADER, is_torch_library, rules, st
 from build_tools._audit.usage import Usage, module_name
 from build_tools._binaries.linkage import Linkage
 from build_tools._binaries.manylinux import all_policies, policy_of
-from build_tools._util.log import log
+from build_tools._util import log
 from build_tools._wheel.binary import Binary
 from build_tools._wheel.contents import Contents
 

@@ -16,7 +16,7 @@ from build_tools._audit.findings import Finding, Found, not_checked
 from build_tools._audit.process import Process
 from build_tools._audit.usage import module_name
 from build_tools._binaries.linkage import CPYTHON
-from build_tools._util.text import listing
+from build_tools._util import listing
 
 EARLY_EXPORTS = Path(__file__).with_name("python_exports.json")
 _SUFFIX = re.compile(r"\.cpython-3(\d{1,3})(t?)[a-z]*-")

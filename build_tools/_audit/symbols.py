@@ -13,7 +13,7 @@ from build_tools._audit.rules import is_torch_library, rules, stack_of, stacks
 from build_tools._audit.system import is_absent_from_system, system_library
 from build_tools._audit.torch_symbols import SHIM, first_word, torch_may_export
 from build_tools._binaries.linkage import CPYTHON, TORCH_CPP, Reference
-from build_tools._util.text import listing
+from build_tools._util import listing
 
 _IMPORTS = "{library} imports {names}"
 _UNDEFINED = Finding("symbol", f"{_IMPORTS}, which nothing defines, so it cannot load")

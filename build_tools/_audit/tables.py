@@ -7,8 +7,8 @@ from build_tools._audit.findings import Finding
 from build_tools._backends import device_backends
 from build_tools._binaries.demangle import demangle
 from build_tools._recipe.model import TableSettings
+from build_tools._util import listing
 from build_tools._util.csv import read_rows
-from build_tools._util.text import listing
 from build_tools._wheel.contents import Contents
 
 Row = tuple[str, str, str | None]  # a code object's path, a symbol, and the arch if it is known

@@ -11,7 +11,7 @@ from build_tools._audit.process import Process
 from build_tools._audit.torch_symbols import SHIM, Minor, shim, torch_may_export
 from build_tools._binaries.demangle import demangle
 from build_tools._binaries.linkage import TORCH_CPP
-from build_tools._util.text import counted
+from build_tools._util import counted
 
 _MINORS = [(major, minor) for major in (1, 2, 3) for minor in range(60)]
 _IMPORTS = "{library} imports {names}"

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from build_tools._backends import device_backends
 from build_tools._backends.protocol import Targets
 from build_tools._backends.target import Target
-from build_tools._util.errors import InputError
+from build_tools._util import InputError
 
 _MAX_LENGTH = 4096
 _MAX_WORDS_IN_A_PRODUCT = 8

@@ -15,9 +15,8 @@ from build_tools._recipe.model import Recipe, ToolchainSettings
 from build_tools._sources.tree import Tree
 from build_tools._toolchains import gcc
 from build_tools._toolchains.model import Compilers, Toolchain
-from build_tools._util.errors import InputError
+from build_tools._util import InputError, Reporter
 from build_tools._util.files import File
-from build_tools._util.reporter import Reporter
 
 
 class Targets:

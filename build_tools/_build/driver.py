@@ -8,12 +8,12 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from build_tools._build.layout import Layout
+from build_tools._build.context import Build
 from build_tools._build.timing.progress import ProgressTracker
 from build_tools._sources.sync import EPOCH
 from build_tools._toolchains.diagnostics import STATUS_FORMAT
 from build_tools._util.process import start
-from build_tools._util.reporter import Progress, Reporter
+from build_tools._util.reporter import Progress
 
 CHILDREN = Path(__file__).parent / "children"
 
@@ -21,7 +21,7 @@ CHILDREN = Path(__file__).parent / "children"
 _INHERITED = ("HOME", "LD_LIBRARY_PATH", "PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
 
 
-def build_environment(layout: Layout) -> dict[str, str]:
+def build_environment(build: Build) -> dict[str, str]:
     return {
         **{name: os.environ[name] for name in _INHERITED if name in os.environ},
         "LC_ALL": "C",
@@ -29,28 +29,24 @@ def build_environment(layout: Layout) -> dict[str, str]:
         "PYTHONUNBUFFERED": "1",
         "PYTHONUTF8": "1",
         "SOURCE_DATE_EPOCH": str(EPOCH),  # for __DATE__ and __TIME__
-        "TMPDIR": str(layout.scratch),
+        "TMPDIR": str(build.scratch),
         "TZ": "UTC0",  # for __TIMESTAMP__
     }
 
 
 def run_backend(
-    layout: Layout,
-    tracker: ProgressTracker,
-    jobs: int,
-    variables: Mapping[str, str],
-    reporter: Reporter,
+    build: Build, tracker: ProgressTracker, jobs: int, variables: Mapping[str, str]
 ) -> str | None:
-    """Leaves a wheel in `layout.draft` and returns None, or returns the failed run's output."""
-    shutil.rmtree(layout.draft, ignore_errors=True)
+    """Leaves a wheel in `build.draft` and returns None, or returns the failed run's output."""
+    shutil.rmtree(build.draft, ignore_errors=True)
     lines = []
     last: Progress | None = None
     with (
-        layout.log.open("ab", buffering=0) as log,
+        build.log.open("ab", buffering=0) as log,
         start(
-            [sys.executable, CHILDREN / "backend.py", layout.draft, str(jobs)],
-            cwd=layout.project,
-            env={**build_environment(layout), **variables},
+            [sys.executable, CHILDREN / "backend.py", build.draft, str(jobs)],
+            cwd=build.project,
+            env={**build_environment(build), **variables},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -62,9 +58,9 @@ def run_backend(
             log.write(raw)
             lines.append(raw.decode(errors="replace"))
             if progress := tracker.read(lines[-1], time.monotonic()):
-                reporter.progress(progress)
+                build.reporter.progress(progress)
                 last = progress
             elif last and raw.startswith(b"FAILED: ") and b".so" not in raw:
-                reporter.warn(f"{last.finished} failed; jobs already running will finish first")
+                build.reporter.warn(f"{last.finished} failed; running jobs will finish first")
         process.wait()
     return "".join(lines) if process.returncode else None

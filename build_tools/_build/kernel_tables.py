@@ -7,9 +7,8 @@ from typing import Any
 from build_tools._backends import backend_of
 from build_tools._build.layout import module_folder
 from build_tools._plan.model import KernelTable, Plan
-from build_tools._util.errors import BuildError
+from build_tools._util import BuildError, first_lines, suggest
 from build_tools._util.globs import nearest_path
-from build_tools._util.text import first_lines, suggest
 
 
 def check_tables(plan: Plan) -> None:

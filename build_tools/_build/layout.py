@@ -1,4 +1,4 @@
-"""The layout of a recipe's build folder."""
+"""The names of files and folders in a build's project."""
 
 from pathlib import Path
 
@@ -8,22 +8,6 @@ BRIDGE = Path(__file__).parent.parent / "bridge"
 FORK = "upstream"
 BINDING = "binding"
 ABSENT_LIST = "generated/absent_symbols.inc"
-
-
-class Layout:
-    def __init__(self, root: Path) -> None:
-        self.root, self.log = root, root / "build.log"
-        self.project = root / "project"  # copies of the sources, and the CMake project
-        self.objects = root / "objects"  # a folder for each step, and the linked libraries
-        self.draft = root / "draft"  # scikit-build-core's wheel
-        self.scratch = root / "scratch"
-
-    def as_in_recipe(self, text: str) -> str:
-        """`text` with paths into the build's copies turned back into the user's names."""
-        for prefix, name in ((f"{FORK}/", ""), (f"{BINDING}/", BINDING_PREFIX), ("", "")):
-            for project in (self.project, f"../../{self.project.name}"):
-                text = text.replace(f"{project}/{prefix}", name)
-        return text
 
 
 def staged_path(name: str) -> str:

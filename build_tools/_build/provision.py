@@ -10,16 +10,25 @@ from pathlib import Path
 from build_tools._backends import backend_of
 from build_tools._recipe.lock import LockedToolchain
 from build_tools._recipe.model import Recipe
+from build_tools._recipe.values import unpassable_character
 from build_tools._sources.pypi import pypi_tree
 from build_tools._sources.tree import Selection
 from build_tools._toolchains import gcc, libtorch, torch_headers
 from build_tools._toolchains.model import Toolchain, conda_platform
-from build_tools._util.cache import Cache
-from build_tools._util.errors import FetchError, ToolchainError
-from build_tools._util.files import fingerprint, write_whole
-from build_tools._util.log import log
+from build_tools._util import Cache, FetchError, InputError, ToolchainError, log
+from build_tools._util.files import fingerprint, require_writable, write_whole
 
 _HEADERS_PREFIX = "headers of "
+
+
+def require_buildable_cache(cache: Cache) -> Path:
+    root = str(cache.root)
+    if character := unpassable_character(root) or next((c for c in ",:=" if c in root), None):
+        raise InputError(
+            f"the cache's path {root!r} contains {character!r}, which gcc and nvcc cannot "
+            "handle. Set KERNEL_WHEELS_CACHE to another folder."
+        )
+    return require_writable(cache.root, "the cache")
 
 
 def lock_name(recipe: Recipe, cuda_version: str | None) -> str:

@@ -28,12 +28,10 @@ from build_tools._build.timing.progress import ProgressTracker
 from build_tools._build.timing.timings import History, Timings, monitoring
 from build_tools._sources.sync import Entry, sync
 from build_tools._toolchains import diagnostics
-from build_tools._util.errors import BuildError, InputError
+from build_tools._util import BuildError, InputError, counted, listing, log
 from build_tools._util.files import fingerprint, utf8_name, write_whole
-from build_tools._util.log import log
 from build_tools._util.machine import read_resources
 from build_tools._util.process import command_line
-from build_tools._util.text import counted, listing
 
 
 @dataclass(frozen=True)
@@ -95,7 +93,7 @@ class _Runner:
         self.ran: set[str] = set()  # the folders of the steps that had to run
         plan, toolchain = build.plan, build.toolchain
         self.staged = _with_wheel_names(project_entries(plan, toolchain)) | steps.sources
-        self.results = StepResults(steps.all, build, toolchain, self.staged)
+        self.results = StepResults(steps.all, build, self.staged)
         self.staged.update(self.results.entries())
         sync(build.project, self.staged)
         database = compile_database(plan, toolchain, build.objects / steps.all[-1].folder)
@@ -153,7 +151,7 @@ class _Runner:
         for name in ("libbridge.a", *(library_name(build.recipe, m) for m in build.plan.modules)):
             (build.objects / name).unlink(missing_ok=True)
         tracker = ProgressTracker({step.title: self.history.seconds(step) for step in stale})
-        output = run_backend(build, tracker, self.jobs, variables, build.reporter)
+        output = run_backend(build, tracker, self.jobs, variables)
         # A configure step that failed half way must not fail the next run too.
         if output is None or "FAILED: " in output:
             record_cmake_files(build)

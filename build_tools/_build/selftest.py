@@ -9,8 +9,7 @@ from build_tools._plan.model import Plan
 from build_tools._selftest.installed import CASES, SELFTEST
 from build_tools._selftest.record import Operator
 from build_tools._sources.sync import Entry
-from build_tools._util.errors import InputError
-from build_tools._util.text import listing, suggest
+from build_tools._util import InputError, listing, suggest
 from build_tools._util.tool_files import tool_files, tool_folder
 
 

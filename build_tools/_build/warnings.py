@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from build_tools._plan.model import Plan
+from build_tools._util import listing
 from build_tools._util.files import utf8_name
-from build_tools._util.text import listing
 
 # Also as nvcc passes it on, as in -Xcompiler=-O2,-g.
 _HOST_DEBUG_FLAG = re.compile(r"(?:^|[=, ])(?:-g(?:gdb)?[1-3]?|-gdwarf(?:-\d)?|--debug)(?:$|[, ])")

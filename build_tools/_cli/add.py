@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import build_tools
 from build_tools._cli.arguments import Arguments, Parser
 from build_tools._cli.output import Output, section
-from build_tools._util.text import counted, first_lines, listing
+from build_tools._util import counted, first_lines, listing
 
 _MOST_SHOWN = 20
 

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import build_tools
 from build_tools._cli.output import printable
 from build_tools._cli.reporters import make_reporter
-from build_tools._util.text import listing
+from build_tools._util import listing
 
 
 class Parser(argparse.ArgumentParser):

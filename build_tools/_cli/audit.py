@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import build_tools
 from build_tools._cli.arguments import Arguments, Parser
 from build_tools._cli.output import Output, columns, section
-from build_tools._util.text import counted, first_lines, listing
+from build_tools._util import counted, first_lines, listing
 
 if TYPE_CHECKING:
     from build_tools._audit.compare import Comparison, KernelChange

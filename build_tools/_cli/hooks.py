@@ -15,7 +15,7 @@ from build_tools._commands.publish.sdist import MANIFEST, planned_from_sdist, sd
 from build_tools._patches.apply import require_unblocked
 from build_tools._recipe.load import load_recipe
 from build_tools._recipe.model import Recipe
-from build_tools._util.errors import InputError, KernelWheelsError
+from build_tools._util import InputError, KernelWheelsError
 
 Hook = Callable[[Path, Options, int | None], Path]
 
@@ -54,9 +54,7 @@ def wheel_here(folder: Path, options: Options, jobs: int | None) -> Path:
     keeper = LockKeeper(planned.plan, frozen=False, cache=options.open_cache(reporter), saves=False)
     # An installer unpacks an sdist somewhere new each time, so its objects would never be reused.
     is_kept = planned.pristine is not None
-    return build_planned(
-        planned, keeper, options, folder, jobs, reporter, keeps_objects=is_kept
-    ).wheel
+    return build_planned(planned, keeper, options, folder, jobs, reporter, is_kept).wheel
 
 
 def sdist_here(folder: Path, options: Options, jobs: int | None) -> Path:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from build_tools._cli.arguments import Arguments, Parser, add_command
 from build_tools._cli.output import LogHandler, Output, print_json, say, show, verbose_log
-from build_tools._util.errors import KernelWheelsError
+from build_tools._util import KernelWheelsError
 from build_tools._version import __version__
 
 # Each is a module of this package, with `add_arguments`, `run`, and its help as the docstring.

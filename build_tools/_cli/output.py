@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, TextIO
 
-from build_tools._util.log import log
-from build_tools._util.redact import redact
+from build_tools._util import log, redact
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _WORKFLOW_COMMAND = re.compile(r"(?m)^(\s*):(?=:)")

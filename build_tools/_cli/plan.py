@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import build_tools
 from build_tools._cli.arguments import Arguments, Parser
 from build_tools._cli.output import Output, section
-from build_tools._util.text import counted, listing
+from build_tools._util import counted, listing
 
 
 def add_arguments(parser: Parser) -> None:

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from build_tools._cli.output import duration, printable, say
-from build_tools._util.reporter import Progress, Reporter
+from build_tools._util import Reporter
+from build_tools._util.reporter import Progress
 
 
 def make_reporter() -> Reporter:

@@ -16,18 +16,14 @@ from packaging.version import Version
 
 from build_tools._backends import device_backends
 from build_tools._build import provision
-from build_tools._commands.build.folders import require_buildable_cache
 from build_tools._commands.options import Options
 from build_tools._recipe.load import load_recipe, recipe_names
 from build_tools._recipe.lock import load_lock
 from build_tools._toolchains import gcc
 from build_tools._toolchains.model import conda_platform, versions
-from build_tools._util.cache import Cache
-from build_tools._util.errors import KernelWheelsError, ToolchainError
+from build_tools._util import Cache, KernelWheelsError, Reporter, ToolchainError, counted
 from build_tools._util.machine import read_resources
 from build_tools._util.process import run
-from build_tools._util.reporter import Reporter
-from build_tools._util.text import counted
 
 _LOW_DISK_GB = 5
 
@@ -103,7 +99,7 @@ def _resources() -> str:
 
 
 def _cache(cache: Cache) -> str:
-    free = shutil.disk_usage(require_buildable_cache(cache)).free / (1 << 30)
+    free = shutil.disk_usage(provision.require_buildable_cache(cache)).free / (1 << 30)
     warning = "; a CUDA toolchain and build may not fit" if free < _LOW_DISK_GB else ""
     return f"{cache.root}, {free:.0f} GB free{warning}"
 

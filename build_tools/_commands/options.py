@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from build_tools._util.cache import Cache, cache_root
-from build_tools._util.reporter import Reporter
+from build_tools._util import Cache, Reporter
+from build_tools._util.cache import cache_root
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,6 +11,7 @@ _NOT_THE_TYPE = r'\b(static|inline|extern|constexpr|virtual)\b|"C"|\[\[[^]]*\]\]
 _LONGEST_TYPE = 500
 _WRAPPERS = ("pointer_declarator", "reference_declarator", "init_declarator")
 _REFERENCES = ("_specifier", "namespace_alias_definition", "using_declaration")  # with no body
+_DEFINE_NOTHING = {"namespace_definition", "using_declaration", "alias_declaration"}
 _OWNERS = ("declaration", "field_declaration", "function_definition", "template_instantiation")
 
 
@@ -106,10 +107,6 @@ def without_instantiations(source: Source) -> str | None:
     frame = parse(rest)
     scopes = find(frame, "translation_unit", "declaration_list")
     kinds = {node.type for scope in scopes for node in scope.named_children}
-    if frame.has_error or kinds - {
-        "namespace_definition",
-        "using_declaration",
-        "alias_declaration",
-    }:
+    if frame.has_error or kinds - _DEFINE_NOTHING:
         return None
     return None if rest == text(root) else " ".join(f"{top} {rest}".split())

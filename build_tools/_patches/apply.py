@@ -14,12 +14,10 @@ from build_tools._patches.changes import Changes, changed, write_files
 from build_tools._patches.patchfile import Patch, diff_lines
 from build_tools._recipe.values import tree_path
 from build_tools._sources.tree import Tree
-from build_tools._util.errors import InputError, PatchError
+from build_tools._util import InputError, PatchError, listing, log
 from build_tools._util.files import File, is_executable
 from build_tools._util.git import isolated_environment
-from build_tools._util.log import log
 from build_tools._util.process import attempt
-from build_tools._util.text import listing
 
 Status = Literal["applied", "not-needed", "upstreamed", "no-effect", "target-gone", "conflict"]
 

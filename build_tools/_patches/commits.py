@@ -14,7 +14,7 @@ from build_tools._patches.changes import Changes, changed
 from build_tools._patches.patchfile import Patch, parse_patch
 from build_tools._patches.rewrite import diff_of, with_changes
 from build_tools._sources.tree import Tree
-from build_tools._util.errors import InputError
+from build_tools._util import InputError
 
 _TRAILER = re.compile(rb"(?m)^Patch-File: *(.*)\n?")
 _NUMBER = re.compile(r"\d+[-_]")

@@ -11,9 +11,8 @@ from pathlib import Path
 from build_tools._patches.unapplied import report_unapplied
 from build_tools._recipe.values import tree_path
 from build_tools._sources.tree import Tree
-from build_tools._util.errors import InputError
-from build_tools._util.reporter import Reporter
-from build_tools._util.text import read_user_file, suggest
+from build_tools._util import InputError, Reporter, suggest
+from build_tools._util.text import read_user_file
 
 SUFFIXES = (".patch", ".diff")
 _LIMIT_MIB = 16
@@ -61,12 +60,15 @@ class Patch:
         return self.path.name
 
 
+Series = tuple[Patch, ...]
+
+
 def series_paths(folder: Path) -> list[Path]:
     paths = sorted(folder.iterdir()) if folder.is_dir() else []
     return [p for p in paths if p.suffix.lower() in SUFFIXES and not p.name.startswith(".")]
 
 
-def read_series(folder: Path, reporter: Reporter) -> tuple[Patch, ...]:
+def read_series(folder: Path, reporter: Reporter) -> Series:
     paths = series_paths(folder)
     report_unapplied(folder, paths, reporter)
     return tuple(map(read_patch, paths))
@@ -127,11 +129,7 @@ def _require_no_skipped_lines(diff: bytes, first_line: int) -> None:
             )
         elif is_after_hunk and not line.startswith((b" ", b"\\")):
             is_header = line.startswith(b"--- ") and following.startswith(b"+++ ")
-            if (
-                line.startswith((b"+", b"-"))
-                and not is_header
-                and line.rstrip() not in _SIGNATURE_MARKS
-            ):
+            if line[:1] in (b"+", b"-") and not is_header and line.rstrip() not in _SIGNATURE_MARKS:
                 raise ValueError(
                     f"line {number} is past the end of its hunk, so it would not be applied. "
                     "Correct the line counts in the `@@` line above it."

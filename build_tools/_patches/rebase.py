@@ -11,11 +11,10 @@ from build_tools._patches.changes import Changes, changed, content_of, file_in
 from build_tools._patches.patchfile import Patch, parse_patch
 from build_tools._patches.rewrite import with_changes, with_paths
 from build_tools._sources.tree import Tree
+from build_tools._util import listing, log
 from build_tools._util.files import File
 from build_tools._util.git import isolated_environment
-from build_tools._util.log import log
 from build_tools._util.process import attempt
-from build_tools._util.text import listing
 
 Status = Literal["applied", "rebased", "upstreamed", "target-gone", "not-needed", "conflict"]
 _UPSTREAM_SIDE, _PATCH_SIDE = "new pin", "patch"
@@ -26,7 +25,7 @@ class PathMoves(Protocol):
     def place(self, path: str) -> str | None:
         """Where a file belongs at the new pin; None if it is gone."""
 
-    def folder_fate(self, folder: str) -> str | None: ...
+    def new_folder(self, folder: str) -> str | None: ...
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,7 @@ def rebase_series(
 def _rebase(
     original: Patch, old_changes: Changes, old: Tree, new: Tree, places: PathMoves
 ) -> RebasedPatch:
-    folder = original.folder and (places.folder_fate(original.folder) or original.folder)
+    folder = original.folder and (places.new_folder(original.folder) or original.folder)
     patch = with_paths(original, folder, lambda path: places.place(path) or path)
     status, detail, direct = apply_patch(new, patch)
 

@@ -12,7 +12,7 @@ from build_tools._patches.unapplied import RETIRED
 from build_tools._recipe.journal import FileChange, content_of
 from build_tools._recipe.model import Recipe
 from build_tools._sources.tree import Tree
-from build_tools._util.errors import InputError
+from build_tools._util import InputError
 from build_tools._util.own_repository import scratch_repository
 
 _HEADER = re.compile(rb"(?im)^(apply-[a-z]+[ \t]*:[ \t]*)[^\n]*\n")

@@ -4,8 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from build_tools._util.reporter import Reporter
-from build_tools._util.text import listing
+from build_tools._util import Reporter, listing
 
 RETIRED = "retired"
 _GIT_FILES = (".git", ".gitattributes", ".gitignore", ".gitkeep")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from build_tools._patches.changes import Changes
 from build_tools._sources.tree import Tree
-from build_tools._util.errors import InputError
+from build_tools._util import InputError
 from build_tools._util.files import File
 from build_tools._util.git import try_git
 from build_tools._util.own_repository import EXECUTABLE_MODE, FILE_MODE, LINK_MODE, OwnRepository

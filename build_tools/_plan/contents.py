@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 from build_tools._plan.model import Sources
 from build_tools._recipe.model import Recipe
 from build_tools._sources.tree import Tree
+from build_tools._util import InputError
 from build_tools._util import globs as _globs
-from build_tools._util.errors import InputError
 
 _LICENSE = re.compile(
     r"(?i)(.*/)?((licen[cs]e|copying|notice)([-_.][\w.-]*)?|licen[cs]es/[^/]+)", re.DOTALL

@@ -17,9 +17,7 @@ from build_tools._plan.tables import kernel_tables
 from build_tools._plan.units import Group, resolve_groups
 from build_tools._plan.variant import variant_of
 from build_tools._recipe.model import Recipe
-from build_tools._util.errors import InputError
-from build_tools._util.log import log
-from build_tools._util.text import listing
+from build_tools._util import InputError, listing, log
 
 _DEVICE_UNIT_GB = 2.0
 _HOST_UNIT_GB = 1.0
@@ -101,15 +99,11 @@ def make_plan(
 def _why_dropped(
     group: Group, declared: Sequence[Target], compiled: ArchsByRequest, request: Request
 ) -> str | None:
-    settings = group.settings
+    settings, needed, toolkit = group.settings, group.settings.min_cuda, request.toolkit
     if settings.feature and settings.feature not in request.features:
         return f"the feature {settings.feature!r} is off"
-    if (
-        settings.min_cuda
-        and request.toolkit
-        and Version(request.toolkit) < Version(settings.min_cuda)
-    ):
-        return f"it needs CUDA {settings.min_cuda}, and the toolkit is {request.toolkit}"
+    if needed and toolkit and Version(toolkit) < Version(needed):
+        return f"it needs CUDA {needed}, and the toolkit is {toolkit}"
     if declared and not any(compiled.values()):
         return f"it is for {listing(declared)}, and the build is for {listing(request.targets)}"
     return None

@@ -9,8 +9,7 @@ from build_tools._backends.target import Target, TargetSelection
 from build_tools._recipe import values
 from build_tools._recipe.model import Recipe
 from build_tools._toolchains.model import versions
-from build_tools._util.errors import InputError
-from build_tools._util.text import suggest
+from build_tools._util import InputError, suggest
 
 BY_RECIPE = "the recipe"
 

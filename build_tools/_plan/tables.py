@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 from build_tools._backends.target import Target, processor
 from build_tools._plan.model import KernelTable, Sources
 from build_tools._recipe.model import Recipe, for_arch
+from build_tools._util import InputError, suggest
 from build_tools._util.csv import read_rows
-from build_tools._util.errors import InputError
-from build_tools._util.text import suggest
 
 
 def kernel_tables(

@@ -10,8 +10,8 @@ from build_tools._backends.step import Language
 from build_tools._plan.model import Sources
 from build_tools._recipe.model import BINDING_PREFIX, Recipe, UnitSettings
 from build_tools._recipe.values import unpassable_character
+from build_tools._util import InputError
 from build_tools._util import globs as _globs
-from build_tools._util.errors import InputError
 
 LANGUAGES: dict[str, Language] = {
     ".c": "c",
@@ -46,12 +46,8 @@ def resolve_groups(recipe: Recipe, sources: Sources) -> list[Group]:
                 )
         groups.append(_group(recipe, sources, settings, files, key))
     claimed = {file for _, file in owners}
-    unclaimed = [
-        path
-        for path in paths
-        if path.startswith(BINDING_PREFIX) and is_unit(path) and path not in claimed
-    ]
-    if unclaimed:
+    bindings = (path for path in paths if path.startswith(BINDING_PREFIX) and is_unit(path))
+    if unclaimed := [path for path in bindings if path not in claimed]:
         groups.append(_group(recipe, sources, UnitSettings(sources=()), unclaimed, "binding/"))
     if not groups:
         raise InputError(f"{recipe.path}: units: missing. Add [[units]] with the files to compile.")
@@ -67,11 +63,8 @@ def _matches(recipe: Recipe, settings: UnitSettings, paths: Sequence[str], key: 
     for glob in settings.sources:
         # `**` stays within the fork.
         in_binding = glob.startswith(BINDING_PREFIX)
-        matched = [
-            p
-            for p in _globs.matching(glob, paths)
-            if in_binding or not p.startswith(BINDING_PREFIX)
-        ]
+        matched = _globs.matching(glob, paths)
+        matched = [path for path in matched if in_binding or not path.startswith(BINDING_PREFIX)]
         if not matched:
             raise InputError(
                 f"{recipe.path}: {key}.sources: {glob!r} matches nothing. "

@@ -7,7 +7,7 @@ from packaging.version import Version
 from build_tools._plan.model import Variant
 from build_tools._plan.request import Request, default_cuda, make_request
 from build_tools._recipe.model import Recipe
-from build_tools._util.errors import InputError
+from build_tools._util import InputError
 from build_tools._util.files import fingerprint
 
 _MAX_ARCHS_LENGTH = 24
@@ -19,12 +19,9 @@ def variant_of(recipe: Recipe, request: Request) -> Variant:
     So a newer toolkit wins, and within one toolkit `full` beats `custom`.
     """
     backend = recipe.library.backend
-    default = _default_request(recipe, request)
-    archs = (
-        None
-        if default and default.targets == request.targets
-        else tuple(t.name for t in request.asked)
-    )
+    default = _default_request(recipe, request.toolkit)
+    has_own_archs = default and default.targets == request.targets
+    archs = None if has_own_archs else tuple(target.name for target in request.asked)
     defaults = tuple(sorted(name for name, feature in recipe.features.items() if feature.default))
     is_full = archs is None and request.features == defaults
     parts = [] if is_full else _custom_parts(request)
@@ -37,15 +34,10 @@ def variant_of(recipe: Recipe, request: Request) -> Variant:
     return Variant("-".join([backend + toolkit, *parts]), version, archs)
 
 
-def _default_request(recipe: Recipe, request: Request) -> Request | None:
+def _default_request(recipe: Recipe, toolkit: str | None) -> Request | None:
     try:
         return make_request(
-            recipe,
-            arch=None,
-            cuda_version=request.toolkit,
-            policy=None,
-            features={},
-            environment={},
+            recipe, arch=None, cuda_version=toolkit, policy=None, features={}, environment={}
         )
     except InputError:  # it lists no archs of its own, or none that this toolkit has
         return None

@@ -14,7 +14,7 @@ import tomlkit
 
 from build_tools._recipe.load import RECIPE_LIMIT_MIB, parse_recipe
 from build_tools._recipe.model import Recipe
-from build_tools._util.redact import redact
+from build_tools._util import redact
 from build_tools._util.text import read_user_text
 
 Key = tuple[str | int, ...]

@@ -18,9 +18,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
 
 from build_tools._recipe.submodule import GitlinkMove
-from build_tools._util.errors import InputError, KernelWheelsError
+from build_tools._util import InputError, KernelWheelsError, log
 from build_tools._util.files import require_writable, sha256, write_whole
-from build_tools._util.log import log
 from build_tools._util.process import start
 
 _PENDING = ".pending"

@@ -7,9 +7,8 @@ from build_tools._recipe import model
 from build_tools._recipe.journal import recover
 from build_tools._recipe.model import FORMAT, Recipe, SourceSettings
 from build_tools._recipe.reader import BadKeyError, parse_document, read_table
-from build_tools._util.errors import InputError
-from build_tools._util.log import log
-from build_tools._util.text import read_user_text, suggest
+from build_tools._util import InputError, log, suggest
+from build_tools._util.text import read_user_text
 
 RECIPE_LIMIT_MIB = 1
 _RECIPE_FILE = "kernel.toml"
@@ -69,11 +68,10 @@ def _check_source(source: SourceSettings) -> None:
 
 
 def _check_backend(recipe: Recipe) -> None:
+    own = recipe.library.backend
     for name, backend in model.BACKEND_OF_SECTION.items():
-        if getattr(recipe, name) and recipe.library.backend != backend:
-            raise BadKeyError(
-                name, f"goes with the {backend} backend, not {recipe.library.backend}"
-            )
+        if getattr(recipe, name) and own != backend:
+            raise BadKeyError(name, f"goes with the {backend} backend, not {own}")
     if recipe.op_package and not recipe.op_package.operators:
         raise BadKeyError("op_package.operators", "must name at least one operator")
 
@@ -88,19 +86,15 @@ def _check_abi(recipe: Recipe) -> None:
 
 def _check_units(recipe: Recipe) -> None:
     for index, group in enumerate(recipe.units):
+        key = f"units[{index}]"
         nested = (m for m in recipe.modules if group.module and _nests(m, group.module))
         if other := next(nested, None):
-            raise BadKeyError(
-                f"units[{index}].module", f"must not be a parent or a submodule of {other}"
-            )
+            raise BadKeyError(f"{key}.module", f"must not be a parent or a submodule of {other}")
         if not group.sources:
-            raise BadKeyError(f"units[{index}].sources", "must name at least one file")
+            raise BadKeyError(f"{key}.sources", "must name at least one file")
         if group.feature and group.feature not in recipe.features:
-            raise BadKeyError(
-                f"units[{index}].feature",
-                f"there is no [features.{group.feature}]. "
-                + suggest(group.feature, recipe.features),
-            )
+            hint = suggest(group.feature, recipe.features)
+            raise BadKeyError(f"{key}.feature", f"there is no [features.{group.feature}]. {hint}")
 
 
 def _nests(first: str, second: str) -> bool:

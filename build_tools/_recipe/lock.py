@@ -10,7 +10,7 @@ import tomlkit
 from build_tools._recipe import values
 from build_tools._recipe.model import Recipe, key
 from build_tools._recipe.reader import BadKeyError, parse_document, read_table, read_text
-from build_tools._util.errors import InputError
+from build_tools._util import InputError
 from build_tools._util.files import write_whole
 from build_tools._util.text import read_user_text
 

@@ -14,8 +14,7 @@ from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Bool, Float, Integer
 
 from build_tools._recipe.values import Check, one_line
-from build_tools._util.errors import InputError
-from build_tools._util.text import suggest
+from build_tools._util import InputError, suggest
 
 T = TypeVar("T")
 

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from build_tools._recipe import values
 from build_tools._recipe.model import Recipe
-from build_tools._util.errors import InputError
-from build_tools._util.git import NO_HOOKS, git, try_git
+from build_tools._util import InputError, Reporter
+from build_tools._util.git import NO_HOOKS, git, git_output, try_git
 from build_tools._util.own_repository import GITLINK_MODE
-from build_tools._util.reporter import Reporter
 
 UPSTREAM = "upstream"
 
@@ -83,7 +82,7 @@ def gitlink_commit(recipe: Recipe, reporter: Reporter) -> str:
             f"{recipe.source.commit} && git add {shown}`."
         )
     if (checkout / ".git").exists() and (
-        try_git(checkout, "rev-parse", "HEAD").stdout.decode().strip() != commit
+        git_output(checkout, "rev-parse", "HEAD") != commit
         or try_git(checkout, "status", "--porcelain", "--untracked-files=no").stdout
     ):
         reporter.warn(

@@ -7,9 +7,8 @@ from collections.abc import Callable
 
 from packaging.version import InvalidVersion, Version
 
-from build_tools._util.errors import InputError
-from build_tools._util.redact import checked_url
-from build_tools._util.text import suggest
+from build_tools._util import InputError, suggest
+from build_tools._util.credentials import checked_url
 
 Check = Callable[[str], str]
 

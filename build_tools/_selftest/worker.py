@@ -19,9 +19,8 @@ _PR_SET_PDEATHSIG = 1
 
 
 def main() -> int:
-    ctypes.CDLL(None).prctl(
-        _PR_SET_PDEATHSIG, signal.SIGKILL
-    )  # a hung kernel must die with its parent
+    # A hung kernel must die with its parent.
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     faulthandler.enable(all_threads=False)
     # Keep the two pipes private: a case reads from /dev/null, and prints to the log.

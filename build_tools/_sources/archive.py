@@ -10,7 +10,7 @@ import zlib
 from pathlib import Path
 
 from build_tools._sources.store import TreeWriter
-from build_tools._util.errors import InputError
+from build_tools._util import InputError
 
 _DAMAGE = (
     tarfile.TarError,

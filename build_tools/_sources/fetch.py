@@ -9,11 +9,7 @@ from build_tools._sources.git_remote import absolute_url
 from build_tools._sources.git_tree import GitPin, git_tree
 from build_tools._sources.pypi import pypi_tree
 from build_tools._sources.tree import LFS_START, Selection, Tree, lfs_warnings
-from build_tools._util import globs
-from build_tools._util.cache import Cache
-from build_tools._util.errors import InputError
-from build_tools._util.log import log
-from build_tools._util.reporter import Reporter
+from build_tools._util import Cache, InputError, Reporter, globs, log
 
 
 def pristine_tree(recipe: Recipe, cache: Cache) -> Tree:

@@ -9,22 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from build_tools._util.cache import Cache
-from build_tools._util.errors import FetchError, InputError
+from build_tools._util import Cache, FetchError, InputError, log, redact
+from build_tools._util.credentials import checked_proxy, checked_url
 from build_tools._util.files import fingerprint
-from build_tools._util.git import NO_HOOKS, git, try_git
-from build_tools._util.log import log
-from build_tools._util.redact import checked_proxy, checked_url, redact
+from build_tools._util.git import NO_HOOKS, git, git_output, try_git
 
 _REMOTE = re.compile(r"(?P<host>[a-zA-Z][\w+.-]*://[^/]*|[^/]+:)(?P<path>.*)", re.DOTALL)
-_NO_MAINTENANCE = (
-    "-c",
-    "gc.auto=0",
-    "-c",
-    "maintenance.auto=false",
-    "-c",
-    "fetch.writeCommitGraph=0",
-)
+_NO_MAINTENANCE = ("-c", "gc.auto=0", "-c", "maintenance.auto=0", "-c", "fetch.writeCommitGraph=0")
 # A reflog would record the command line, and so the URL's token.
 _NO_REFLOG = ("-c", "core.logAllRefUpdates=false")
 _ONLY_WHAT_IS_ASKED = ("--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
@@ -73,13 +64,9 @@ def unreachable(mirror: Path, url: str, message: str) -> FetchError:
 
 def _misread_password(mirror: Path, url: str) -> str | None:
     """The setting whose password git would print in pieces, as a host or a port."""
-
-    def printed(*arguments: str) -> str:
-        return os.fsdecode(try_git(mirror, *arguments).stdout).strip()
-
-    rewritten = printed("ls-remote", "--get-url", "--", url)
+    rewritten = git_output(mirror, "ls-remote", "--get-url", "--", url)
     proxies = {name: v for name, v in os.environ.items() if name.lower() in _PROXY_VARIABLES}
-    proxies["http.proxy"] = printed("config", "--get-urlmatch", "http.proxy", rewritten)
+    proxies["http.proxy"] = git_output(mirror, "config", "--get-urlmatch", "http.proxy", rewritten)
     settings = [("the URL or its insteadOf rule", rewritten, checked_url)]
     settings += [(name, value, checked_proxy) for name, value in proxies.items() if "@" in value]
     for name, value, check in settings:

@@ -17,10 +17,8 @@ from build_tools._sources import git_remote
 from build_tools._sources.git_remote import has_commit, is_local
 from build_tools._sources.store import TreeWriter, stored_tree
 from build_tools._sources.tree import Selection, Tree
-from build_tools._util.cache import Cache
-from build_tools._util.errors import FetchError, InputError
-from build_tools._util.git import git, read_blobs, try_git
-from build_tools._util.log import log
+from build_tools._util import Cache, FetchError, InputError, log
+from build_tools._util.git import git, git_output, read_blobs, try_git
 from build_tools._util.own_repository import EXECUTABLE_MODE, GITLINK_MODE, LINK_MODE
 
 
@@ -122,7 +120,7 @@ def _origin(pin: GitPin) -> str:
     clone = Path(pin.url.removeprefix("file://"))
     if not is_local(pin.url) or not (clone / ".git").exists():
         return pin.url
-    origin = os.fsdecode(try_git(clone, "config", "remote.origin.url").stdout).strip()
+    origin = git_output(clone, "config", "remote.origin.url")
     return git_remote.absolute_url(origin, clone) if origin else pin.url
 
 

@@ -11,12 +11,9 @@ from pathlib import Path
 
 from build_tools._sources import git_remote
 from build_tools._sources.git_remote import ALL_REFS, FETCH, error_of, has_commit, is_local
-from build_tools._util.cache import Cache
-from build_tools._util.errors import FetchError, InputError
+from build_tools._util import Cache, FetchError, InputError, listing, log, suggest
 from build_tools._util.files import write_whole
-from build_tools._util.git import git, try_git
-from build_tools._util.log import log
-from build_tools._util.text import listing, suggest
+from build_tools._util.git import git, git_output, try_git
 
 LATEST = "latest"
 _COMMITS_ONLY = "tree:0"
@@ -97,8 +94,8 @@ class History:
             objects = git(self._mirror, "rev-parse", f"--disambiguate={prefix}").split()
             tips = [commit for commit in self._refs.values() if commit.startswith(prefix)]
             for name in (*objects, *tips):
-                peeled = try_git(self._mirror, "rev-parse", "-q", "--verify", f"{name}^{{commit}}")
-                commit = peeled.stdout.decode().strip() or (name if name in tips else "")
+                commit = git_output(self._mirror, "rev-parse", "-q", "--verify", name + "^{commit}")
+                commit = commit or (name if name in tips else "")
                 if commit and self.holds(commit):
                     found[name] = commit
         return found

@@ -14,10 +14,8 @@ from unearth.fetchers import Fetcher, PyPIClient
 
 from build_tools._sources.pip_config import IndexSettings, read_index_settings
 from build_tools._sources.transport import RetryingTransport
-from build_tools._util.errors import FetchError, InputError
+from build_tools._util import FetchError, InputError, listing, log
 from build_tools._util.files import file_sha256, replacing
-from build_tools._util.log import log
-from build_tools._util.text import listing
 
 MAX_DOWNLOAD = 2 << 30
 

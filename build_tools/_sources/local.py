@@ -9,10 +9,9 @@ from pathlib import Path
 
 from build_tools._sources.git_tree import submodule_settings
 from build_tools._sources.tree import Budget, Selection, Tree, check_links
-from build_tools._util.errors import InputError
+from build_tools._util import InputError, log
 from build_tools._util.files import file_sha256, is_executable, sha256
 from build_tools._util.git import try_git
-from build_tools._util.log import log
 
 WORK_FOLDER = ".kernel-wheels"
 

@@ -8,9 +8,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from build_tools._util.errors import InputError
-from build_tools._util.log import log
-from build_tools._util.redact import checked_proxy, checked_url
+from build_tools._util import InputError, log
+from build_tools._util.credentials import checked_proxy, checked_url
 from build_tools._util.text import read_user_text
 
 

@@ -6,10 +6,8 @@ from build_tools._recipe.model import Recipe
 from build_tools._sources.archive import unpack
 from build_tools._sources.store import TreeWriter, stored_tree
 from build_tools._sources.tree import Selection, Tree
-from build_tools._util.cache import Cache
-from build_tools._util.errors import FetchError, InputError
+from build_tools._util import Cache, FetchError, InputError, log
 from build_tools._util.files import file_sha256
-from build_tools._util.log import log
 
 
 def pypi_tree(name: str, version: str, sha256: str, selection: Selection, cache: Cache) -> Tree:

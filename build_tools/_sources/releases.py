@@ -11,11 +11,8 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from build_tools._sources.history import LATEST
-from build_tools._util.cache import Cache
-from build_tools._util.errors import FetchError, InputError
+from build_tools._util import Cache, FetchError, InputError, listing, log
 from build_tools._util.files import file_sha256, write_whole
-from build_tools._util.log import log
-from build_tools._util.text import listing
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from build_tools._sources.git_tree import GitPin, nested_pin, open_repository, s
 from build_tools._sources.pypi import cached_archive
 from build_tools._sources.store import TreeWriter
 from build_tools._sources.tree import Selection, Tree
-from build_tools._util.cache import Cache
+from build_tools._util import Cache
 from build_tools._util.files import fingerprint
 from build_tools._util.git import git
 from build_tools._util.own_repository import GITLINK_MODE, LINK_MODE, CommitWriter, OwnRepository

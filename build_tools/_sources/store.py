@@ -7,9 +7,8 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from build_tools._sources.tree import LFS_START, Budget, Selection, Tree, check_links, lfs_warnings
-from build_tools._util.cache import Cache
+from build_tools._util import Cache, InputError
 from build_tools._util.checksums import checked_folder
-from build_tools._util.errors import InputError
 from build_tools._util.files import fingerprint
 
 _FORMAT = 2  # of an entry; part of its name

@@ -16,8 +16,7 @@ import urllib3
 from urllib3.poolmanager import pool_classes_by_scheme
 
 from build_tools._sources.pip_config import IndexSettings
-from build_tools._util.errors import InputError
-from build_tools._util.log import log
+from build_tools._util import InputError, log
 
 _TEMPORARY_STATUSES = (408, 429, *range(500, 600))
 _BACKOFF_S = 0.25

@@ -6,10 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from build_tools._util import globs
-from build_tools._util.errors import InputError
+from build_tools._util import InputError, globs, listing
 from build_tools._util.files import File, fingerprint, sha256
-from build_tools._util.text import listing
 
 LFS_START = b"version https://git-lfs."  # how a Git LFS pointer file begins
 MAX_FILES = 200_000
@@ -25,9 +23,9 @@ class Tree:
     """
 
     root: Path
-    files: tuple[str, ...]
-    links: Mapping[str, str]
-    pin: Mapping[str, str]
+    files: tuple[str, ...] = ()
+    links: Mapping[str, str] = field(default_factory=dict)
+    pin: Mapping[str, str] = field(default_factory=dict)
     nested: Mapping[str, str] = field(default_factory=dict)
     edits: Mapping[str, bytes] = field(default_factory=dict)
     executables: frozenset[str] = frozenset()
@@ -41,9 +39,7 @@ class Tree:
 
     @functools.cached_property
     def folders(self) -> frozenset[str]:
-        parents = map(
-            PurePosixPath, {path.rpartition("/")[0] for path in (*self.files, *self.links)}
-        )
+        parents = map(PurePosixPath, {p.rpartition("/")[0] for p in (*self.files, *self.links)})
         return frozenset(str(folder) for parent in parents for folder in (parent, *parent.parents))
 
     @functools.cached_property
@@ -104,13 +100,9 @@ class Tree:
     def edited(self, changes: Mapping[str, bytes | None]) -> "Tree":
         """A tree with these files written, or deleted where the content is None."""
         deleted = {path for path, content in changes.items() if content is None}
-        edits = {
-            p: content for p, content in {**self.edits, **changes}.items() if content is not None
-        }
-        files = sorted((self.file_set | changes.keys()) - deleted)
-        return replace(
-            self, files=tuple(files), edits=edits, executables=self.executables - deleted
-        )
+        edits = {p: text for p, text in {**self.edits, **changes}.items() if text is not None}
+        files = tuple(sorted((self.file_set | changes.keys()) - deleted))
+        return replace(self, files=files, edits=edits, executables=self.executables - deleted)
 
 
 @dataclass(frozen=True)

@@ -24,9 +24,8 @@ from rattler.networking.middleware import (
 )
 
 from build_tools._toolchains.model import conda_platform, versions
-from build_tools._util.errors import InputError, ToolchainError
-from build_tools._util.log import log
-from build_tools._util.redact import checked_url, without_credentials
+from build_tools._util import InputError, ToolchainError, log
+from build_tools._util.credentials import checked_url, without_credentials
 
 _VARIABLE = "KERNEL_WHEELS_CONDA_CHANNEL"
 _TOKEN_SEGMENT = re.compile(r"/t/[^/]+(?=/)")

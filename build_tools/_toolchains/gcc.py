@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from build_tools._toolchains.model import Compilers, conda_platform, versions
-from build_tools._util.errors import ToolchainError
+from build_tools._util import ToolchainError
 from build_tools._util.process import run
 
 

@@ -5,11 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from build_tools._toolchains.model import Toolchain
-from build_tools._util.cache import COMPLETE, Cache
+from build_tools._util import Cache, ToolchainError, listing
+from build_tools._util.cache import COMPLETE
 from build_tools._util.checksums import checksum, walk
-from build_tools._util.errors import ToolchainError
 from build_tools._util.files import read_checked_json, write_checked_json
-from build_tools._util.text import listing
 
 _RECORD = ".checksums.json"
 

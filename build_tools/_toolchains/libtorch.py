@@ -11,8 +11,7 @@ from build_tools._sources.pypi import pypi_tree
 from build_tools._sources.releases import Releases
 from build_tools._sources.tree import Selection
 from build_tools._toolchains.torch_headers import installed_torch
-from build_tools._util.cache import Cache
-from build_tools._util.errors import FetchError, InputError, ToolchainError
+from build_tools._util import Cache, FetchError, InputError, Reporter, ToolchainError
 from build_tools._util.files import fingerprint
 
 SPEC_PREFIX = "wheel of torch "
@@ -79,7 +78,13 @@ def full_version(libraries: Path) -> str | None:
     return stated[1] if stated else None
 
 
-def cuda_major(libraries: Path) -> str | None:
-    """Of the CUDA that this torch was built with; None if it has none."""
+def check_cuda(libraries: Path, release: str, toolkit: str, reporter: Reporter) -> None:
+    """Compares the toolkit with the CUDA that this torch was built with."""
     stated = re.search(r"(?m)^cuda\b.*'(\d+)", (libraries.parent / "version.py").read_text())
-    return stated[1] if stated else None
+    if not stated:
+        raise ToolchainError(f"this torch {release} was built without CUDA, which the recipe needs")
+    if toolkit.partition(".")[0] != stated[1]:
+        reporter.warn(
+            f"the wheel is for CUDA {toolkit} and will not load beside this torch {release}, which "
+            f"comes with CUDA {stated[1]}. Set toolchain.cuda to match the torch that will run it."
+        )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from build_tools._util.errors import ToolchainError
+from build_tools._util import ToolchainError
 
 Origin = Literal["provisioned", "system"]
 

@@ -14,8 +14,7 @@ from build_tools._cxx.conditions import Macros
 from build_tools._cxx.declarations import functions
 from build_tools._cxx.source import Source
 from build_tools._toolchains.model import versions
-from build_tools._util.cache import Cache
-from build_tools._util.errors import ToolchainError
+from build_tools._util import Cache, ToolchainError
 from build_tools._util.files import fingerprint
 
 _STABLE = (

@@ -6,10 +6,8 @@ from pathlib import Path
 
 from build_tools._toolchains import torch_headers
 from build_tools._toolchains.model import Toolchain, conda_platform, versions
-from build_tools._util.cache import Cache
-from build_tools._util.errors import ToolchainError
+from build_tools._util import Cache, ToolchainError, log
 from build_tools._util.files import fingerprint
-from build_tools._util.log import log
 
 SCCACHE_VARIABLE = "KERNEL_WHEELS_SCCACHE"
 

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from build_tools._util.cache_lock import LOCK_FILE, UseLock, use_lock
-from build_tools._util.log import log
-from build_tools._util.reporter import Reporter
+from build_tools._util.reporter import Reporter, log
 
 COMPLETE = ".complete"
 # The folders that `cache prune` may remove entries from.

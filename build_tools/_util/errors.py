@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from build_tools._util.redact import redact
+from build_tools._util.credentials import redact
 
 
 class KernelWheelsError(Exception):

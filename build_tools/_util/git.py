@@ -58,6 +58,11 @@ def try_git(folder: Path, *arguments: str, **variables: str) -> subprocess.Compl
     return attempt(_command(folder, *arguments), env=git_environment(**variables))
 
 
+def git_output(folder: Path, *arguments: str) -> str:
+    """Without the white space around it. Empty if git fails."""
+    return os.fsdecode(try_git(folder, *arguments).stdout).strip()
+
+
 def _command(folder: Path, *arguments: str) -> list[str | Path]:
     is_bare = (folder / "HEAD").is_file() and (folder / "objects").is_dir()
     # safe.bareRepository=explicit forbids finding a bare repository, but not naming it.

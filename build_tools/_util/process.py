@@ -4,13 +4,13 @@ import logging
 import os
 import shlex
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from build_tools._util.credentials import redact
 from build_tools._util.errors import KernelWheelsError, ToolchainError
-from build_tools._util.log import log
-from build_tools._util.redact import redact
+from build_tools._util.reporter import log
 
 Command = Sequence[str | Path]
 
@@ -20,12 +20,12 @@ def command_line(command: Command) -> str:
     return shlex.join(redact(str(word)) for word in command)
 
 
-def start(command: Command, *, cwd: Path | None = None, **options: Any) -> subprocess.Popen[bytes]:
-    """`subprocess.Popen`, logged. The environment is not logged, since it may contain secrets."""
-    if log.isEnabledFor(logging.DEBUG):
-        log.debug("run in %s: %s", cwd or Path.cwd(), command_line(command))
+def start(command: Command, quiet: bool = False, **options: Any) -> subprocess.Popen[bytes]:
+    """`subprocess.Popen`, logged unless `quiet`. Its environment may have secrets, so it is not."""
+    if not quiet and log.isEnabledFor(logging.DEBUG):
+        log.debug("run in %s: %s", options.get("cwd") or Path.cwd(), command_line(command))
     try:
-        return subprocess.Popen(command, cwd=cwd, **options)
+        return subprocess.Popen(command, **options)
     except (FileNotFoundError, PermissionError) as error:
         raise ToolchainError(
             f"cannot run {command[0]}: {error.strerror}. Install it, or put it on PATH."
@@ -33,16 +33,11 @@ def start(command: Command, *, cwd: Path | None = None, **options: Any) -> subpr
 
 
 def attempt(
-    command: Command,
-    *,
-    cwd: Path | None = None,
-    env: Mapping[str, str] | None = None,
-    stdin: bytes = b"",
-    timeout: float | None = None,
+    command: Command, *, stdin: bytes = b"", timeout: float | None = None, **options: Any
 ) -> subprocess.CompletedProcess[bytes]:
     """Run `command`, capture its output, and leave its exit status to the caller."""
     pipe = subprocess.PIPE
-    with start(command, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=pipe) as process:
+    with start(command, stdin=pipe, stdout=pipe, stderr=pipe, **options) as process:
         try:
             stdout, stderr = process.communicate(stdin, timeout)
         except BaseException:
@@ -53,16 +48,9 @@ def attempt(
     return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
 
 
-def run(
-    command: Command,
-    *,
-    failure: type[KernelWheelsError],
-    cwd: Path | None = None,
-    env: Mapping[str, str] | None = None,
-    stdin: bytes = b"",
-) -> str:
+def run(command: Command, *, failure: type[KernelWheelsError], **options: Any) -> str:
     """Run `command` and return what it printed. If it fails, raise `failure` with its output."""
-    result = attempt(command, cwd=cwd, env=env, stdin=stdin)
+    result = attempt(command, **options)
     if result.returncode != 0:
         output = (result.stderr or result.stdout).decode(errors="replace").strip()
         raise failure(

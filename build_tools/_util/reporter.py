@@ -1,8 +1,21 @@
-"""How the stages tell their caller what they are doing."""
+"""How the stages tell their caller what they are doing: a `Reporter`, and the log of `-v`."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+
+from build_tools._util.credentials import redact
+
+
+def _hide_credentials(record: logging.LogRecord) -> bool:
+    """A filter of the logger, so that it also protects the handlers that API users add."""
+    record.msg, record.args = redact(record.getMessage()), None
+    return True
+
+
+log = logging.getLogger("build_tools")
+log.addFilter(_hide_credentials)
 
 
 @dataclass(frozen=True)

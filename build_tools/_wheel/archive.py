@@ -16,7 +16,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from build_tools._selftest.record import RECORD_FILE, RecordError
-from build_tools._util.errors import InputError
+from build_tools._util import InputError
 
 MAX_UNPACKED_BYTES = 8 << 30
 MAX_MEMBERS = 200_000

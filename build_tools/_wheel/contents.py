@@ -20,9 +20,8 @@ from build_tools._binaries.elf import MAGIC, Span, UnsupportedError
 from build_tools._binaries.kernels import Expansion
 from build_tools._binaries.linkage import Linkage
 from build_tools._selftest.record import Record, parse_record
-from build_tools._util.errors import InputError
+from build_tools._util import InputError, log
 from build_tools._util.files import is_executable
-from build_tools._util.log import log
 from build_tools._wheel.archive import Archive, open_wheel, record_hash
 from build_tools._wheel.binary import Binary, host_of, read_binary
 

@@ -14,10 +14,9 @@ from build_tools._patches.apply import PatchResult
 from build_tools._patches.patchfile import Patch
 from build_tools._plan.model import Plan
 from build_tools._toolchains.model import Toolchain
-from build_tools._util.cache import Cache
+from build_tools._util import Cache, log
 from build_tools._util.checksums import checked_folder, intact_checksums
 from build_tools._util.files import file_sha256, fingerprint, sha256
-from build_tools._util.log import log
 from build_tools._util.tool_files import tool_fingerprint
 from build_tools._wheel.inputs import input_files
 

@@ -14,8 +14,8 @@ from build_tools._recipe.load import load_recipe, recipe_names
 from build_tools._recipe.model import Recipe
 from build_tools._recipe.write import canonical_text
 from build_tools._sources.git_remote import is_local
+from build_tools._util.credentials import without_credentials
 from build_tools._util.files import File, is_executable, utf8_name
-from build_tools._util.redact import without_credentials
 from build_tools._wheel.archive import open_wheel
 
 INPUTS_FILE = "kernel-wheels-inputs.zip"

@@ -15,7 +15,7 @@ from build_tools._build.selftest import fake_warnings
 from build_tools._patches.patchfile import Patch
 from build_tools._plan.model import Plan
 from build_tools._selftest.record import MODULE_RECORD_FILE, RECORD_FILE, qualified_schemas
-from build_tools._util.errors import InputError
+from build_tools._util import InputError
 from build_tools._util.files import File
 from build_tools._wheel.finished import Finished
 from build_tools._wheel.inputs import INPUTS_FILE, inputs_archive

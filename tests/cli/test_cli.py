@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import build_tools
-from build_tools._util.redact import redact
+from build_tools._util.credentials import redact
 
 from helpers.wheels import output_of
 from helpers.workspace import run_cli

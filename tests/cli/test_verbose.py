@@ -94,7 +94,7 @@ def test_a_line_is_printed_whole_above_the_progress_bar():
     program = """
 from build_tools._cli.output import verbose_log
 from build_tools._cli.reporters import make_reporter
-from build_tools._util.log import log
+from build_tools._util.reporter import log
 with verbose_log(True), make_reporter().step("title"):
     log.debug("[bold] %s", "word " * 30)
 """

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from build_tools import FetchError
-from build_tools._util.redact import checked_url, redact, without_credentials
+from build_tools._util.credentials import checked_url, redact, without_credentials
 
 from helpers import snapshot
 from helpers.server import make_sdist

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from build_tools._backends.protocol import Compiler, Forks, Toolchains
-from build_tools._util.errors import ToolchainError
-from build_tools._util.log import log
+from build_tools._util import ToolchainError, log
 from build_tools._util.process import run
 
 _VERSIONS = json.loads(Path(__file__).with_name("versions.json").read_bytes())

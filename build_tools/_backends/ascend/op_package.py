@@ -20,11 +20,9 @@ from build_tools._sources.sync import sync, tree_entries
 from build_tools._sources.tree import Tree
 from build_tools._toolchains import diagnostics
 from build_tools._toolchains.model import Toolchain
-from build_tools._util import globs
-from build_tools._util.errors import BuildError, InputError
+from build_tools._util import BuildError, InputError, globs, listing
 from build_tools._util.files import File, is_executable
 from build_tools._util.process import start
-from build_tools._util.text import listing
 
 _API_LIBRARY = "op_api/lib/libcust_opapi.so"
 _KERNELS = "op_impl/ai_core/tbe/kernel"

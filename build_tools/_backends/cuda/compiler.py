@@ -13,7 +13,7 @@ from build_tools._backends.protocol import Compiler, StepContext
 from build_tools._backends.step import PROJECT, Command, Step, depfile_flags, unit_id
 from build_tools._backends.target import Target
 from build_tools._toolchains.model import Compilers
-from build_tools._util.text import listing
+from build_tools._util import listing
 
 _POLICY_LIST = r"(runtime_to_compiletime<1,(?:\s|# \d+ .*\n)*)"
 

@@ -11,8 +11,7 @@ from build_tools._backends.protocol import Targets
 from build_tools._backends.target import Device, DroppedArch, Target, TargetSelection
 from build_tools._recipe import values
 from build_tools._recipe.model import Recipe
-from build_tools._util.errors import InputError
-from build_tools._util.text import listing
+from build_tools._util import InputError, listing
 
 _CANONICAL = re.compile(r"(sm|compute)_(\d{1,10})([af]?)")
 _OLDEST_TOOLKIT = "11.8"

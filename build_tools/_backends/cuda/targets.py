@@ -10,7 +10,7 @@ from typing import Any
 from packaging.version import Version
 
 from build_tools._backends.target import Target
-from build_tools._util.errors import InputError
+from build_tools._util import InputError
 
 _SPELLING = re.compile(
     r"(?P<prefix>sm|compute)?[_-]?(?P<major>\d{1,2})\.?(?P<minor>\d)(?P<variant>[af]?)"

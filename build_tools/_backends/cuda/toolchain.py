@@ -13,7 +13,7 @@ from build_tools._cxx.source import Source
 from build_tools._recipe.model import ToolchainSettings
 from build_tools._toolchains import gcc
 from build_tools._toolchains.model import Compilers, versions
-from build_tools._util.errors import InputError, ToolchainError
+from build_tools._util import InputError, ToolchainError
 from build_tools._util.process import attempt, run
 
 _PACKAGES = ("cudart-dev", "cudart-static", "cuobjdump", "driver-dev", "nvcc-impl")

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from build_tools._backends.protocol import Targets
 from build_tools._backends.target import Target
-from build_tools._util.errors import InputError
-from build_tools._util.text import suggest
+from build_tools._util import InputError, suggest
 
 TABLE = json.loads(Path(__file__).with_name("targets.json").read_bytes())
 

@@ -11,7 +11,7 @@ from build_tools._backends.protocol import Toolchains
 from build_tools._cxx.source import Source
 from build_tools._recipe.model import ToolchainSettings
 from build_tools._toolchains.model import Compilers, conda_platform
-from build_tools._util.errors import ToolchainError
+from build_tools._util import ToolchainError
 from build_tools._util.process import run
 
 _ROOT_VARIABLES = ("ROCM_PATH", "ROCM_HOME", "HIP_PATH")

@@ -11,7 +11,7 @@ from build_tools._cxx.source import Source
 from build_tools._plan.model import Plan, Unit
 from build_tools._recipe.model import BINDING_PREFIX
 from build_tools._sources.tree import Tree
-from build_tools._util.log import log
+from build_tools._util import log
 
 _LARGEST_TEXT = 1 << 16
 

@@ -18,10 +18,11 @@ from pathlib import Path
 
 from build_tools._backends.step import Step
 from build_tools._build.compile.step_file import LAUNCHER, launcher_code, step_file, step_settings
+from build_tools._build.context import Build
 from build_tools._build.driver import build_environment
-from build_tools._build.layout import BINDING, FORK, Layout
+from build_tools._build.layout import BINDING, FORK
 from build_tools._sources.sync import Entry, Link, entry_digest
-from build_tools._toolchains.model import Toolchain
+from build_tools._util import Reporter, counted, log
 from build_tools._util.checksums import checksums
 from build_tools._util.files import (
     file_sha256,
@@ -30,10 +31,7 @@ from build_tools._util.files import (
     sha256,
     write_checked_json,
 )
-from build_tools._util.log import log
 from build_tools._util.process import attempt
-from build_tools._util.reporter import Reporter
-from build_tools._util.text import counted
 
 COMPILE_DATABASE = "compile_commands.json"
 _RESULT = "result.json"
@@ -55,18 +53,12 @@ class StepResult:
 
 
 class StepResults:
-    def __init__(
-        self,
-        steps: Sequence[Step],
-        layout: Layout,
-        toolchain: Toolchain,
-        staged: Mapping[str, Entry],
-    ) -> None:
-        self._steps, self._layout = steps, layout
+    def __init__(self, steps: Sequence[Step], build: Build, staged: Mapping[str, Entry]) -> None:
+        self._steps, self._build, toolchain = steps, build, build.toolchain
         self._settings = {step.folder: step_settings(step, toolchain) for step in steps}
         self._of_units = _listing(staged, ("bridge/", f"{FORK}/", f"{BINDING}/"))
         self._of_bridge = _listing(staged, ("bridge/",))
-        folders = (layout.project, *toolchain.folders)
+        folders = (build.project, *toolchain.folders)
         self._pinned = tuple(f"{folder.resolve()}/" for folder in folders)
         self._real_paths: dict[str, str] = {}
 
@@ -78,7 +70,7 @@ class StepResults:
             yield step_file(step), json.dumps(settings, indent=1).encode()
 
     def result(self, step: Step) -> StepResult | None:
-        found = read_checked_json(self._layout.objects / step.folder / _RESULT)
+        found = read_checked_json(self._build.objects / step.folder / _RESULT)
         is_current = found and found["id"] == self._settings[step.folder]["id"]
         return StepResult(**found) if is_current else None
 
@@ -103,7 +95,7 @@ class StepResults:
                 filter(None, map(reasons.get, (step.folder, *step.depends_on))), None
             ):
                 log.debug("%s will be compiled, because %s", step.title, reason)
-                _remove(self._layout.objects / step.folder)
+                _remove(self._build.objects / step.folder)
                 stale.append(step)
             else:
                 log.debug("%s is up to date, because nothing that it reads has changed", step.title)
@@ -121,7 +113,7 @@ class StepResults:
 
     def _real_path(self, step: Step, name: str) -> str:
         if name not in self._real_paths:
-            self._real_paths[name] = os.path.realpath(self._layout.objects / step.folder / name)
+            self._real_paths[name] = os.path.realpath(self._build.objects / step.folder / name)
         return self._real_paths[name]
 
     def _why_stale(self, step: Step, digests: "_Digests") -> str | None:
@@ -129,16 +121,16 @@ class StepResults:
             return "it has not been compiled with these commands"
         if not result.knows_all_read:
             return "its compiler does not list every file that it reads"
-        folder = self._layout.objects / step.folder
+        folder = self._build.objects / step.folder
         files = {self._real_path(step, name): digest for name, digest in result.read.items()}
         files |= {str(folder / name): digest for name, digest in result.outputs.items()}
         return next((f"{p} has changed" for p, known in files.items() if digests[p] != known), None)
 
     def _recheck(self, step: Step) -> bool:
-        project = self._layout.project
+        project = self._build.project
         command = (sys.executable, "-S", project / LAUNCHER, project / step_file(step))
-        environment = build_environment(self._layout)
-        done = attempt([*map(str, command), "--recheck"], cwd=self._layout.objects, env=environment)
+        environment = build_environment(self._build)
+        done = attempt([*map(str, command), "--recheck"], cwd=self._build.objects, env=environment)
         return done.returncode == 0 and self.result(step) is not None
 
 
@@ -169,20 +161,20 @@ def _listing(staged: Mapping[str, Entry], folders: tuple[str, ...]) -> str:
     return fingerprint(links, list(by_content.values()))
 
 
-def check_cmake_files(layout: Layout) -> None:
+def check_cmake_files(build: Build) -> None:
     """Removes all of CMake's own files unless they are as `record_cmake_files` last saw them."""
-    recorded = read_checked_json(layout.root / _CMAKE_CHECKSUMS)
-    (layout.root / _CMAKE_CHECKSUMS).unlink(missing_ok=True)
+    recorded = read_checked_json(build.root / _CMAKE_CHECKSUMS)
+    (build.root / _CMAKE_CHECKSUMS).unlink(missing_ok=True)
     with suppress(OSError):
-        if recorded == checksums(layout.objects, _is_cmake_file):
+        if recorded == checksums(build.objects, _is_cmake_file):
             return
-    for path in layout.objects.iterdir():
+    for path in build.objects.iterdir():
         if _is_cmake_file(path.name):
             _remove(path)
 
 
-def record_cmake_files(layout: Layout) -> None:
-    write_checked_json(layout.root / _CMAKE_CHECKSUMS, checksums(layout.objects, _is_cmake_file))
+def record_cmake_files(build: Build) -> None:
+    write_checked_json(build.root / _CMAKE_CHECKSUMS, checksums(build.objects, _is_cmake_file))
 
 
 def _is_cmake_file(name: str) -> bool:

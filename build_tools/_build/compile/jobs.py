@@ -3,11 +3,8 @@
 import itertools
 from collections.abc import Mapping, Sequence
 
-from build_tools._util.errors import InputError
-from build_tools._util.log import log
+from build_tools._util import InputError, Reporter, counted, log
 from build_tools._util.machine import Resources
-from build_tools._util.reporter import Reporter
-from build_tools._util.text import counted
 
 
 def requested_jobs(jobs: int | None, environment: Mapping[str, str]) -> tuple[int, str] | None:

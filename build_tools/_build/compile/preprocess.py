@@ -16,7 +16,7 @@ from build_tools._plan.model import Unit
 from build_tools._sources.sync import sync, tree_entries
 from build_tools._sources.tree import Tree
 from build_tools._toolchains import diagnostics
-from build_tools._util.errors import BuildError
+from build_tools._util import BuildError
 from build_tools._util.process import Command, attempt
 
 # Line numbers and times would differ although no code does.
@@ -28,7 +28,7 @@ _WHITESPACE = string.whitespace.encode()
 class Preprocessor:
     def __init__(self, build: Build, jobs: int) -> None:
         self._commands = Commands(build.recipe, build.toolchain)
-        self._layout, self._jobs = build, jobs
+        self._build, self._jobs = build, jobs
 
     def first_difference(
         self, units: Sequence[Unit], unpatched: Tree, patched: Tree | None = None
@@ -36,7 +36,7 @@ class Preprocessor:
         """Names a unit and an arch. `patched` is the staged project's fork unless given."""
         if not units:
             return None
-        after = self._staged("patched", patched) if patched else self._layout.project
+        after = self._staged("patched", patched) if patched else self._build.project
         before = self._staged("unpatched", unpatched)
 
         def difference(job: tuple[str, Command]) -> str | None:
@@ -59,16 +59,16 @@ class Preprocessor:
                 pool.shutdown(cancel_futures=True)
 
     def _staged(self, name: str, tree: Tree) -> Path:
-        root = self._layout.scratch / name
+        root = self._build.scratch / name
         shutil.rmtree(root, ignore_errors=True)
         sync(root, tree_entries(tree, FORK))
-        for path in self._layout.project.iterdir():
+        for path in self._build.project.iterdir():
             if path.name != FORK:
                 (root / path.name).symlink_to(path)
         return root
 
     def _digest(self, command: Command, root: Path) -> tuple[bytes, str | None]:
-        result = attempt(command, cwd=root, env=build_environment(self._layout))
+        result = attempt(command, cwd=root, env=build_environment(self._build))
         error = result.stderr.decode(errors="replace") if result.returncode else None
         return hashlib.sha256(_normalized(result.stdout)).digest(), error
 

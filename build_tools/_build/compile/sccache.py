@@ -14,9 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from build_tools._build.driver import CHILDREN
-from build_tools._util.cache import Cache
+from build_tools._util import Cache, counted
 from build_tools._util.process import attempt, start
-from build_tools._util.text import counted
 
 FOLDER = "sccache"
 # Only the server gets these: its stores' addresses and credentials.
@@ -145,16 +144,15 @@ def _query(program: Path, client: Mapping[str, str], *options: str) -> str:
         if probe.connect_ex(client["SCCACHE_SERVER_UDS"]) != 0:
             return ""
     with suppress(subprocess.TimeoutExpired):
-        result = attempt([program, *options], env=client, timeout=_QUERY_LIMIT_S)
+        result = attempt([program, *options], env=client, timeout=_QUERY_LIMIT_S, quiet=True)
         return result.stdout.decode(errors="replace")
     return ""
 
 
 def _statistics(program: Path, client: Mapping[str, str]) -> dict[str, Any]:
     with suppress(ValueError, KeyError):
-        return dict(
-            json.loads(_query(program, client, "--show-stats", "--stats-format=json"))["stats"]
-        )
+        text = _query(program, client, "--show-stats", "--stats-format=json")
+        return dict(json.loads(text)["stats"])
     return {}
 
 

@@ -12,8 +12,8 @@ from build_tools._build.context import Build
 from build_tools._build.driver import build_environment
 from build_tools._build.layout import staged_path
 from build_tools._sources.sync import Entry, Source
+from build_tools._util import log
 from build_tools._util.files import fingerprint
-from build_tools._util.log import log
 
 _BRIDGE_MEMORY_GB = {"stable": 0.25, "libtorch": 1.0}
 _MEMORY_PER_EXTRA_UNIT = 0.15  # in a batch, as a share of the first unit's

@@ -10,10 +10,8 @@ from pathlib import Path
 from build_tools._cxx.definitions import DefinitionFinder, Function
 from build_tools._plan.model import DroppedUnit, Plan
 from build_tools._plan.units import is_unit
-from build_tools._util.errors import BuildError, ToolchainError
-from build_tools._util.log import log
+from build_tools._util import BuildError, ToolchainError, first_lines, log
 from build_tools._util.process import run
-from build_tools._util.text import first_lines
 
 _DATA_ADVICE = "It is data. Add the file that defines it to [[units]], for every arch and feature."
 _MODULE_TYPE = "pybind11::module_"

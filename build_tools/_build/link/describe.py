@@ -14,8 +14,7 @@ from build_tools._build.context import Build
 from build_tools._build.driver import CHILDREN, build_environment
 from build_tools._build.project import symbol_lines
 from build_tools._toolchains.unlocked import find_libtorch
-from build_tools._util.errors import BuildError
-from build_tools._util.log import log
+from build_tools._util import BuildError, log
 from build_tools._util.process import attempt, run
 
 _CALLED_A_STUB = b" as it loads, "  # in what bridge/stubs/torch_symbols.cpp prints

@@ -16,8 +16,7 @@ from build_tools._build.link.operators import make_operators
 from build_tools._build.link.registrations import composite_operators
 from build_tools._build.selftest import require_usable_fakes
 from build_tools._selftest.record import Operator
-from build_tools._util.errors import BuildError
-from build_tools._util.text import listing
+from build_tools._util import BuildError, listing
 
 # torch's own wheels need this much, so an older tag would promise nothing more.
 _OLDEST_GLIBC = (2, 28)

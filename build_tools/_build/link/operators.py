@@ -12,8 +12,7 @@ from typing import Any
 from build_tools._build.link.registrations import declared_schemas
 from build_tools._recipe.model import OperatorSettings, Recipe
 from build_tools._selftest.record import Operator
-from build_tools._util.errors import BuildError, InputError
-from build_tools._util.text import suggest
+from build_tools._util import BuildError, InputError, suggest
 
 Description = Mapping[str, Any]
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from build_tools._util.errors import BuildError
+from build_tools._util import BuildError
 from build_tools._util.schemas import split_items
 
 Description = Mapping[str, Any]

@@ -29,10 +29,8 @@ from build_tools._recipe.model import (
     WheelSettings,
 )
 from build_tools._toolchains.model import versions
-from build_tools._util.cache import Cache
-from build_tools._util.errors import InputError, ToolchainError
+from build_tools._util import Cache, InputError, Reporter, ToolchainError
 from build_tools._util.files import require_writable, write_whole
-from build_tools._util.reporter import Reporter
 
 _recipe_name = values.shaped(r"[A-Za-z0-9]([\w.-]{0,98}[A-Za-z0-9])?", "a name such as my_fork")
 

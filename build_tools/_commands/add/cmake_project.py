@@ -8,9 +8,8 @@ from build_tools._build import provision
 from build_tools._commands.add.context import AddContext
 from build_tools._commands.add.grouping import known_targets
 from build_tools._commands.add.scratch import Scratch
-from build_tools._commands.build.folders import require_buildable_cache
 from build_tools._recipe.model import LibrarySettings, Recipe
-from build_tools._util.errors import BuildError
+from build_tools._util import BuildError
 
 _PACKAGES = Path(__file__).parent / "cmake"
 
@@ -23,7 +22,7 @@ def configure(scratch: Scratch, blank: Recipe, context: AddContext) -> Path:
     has_cuda = any(path.endswith(".cu") for path in scratch.tree.files)
     backend = "cuda" if has_cuda and context.choices.backend == "cuda" else "cpu"
     recipe = replace(blank, library=LibrarySettings(module="_", backend=backend))
-    require_buildable_cache(context.cache)
+    provision.require_buildable_cache(context.cache)
     pinned = provision.pin(recipe, context.cuda if backend == "cuda" else None, None, context.cache)
     compilers = provision.provisioned(recipe, pinned, context.cache).compilers
     build = scratch.folder / "build"

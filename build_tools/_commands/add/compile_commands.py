@@ -16,12 +16,12 @@ from build_tools._commands.add.fork_build import BuildPaths, Compilation, Extens
 from build_tools._cxx.source import Source
 from build_tools._plan.units import LANGUAGES
 from build_tools._sources.tree import Tree
-from build_tools._util.errors import InputError
-from build_tools._util.log import log
-from build_tools._util.text import listing, read_user_text
+from build_tools._util import InputError, listing, log
+from build_tools._util.text import read_user_text
 
 _LIMIT_MIB = 64
 _LAUNCHERS = ("ccache", "sccache", "distcc")
+_TARGET = re.compile(r"CMakeFiles/([^/]+)\.dir/")
 _BINDING_BLOCK = r"PYBIND11_MODULE\b|(STABLE_)?TORCH_LIBRARY(?!_IMPL)"
 
 
@@ -80,9 +80,7 @@ def _entries(database: Path) -> Iterator[_Entry]:
         for item in json.loads(text):
             words = item["arguments"] if "arguments" in item else shlex.split(item["command"] + "")
             folder = database.absolute().parent / item["directory"]
-            target = re.search(
-                r"CMakeFiles/([^/]+)\.dir/", " ".join([item.get("output", ""), *words])
-            )
+            target = _TARGET.search(" ".join([item.get("output", ""), *words]))
             file = Path(os.path.normpath(folder / item["file"]))
             yield _Entry(folder, file, tuple(words), target[1] if target else "_C")
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
@@ -141,9 +139,7 @@ def _module_name(target: str, source: Source, tree: Tree, named: Sequence[str]) 
             return ".".join([*_package_of(path, tree), last])
         for match in re.finditer(by_name, code):
             package = match[1] or match[2]
-            if any(
-                f"/{folder}".endswith("/" + package.replace(".", "/")) for folder in tree.folders
-            ):
+            if any(f".{f}".replace("/", ".").endswith(f".{package}") for f in tree.folders):
                 return f"{package}.{last}"
     return last
 

@@ -6,7 +6,7 @@ from build_tools._backends import backend_named
 from build_tools._backends.protocol import Forks
 from build_tools._backends.target import Target
 from build_tools._commands.add.options import AddOptions
-from build_tools._util.cache import Cache
+from build_tools._util import Cache
 
 
 @dataclass(frozen=True)

@@ -25,9 +25,7 @@ def as_globs(wanted: Collection[str], all_files: Iterable[str]) -> Globs:
     paths, globs = sorted(all_files), Globs()
     for ending in sorted({posixpath.splitext(path)[1] for path in wanted}):
         same_ending = [path for path in paths if path.endswith(ending)]
-        globs += _globs_in(
-            "", same_ending, {path for path in wanted if path.endswith(ending)}, ending
-        )
+        globs += _globs_in("", same_ending, {p for p in wanted if p.endswith(ending)}, ending)
     return globs
 
 

@@ -16,7 +16,7 @@ from build_tools._commands.add.globs import as_globs
 from build_tools._plan.units import LANGUAGES
 from build_tools._recipe.model import LibrarySettings, UnitSettings
 from build_tools._sources.tree import Tree
-from build_tools._util.errors import InputError
+from build_tools._util import InputError
 
 
 def group(
@@ -98,9 +98,7 @@ def _unit_archs(
         return ()
     # A CMake fork may give each file its own archs.
     own = tuple(target.name for target in targets if target.name in unit.settings.archs)
-    has_fewer = any(
-        set(other.settings.archs) - set(unit.settings.archs) for other in extension.units
-    )
+    has_fewer = any({*other.settings.archs} - {*unit.settings.archs} for other in extension.units)
     return own if own and has_fewer else archs_for(unit.source, backend, targets)
 
 
@@ -146,9 +144,8 @@ def known_targets(
 def named_in_paths(paths: Iterable[str], backend: str, toolkit: str) -> tuple[Target, ...]:
     """The archs that appear in file and folder names, such as `sm90`."""
     names = filter(None, (_last_arch_name(path, backend) for path in paths))
-    return known_targets(
-        map(backend_named(backend).forks.arch_meant_by, names), backend, toolkit, []
-    )
+    meant = map(backend_named(backend).forks.arch_meant_by, names)
+    return known_targets(meant, backend, toolkit, [])
 
 
 def archs_for(path: str, backend: str, library: Sequence[Target]) -> tuple[str, ...]:

@@ -1,15 +1,18 @@
 """The code that the compilers may see: a plan's units and headers, without dead `#if` branches."""
 
+import json
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 from build_tools._backends import vendor_words
 from build_tools._cxx.conditions import Macros
 from build_tools._cxx.includes import Code, Include
 from build_tools._cxx.source import Directive, Source
 from build_tools._plan.model import Plan, Unit
-from build_tools._util.log import log
+from build_tools._util import log
 
 # Compilers and system headers may define these.
 _MAYBE_DEFINED = re.compile(
@@ -59,3 +62,17 @@ def _macros(plan: Plan, unit: Unit) -> Macros:
         name, equals, body = define.partition("=")
         macros.define(name.partition("(")[0], body if equals else "1")
     return macros
+
+
+def needed(code: LiveCode, linked: Iterable[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Libraries to link and conda packages to provision, which torch or a full toolkit has."""
+    libraries = dict.fromkeys(linked)
+    packages: dict[str, None] = {}
+    for row in json.loads(Path(__file__).with_name("needs.json").read_bytes()):
+        if "calls" in row and any(source.calls(row["calls"]) for source in code.sources.values()):
+            log.debug("%s is linked, because the fork calls it", row["library"])
+            libraries[row["library"]] = None
+        is_included = any(item.name.startswith(tuple(row["headers"])) for item in code.outside)
+        if "package" in row and (is_included or row.get("library") in libraries):
+            packages[row["package"]] = None
+    return tuple(libraries), tuple(packages)

@@ -7,9 +7,8 @@ from dataclasses import replace
 from build_tools._commands.add.context import AddContext
 from build_tools._commands.add.fork_build import ForkBuild
 from build_tools._commands.add.grouping import group
-from build_tools._commands.add.live_code import LiveCode, live_code
+from build_tools._commands.add.live_code import LiveCode, live_code, needed
 from build_tools._commands.add.metadata import wheel_settings
-from build_tools._commands.add.needs import needed
 from build_tools._commands.add.obstacles import Obstacle, find_obstacles
 from build_tools._commands.add.options import AddOptions
 from build_tools._commands.add.render import recipe_text
@@ -27,11 +26,8 @@ from build_tools._sources.history import LATEST
 from build_tools._sources.releases import Releases
 from build_tools._sources.tree import Tree
 from build_tools._toolchains import libtorch
-from build_tools._util.cache import Cache
-from build_tools._util.errors import InputError
+from build_tools._util import Cache, InputError, counted, listing, log
 from build_tools._util.files import File
-from build_tools._util.log import log
-from build_tools._util.text import counted, listing
 
 _GENERATED = "0001-files-that-its-build-writes.patch"
 _PATCH_DESCRIPTION = b"The fork's own build scripts write these files, and `build` runs none.\n\n"

@@ -12,9 +12,7 @@ from build_tools._commands.add.scratch import scratch_copy
 from build_tools._commands.add.setup_py import read_setup_py
 from build_tools._recipe.model import Recipe
 from build_tools._sources.tree import Tree
-from build_tools._util.errors import BuildError, InputError
-from build_tools._util.log import log
-from build_tools._util.text import listing, suggest
+from build_tools._util import BuildError, InputError, listing, log, suggest
 
 _DATABASE = "compile_commands.json"
 

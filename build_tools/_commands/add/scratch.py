@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from build_tools._sources.tree import Tree
-from build_tools._util.errors import BuildError
+from build_tools._util import BuildError
 from build_tools._util.process import start
 
 TIME_LIMIT_S = 300
@@ -48,9 +48,7 @@ class Scratch:
             "HOME": os.environ.get("HOME", str(self.folder)),
             "KERNEL_WHEELS_COMMIT": self.tree.pin.get("commit", ""),
             "LC_ALL": "C.UTF-8",
-            "PATH": os.pathsep.join(
-                map(str, (*tools, offline, os.environ.get("PATH", os.defpath)))
-            ),
+            "PATH": os.pathsep.join(map(str, (*tools, offline, *os.get_exec_path()))),
             "PYTHONDONTWRITEBYTECODE": "1",
             "PYTHONHASHSEED": "0",  # scripts iterate over sets of archs and files
             "PYTHONUNBUFFERED": "1",

@@ -13,9 +13,7 @@ from build_tools._commands.add.flags import NO_HALF_MACROS, linked_libraries, tr
 from build_tools._commands.add.fork_build import BuildPaths, Compilation, Extension, ForkBuild
 from build_tools._commands.add.scratch import Scratch
 from build_tools._plan.units import LANGUAGES
-from build_tools._util.errors import BuildError, InputError
-from build_tools._util.log import log
-from build_tools._util.text import listing
+from build_tools._util import BuildError, InputError, listing, log
 
 _CHILD = Path(__file__).parent / "children/record.py"
 _MAX_STUB_MODULES = 12

@@ -15,9 +15,8 @@ from build_tools._sources.history import LATEST, open_history
 from build_tools._sources.pypi import pypi_tree
 from build_tools._sources.releases import Releases
 from build_tools._sources.tree import Selection, Tree
-from build_tools._util.cache import Cache
-from build_tools._util.errors import InputError
-from build_tools._util.redact import without_credentials
+from build_tools._util import Cache, InputError
+from build_tools._util.credentials import without_credentials
 
 
 @dataclass(frozen=True)

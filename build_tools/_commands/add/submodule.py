@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from build_tools._recipe.submodule import UPSTREAM, gitlink_path, top_level
-from build_tools._util.errors import InputError
+from build_tools._util import InputError
+from build_tools._util.credentials import without_credentials
 from build_tools._util.git import NO_HOOKS, git, try_git
 from build_tools._util.own_repository import GITLINK_MODE
-from build_tools._util.redact import without_credentials
 
 _SETTINGS = (
     *NO_HOOKS,

@@ -16,10 +16,8 @@ from build_tools._build.compile.jobs import requested_jobs
 from build_tools._build.context import Build
 from build_tools._build.kernel_tables import check_tables
 from build_tools._build.run import compile_plan
-from build_tools._build.timing.timeline import timeline_page
-from build_tools._build.timing.timings import Timings
+from build_tools._build.timing.timings import Timings, timeline_page
 from build_tools._build.warnings import plan_warnings
-from build_tools._commands.build.folders import require_buildable_cache
 from build_tools._commands.build.locking import LockKeeper
 from build_tools._commands.options import Options
 from build_tools._commands.plan.plan import Planned, prepare
@@ -30,11 +28,8 @@ from build_tools._sources.pypi import other_licenses
 from build_tools._toolchains import libtorch, unlocked
 from build_tools._toolchains.integrity import require_intact
 from build_tools._toolchains.model import Toolchain
-from build_tools._util.cache import Cache
-from build_tools._util.errors import BuildError, InputError, ToolchainError
+from build_tools._util import BuildError, Cache, InputError, Reporter, counted, listing
 from build_tools._util.files import fingerprint, replacing, require_writable, write_whole
-from build_tools._util.reporter import Reporter
-from build_tools._util.text import counted, listing
 from build_tools._wheel import finished
 from build_tools._wheel.pack import pack
 
@@ -83,7 +78,7 @@ def build(
     cache = options.open_cache(reporter)
     folder = Path(out or recipe.workspace / "wheels").resolve()
     require_writable(folder, "the wheel")  # now, rather than after an hour of compiling
-    require_buildable_cache(cache)
+    provision.require_buildable_cache(cache)
     requested_jobs(jobs, os.environ)
     backend_of(recipe).toolchains.check_machine()
 
@@ -104,7 +99,7 @@ def build(
 
 
 def toolchain_for(recipe: Recipe, keeper: LockKeeper, options: Options, cache: Cache) -> Toolchain:
-    require_buildable_cache(cache)
+    provision.require_buildable_cache(cache)
     with cache.reporter.step(f"{recipe.name}: toolchain"):
         toolchains = backend_of(recipe).toolchains
         may_use_installed = options.toolchain == "auto" and not keeper.frozen
@@ -146,7 +141,7 @@ def build_planned(
     plan = replace(plan, sources=replace(plan.sources, licenses=licenses))
     toolchain = toolchain_for(recipe, keeper, options, cache)
     if toolchain.torch_libraries and plan.cuda:
-        _check_cuda_of_torch(plan, libtorch.cuda_major(toolchain.torch_libraries), reporter)
+        libtorch.check_cuda(toolchain.torch_libraries, recipe.torch_release, plan.cuda, reporter)
     key = finished.key_of(plan, planned.series, toolchain) if options.reuse != "none" else None
     with ExitStack() as stack:
         compiled = None
@@ -195,17 +190,6 @@ def _deliver(
         reporter.note(f"{plan.recipe.lock_path.name}: {change}")
     plan = replace(plan, patches=done.patches)
     return BuildResult(wheel, done.sha256, plan, done.schemas, changes, done.log, report)
-
-
-def _check_cuda_of_torch(plan: Plan, major: str | None, reporter: Reporter) -> None:
-    torch = f"torch {plan.recipe.torch_release}"
-    if major is None:
-        raise ToolchainError(f"this {torch} was built without CUDA, which the recipe links to")
-    if plan.cuda and plan.cuda.partition(".")[0] != major:
-        reporter.warn(
-            f"the wheel is for CUDA {plan.cuda} and will not load beside this {torch}, which "
-            f"comes with CUDA {major}. Set toolchain.cuda to match the torch that it will run on."
-        )
 
 
 def _audit(wheel: Path, log: Path, reporter: Reporter) -> AuditReport:

@@ -14,10 +14,8 @@ from build_tools._recipe.lock import (
     write_lock,
 )
 from build_tools._recipe.model import Recipe
-from build_tools._util.cache import Cache
-from build_tools._util.errors import LockDriftError
+from build_tools._util import Cache, LockDriftError, first_lines, listing
 from build_tools._util.files import fingerprint, utf8_name
-from build_tools._util.text import first_lines, listing
 
 
 class LockKeeper:

@@ -23,9 +23,7 @@ from build_tools._recipe.lock import DEFAULT_VARIANT, Lock, load_lock, lock_cont
 from build_tools._recipe.model import Recipe
 from build_tools._recipe.submodule import UPSTREAM, GitlinkMove
 from build_tools._sources.fetch import git_pin
-from build_tools._util.cache import Cache
-from build_tools._util.errors import BuildError, InputError, KernelWheelsError, PatchError
-from build_tools._util.reporter import Reporter
+from build_tools._util import BuildError, Cache, InputError, KernelWheelsError, PatchError, Reporter
 
 _COMMIT_MESSAGE_SECTIONS = ("Nested pins", "Recipe", "Patches", "Operators")
 

@@ -9,10 +9,7 @@ from build_tools._sources.fetch import git_pin
 from build_tools._sources.git_remote import is_local
 from build_tools._sources.history import LATEST, open_history
 from build_tools._sources.releases import Releases
-from build_tools._util.cache import Cache
-from build_tools._util.errors import FetchError, InputError
-from build_tools._util.reporter import Reporter
-from build_tools._util.text import counted
+from build_tools._util import Cache, FetchError, InputError, Reporter, counted
 
 Status = Literal["current", "behind", "gone", "unchecked", "unpinned"]
 

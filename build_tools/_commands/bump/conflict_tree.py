@@ -16,12 +16,9 @@ from build_tools._patches.worktree import working_tree_id
 from build_tools._recipe.model import Recipe
 from build_tools._sources.history import Commit
 from build_tools._sources.tree import Tree
-from build_tools._util.cache import Cache
-from build_tools._util.errors import InputError, PatchError
+from build_tools._util import Cache, InputError, PatchError, listing, redact
 from build_tools._util.files import fingerprint, write_whole
 from build_tools._util.own_repository import OwnRepository
-from build_tools._util.redact import redact
-from build_tools._util.text import listing
 
 
 @dataclass(frozen=True)
@@ -125,7 +122,7 @@ class ConflictTree:
         if not changes:
             return b""
         undone = worktree.changes_between(self._repository, work, base)
-        before = changed(Tree(self.folder, (), {}, {}), undone)
+        before = changed(Tree(self.folder), undone)
         path = self._recipe.patch_folder / conflict["name"]
         patch = with_changes(parse_patch(path, conflict["text"].encode("latin-1")), before, changes)
         return patch.message + patch.diff

@@ -9,10 +9,7 @@ from build_tools._sources.fetch import git_pin, require_selected, selected_tree,
 from build_tools._sources.git_tree import GitPin, git_tree
 from build_tools._sources.snapshot import Snapshot, archive_snapshot, git_snapshot, tree_snapshot
 from build_tools._sources.tree import Tree
-from build_tools._util.cache import Cache
-from build_tools._util.errors import FetchError, InputError
-from build_tools._util.log import log
-from build_tools._util.reporter import Reporter
+from build_tools._util import Cache, FetchError, InputError, Reporter, log
 
 
 def old_fork(recipe: Recipe, step: Step, optional: bool, cache: Cache) -> tuple[Snapshot, Tree]:
@@ -42,7 +39,7 @@ def old_fork(recipe: Recipe, step: Step, optional: bool, cache: Cache) -> tuple[
                 f"{error}\nThat is the current pin. Add --allow-unrelated to skip the comparison."
             ) from error
     cache.reporter.warn(f"{short(step.old)} cannot be fetched, so every file counts as new")
-    return Snapshot(), Tree(Path(), (), {}, {})
+    return Snapshot(), Tree(Path())
 
 
 def new_snapshot(

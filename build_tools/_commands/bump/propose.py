@@ -28,8 +28,7 @@ from build_tools._recipe.edit import RecipeEditor
 from build_tools._recipe.model import Recipe
 from build_tools._sources.fetch import selection_of
 from build_tools._sources.tree import Tree
-from build_tools._util.cache import Cache
-from build_tools._util.errors import InputError
+from build_tools._util import Cache, InputError
 from build_tools._util.own_repository import scratch_repository
 
 

@@ -5,8 +5,7 @@ import re
 
 from build_tools._commands.bump.report import BumpReport
 from build_tools._commands.bump.sections import Line, Quoted, outcome, sections, title
-from build_tools._util.redact import redact
-from build_tools._util.text import first_lines
+from build_tools._util import first_lines, redact
 
 _MAX_LINES = 40
 _MAX_QUOTE_LENGTH = 1000

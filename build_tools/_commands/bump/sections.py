@@ -11,7 +11,7 @@ from build_tools._commands.bump.report import BumpReport
 from build_tools._commands.bump.step import short
 from build_tools._patches.unapplied import RETIRED
 from build_tools._recipe.edit import toml_string
-from build_tools._util.text import counted, listing
+from build_tools._util import counted, listing
 
 _LICENSE_LINES = 6
 

@@ -15,11 +15,8 @@ from build_tools._sources.fetch import git_pin
 from build_tools._sources.git_remote import absolute_url, is_local
 from build_tools._sources.history import LATEST, Commit, open_history
 from build_tools._sources.releases import Releases
-from build_tools._util.cache import Cache
-from build_tools._util.errors import InputError
-from build_tools._util.log import log
-from build_tools._util.redact import without_credentials
-from build_tools._util.text import counted
+from build_tools._util import Cache, InputError, counted, log
+from build_tools._util.credentials import without_credentials
 
 Relation = Literal["same", "newer", "older", "diverged", "unrelated", "unknown", "other-source"]
 

@@ -10,11 +10,9 @@ from build_tools._commands.bump.step import Step
 from build_tools._recipe.model import Recipe
 from build_tools._recipe.submodule import UPSTREAM, GitlinkMove, top_level
 from build_tools._sources.git_remote import FETCH, has_commit, is_local
-from build_tools._util.cache import Cache
-from build_tools._util.errors import FetchError, InputError, KernelWheelsError
-from build_tools._util.git import git, git_environment, try_git
+from build_tools._util import Cache, FetchError, InputError, KernelWheelsError, listing
+from build_tools._util.git import git, git_environment, git_output, try_git
 from build_tools._util.process import run
-from build_tools._util.text import listing
 
 
 def require_movable_checkout(recipe: Recipe, step: Step) -> None:
@@ -22,7 +20,7 @@ def require_movable_checkout(recipe: Recipe, step: Step) -> None:
     if not (checkout / ".git").exists():
         return
     edits = ("status", "--porcelain", "--untracked-files=no", "--ignore-submodules=untracked")
-    head = try_git(checkout, "rev-parse", "HEAD").stdout.decode().strip()
+    head = git_output(checkout, "rev-parse", "HEAD")
     kept = try_git(checkout, "for-each-ref", "--count=1", "--contains=HEAD").stdout
     if try_git(checkout, *edits).stdout or not (head in (step.old, step.new) or kept):
         raise InputError(
@@ -49,7 +47,7 @@ def update_checkout(recipe: Recipe, step: Step, cache: Cache) -> Iterator[str]:
         return
     no_fetch = ["--no-fetch"] if cache.offline else []
     try_git(checkout, "submodule", "update", "--recursive", *no_fetch)
-    head = try_git(checkout, "rev-parse", "HEAD").stdout.decode().strip()
+    head = git_output(checkout, "rev-parse", "HEAD")
     if head != step.new or try_git(checkout, "status", "--porcelain", "-uno").stdout:
         path = shlex.quote(str(checkout.relative_to(recipe.workspace)))
         yield f"the checkout was not updated; run `git submodule update --recursive {path}`"

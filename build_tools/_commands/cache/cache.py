@@ -12,10 +12,8 @@ from typing import Any
 
 from build_tools._commands.cache.entries import is_removable, own_entries
 from build_tools._commands.options import Options
-from build_tools._util.cache import COMPLETE, Cache
-from build_tools._util.errors import InputError
-from build_tools._util.log import log
-from build_tools._util.reporter import Reporter
+from build_tools._util import Cache, InputError, Reporter, log
+from build_tools._util.cache import COMPLETE
 
 _SIZE = re.compile(r"(\d{1,15}(?:\.\d+)?)\s*([kmgt]?)(i?)b?", re.ASCII)
 _DAY_S = 86_400

@@ -21,10 +21,9 @@ from build_tools._plan.units import is_unit
 from build_tools._recipe.model import Recipe
 from build_tools._sources.sync import sync
 from build_tools._sources.tree import Tree
+from build_tools._util import Reporter, log
 from build_tools._util.files import fingerprint
-from build_tools._util.log import log
 from build_tools._util.machine import read_resources
-from build_tools._util.reporter import Reporter
 
 _PREPROCESSOR_GB = 0.5
 # Their paths start from the build folder, which the include resolver does not know.
@@ -44,9 +43,7 @@ def check_patches(
     wanted_jobs = requested_jobs(jobs, os.environ)
     planned = prepare(recipe, options, reporter)
     plan = planned.plan
-    if not any(
-        patch.status == "applied" and is_preprocessed(patch, plan) for patch in plan.patches
-    ):
+    if not any(p.status == "applied" and is_preprocessed(p, plan) for p in plan.patches):
         return tuple(map(_unchecked, plan.patches))
     toolchain = toolchain_for(recipe, LockKeeper(plan, False, cache), options, cache)
     count = choose_jobs([_PREPROCESSOR_GB] * 64, read_resources(), wanted_jobs, reporter)

@@ -19,12 +19,9 @@ from build_tools._recipe.lock import load_lock, lock_content
 from build_tools._recipe.model import Recipe
 from build_tools._sources.local import WORK_FOLDER
 from build_tools._sources.tree import Tree
-from build_tools._util.errors import InputError, KernelWheelsError
+from build_tools._util import InputError, KernelWheelsError, Reporter, listing, log
 from build_tools._util.files import write_whole
-from build_tools._util.log import log
 from build_tools._util.own_repository import OwnRepository
-from build_tools._util.reporter import Reporter
-from build_tools._util.text import listing
 
 _STATE = ".git/kernel-wheels.json"
 _UNFINISHED = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD")

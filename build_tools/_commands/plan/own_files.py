@@ -9,26 +9,23 @@ from build_tools._plan.model import Sources
 from build_tools._recipe.model import Recipe, for_arch
 from build_tools._sources import local
 from build_tools._sources.tree import Selection, Tree
-from build_tools._util.errors import InputError
+from build_tools._util import InputError
 from build_tools._util.text import read_user_file, read_user_text
 
 
 def with_own_files(recipe: Recipe, fork: Tree) -> Sources:
     smoke = with_linked_folders_copied(_scan(_chosen(recipe, "smoke", recipe.wheel.smoke, "smoke")))
     fakes = _chosen(recipe, "fakes", recipe.wheel.fakes, "fakes.py")
+    cases = {path: smoke.read(path) for path in smoke.readable}
+    cases |= {path: _python(smoke.root / path) for path in cases if path.endswith(".py")}
     return Sources(
         fork,
         _scan(recipe.folder / "binding"),
         with_linked_folders_copied(_scan(recipe.folder / "python")),
-        {
-            p: _python(smoke.root / p) if p.endswith(".py") else smoke.read(p)
-            for p in smoke.readable
-        },
+        cases,
         _python(fakes) if fakes.exists() else None,
         _fallback_tables(recipe),
-        smoke_executables=frozenset(
-            path for path in smoke.readable if smoke.resolve(path) in smoke.executables
-        ),
+        smoke_executables=frozenset(p for p in cases if smoke.resolve(p) in smoke.executables),
     )
 
 
@@ -37,9 +34,7 @@ def _fallback_tables(recipe: Recipe) -> dict[str, bytes]:
     archs = backend_of(recipe).targets.processors
     paths = {for_arch(text, arch) for text in templates for arch in archs}
     files = {path: recipe.folder / path for path in paths}
-    return {
-        path: read_user_file(file, limit_mib=16) for path, file in files.items() if file.is_file()
-    }
+    return {p: read_user_file(file, limit_mib=16) for p, file in files.items() if file.is_file()}
 
 
 def _chosen(recipe: Recipe, key: str, given: str | None, default: str) -> Path:
@@ -54,7 +49,7 @@ def _chosen(recipe: Recipe, key: str, given: str | None, default: str) -> Path:
 
 
 def _scan(folder: Path) -> Tree:
-    return local.scan(folder, Selection((), ())) if folder.is_dir() else Tree(folder, (), {}, {})
+    return local.scan(folder, Selection((), ())) if folder.is_dir() else Tree(folder)
 
 
 def _python(path: Path) -> bytes:

@@ -8,7 +8,7 @@ from build_tools._backends import backend_of
 from build_tools._commands.options import Options
 from build_tools._commands.plan.own_files import with_own_files
 from build_tools._patches.apply import PatchResult, apply_series, require_unblocked
-from build_tools._patches.patchfile import Patch, read_series
+from build_tools._patches.patchfile import Series, read_series
 from build_tools._plan.make import make_plan
 from build_tools._plan.model import Plan, Sources
 from build_tools._plan.request import Request, make_request
@@ -16,15 +16,14 @@ from build_tools._recipe import values
 from build_tools._recipe.model import Recipe
 from build_tools._sources.fetch import pristine_tree
 from build_tools._sources.tree import Tree
-from build_tools._util.errors import InputError
-from build_tools._util.reporter import Reporter
+from build_tools._util import InputError, Reporter
 
 
 @dataclass(frozen=True)
 class Planned:
     plan: Plan
     pristine: Tree | None  # None in an sdist, which has only the patched fork
-    series: tuple[Patch, ...]
+    series: Series
     applied: tuple[PatchResult, ...]  # before the plan checked their effect
 
     def tree_without(self, name: str) -> Tree | None:
@@ -64,24 +63,18 @@ def prepare(
     request = request_for(recipe, options, environment)  # first: a bad option costs no download
     series = read_series(recipe.patch_folder, reporter)
     own = _own_files(recipe)  # read with the recipe, not after a long download
-    return _planned(recipe, request, fetch(recipe, options, reporter=reporter), series, own)
-
-
-def plan_from(
-    recipe: Recipe, request: Request, pristine: Tree, series: tuple[Patch, ...]
-) -> Planned:
-    return _planned(recipe, request, pristine, series, _own_files(recipe))
+    return plan_from(recipe, request, fetch(recipe, options, reporter=reporter), series, own)
 
 
 def _own_files(recipe: Recipe) -> Sources:
-    return with_own_files(recipe, Tree(recipe.folder, (), {}, {}))
+    return with_own_files(recipe, Tree(recipe.folder))
 
 
-def _planned(
-    recipe: Recipe, request: Request, pristine: Tree, series: tuple[Patch, ...], own: Sources
+def plan_from(
+    recipe: Recipe, request: Request, pristine: Tree, series: Series, own: Sources | None = None
 ) -> Planned:
     patched, results = apply_series(pristine, series)
-    sources = replace(own, fork=patched)
+    sources = replace(own or _own_files(recipe), fork=patched)
     try:
         return Planned(make_plan(recipe, sources, results, request), pristine, series, results)
     except InputError:

@@ -12,9 +12,7 @@ from build_tools._audit.audit import audit_contents
 from build_tools._audit.claims import check_file_name
 from build_tools._recipe.model import BACKENDS
 from build_tools._selftest.record import checked
-from build_tools._util.errors import BuildError, InputError
-from build_tools._util.log import log
-from build_tools._util.reporter import Reporter
+from build_tools._util import BuildError, InputError, Reporter, log
 from build_tools._util.text import read_user_text
 from build_tools._wheel.contents import read_contents
 

@@ -12,10 +12,8 @@ import filelock
 from build_tools._commands.publish import catalog
 from build_tools._commands.publish.catalog import IndexedWheel
 from build_tools._commands.publish.pages import FILES, metadata_of, pages
-from build_tools._util.errors import InputError, KernelWheelsError
+from build_tools._util import InputError, KernelWheelsError, Reporter, log
 from build_tools._util.files import file_sha256, replacing, require_writable, write_whole
-from build_tools._util.log import log
-from build_tools._util.reporter import Reporter
 
 _CATALOG = "catalog.json"
 

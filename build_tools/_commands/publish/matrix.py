@@ -15,11 +15,8 @@ from build_tools._recipe.load import load_recipe, recipe_names
 from build_tools._recipe.model import Recipe, VariantSettings
 from build_tools._recipe.submodule import top_level
 from build_tools._sources.git_remote import absolute_url, is_local
-from build_tools._util.errors import FetchError, InputError
-from build_tools._util.git import git, try_git
-from build_tools._util.log import log
-from build_tools._util.reporter import Reporter
-from build_tools._util.text import listing
+from build_tools._util import FetchError, InputError, Reporter, listing, log
+from build_tools._util.git import git, git_output
 
 HOSTED_RUNNER = "ubuntu-latest"
 _MOST_JOBS = 256  # in one GitHub matrix
@@ -142,15 +139,14 @@ def _changed_paths(workspace: Path, revision: str) -> list[Path]:
         top = top_level(workspace)
     except FetchError as error:
         raise InputError(f"--changed-since: {workspace} is not in a git repository") from error
-    base = try_git(top, "merge-base", "--end-of-options", revision, "HEAD").stdout.decode().strip()
+    base = git_output(top, "merge-base", "--end-of-options", revision, "HEAD")
     if not base:
         raise InputError(
             f"--changed-since: {revision!r} is unknown here, or shares no commit with HEAD. "
             "A shallow clone needs `git fetch --unshallow`."
         )
-    names = git(
-        top, "diff", "--name-only", "-z", "--no-renames", "--ignore-submodules=dirty", base, "--"
-    )
+    options = ("--name-only", "-z", "--no-renames", "--ignore-submodules=dirty")
+    names = git(top, "diff", *options, base, "--")
     names += git(top, "ls-files", "-z", "--others", "--exclude-standard")
     return [top / name for name in names.split("\0")[:-1]]
 

@@ -19,10 +19,7 @@ from build_tools._selftest.record import Record
 from build_tools._sources.fetch import pristine_tree
 from build_tools._sources.git_remote import absolute_url
 from build_tools._sources.tree import Tree
-from build_tools._util.cache import Cache
-from build_tools._util.errors import InputError
-from build_tools._util.log import log
-from build_tools._util.reporter import Reporter
+from build_tools._util import Cache, InputError, Reporter, log
 from build_tools._version import __version__
 from build_tools._wheel.contents import Contents, read_contents
 from build_tools._wheel.inputs import INPUTS_FILE, LOCAL_SOURCE, extract_inputs

@@ -24,8 +24,8 @@ from build_tools._recipe.model import Recipe
 from build_tools._sources.local import read_files
 from build_tools._sources.pypi import other_licenses
 from build_tools._sources.sync import EPOCH
+from build_tools._util import Reporter
 from build_tools._util.files import File, replacing, require_writable
-from build_tools._util.reporter import Reporter
 from build_tools._util.tool_files import tool_files
 from build_tools._wheel.inputs import input_files
 

@@ -12,8 +12,7 @@ from build_tools._selftest.record import RECORD_FILE
 from build_tools._selftest.report import SmokeReport
 from build_tools._selftest.runner import run_smoke
 from build_tools._selftest.settings import SmokeOptions, UsageError
-from build_tools._util.errors import InputError
-from build_tools._util.reporter import Reporter
+from build_tools._util import InputError, Reporter
 from build_tools._wheel.archive import Archive, open_wheel
 
 DEFAULT_THRESHOLD = 3.0

@@ -11,7 +11,7 @@ from build_tools._backends import backend_named, backend_of, vendor_words
 from build_tools._backends.parse import parse_targets
 from build_tools._cxx.source import Source
 from build_tools._recipe.model import Recipe
-from build_tools._util.errors import InputError
+from build_tools._util import InputError
 
 _BUILD_FILE = re.compile(
     r"setup\.py|pyproject\.toml|CMakeLists\.txt|Makefile|.*\.cmake|build\w*\.sh"

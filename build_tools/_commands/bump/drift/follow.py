@@ -13,8 +13,8 @@ from build_tools._plan.request import recipe_targets
 from build_tools._plan.units import is_unit
 from build_tools._recipe.edit import Key, RecipeEditor
 from build_tools._recipe.model import BINDING_PREFIX, Recipe, UnitSettings, for_arch
+from build_tools._util import log
 from build_tools._util.globs import PathIndex
-from build_tools._util.log import log
 
 
 @dataclass(frozen=True)

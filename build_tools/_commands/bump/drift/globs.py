@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from build_tools._commands.bump.drift.moves import Moves
+from build_tools._util import log
 from build_tools._util.globs import PathIndex, literal_prefix
-from build_tools._util.log import log
 
 
 @dataclass(frozen=True)

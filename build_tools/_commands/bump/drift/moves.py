@@ -12,7 +12,7 @@ from build_tools._cxx.source import HEADER_ENDINGS, Source
 from build_tools._plan.units import is_unit
 from build_tools._sources.snapshot import Snapshot
 from build_tools._sources.tree import Selection
-from build_tools._util.log import log
+from build_tools._util import log
 from build_tools._util.own_repository import OwnRepository
 
 # git compares at most the square of this many pairs of files by content.
@@ -42,8 +42,6 @@ class Moves:
             return folder
         votes = self._votes.get(folder)
         return votes.most_common(1)[0][0] if votes else None
-
-    folder_fate = new_folder
 
     def place(self, path: str) -> str | None:
         """Like `new_path`, but a file that the old pin lacks moves with its folder."""

@@ -7,7 +7,7 @@ from build_tools._cxx.bindings import Binding
 from build_tools._cxx.source import Source
 from build_tools._recipe.edit import RecipeEditor
 from build_tools._recipe.model import OperatorSettings
-from build_tools._util.log import log
+from build_tools._util import log
 
 Bindings = Mapping[str, Sequence[Binding]]
 
