@@ -34,7 +34,7 @@ def toolkit(cache, monkeypatch):
 
 
 @pytest.mark.usefixtures("unoptimized_bridge")
-def test_machine_s_own_compiler_and_an_honest_tag(workspace):
+def test_the_system_compiler_gives_a_matching_platform_tag(workspace):
     wheel = workspace.build("--toolchain", "system", "--offline")
     assert wheel.python("import demo; print(demo.answer())") == "42"
     assert wheel.record["toolchain"]["origin"] == "system"
@@ -44,7 +44,7 @@ def test_machine_s_own_compiler_and_an_honest_tag(workspace):
 
 
 @pytest.mark.full
-def test_machine_s_own_nvcc(cuda_workspace, toolkit):
+def test_the_system_nvcc_builds(cuda_workspace, toolkit):
     assert cuda_workspace.run("plan", "--toolchain=system", "--cuda=12.9").refused(
         2, "is CUDA 13.2"
     )
@@ -65,7 +65,7 @@ def test_gcc_newer_than_nvcc_allows_stops_early(cuda_workspace, toolkit, tmp_pat
     assert "compile" not in result.err
 
 
-def test_recipe_s_gcc_is_held_to_the_same_limit(cuda_workspace):
+def test_a_recipe_cannot_ask_for_a_gcc_too_new_for_nvcc(cuda_workspace):
     cuda_workspace.recipe(library=CUDA, units=[{"sources": "csrc/*.cu"}], toolchain={"gcc": 15})
     assert cuda_workspace.run("build", "--cuda", "12.9").refused(2, "allows gcc 14")
 

@@ -68,7 +68,7 @@ def test_the_library_has_real_code_and_is_tied_to_no_runtime(built):
     assert wheel.path.name.endswith("manylinux_2_28_x86_64.whl")
 
 
-def test_a_later_pin_s_own_table_and_kernel_arrive_by_bump_alone(built, tmp_path):
+def test_bump_picks_up_a_new_table_and_kernel(built, tmp_path):
     question = (
         f"import demo._C as C; print(C.kernel_tables['mla'].supports('gfx950', Gqa=32, {ASKED}))"
     )
@@ -111,7 +111,7 @@ def test_without_rocm_it_loads_says_why_and_smoke_is_not_run(built):
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
     ],
 )
-def test_a_row_that_its_code_object_does_not_bear_out_fails_the_build(fork, content, words):
+def test_a_row_that_does_not_match_its_code_object_fails_the_build(fork, content, words):
     content = code_object(*content) if isinstance(content, tuple) else content
     fork.pin({"hsa/gfx950/mla/a8w8_qh16.co": content}, **RECIPE)
     assert fork.workspace.run("build").refused(1, "ours.csv, row 1", words)
@@ -146,7 +146,7 @@ def test_a_table_saved_by_a_spreadsheet_reads_like_a_clean_one(fork):
 
 # clang knows gfx6, but makes no HIP kernel for it.
 @pytest.mark.parametrize("processor", [p for p in TABLE["processors"] if p[3] != "6"])
-def test_every_processor_s_number_is_clang_s(processor):
+def test_processor_numbers_match_clang(processor):
     assert read_code_object(code_object("k", processor)).arch == processor
 
 
@@ -165,7 +165,7 @@ def test_patch_check_tells_the_archs_apart(fork):
 
 
 @pytest.mark.usefixtures("unoptimized_bridge")
-def test_a_machine_s_rocm_is_used_where_there_is_one(fork, tmp_path, monkeypatch):
+def test_an_installed_rocm_is_used(fork, tmp_path, monkeypatch):
     """It is laid out as ROCm is, from the provisioned parts."""
     root, clang = tmp_path / "rocm", compilers().device
     shutil.copytree(compilers().include[0], root / "include")

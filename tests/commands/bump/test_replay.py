@@ -108,7 +108,7 @@ def test_one_command_reports_each_change(workspace, tmp_path):
         "moved csrc/sm100/ to csrc/kernels/sm100/ (4 files)",
         "would be retired to patches/demo/retired/",
         "to decode(int64_t tokens, int64_t heads, bool causal) -> int64_t",
-        "serves sm_100a, sm_103a only with family code",
+        "covers sm_100a, sm_103a only with family code",
         "ATTENTION_LIBTORCH_ONLY is a new switch, in csrc/api/decode.cpp",
         'csrc/api/decode.cpp:10 prints: printf("decode of',
     ):
