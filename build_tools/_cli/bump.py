@@ -28,7 +28,7 @@ def run(arguments: Arguments) -> Output:
     fields = {name: getattr(arguments, name) for name in vars(build_tools.BumpOptions())}
     choices = build_tools.BumpOptions(**fields)
     if arguments.markdown and arguments.json:
-        raise build_tools.InputError("--markdown and --json exclude each other")
+        raise build_tools.InputError("--markdown and --json cannot be used together")
     given = [name.replace("_", "-") for name in (*fields, "markdown") if getattr(arguments, name)]
     if given and (arguments.check or arguments.abort):
         mode = "--check" if arguments.check else "--abort"

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from build_tools._util.errors import KernelWheelsError
 from build_tools._util.files import File
@@ -84,7 +84,7 @@ class OwnRepository:
     def committing(self, parent: str | None = None, message: bytes = b"") -> Iterator[CommitWriter]:
         """The commit also becomes `refs/imported`."""
         command = ["git", "-c", "core.compression=1", "fast-import", "--quiet", "--force", "--done"]
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        pipes: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         with start(command, cwd=self.folder, env=self._environment(), **pipes) as process:
             assert process.stdin
             process.stdin.write(b"commit refs/imported\nmark :1\ncommitter %s\n" % _AUTHOR)

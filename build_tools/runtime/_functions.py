@@ -137,7 +137,7 @@ def _calls_its_op(target: Any) -> bool:
 def _replace_op(target: Any, function: Any) -> None:
     function.__module__ = target._op.__module__
     # TorchScript recognises an operator by the identity of this function.
-    if name := torch.jit._builtins._find_builtin(target._op):  # type: ignore[no-untyped-call]
+    if name := torch.jit._builtins._find_builtin(target._op):
         torch.jit._builtins._register_builtin(function, name)
     target._op = function
 

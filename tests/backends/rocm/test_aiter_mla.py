@@ -10,7 +10,7 @@ from torch.nn.attention.bias import causal_lower_right
 from torch.nn.functional import scaled_dot_product_attention
 
 import build_tools
-from build_tools._build.kernel_tables import require_sound_tables
+from build_tools._build.kernel_tables import check_tables
 
 from helpers import REPOSITORY, SHARED_CACHE
 from helpers.rocm import stand_in_runtime, torch_hip_over
@@ -37,7 +37,7 @@ def mla(wheel):
 
 
 def test_every_row_matches_its_code_object_and_the_launcher(plan):
-    require_sound_tables(plan)
+    check_tables(plan)
     launcher = plan.sources.read("aiter_meta/csrc/py_itfs_cu/asm_mla.cu").decode()
     named = set(re.findall(r'"(_ZN\w+)",\s*"/mla/([\w.]+)"', launcher))
     assert [table.arch for table in plan.tables] == ["gfx950", "gfx942"]

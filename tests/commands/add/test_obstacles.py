@@ -54,7 +54,7 @@ def test_python_objects_block_both_abis(adding):
     adding.write(SIMPLE | {"csrc/answer.cpp": 'void f(py::module_& m) {\npy::class_<A>(m, "A"); }'})
     result = adding.run()
     assert (result.code, adding.recipe.library.abi) == (1, "stable")
-    assert "a patch must take these out\n  csrc/answer.cpp:2: py::class_" in result.out
+    assert "remove them with a patch\n  csrc/answer.cpp:2: py::class_" in result.out
 
 
 @pytest.mark.parametrize("name", ["probe", "cuda_probe"])

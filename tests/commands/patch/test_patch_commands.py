@@ -97,7 +97,7 @@ def test_changes_that_a_patch_cannot_express_are_refused(pinned, tree):
     assert patch(pinned, "save").refused(2, "link is a symlink")
     tree.git("reset", "--quiet", "--hard", "pin")
     subprocess.run(["git", "-C", tree.path, "tag", "-d", "pin"], check=True, capture_output=True)
-    assert patch(pinned, "save").refused(2, "lost its tag")
+    assert patch(pinned, "save").refused(2, "has no tag")
 
 
 def test_save_needs_an_edit(pinned):
