@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import build_tools
-from build_tools._cli.arguments import Arguments, Parser
+from build_tools._cli.arguments import Arguments, Parser, variables
 from build_tools._cli.output import Output, section
 from build_tools._util import counted, first_lines, listing
 
@@ -33,10 +33,8 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(arguments: Arguments) -> Output:
-    if bare := [item for item in arguments.env if "=" not in item]:
-        raise build_tools.InputError(f"--env: {bare[0]!r} must be NAME=VALUE")
     given = {name: getattr(arguments, name) for name in vars(build_tools.AddOptions())}
-    given["env"] = dict(item.split("=", 1) for item in arguments.env)
+    given["env"] = variables(arguments.env)
     choices, options = build_tools.AddOptions(**given), arguments.options()
     report = build_tools.add(
         arguments.name, choices, options, workspace=arguments.workspace, reporter=arguments.reporter

@@ -114,5 +114,11 @@ class Arguments(argparse.Namespace):
         )
 
 
+def variables(items: list[str]) -> dict[str, str]:
+    if bare := [item for item in items if "=" not in item]:
+        raise build_tools.InputError(f"--env: {bare[0]!r} must be NAME=VALUE")
+    return dict(item.split("=", 1) for item in items)
+
+
 def split(*lists: str) -> list[str]:
     return " ".join(lists).replace(",", " ").split()

@@ -1,7 +1,7 @@
 """Move a recipe's pin and report what changed, or check how far behind the pins are."""
 
 import build_tools
-from build_tools._cli.arguments import Arguments, Parser
+from build_tools._cli.arguments import Arguments, Parser, variables
 from build_tools._cli.output import Output, columns
 
 
@@ -14,11 +14,14 @@ def add_arguments(parser: Parser) -> None:
     add_mode("--abort", action="store_true", help="cancel a bump that stopped at a conflict")
     parser.option("--git", "URL", "move the recipe to this repository")
     parser.option("--wheel-version", "VERSION", "also set wheel.version")
+    parser.switch("--read-build", "run the fork's build script at both pins, and merge the change")
+    parser.repeated("--env", "NAME=VALUE", "with --read-build, a variable for the fork's script")
     parser.switch("--dry-run", "show the report, and write nothing")
     parser.switch("--verify", "build and audit the wheel before anything is written")
     parser.switch("--commit", "commit the result")
     parser.switch("--allow-downgrade", "accept a pin that is older than the current one")
     parser.switch("--allow-unrelated", "accept a pin that shares no history with the current one")
+    parser.switch("--force", "write the bump even if a check fails")
     parser.switch("--markdown", "print the report as Markdown, for a pull request")
     parser.plan_options()
     parser.jobs_option()
@@ -26,6 +29,7 @@ def add_arguments(parser: Parser) -> None:
 
 def run(arguments: Arguments) -> Output:
     fields = {name: getattr(arguments, name) for name in vars(build_tools.BumpOptions())}
+    fields["env"] = variables(arguments.env)
     choices = build_tools.BumpOptions(**fields)
     if arguments.markdown and arguments.json:
         raise build_tools.InputError("--markdown and --json cannot be used together")

@@ -2,13 +2,16 @@
 
 import functools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from build_tools._cxx.declarations import Declaration, functions, signature, tidy
-from build_tools._cxx.source import Source
+from build_tools._cxx.macros import expanded
+from build_tools._cxx.source import Directive, Source
 from build_tools._cxx.syntax import Node, child, find, name_of, pieces, text, tree
 
+BINDING_BLOCK = r"PYBIND11_MODULE\b|(STABLE_)?TORCH_LIBRARY(?!_IMPL)"
+_DEF = re.compile(r"[.>]\s*def\b")
 _KEYWORD = re.compile(r'[\w:]*\barg(_v)?\s*\(|"\w+"_a')
 
 
@@ -34,7 +37,7 @@ def read_bindings(sources: Mapping[str, Source]) -> dict[str, list[Binding]]:
         return found
 
     bindings: dict[str, list[Binding]] = {}
-    for source in sources.values():
+    for source in _with_macros_expanded(sources.values()):
         for first, *others in _def_calls(source):
             name = _string(first)
             if "(" in name:  # a schema
@@ -48,10 +51,34 @@ def read_bindings(sources: Mapping[str, Source]) -> dict[str, list[Binding]]:
     return bindings
 
 
+def has_def_calls(source: Source) -> bool:
+    return "def" in source.text and _DEF.search(source.code) is not None
+
+
+def has_unnamed_bindings(sources: Collection[Source]) -> bool:
+    """Whether some operator's name is computed, so that only the built library can tell it."""
+    calls = (call for source in _with_macros_expanded(sources) for call in _def_calls(source))
+    return any(not _string(first) for first, *_ in calls)
+
+
+def _with_macros_expanded(sources: Collection[Source]) -> Iterator[Source]:
+    """Expands the macros that bind operators, and the macros that use those."""
+    binding: dict[str, Directive] = {}
+    pattern = _DEF
+    while True:
+        users = (source for source in sources if pattern.search(source.text))
+        defined = (d for source in users for d in source.directives if d.keyword == "define")
+        found = {d.macro[0]: d for d in defined if d.macro[0] and pattern.search(d.macro[1])}
+        if not found.keys() - binding.keys():
+            break
+        binding |= found
+        pattern = re.compile(rf"\b({'|'.join(binding)})\b")
+    return (expanded(s, binding) if binding and pattern.search(s.text) else s for s in sources)
+
+
 def _def_calls(source: Source) -> Iterator[list[Node]]:
     """The arguments of each call. Only a file that seems to have one is parsed."""
-    has_any = "def" in source.text and re.search(r"[.>]\s*def\b", source.code)
-    for call in find(pieces(tree(source)), "call_expression") if has_any else ():
+    for call in find(pieces(tree(source)), "call_expression") if has_def_calls(source) else ():
         arguments = child(call, "arguments")
         if text(child(call, "function", "field")) == "def" and arguments:
             yield arguments.named_children or [arguments]

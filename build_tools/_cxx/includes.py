@@ -49,12 +49,11 @@ class Reach:
 class Code(Generic[F]):
     """The C++ files of a source tree. Each is read once."""
 
-    def __init__(self, sources: F) -> None:
+    def __init__(self, sources: F, read: Callable[[bytes], Source] = Source) -> None:
+        """Two trees that have many equal files can share a cached `read`."""
         self.paths = frozenset(sources.compilable)
         self.sources = sources
-        self.source: Callable[[str], Source] = functools.cache(
-            lambda path: Source(sources.read(path))
-        )
+        self.source: Callable[[str], Source] = functools.cache(lambda p: read(sources.read(p)))
         self._includes = functools.cache(self._possible_includes)
         self._folder = functools.cache(self._real_folder)
 

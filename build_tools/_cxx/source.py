@@ -94,10 +94,10 @@ class Source:
 
     def mentions(self, word: str) -> bool:
         """Whether the code has this word outside its literals."""
-        return word in self.text and word in self._words
+        return word in self.text and word in self.words
 
     @cached_property
-    def _words(self) -> set[str]:
+    def words(self) -> set[str]:
         return set(re.findall(r"\w+", _COMMENT_OR_LITERAL.sub(" ", self.code)))
 
     def only(self, live: Collection[Directive]) -> "Source":

@@ -1,14 +1,15 @@
 """Rebases a series of patches from one pin onto another, with a three-way merge of each file."""
 
 import tempfile
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Protocol
 
 from build_tools._patches.apply import apply_patch, diff_applies
 from build_tools._patches.changes import Changes, changed, content_of, file_in
-from build_tools._patches.patchfile import Patch, parse_patch
+from build_tools._patches.patchfile import Patch, Series, parse_patch
+from build_tools._patches.proof import Edit, Text, edits
 from build_tools._patches.rewrite import with_changes, with_paths
 from build_tools._sources.tree import Tree
 from build_tools._util import listing, log
@@ -21,11 +22,14 @@ _UPSTREAM_SIDE, _PATCH_SIDE = "new pin", "patch"
 _MAX_CONFLICTS = 127  # git exits with the number of conflicts; a higher status is a failure
 
 
-class PathMoves(Protocol):
+class ForkChanges(Protocol):
     def place(self, path: str) -> str | None:
         """Where a file belongs at the new pin; None if it is gone."""
 
     def new_folder(self, folder: str) -> str | None: ...
+
+    def changed_files(self, like: Collection[str]) -> Iterable[tuple[str, bytes, bytes]]:
+        """Each new or changed file of that kind in the whole fork, with both its contents."""
 
 
 @dataclass(frozen=True)
@@ -35,17 +39,24 @@ class RebasedPatch:
     status: Status
     detail: str
     changes: Changes = field(default_factory=dict, repr=False)  # may have conflict markers
+    is_obsolete: bool = False  # only if the new pin shows that
+    is_new: bool = False  # the bump itself adds it
+    old_status: str = "applied"
 
     @property
     def name(self) -> str:
         return self.original.name
 
     @property
-    def action(self) -> Literal["kept", "rewritten", "retired"]:
-        if self.status in ("upstreamed", "target-gone"):
-            return "retired"
+    def action(self) -> Literal["kept", "rewritten", "retired", "added"]:
+        if self.is_obsolete or self.is_new:
+            return "added" if self.is_new else "retired"
         unchanged = self.patch.sha256 == self.original.sha256 or self.status == "conflict"
         return "kept" if unchanged else "rewritten"
+
+    @property
+    def needs_review(self) -> bool:
+        return self.status == "conflict" or self.action != "kept" or self.status != self.old_status
 
     def as_json(self) -> dict[str, str]:
         return {key: getattr(self, key) for key in ("name", "status", "detail", "action")}
@@ -63,17 +74,17 @@ class RebasedSeries:
 
 
 def rebase_series(
-    series: Iterable[Patch], old: Tree, new: Tree, places: PathMoves, resolved: Mapping[str, bytes]
+    series: Series, old: Tree, new: Tree, places: ForkChanges, resolved: Mapping[str, bytes]
 ) -> RebasedSeries:
     """`resolved` maps a conflicting patch's hash to its new text, or to b"" if none is left."""
     results = []
     for patch in series:
-        _, _, old_changes = apply_patch(old, patch)
+        old_status, _, old_changes = apply_patch(old, patch)
         result = _rebase(patch, old_changes, old, new, places)
         if result.status == "conflict" and patch.sha256 in resolved:
             result = _as_resolved(result, resolved[patch.sha256], new)
         log.debug("at the new pin, %s is %s (%s)", patch.name, result.status, result.detail)
-        results.append(result)
+        results.append(replace(result, old_status=old_status.replace("no-effect", "applied")))
         old = changed(old, old_changes)
         if result.changes and result.status != "conflict":
             new = changed(new, result.changes)
@@ -81,7 +92,7 @@ def rebase_series(
 
 
 def _rebase(
-    original: Patch, old_changes: Changes, old: Tree, new: Tree, places: PathMoves
+    original: Patch, old_changes: Changes, old: Tree, new: Tree, places: ForkChanges
 ) -> RebasedPatch:
     folder = original.folder and (places.new_folder(original.folder) or original.folder)
     patch = with_paths(original, folder, lambda path: places.place(path) or path)
@@ -97,32 +108,74 @@ def _rebase(
         return RebasedPatch(original, rebased, status, detail, changes)
 
     if status == "not-needed" or not old_changes:  # without old changes there is no merge base
+        if status == "upstreamed":
+            detail = "the new pin seems to have this change. With no proof, the patch is kept."
+        status = "conflict" if status == "target-gone" else status
         return result("applied" if status == "no-effect" else status, detail, direct)
     paths = {path: places.place(path) or path for path in old_changes}
-    merged = {
-        to: _merge(file_in(old, path), file_in(new, to), old_changes[path])
-        for path, to in paths.items()
-    }
-    changes = {path: file for path, (file, _) in merged.items() if file != file_in(new, path)}
-    conflicts = {path: reason for path, (_, reason) in merged.items() if reason}
+    changes: dict[str, File | None] = {}
+    conflicts, dropped = dict[str, str](), list[Edit]()
+    for path, to in paths.items():
+        base, upstream, patched = file_in(old, path), file_in(new, to), old_changes[path]
+        file, conflict, skipped = _merge_with_proof(base, upstream, patched)
+        changes |= {to: file} if file != upstream else {}
+        conflicts |= {to: conflict} if conflict else {}
+        dropped += skipped
+    elsewhere = _files_that_gained(dropped, places, paths.values())
+    if elsewhere and not conflicts.keys() & new.file_set:
+        reason = f"the code that it changes is now in {listing(elsewhere, 4)}"
+        return result("conflict", reason, changes)
     if not conflicts and changes:
         moves = [f"{path} is now {to}" for path, to in paths.items() if path != to]
         summary = listing(moves, 4) or f"changes {listing(list(changes), 4)}"
         return result("applied", summary, changes)
-    if not conflicts or (status == "upstreamed" and all(p in new.file_set for p in conflicts)):
-        return result("upstreamed", "the new pin has this change")
-    if not changes and not any(path in new.file_set for path in conflicts):
-        return result("target-gone", f"the new pin has no {listing(list(conflicts), 4)}")
+    if not conflicts:
+        return replace(result("upstreamed", "the new pin has this change"), is_obsolete=True)
+    if not changes and conflicts.keys().isdisjoint(new.file_set):
+        reason = (
+            f"the new pin has no {listing(list(conflicts), 4)}, and no other file has that code"
+        )
+        return replace(result("target-gone", reason), is_obsolete=True)
     # The code may have moved within its file. Accept that, unless the diff matches two places.
     if direct and not diff_applies(changed(old, old_changes), original):
         return result("applied", detail, direct)
     return result("conflict", listing([f"{p} {why}" for p, why in conflicts.items()], 4), changes)
 
 
+def _merge_with_proof(
+    base: File | None, upstream: File | None, patched: File | None
+) -> tuple[File | None, str | None, list[Edit]]:
+    """Like `_merge`, and also returns the edits that were not made. Upstream must have each."""
+    file, conflict = _merge(base, upstream, patched)
+    if content_of(upstream) == content_of(base):
+        return file, conflict, []
+    wanted, theirs = edits(content_of(base), content_of(patched)), Text(content_of(upstream))
+    if upstream is None:
+        return file, conflict, wanted
+    if conflict:
+        # git reports a conflict if upstream has the change, and also changed the next line.
+        is_upstream = wanted and patched and all(edit.is_in(theirs) for edit in wanted)
+        return (upstream, None, wanted) if is_upstream else (file, conflict, [])
+    merged = Text(content_of(file))
+    skipped = [edit for edit in wanted if not edit.was_made(theirs, merged)]
+    if all(edit.is_in(merged) for edit in skipped):
+        return file, None, skipped
+    return file, "has code like the patch's change, but not at the same place", []
+
+
+def _files_that_gained(lost: list[Edit], places: ForkChanges, own: Collection[str]) -> list[str]:
+    found = []
+    for path, old, new in places.changed_files(own) if lost else ():
+        before, after = Text(old), Text(new)
+        if path not in own and any(edit.has_moved(before, after) for edit in lost):
+            found.append(path)
+    return found
+
+
 def _as_resolved(conflict: RebasedPatch, text: bytes, new: Tree) -> RebasedPatch:
     original = conflict.original
     if not text:
-        return RebasedPatch(original, original, "upstreamed", "resolved to no change")
+        return RebasedPatch(original, original, "upstreamed", "resolved to no change", {}, True)
     patch = parse_patch(original.path, text)
     changes = apply_patch(new, patch)[2]
     return RebasedPatch(original, patch, "rebased", "resolved", changes) if changes else conflict

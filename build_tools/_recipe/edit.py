@@ -6,11 +6,12 @@ import json
 import re
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import tomlkit
+from tomlkit.items import AoT, Table
 
 from build_tools._recipe.load import RECIPE_LIMIT_MIB, parse_recipe
 from build_tools._recipe.model import Recipe
@@ -57,10 +58,9 @@ class RecipeEditor:
         return mark + text.encode(_ENCODINGS[mark])
 
     def set(self, key: Key, value: str) -> None:
-        table = self._at(key[:-1])
-        old = _texts(table.get(key[-1], []))
+        old = _texts(self._at(key[:-1]).get(key[-1], []))
         if old != [value]:
-            table[key[-1]] = value
+            self._put(key, value)
             self._record(key, old, [value])
 
     def rename(self, key: Key, name: str, value: str) -> None:
@@ -74,12 +74,34 @@ class RecipeEditor:
         self._record((*key[:-1], name), [], [value])
 
     def remove(self, key: Key) -> None:
+        """The comments after a table stay, because they describe the next one."""
         table = self._at(key[:-1])
-        old = table[key[-1]]
-        is_table = isinstance(old, Mapping)
-        shown = tomlkit.dumps(old.unwrap()).splitlines() if is_table else _texts(old)
-        del table[key[-1]]
+        old: Any = table[key[-1]]
+        shown = tomlkit.dumps(old.unwrap()).splitlines() if hasattr(old, "keys") else _texts(old)
+        if parts := self._split_after(old):
+            header = [*re.finditer(r"(?m)^[ \t]*\[.*\][ \t]*(#.*)?$", parts[0])][-1].start()
+            self._document = tomlkit.parse(parts[0][:header] + parts[2].lstrip("\n"))
+        else:
+            del table[key[-1]]
+        if isinstance(key[-1], int):
+            self.edits = [_renumbered(edit, key[-1]) for edit in self.edits]
         self._record(key, shown, [])
+
+    def add_group(self, keys: Mapping[str, Any]) -> int:
+        """Adds a `[[units]]` table after the last one, and returns its index."""
+        groups = self._at(("units",)) or []
+        if isinstance(groups, Mapping):
+            self._document["units"] = [groups]
+            groups = self._at(("units",))
+        text, index = tomlkit.dumps(keys), len(groups)
+        if groups and (parts := self._split_after(groups[-1])):
+            self._document = tomlkit.parse(f"{parts[0]}{parts[1]}\n[[units]]\n{text}{parts[2]}")
+        elif "units" in self._document:
+            groups.append(keys)
+        else:
+            self._document["units"] = [keys]
+        self._record(("units", index), [], text.splitlines())
+        return index
 
     def replace_items(self, key: Key, replacements: Mapping[int, Sequence[str]]) -> None:
         """Replaces the item at each index with any number of items."""
@@ -96,8 +118,13 @@ class RecipeEditor:
 
     def rewrite_items(self, key: Key, new: Sequence[str]) -> None:
         """Replaces the whole list. Unchanged items keep their lines and comments."""
+        old = _texts(self._at(key[:-1]).get(key[-1], []))
+        if old == list(new):
+            return
+        if not new:
+            self.remove(key)
+            return
         items = self._array(key)
-        old = _texts(items)
         edits = difflib.SequenceMatcher(a=old, b=new, autojunk=False).get_opcodes()
         for _, start, end, first, last in (edit for edit in edits[::-1] if edit[0] != "equal"):
             for index in reversed(range(start, end)):
@@ -113,16 +140,47 @@ class RecipeEditor:
             self._record(key, [], added)
 
     def _array(self, key: Key) -> Any:
+        value = self._at(key[:-1]).get(key[-1], [])
+        if not value or not isinstance(value, list):  # absent, or one string for a list of one
+            self._put(key, _texts(value))
+        return self._at(key)
+
+    def _put(self, key: Key, value: Any) -> None:
+        """A new key goes right after the last one, before any comment on the next table."""
+        if len(key) > 1 and isinstance(key[-2], str) and key[-2] not in self._at(key[:-2]):
+            self._put(key[:-1], tomlkit.table() if len(key) == 2 else tomlkit.inline_table())
         table = self._at(key[:-1])
-        if not isinstance(table.get(key[-1]), list):  # absent, or one string for a list of one
-            table[key[-1]] = _texts(table.get(key[-1], []))
-        return table[key[-1]]
+        if key[-1] not in table and (parts := self._split_after(table)):
+            line = tomlkit.dumps({str(key[-1]): value})
+            self._document = tomlkit.parse(parts[0] + parts[1] + line + parts[2])
+        else:
+            table[key[-1]] = value
+
+    def _split_after(self, table: Any) -> tuple[str, str, str] | None:
+        """The text before a table's last value, from there to its line's end, and the rest.
+
+        None for a table that is not written as a header and plain keys.
+        """
+        items = dict(table.items()) if isinstance(table, Table) else {}
+        if not items or any(isinstance(item, Table | AoT) for item in items.values()):
+            return None
+        [*_, last], marker = items, uuid.uuid4().hex
+        value = table.item(last)
+        table[last] = marker
+        before, _, after = tomlkit.dumps(self._document).partition(f'"{marker}"')
+        table[last] = value
+        if not re.search(rf"(?m)^[ \t]*[\"']?{re.escape(last)}[\"']?[ \t]*=[ \t]*\Z", before):
+            return None
+        rest, _, after = after.partition("\n")
+        return before, f"{value.as_string()}{rest}\n", after
 
     def _at(self, key: Key) -> Any:
         value: Any = self._document
         for part in key:
-            # One table may stand for a list of one.
-            value = value if isinstance(part, int) and isinstance(value, Mapping) else value[part]
+            if isinstance(part, str):
+                value = value.get(part, {})
+            elif not isinstance(value, Mapping):  # one table may stand for a list of one
+                value = value[part]
         return value
 
     def _record(self, key: Key, removed: Sequence[str], added: Sequence[str]) -> None:
@@ -130,6 +188,14 @@ class RecipeEditor:
             name = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key)[1:]
             edit = RecipeEdit(name, tuple(map(redact, removed)), tuple(map(redact, added)))
             self.edits.append(edit)
+
+
+def _renumbered(edit: RecipeEdit, removed: int) -> RecipeEdit:
+    """So that an edit names its group as the written recipe numbers it."""
+    match = re.fullmatch(r"units\[(\d+)\](.*)", edit.key)
+    if not match or int(match[1]) <= removed or not (match[2] or edit.added):
+        return edit
+    return replace(edit, key=f"units[{int(match[1]) - 1}]{match[2]}")
 
 
 def _texts(value: Any) -> list[str]:

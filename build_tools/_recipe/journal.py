@@ -17,6 +17,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
 
+from build_tools._recipe.links import link_problems
 from build_tools._recipe.submodule import GitlinkMove
 from build_tools._util import InputError, KernelWheelsError, log
 from build_tools._util.files import require_writable, sha256, write_whole
@@ -43,8 +44,10 @@ def write_together(
     pending = folder / _PENDING
     with _locked(folder) as lock:
         _recover(folder)
+        for problem in link_problems(folder, changes):
+            raise InputError(f"{problem} Nothing was written.")
         for path, change in changes.items():
-            require_writable(path.resolve().parent, path.name)
+            require_writable(path.parent, path.name)
             if content_of(path) != change.old:
                 raise InputError(f"{path} changed meanwhile. Nothing was written; run it again.")
         try:
@@ -141,7 +144,7 @@ def _finish(folder: Path, begun: bool) -> None:
         if new is None:
             path.unlink(missing_ok=True)
         elif (pending / str(index)).exists():
-            _move(pending / str(index), path.resolve())
+            _move(pending / str(index), path)
     if gitlink:
         gitlink.follow(folder)
     (pending / _JOURNAL).unlink()

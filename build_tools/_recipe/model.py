@@ -27,6 +27,11 @@ def key(doc: str, default: Any = MISSING, check: values.Check | None = None) -> 
 class WheelSettings:
     name: str = key("Distribution name.", check=values.project_name)
     version: str = key("Distribution version.", check=values.version)
+    version_scheme: str = key(
+        "With `pin`, `bump` [moves the version](bump.md#versions) with the pin. Or `fixed`.",
+        "fixed",
+        values.one_of("fixed", "pin"),
+    )
     torch: str = key(
         'Oldest torch it runs on. With `abi = "libtorch"`, the exact release; X.Y means X.Y.0.',
         values.OLDEST_TORCH,
@@ -85,6 +90,11 @@ class SourceSettings:
         "Globs of files and folders to leave out. Such submodules are not fetched.",
         (),
         values.tree_path,
+    )
+    build_env: Mapping[str, str] = key(
+        "Variables for the fork's own build, as `add --env` takes them. For `bump --read-build`.",
+        {},
+        values.identifier,
     )
 
 

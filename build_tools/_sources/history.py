@@ -79,6 +79,10 @@ class History:
     def related(self, first: str, second: str) -> bool:
         return try_git(self._mirror, "merge-base", first, second).returncode == 0
 
+    def commit_time(self, commit: str) -> int:
+        """In seconds since 1970."""
+        return int(git(self._mirror, "rev-list", "--timestamp", "-1", commit).split()[0])
+
     def commits(self, of: str, but_not: str) -> tuple[Commit, ...]:
         """Newest first."""
         options = ("--no-commit-header", "--encoding=UTF-8", "--format=%H%x00%cs%x00%an%x00%s")

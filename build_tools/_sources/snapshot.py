@@ -31,6 +31,7 @@ class Snapshot:
     files: dict[str, str] = field(default_factory=dict)  # blob ids by path
     gitlinks: dict[str, Gitlink] = field(default_factory=dict)
     stores: list[Path] = field(default_factory=list)  # the object folders that contain the blobs
+    unread_submodules: list[str] = field(default_factory=list)
 
 
 # Whether to include the nested submodule at a path, given those found so far.
@@ -107,3 +108,5 @@ def _add_commit(snapshot: Snapshot, pin: GitPin, prefix: str, enters: Enters, ca
         if enters(prefix + path, snapshot):
             with nested_pin(pin, path, urls.get(path, ""), commit, prefix) as nested:
                 _add_commit(snapshot, nested, f"{prefix}{path}/", enters, cache)
+        else:
+            snapshot.unread_submodules.append(prefix + path)

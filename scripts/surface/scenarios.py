@@ -22,7 +22,9 @@ import os
 from setuptools import setup
 from torch.utils.cpp_extension import CUDAExtension
 os.environ.get("%s")
-flags = {"nvcc": [%s]}
+flags = {"nvcc": [%s, "-DTILE=1"]}
+if os.name == "nt":
+    flags["nvcc"].append("-D%s")
 extension = CUDAExtension("demo._C", ["csrc/api.cpp", "csrc/k.cu"], extra_compile_args=flags)
 setup(name="demo", version="1.0", packages=["demo"], ext_modules=[extension])
 """
@@ -35,10 +37,10 @@ _LINES = "".join(f"int line_{n}();\n" for n in range(20))
 _TABLE = "heads,knl_name,co_name\n"
 _FORK = {
     "LICENSE": "Do as you like.\n",
-    "setup.py": _SETUP % ("DEMO_FAST", '"-gencode=arch=compute_90,code=sm_90", "-DTILE=1"'),
+    "setup.py": _SETUP % ("DEMO_FAST", '"-gencode=arch=compute_90,code=sm_90"', "NARROW"),
     "demo/__init__.py": "",
     "csrc/api.cpp": '#include "lines.h"\n' + _API % "int f(int a)",
-    "csrc/k.cu": "__global__ void k() { TILE; }\n",
+    "csrc/k.cu": "#ifndef NARROW\n__global__ void k() { TILE; }\n#endif\n",
     "csrc/lines.h": _LINES,
     "csrc/gone.cpp": "int gone() { return 0; }\n",
     "csrc/old.cpp": _LINES.replace("line", "moved"),
@@ -50,9 +52,9 @@ _FORK = {
 }
 _NEXT_FORK = {
     "LICENSE": "Ask first.\n",
-    "setup.py": _SETUP % ("DEMO_SLOW", '"-gencode=arch=compute_120,code=sm_120", "-DWIDE=1"'),
+    "setup.py": _SETUP % ("DEMO_SLOW", '"-gencode=arch=compute_120,code=sm_120"', "WIDE"),
     "csrc/api.cpp": '#include "lines.h"\n' + _API % "int f(int a, int b)",
-    "csrc/k.cu": "#define DEBUG 1\n__global__ void k() { WIDE; }\n",
+    "csrc/k.cu": "#define DEBUG 1\n#ifndef WIDE\n__global__ void k() { TILE; }\n#endif\n",
     "csrc/gone.cpp": None,
     "csrc/old.cpp": None,
     "csrc/new.cpp": _FORK["csrc/old.cpp"],

@@ -6,13 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from build_tools._backends import device_backends
-from build_tools._backends.parse import parse_targets
 from build_tools._commands.add import submodule
-from build_tools._commands.add.context import AddContext
+from build_tools._commands.add.context import AddContext, context_for, without_secrets
 from build_tools._commands.add.options import AddOptions
 from build_tools._commands.add.propose import propose
-from build_tools._commands.add.read_build import read_build
+from build_tools._commands.add.read_build import read_build, warn_of_scripts
 from build_tools._commands.add.report import AddReport
 from build_tools._commands.add.source import Pinned, pin_source
 from build_tools._commands.build.locking import LockKeeper
@@ -28,8 +26,7 @@ from build_tools._recipe.model import (
     ToolchainSettings,
     WheelSettings,
 )
-from build_tools._toolchains.model import versions
-from build_tools._util import Cache, InputError, Reporter, ToolchainError
+from build_tools._util import InputError, Reporter, ToolchainError, listing
 from build_tools._util.files import require_writable, write_whole
 
 _recipe_name = values.shaped(r"[A-Za-z0-9]([\w.-]{0,98}[A-Za-z0-9])?", "a name such as my_fork")
@@ -46,7 +43,7 @@ def add(
     """Runs the fork's build scripts. `options.arch` and `options.cuda` go into the recipe."""
     options, reporter = options or Options(), reporter or Reporter()
     cache, root = options.open_cache(reporter), Path(workspace).resolve()
-    context = _context(_validated(choices), options, cache)
+    context = context_for(choices, options, cache)
     choices = context.choices
     blank = Recipe(
         path=root / "kernels" / values.option("NAME", name, _recipe_name) / "kernel.toml",
@@ -62,38 +59,18 @@ def add(
         pinned = pin_source(choices, blank.folder, cache)
         if choices.submodule:
             submodule.require_free_path(root, blank.folder, pinned.tree.pin["commit"])
-    blank = replace(blank, source=pinned.settings)
+    saved = without_secrets(choices.env)
+    if unsaved := listing([name for name in choices.env if name not in saved]):
+        context.notes.append(f"{unsaved} is not saved. Give it to `bump --read-build` with --env.")
+    blank = replace(blank, source=replace(pinned.settings, build_env=saved))
     with reporter.step(f"{blank.name}: the fork's own build"):
+        warn_of_scripts(pinned.tree, context)
         build = read_build(blank, pinned.tree, context)
     with reporter.step(f"{blank.name}: recipe"):
         report, series = propose(blank, pinned.tree, build, context)
         files = {} if choices.dry_run else _files(report, series, context)
         _write(files, blank, pinned)
     return replace(report, written=tuple(files), notes=tuple(dict.fromkeys(context.notes)))
-
-
-def _validated(choices: AddOptions) -> AddOptions:
-    simulated = (name for name, backend in device_backends().items() if backend.forks.usual_archs)
-    values.option("--backend", choices.backend, values.one_of(*simulated, "cpu"))
-    values.option("--abi", choices.abi, values.one_of("auto", "stable", "libtorch"))
-    for variable, value in choices.env.items():
-        values.option("--env", variable, values.identifier)
-        values.option("--env", value, values.shaped(r"[^\0]*", "text"))
-    return replace(
-        choices,
-        torch=choices.torch and values.option("--torch", choices.torch, values.torch_version),
-        module=[values.option("--module", module, values.module_name) for module in choices.module],
-    )
-
-
-def _context(choices: AddOptions, options: Options, cache: Cache) -> AddContext:
-    cuda = values.option("--cuda", options.cuda or versions()["default_cuda"], values.minor_version)
-    release = ".".join([*(choices.torch or values.OLDEST_TORCH).split("."), "0"][:3])
-    try:
-        archs = parse_targets(options.arch or "", choices.backend)
-    except InputError as error:
-        raise InputError(f"--arch: {error}") from error
-    return AddContext(choices, cache, cuda, release, archs)
 
 
 def _require_unused_name(blank: Recipe) -> None:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from build_tools._commands.add.flags import translate
 from build_tools._commands.add.fork_build import BuildPaths, Compilation, Extension
+from build_tools._cxx.bindings import BINDING_BLOCK
 from build_tools._cxx.source import Source
 from build_tools._plan.units import LANGUAGES
 from build_tools._sources.tree import Tree
@@ -22,7 +23,6 @@ from build_tools._util.text import read_user_text
 _LIMIT_MIB = 64
 _LAUNCHERS = ("ccache", "sccache", "distcc")
 _TARGET = re.compile(r"CMakeFiles/([^/]+)\.dir/")
-_BINDING_BLOCK = r"PYBIND11_MODULE\b|(STABLE_)?TORCH_LIBRARY(?!_IMPL)"
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def read_extensions(
         for target, units in targets.items()
     }
     libraries = [target for target in targets if not code[target].calls(r"main\b")]
-    binding = [target for target in libraries if code[target].calls(_BINDING_BLOCK)]
+    binding = [target for target in libraries if code[target].calls(BINDING_BLOCK)]
     if not binding:
         raise InputError(
             f"no target in {database.name} has a PYBIND11_MODULE or a TORCH_LIBRARY. "

@@ -1,12 +1,21 @@
 """What every step of `add` shares: the options, the simulated machine and the notes."""
 
-from dataclasses import dataclass, field
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
-from build_tools._backends import backend_named
+from build_tools._backends import backend_named, device_backends
+from build_tools._backends.parse import parse_targets
 from build_tools._backends.protocol import Forks
 from build_tools._backends.target import Target
 from build_tools._commands.add.options import AddOptions
-from build_tools._util import Cache
+from build_tools._commands.options import Options
+from build_tools._recipe import values
+from build_tools._toolchains.model import versions
+from build_tools._util import Cache, InputError
+
+_SWITCH = re.compile(r"\w{1,12}([.,;+ ]\w{1,12})*")
+_SECRET_NAME = re.compile(r"(?i)token|secret|passw|credential|auth|(^|_)key($|_)")
 
 
 @dataclass(frozen=True)
@@ -36,3 +45,34 @@ class AddContext:
     def variables(self) -> dict[str, str]:
         archs = self.forks.arch_variables(self.archs) if self.archs else {}
         return {"KERNEL_WHEELS_CUDA": self.cuda, **archs, **self.choices.env}
+
+
+def _validated(choices: AddOptions) -> AddOptions:
+    simulated = (name for name, backend in device_backends().items() if backend.forks.usual_archs)
+    values.option("--backend", choices.backend, values.one_of(*simulated, "cpu"))
+    values.option("--abi", choices.abi, values.one_of("auto", "stable", "libtorch"))
+    for variable, value in choices.env.items():
+        values.option("--env", variable, values.identifier)
+        values.option("--env", value, values.shaped(r"[^\0]*", "text"))
+    return replace(
+        choices,
+        torch=choices.torch and values.option("--torch", choices.torch, values.torch_version),
+        module=[values.option("--module", module, values.module_name) for module in choices.module],
+    )
+
+
+def context_for(choices: AddOptions, options: Options, cache: Cache) -> AddContext:
+    choices = _validated(choices)
+    cuda = values.option("--cuda", options.cuda or versions()["default_cuda"], values.minor_version)
+    release = ".".join([*(choices.torch or values.OLDEST_TORCH).split("."), "0"][:3])
+    try:
+        archs = parse_targets(options.arch or "", choices.backend)
+    except InputError as error:
+        raise InputError(f"--arch: {error}") from error
+    return AddContext(choices, cache, cuda, release, archs)
+
+
+def without_secrets(variables: Mapping[str, str]) -> dict[str, str]:
+    """Short switches only, since a recipe is committed and ships in the wheel."""
+    switches = ((name, text) for name, text in variables.items() if _SWITCH.fullmatch(text))
+    return {name: text for name, text in switches if not _SECRET_NAME.search(name)}

@@ -1,6 +1,7 @@
 """Translates a compiler's command line into recipe settings, without default or unsafe flags."""
 
 import contextlib
+import itertools
 import posixpath
 import re
 import shlex
@@ -199,6 +200,14 @@ def _options(words: Sequence[str]) -> Iterator[tuple[str, str | None]]:
             yield joined[1], joined[2]
         else:
             yield word, None
+
+
+def whole_options(words: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    """Keeps an option and its value together, where they are two words."""
+    remaining = iter(words)
+    for word in remaining:
+        takes_value = _SHORT_FORMS.get(word, word) in _WITH_VALUE
+        yield (word, *itertools.islice(remaining, takes_value))
 
 
 def linked_libraries(words: Sequence[str]) -> tuple[str, ...]:

@@ -11,7 +11,8 @@ from build_tools._backends import vendor_words
 from build_tools._cxx.conditions import Macros
 from build_tools._cxx.includes import Code, Include
 from build_tools._cxx.source import Directive, Source
-from build_tools._plan.model import Plan, Unit
+from build_tools._plan.model import Plan, Sources, Unit
+from build_tools._recipe.model import Recipe
 from build_tools._util import log
 
 # Compilers and system headers may define these.
@@ -28,14 +29,18 @@ class LiveCode:
 
 
 def live_code(plan: Plan) -> LiveCode:
-    code, outside = Code(plan.sources), []
+    return live_code_of(plan.recipe, Code(plan.sources), plan.units)
+
+
+def live_code_of(recipe: Recipe, code: Code[Sources], all_units: Iterable[Unit]) -> LiveCode:
+    outside = []
     alike: dict[object, list[Unit]] = defaultdict(list)
-    for unit in plan.units:
+    for unit in all_units:
         alike[unit.include, unit.flags, unit.header_defines].append(unit)
     live: dict[str, set[Directive]] = defaultdict(set)
     for units in alike.values():
         first, paths = units[0], [unit.source for unit in units]
-        reach = code.reach(paths, first.include, first.flags, _macros(plan, first))
+        reach = code.reach(paths, first.include, first.flags, _macros(recipe, first))
         outside += reach.missing
         for path, directives in reach.files.items():
             live[path] |= directives
@@ -44,18 +49,16 @@ def live_code(plan: Plan) -> LiveCode:
     return LiveCode({path: code.source(path).only(live[path]) for path in live}, outside)
 
 
-def _macros(plan: Plan, unit: Unit) -> Macros:
+def _macros(recipe: Recipe, unit: Unit) -> Macros:
     # torch uses CUDA's names for other GPUs too.
-    of_others = tuple(
-        f"_{word.upper()}" for word in vendor_words("cuda", plan.recipe.library.backend)
-    )
+    of_others = tuple(f"_{word.upper()}" for word in vendor_words("cuda", recipe.library.backend))
 
     def is_predefined(name: str) -> bool | None:
         is_absent = any(word in f"_{name}" for word in of_others) or _OF_OTHER_PLATFORMS.match(name)
         return None if _MAYBE_DEFINED.match(name) and not is_absent else False
 
     macros = Macros(is_predefined)
-    major, minor, *_ = plan.recipe.wheel.torch.split(".")
+    major, minor, *_ = recipe.wheel.torch.split(".")
     torch = f"TORCH_VERSION_MAJOR={major}", f"TORCH_VERSION_MINOR={minor}"
     in_flags = (flag[2:] for flag in unit.flags if flag.startswith("-D"))
     for define in (*in_flags, *unit.header_defines, *torch):

@@ -15,7 +15,7 @@ _OF_TORCH = ("ATen/", "c10/", "caffe2/", "torch/", "THC/", "TH/")
 _OF_PYTHON = ("pybind11/", "nanobind/", "torch/csrc/python", "torch/csrc/jit/python")
 _STABLE_HEADERS = ("torch/headeronly/", "torch/csrc/stable/", "torch/csrc/inductor/aoti_torch/")
 _QUALIFIED = r"(at|c10|caffe2|torch|py|pybind11)::\w"
-_USES_TORCH = r"\b(at|c10|torch|py|pybind11)::|\b(AT|TORCH)_|\bPy[A-Z]"
+USES_TORCH = re.compile(r"\b(at|c10|torch|py|pybind11)(::|/)|\b(AT|TORCH)_|\bPy[A-Z]|ATen/|THC/")
 _NAMESPACES = (*vendor_words(), "detail", "indexing", "literals", "complex_literals")
 # torch's header-only library has these, so they work with the bridge too.
 _HEADER_ONLY = re.compile(
@@ -46,7 +46,7 @@ def find_obstacles(code: LiveCode) -> tuple[Obstacle, ...]:
         and not item.name.startswith(_STABLE_HEADERS)
         and not (HEADERS / item.name).is_file()
     }
-    users = {p: s for p, s in code.sources.items() if re.search(_USES_TORCH, s.text)}
+    users = {p: s for p, s in code.sources.items() if USES_TORCH.search(s.text)}
     known = {*names_in().free, *names_in().macros}
     known.update(name for source in code.sources.values() for name in source.macros)
     for source in users.values():

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from build_tools._commands.add.context import AddContext
 from build_tools._commands.add.fork_build import ForkBuild
@@ -16,7 +16,7 @@ from build_tools._commands.add.report import AddReport
 from build_tools._commands.options import Options
 from build_tools._commands.plan.plan import plan_from, request_for
 from build_tools._cxx.source import HEADER_ENDINGS
-from build_tools._patches.patchfile import Patch, parse_patch
+from build_tools._patches.patchfile import Series, parse_patch
 from build_tools._patches.rewrite import diff_of
 from build_tools._plan.model import Plan
 from build_tools._plan.units import is_unit
@@ -29,31 +29,46 @@ from build_tools._toolchains import libtorch
 from build_tools._util import Cache, InputError, counted, listing, log
 from build_tools._util.files import File
 
-_GENERATED = "0001-files-that-its-build-writes.patch"
+GENERATED_PATCH = "0001-files-that-its-build-writes.patch"
 _PATCH_DESCRIPTION = b"The fork's own build scripts write these files, and `build` runs none.\n\n"
 _SHOWN_OBSTACLES = 5
 
 
-def propose(
-    blank: Recipe, pristine: Tree, build: ForkBuild, context: AddContext
-) -> tuple[AddReport, tuple[Patch, ...]]:
-    """Returns the report, and the patch with the files that the fork's scripts wrote, if any."""
-    choices = context.choices
+@dataclass(frozen=True)
+class Draft:
+    """The recipe for a fork's build, before its ABI is chosen."""
+
+    recipe: Recipe
+    archs_comment: str
+    tree: Tree  # with the files that the fork's scripts wrote
+    series: Series  # the patch with those files, if there are any
+    code: LiveCode
+
+
+def draft(blank: Recipe, pristine: Tree, build: ForkBuild, context: AddContext) -> Draft:
     endings = (*HEADER_ENDINGS, ".py")
     kept = {p: text for p, text in build.written.items() if is_unit(p) or p.endswith(endings)}
-    tree = pristine.edited(kept)
-    series = _patch_of_generated_files(blank, pristine, kept)
+    tree, series = pristine.edited(kept), patch_of_generated_files(blank, pristine, kept)
     library, units, archs_comment = group(build, tree, context)
     wheel = wheel_settings(blank.name, build, tree, context.notes)
+    wheel = replace(wheel, version_scheme="pin" if blank.source.git else "fixed")
     recipe = replace(blank, wheel=wheel, library=library, units=units)
     if recipe.library.backend != "cuda":
         recipe = replace(recipe, toolchain=replace(recipe.toolchain, cuda=None))
-
     code = live_code(_plan(recipe, recipe_text(recipe, {}), pristine, series))
+    return Draft(_with_library_needs(recipe, code), archs_comment, tree, series, code)
+
+
+def propose(
+    blank: Recipe, pristine: Tree, build: ForkBuild, context: AddContext
+) -> tuple[AddReport, Series]:
+    """Returns the report, and the patch with the files that the fork's scripts wrote, if any."""
+    choices, first = context.choices, draft(blank, pristine, build, context)
+    tree, series, code = first.tree, first.series, first.code
     obstacles = find_obstacles(code)
-    recipe = _with_abi(_with_library_needs(recipe, code), obstacles, choices, context.cache)
+    recipe = _with_abi(first.recipe, obstacles, choices, context.cache)
     comments = _comments(recipe, build, obstacles, choices)
-    text = recipe_text(recipe, comments | {"library.archs": archs_comment})
+    text = recipe_text(recipe, comments | {"library.archs": first.archs_comment})
     plan = _plan(recipe, text, pristine, series)
     context.notes.extend(_load_library_notes(plan))
     compiled = {unit.source for extension in build.extensions for unit in extension.units}
@@ -62,17 +77,15 @@ def propose(
     return AddReport(plan, text, build.origin, (), obstacles, tuple(unused), switches, ()), series
 
 
-def _patch_of_generated_files(
-    blank: Recipe, pristine: Tree, files: Mapping[str, bytes]
-) -> tuple[Patch, ...]:
+def patch_of_generated_files(blank: Recipe, pristine: Tree, files: Mapping[str, bytes]) -> Series:
     if not files:
         return ()
     changes = {path: File(text, path in pristine.executables) for path, text in files.items()}
     content = _PATCH_DESCRIPTION + diff_of(pristine, changes)
-    return (parse_patch(blank.patch_folder / _GENERATED, content),)
+    return (parse_patch(blank.patch_folder / GENERATED_PATCH, content),)
 
 
-def _plan(recipe: Recipe, text: str, pristine: Tree, series: tuple[Patch, ...]) -> Plan:
+def _plan(recipe: Recipe, text: str, pristine: Tree, series: Series) -> Plan:
     """Parses the text again, so that it passes the same checks as a recipe on disk."""
     try:
         read = parse_recipe(recipe.path, text)
@@ -117,6 +130,7 @@ def _comments(
     comments = {
         "format": f"Written by `kernel-wheels add` from the fork's {build.origin}{given}. "
         "You can edit it.",
+        "wheel.version_scheme": "`bump` gives each new pin a new version.",
         "library.assume_writes": "Stops torch.compile from dropping calls that return nothing. "
         "`[operators]` can say exactly which arguments each one writes.",
         "toolchain.packages": "The fork includes headers of these packages.",

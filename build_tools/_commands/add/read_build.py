@@ -14,23 +14,28 @@ from build_tools._recipe.model import Recipe
 from build_tools._sources.tree import Tree
 from build_tools._util import BuildError, InputError, listing, log, suggest
 
+SCRIPTS = ("setup.py", "CMakeLists.txt")
 _DATABASE = "compile_commands.json"
+
+
+def warn_of_scripts(tree: Tree, context: AddContext) -> None:
+    """Comes before `read_build`."""
+    scripts = [name for name in SCRIPTS if name in tree.file_set]
+    if "setup.py" in scripts or (scripts and not _find_database(context.choices, tree)):
+        context.cache.reporter.warn(
+            f"this runs the fork's {scripts[0]} with your permissions. "
+            "It runs in a scratch copy, not in a sandbox."
+        )
 
 
 def read_build(blank: Recipe, tree: Tree, context: AddContext) -> ForkBuild:
     choices, cache, notes = context.choices, context.cache, context.notes
     database = _find_database(choices, tree)
-    has_script, has_cmake = (name in tree.file_set for name in ("setup.py", "CMakeLists.txt"))
+    has_script, has_cmake = (name in tree.file_set for name in SCRIPTS)
     if not (has_script or has_cmake or database):
         inner = [p for p in tree.files if p.endswith(("/setup.py", "/CMakeLists.txt"))]
         hint = f" It has {min(inner, key=len)}; pass that folder with --path." if inner else ""
         raise InputError(f"the fork has no setup.py and no CMakeLists.txt at its root.{hint}")
-    if has_script or not database:
-        script = "setup.py" if has_script else "CMakeLists.txt"
-        cache.reporter.warn(
-            f"this runs the fork's {script} with your permissions. "
-            "It runs in a scratch copy, not in a sandbox."
-        )
     with scratch_copy(tree) as scratch:
         try:
             build = read_setup_py(scratch, context)

@@ -4,28 +4,30 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from build_tools._build import provision
 from build_tools._commands.build.locking import LockKeeper
 from build_tools._commands.bump import workspace_git
+from build_tools._commands.bump.checks.failure import as_on_disk
 from build_tools._commands.bump.conflict_tree import BumpState, ConflictTree
 from build_tools._commands.bump.drift.operators import schema_changes
 from build_tools._commands.bump.options import BumpOptions
 from build_tools._commands.bump.propose import Proposal, propose
-from build_tools._commands.bump.render import plain
+from build_tools._commands.bump.render import as_commit_message
 from build_tools._commands.bump.report import BumpReport, Verification
-from build_tools._commands.bump.sections import sections, title
 from build_tools._commands.bump.step import choose_step, short
 from build_tools._commands.options import Options
 from build_tools._commands.plan.plan import plan_from, request_for
+from build_tools._patches.apply import require_unblocked
 from build_tools._patches.patchfile import read_series
 from build_tools._patches.rewrite import series_changes
+from build_tools._plan.model import Plan
 from build_tools._recipe.journal import FileChange, content_of, write_together
+from build_tools._recipe.links import link_problems
 from build_tools._recipe.lock import DEFAULT_VARIANT, Lock, load_lock, lock_content
 from build_tools._recipe.model import Recipe
 from build_tools._recipe.submodule import UPSTREAM, GitlinkMove
 from build_tools._sources.fetch import git_pin
 from build_tools._util import BuildError, Cache, InputError, KernelWheelsError, PatchError, Reporter
-
-_COMMIT_MESSAGE_SECTIONS = ("Nested pins", "Recipe", "Patches", "Operators")
 
 
 def bump(
@@ -84,6 +86,8 @@ def _require_ready(recipe: Recipe, choices: BumpOptions, options: Options) -> No
     load_lock(recipe)
     if choices.commit and choices.dry_run:
         raise InputError("--commit and --dry-run cannot be used together")
+    if choices.env and not choices.read_build:
+        raise InputError("--env is for the fork's build script, so it needs --read-build")
     if choices.commit:
         workspace_git.require_committable(recipe)
 
@@ -98,79 +102,115 @@ def _run(recipe: Recipe, state: BumpState, options: Options, cache: Cache) -> Bu
     report, conflict_tree = proposal.report, ConflictTree(recipe, cache)
     if conflict := next((patch for patch in report.patches if patch.status == "conflict"), None):
         problem = f"{conflict.name} conflicts with the new pin."
-        if choices.dry_run:
-            return replace(report, problems=(problem,))
-        conflict_tree.create(state, proposal.pristine, proposal.series)
-        problem += (
-            f" Resolve it in\n{conflict_tree.folder}\nand run `kernel-wheels bump {recipe.name} "
-            "--continue`. `git diff` there shows what the patch will be."
-        )
-        return replace(report, problems=(problem,), scratch_tree=conflict_tree.folder)
-    report, lock = _plan_and_verify(proposal, choices, options, cache)
-    if lock is None or choices.dry_run:
-        return report
+        if not choices.dry_run:
+            conflict_tree.create(state, proposal.pristine, proposal.series)
+            report = replace(report, scratch_tree=conflict_tree.folder)
+            problem += (
+                f" Resolve it in\n{conflict_tree.folder}\nand run `kernel-wheels bump "
+                f"{recipe.name} --continue`. `git diff` there shows what the patch will be."
+            )
+        # The checks saw the source without that patch, so they run again once it is resolved.
+        return _not_written(replace(report, failed_checks=()), proposal, [problem])
+    changes = _file_changes(recipe, proposal)
+    problems, lock = list(link_problems(recipe.folder, changes)), None
+    # With `verify`, the compiler answers the questions that it can answer.
+    blocking = [f for f in report.failed_checks if not (choices.verify and f.compiler_decides)]
+    if not problems and (choices.force or not blocking):
+        try:
+            report, lock = _plan_and_verify(proposal, choices, options, cache)
+        except (InputError, PatchError, BuildError) as error:
+            problems.append(str(error))
+    if lock is None:
+        return _not_written(report, proposal, problems, has_stopped=True)
+    report = replace(report, failed_checks=tuple(blocking))
+    if choices.dry_run:
+        return _not_written(report, proposal, [])
     if step.relation != "same" or proposal.editor.edits:
-        new_lock = FileChange(old_lock, lock_content(lock))
-        report = _write(recipe, report, proposal, new_lock, choices, cache)
+        new_lock = {recipe.lock_path: FileChange(old_lock, lock_content(lock))}
+        changes = {**_file_changes(recipe, proposal), **new_lock}
+        report = _write(recipe, report, changes, choices, cache)
     conflict_tree.discard()
     return report
 
 
+def _not_written(
+    report: BumpReport, proposal: Proposal, problems: list[str], has_stopped: bool = False
+) -> BumpReport:
+    """Its advice numbers the groups as the unchanged recipe does."""
+    numbers = proposal.group_numbers
+    failures = [
+        replace(failure, fixes=tuple(as_on_disk(fix, numbers) for fix in failure.fixes))
+        for failure in report.failed_checks
+    ]
+    untaken = tuple(as_on_disk(item, numbers) for item in report.drift.untaken)
+    return replace(
+        report,
+        problems=(*(map(str, failures) if has_stopped else ()), *problems),
+        failed_checks=tuple(failures),
+        drift=replace(report.drift, untaken=untaken),
+    )
+
+
 def _plan_and_verify(
     proposal: Proposal, choices: BumpOptions, options: Options, cache: Cache
-) -> tuple[BumpReport, Lock | None]:
-    """Plans the new recipe, and builds it if asked. Returns no lock if that failed."""
+) -> tuple[BumpReport, Lock]:
+    """Plans the new recipe, and builds it if asked."""
     recipe, report = proposal.editor.recipe(), proposal.report
-    try:
-        request = request_for(recipe, options)
-        planned = plan_from(recipe, request, proposal.pristine, proposal.series.kept)
-        keeper = LockKeeper(planned.plan, frozen=False, cache=cache, saves=False)
-        before = keeper.lock().operators.get(DEFAULT_VARIANT)
-        if choices.verify:
-            from build_tools._commands.build.build import build_planned  # slow to import
+    request = request_for(recipe, options)
+    planned = plan_from(recipe, request, proposal.pristine, proposal.series.kept)
+    require_unblocked(planned.plan.patches)
+    keeper = LockKeeper(planned.plan, frozen=False, cache=cache, saves=False)
+    before = keeper.lock().operators.get(DEFAULT_VARIANT)
+    if choices.verify:
+        from build_tools._commands.build.build import build_planned  # slow to import
 
-            with tempfile.TemporaryDirectory(prefix="kernel-wheels-verify-") as out:
-                built = build_planned(
-                    planned, keeper, options, Path(out), choices.jobs, cache.reporter
-                )
-            verified = Verification(built.wheel.name, built.audit.archs, built.operators)
-            report = replace(report, verified=verified)
-    except (InputError, PatchError, BuildError) as error:
-        return replace(report, problems=(str(error),)), None
+        with tempfile.TemporaryDirectory(prefix="kernel-wheels-verify-") as out:
+            built = build_planned(planned, keeper, options, Path(out), choices.jobs, cache.reporter)
+        verified = Verification(built.wheel.name, built.audit.archs, built.operators)
+        report = replace(report, verified=verified)
     lock = keeper.lock()
     if report.verified and before is not None:
         changes = schema_changes(before, lock.operators[DEFAULT_VARIANT])
         read = {change.name for change in report.operators}
         unseen = (change for change in changes if change.name not in read)
         report = replace(report, operators=(*report.operators, *unseen))
-    elif report.operators and before is not None:
-        stale = "the lock still has the old operators; run `build` once before `build --locked`"
+    elif before is not None and (report.operators or _needs_other_packages(planned.plan, lock)):
+        stale = "the lock is out of date; run `build` once before `build --locked`"
         report = replace(report, warnings=(*report.warnings, stale))
     return report, lock
+
+
+def _needs_other_packages(plan: Plan, lock: Lock) -> bool:
+    specs = {toolchain.specs for toolchain in lock.toolchains.values()}
+    return bool(specs) and provision.wanted_specs(plan.recipe, plan.cuda) not in specs
+
+
+def _file_changes(recipe: Recipe, proposal: Proposal) -> dict[Path, FileChange]:
+    originals = [result.original for result in proposal.series.patches if not result.is_new]
+    changes = {
+        recipe.path: FileChange(proposal.editor.original, proposal.editor.content()),
+        **series_changes(recipe, originals, proposal.series.kept),
+    }
+    return {path: change for path, change in changes.items() if change.old != change.new}
 
 
 def _write(
     recipe: Recipe,
     report: BumpReport,
-    proposal: Proposal,
-    lock: FileChange,
+    changes: dict[Path, FileChange],
     choices: BumpOptions,
     cache: Cache,
 ) -> BumpReport:
-    step, editor = report.step, proposal.editor
-    originals = [result.original for result in report.patches]
-    changes = {
-        recipe.path: FileChange(editor.original, editor.content()),
-        recipe.lock_path: lock,
-        **series_changes(recipe, originals, proposal.series.kept),
-    }
+    step = report.step
     changes = {path: change for path, change in changes.items() if change.old != change.new}
     gitlink = GitlinkMove(step.new, step.recorded_url) if recipe.source.submodule else None
     if gitlink:
         workspace_git.fetch_into_checkout(recipe, step, cache)
+    copied = [path.name for path, change in changes.items() if path.is_symlink() and change.new]
     write_together(recipe.folder, changes, gitlink)
     paths = [*changes, recipe.folder / UPSTREAM] if gitlink else [*changes]
     warnings = tuple(workspace_git.update_checkout(recipe, step, cache)) if gitlink else ()
+    warnings += tuple(f"{name} was a link, and is now a file of its own" for name in copied)
     report = replace(
         report,
         written=tuple(str(path.relative_to(recipe.workspace)) for path in paths),
@@ -179,16 +219,9 @@ def _write(
     if not choices.commit:
         return report
     try:
-        commit = workspace_git.commit_only(recipe, list(changes), gitlink, _commit_message(report))
+        commit = workspace_git.commit_only(
+            recipe, list(changes), gitlink, as_commit_message(report)
+        )
     except KernelWheelsError as error:
         return replace(report, problems=(f"the bump is written, but not committed: {error}",))
     return replace(report, commit=commit)
-
-
-def _commit_message(report: BumpReport) -> str:
-    """Leaves out the fork's commit subjects: a "Fixes #1" would close this repository's issue."""
-    parts = [plain(title(report))]
-    for heading, lines in sections(report):
-        if heading in _COMMIT_MESSAGE_SECTIONS:
-            parts.append("\n- ".join([f"{heading}:", *map(plain, lines)]))
-    return "\n\n".join(parts) + "\n"

@@ -5,6 +5,7 @@ import os
 import shutil
 from dataclasses import asdict, dataclass, replace
 
+from build_tools._commands.add.context import without_secrets
 from build_tools._commands.bump.options import BumpOptions
 from build_tools._commands.bump.step import Step
 from build_tools._patches import worktree
@@ -82,7 +83,9 @@ class ConflictTree:
         step = replace(bump.step, url=bump.step.url and redact(bump.step.url))
         state = {
             "step": asdict(step),
-            "choices": asdict(replace(bump.choices, git=None)),
+            "choices": asdict(
+                replace(bump.choices, git=None, env=without_secrets(bump.choices.env))
+            ),
             "mended": {digest: text.decode("latin-1") for digest, text in bump.resolved.items()},
             "conflict": conflict,
             "as_left": as_left,

@@ -1,14 +1,17 @@
 """Fetches the fork at the current pin and at the new one."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from build_tools._commands.bump.drift.moves import gitlink_origin
+from build_tools._commands.bump.drift.pins import WholeForks
 from build_tools._commands.bump.step import Step, short
 from build_tools._recipe.model import Recipe
 from build_tools._sources.fetch import git_pin, require_selected, selected_tree, selection_of
 from build_tools._sources.git_tree import GitPin, git_tree
 from build_tools._sources.snapshot import Snapshot, archive_snapshot, git_snapshot, tree_snapshot
-from build_tools._sources.tree import Tree
+from build_tools._sources.tree import Selection, Tree
 from build_tools._util import Cache, FetchError, InputError, Reporter, log
 
 
@@ -47,12 +50,38 @@ def new_snapshot(
 ) -> Snapshot:
     if not step.url:
         return _archive(after, cache)
-    selection = selection_of(before)
+    selection, pin = selection_of(before), _new_pin(before, step, step.new)
+    not_excluded = replace(selection, only=())
 
-    def enters(path: str, new: Snapshot) -> bool:
+    def is_selected(path: str, new: Snapshot) -> bool:
         return selection.enters(gitlink_origin(path, old, new) or path)
 
-    return git_snapshot(_new_pin(before, step, step.new), enters, cache)
+    def is_selected_or_new(path: str, new: Snapshot) -> bool:
+        """A dependency may have moved into a new submodule, outside `source.only`."""
+        is_new = bool(old.stores) and not gitlink_origin(path, old, new)
+        return is_selected(path, new) or (is_new and not_excluded.enters(path))
+
+    try:
+        return git_snapshot(pin, is_selected_or_new, cache)
+    except (FetchError, InputError) as error:
+        log.debug("reading only the selected submodules, because of: %s", error)
+        return git_snapshot(pin, is_selected, cache)
+
+
+def whole_trees(
+    before: Recipe, after: Recipe, step: Step, whole: WholeForks, cache: Cache
+) -> tuple[Callable[[], Tree], Callable[[], Tree]]:
+    """For the fork's own build, which also needs the files outside `source.only`."""
+
+    def widened(recipe: Recipe, snapshot: Snapshot) -> Recipe:
+        source, exclude = recipe.source, recipe.source.exclude
+        unread = (p for p in snapshot.unread_submodules if Selection((), exclude).enters(p))
+        return replace(recipe, source=replace(source, only=(), exclude=(*exclude, *unread)))
+
+    return (
+        lambda: old_fork(widened(before, whole.old), step, False, cache)[1],
+        lambda: new_tree(before, widened(after, whole.new), step, cache),
+    )
 
 
 def new_tree(before: Recipe, after: Recipe, step: Step, cache: Cache) -> Tree:

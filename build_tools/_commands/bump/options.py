@@ -1,6 +1,7 @@
 """The options of `bump`."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,3 +16,6 @@ class BumpOptions:
     allow_downgrade: bool = False
     allow_unrelated: bool = False
     jobs: int | None = None
+    read_build: bool = False
+    env: Mapping[str, str] = field(default_factory=dict)
+    force: bool = False

@@ -1,34 +1,50 @@
 """Works out the recipe and the patches for a new pin. Nothing in the workspace is written."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from packaging.version import Version
-
 from build_tools._commands.bump import forks
-from build_tools._commands.bump.drift.follow import Compiled, follow_paths, follow_selection
-from build_tools._commands.bump.drift.moves import Moves, find_moves
+from build_tools._commands.bump.checks.failure import FailedCheck
+from build_tools._commands.bump.checks.run import failed_checks
+from build_tools._commands.bump.drift import follow
+from build_tools._commands.bump.drift.compiled import Compiled
+from build_tools._commands.bump.drift.moves import Moves, find_moves, is_code
 from build_tools._commands.bump.drift.operators import (
     OperatorChange,
     follow_operators,
     operator_changes,
 )
-from build_tools._commands.bump.drift.review import Side, review
+from build_tools._commands.bump.drift.pins import Pins, Side, WholeForks
+from build_tools._commands.bump.drift.review import review
+from build_tools._commands.bump.fork_build.generated import with_generated_files
+from build_tools._commands.bump.fork_build.groups import write_groups
+from build_tools._commands.bump.fork_build.merge import merge_settings, select_new_files
+from build_tools._commands.bump.fork_build.record import (
+    Builds,
+    NoOldBuildError,
+    record_builds,
+    why_unreadable,
+)
+from build_tools._commands.bump.fork_build.units import UnitMerger
 from build_tools._commands.bump.options import BumpOptions
-from build_tools._commands.bump.report import BumpReport
+from build_tools._commands.bump.report import BuildRead, BumpReport
 from build_tools._commands.bump.step import Step
+from build_tools._commands.bump.version import next_version, version_warnings
 from build_tools._commands.plan.own_files import with_own_files
-from build_tools._cxx.bindings import read_bindings
 from build_tools._cxx.includes import Code
+from build_tools._cxx.source import Source
+from build_tools._patches.apply import apply_series
 from build_tools._patches.patchfile import read_series
 from build_tools._patches.rebase import RebasedSeries, rebase_series
 from build_tools._plan.model import Sources
+from build_tools._plan.units import is_unit
 from build_tools._recipe import values
 from build_tools._recipe.edit import RecipeEditor
 from build_tools._recipe.model import Recipe
 from build_tools._sources.fetch import selection_of
 from build_tools._sources.tree import Tree
-from build_tools._util import Cache, InputError
+from build_tools._util import BuildError, Cache, InputError
 from build_tools._util.own_repository import scratch_repository
 
 
@@ -38,50 +54,146 @@ class Proposal:
     pristine: Tree
     series: RebasedSeries
     report: BumpReport
+    group_numbers: tuple[int | None, ...]  # each group's index in the recipe on disk
 
 
 def propose(
     recipe: Recipe, step: Step, choices: BumpOptions, resolved: Mapping[str, bytes], cache: Cache
 ) -> Proposal:
-    editor = RecipeEditor(recipe.path)
-    if editor.recipe() != recipe:
-        raise InputError(f"{recipe.path} has changed since it was loaded. Load it again.")
-    patches = read_series(recipe.patch_folder, cache.reporter)
-    _set_pin(editor, recipe, step)
-    _set_wheel_version(editor, recipe, step, choices.wheel_version)
-    old_whole, old_tree = forks.old_fork(recipe, step, choices.allow_unrelated, cache)
-    new_whole = forks.new_snapshot(recipe, editor.recipe(), step, old_whole, cache)
-    with scratch_repository([*old_whole.stores, *new_whole.stores]) as blobs:
-        moves = find_moves(old_whole, new_whole, selection_of(recipe), blobs)
-        follow_selection(editor, recipe, moves)
-        new_tree = forks.new_tree(recipe, editor.recipe(), step, cache)
-        series = rebase_series(patches, old_tree, new_tree, moves, resolved)
+    return _Proposer(recipe, step, choices, cache).propose(resolved)
 
-        old_code, new_code = (Code(with_own_files(recipe, t)) for t in (series.old, series.new))
-        made_by_patches = {path: moves.place(path) or path for path in series.old.edits}
-        moved = {old: new for old, new in made_by_patches.items() if old != new}
-        patched = Moves(old_code.paths, new_code.paths, {**moves.moved, **moved})
-        old = Side(old_whole, old_tree, Compiled.read(recipe, old_code))
-        new = Side(new_whole, new_tree, follow_paths(editor, old.compiled, new_code, patched))
 
-        before, after = read_bindings(old.sources()), read_bindings(new.sources())
-        operators = tuple(operator_changes(before, after))
-        warnings = list(step.warnings)
-        warnings += follow_operators(editor, before, after, new.sources().values())
-        warnings += _own_code_to_review(new_code.sources, operators)
-        drift = review(editor.recipe(), old, new, moves, patched, blobs)
-    report = BumpReport(
-        name=recipe.name,
-        step=step,
-        source=new_tree.pin,
-        drift=drift,
-        recipe_edits=tuple(editor.edits),
-        patches=series.patches,
-        operators=operators,
-        warnings=tuple(warnings),
-        dry_run=choices.dry_run,
-    )
-    return Proposal(editor, new_tree, series, report)
+class _Proposer:
+    def __init__(self, recipe: Recipe, step: Step, choices: BumpOptions, cache: Cache) -> None:
+        self.recipe, self.step, self.choices, self.cache = recipe, step, choices, cache
+        self.editor = RecipeEditor(recipe.path)
+        if self.editor.recipe() != recipe:
+            raise InputError(f"{recipe.path} has changed since it was loaded. Load it again.")
+        self.patches = read_series(recipe.patch_folder, cache.reporter)
+        self.warnings = list(step.warnings)
+        self.failures: list[FailedCheck] = []
+        self.build_unreadable: str | None = None
+        self._read_source = functools.cache(Source)  # so that equal files are the same object
+
+    def propose(self, resolved: Mapping[str, bytes]) -> Proposal:
+        recipe, step, cache, editor = self.recipe, self.step, self.cache, self.editor
+        _set_pin(editor, recipe, step)
+        given = self.choices.wheel_version
+        version = given is not None and values.option("--wheel-version", given, values.version)
+        old_whole, old_tree = forks.old_fork(recipe, step, self.choices.allow_unrelated, cache)
+        new_whole = forks.new_snapshot(recipe, editor.recipe(), step, old_whole, cache)
+        is_same = old_whole.files == new_whole.files
+        with scratch_repository([*old_whole.stores, *new_whole.stores]) as blobs:
+            moves = find_moves(old_whole, new_whole, selection_of(recipe), blobs)
+            whole = WholeForks(old_whole, new_whole, moves, blobs)
+            follow.follow_selection(editor, recipe, moves)
+            builds = (
+                self._builds(whole, old_tree) if self.choices.read_build and not is_same else None
+            )
+            editor.set(("wheel", "version"), version or next_version(recipe, step, builds))
+            if builds:
+                select_new_files(editor, builds, moves)
+            new_tree = forks.new_tree(recipe, editor.recipe(), step, cache)
+            series = self._rebase(whole, builds, (old_tree, new_tree), resolved)
+
+            old, new_code = Compiled(recipe, self._code(series.old)), self._code(series.new)
+            made_by_patches = {path: moves.place(path) or path for path in series.old.edits}
+            moved = {before: after for before, after in made_by_patches.items() if before != after}
+            patched = Moves(old.code.paths, new_code.paths, {**moves.moved, **moved})
+            new, numbers = self._edit_paths(old, new_code, patched, builds)
+            sides = Side(old_whole, old_tree, old, blobs), Side(new_whole, new_tree, new, blobs)
+            pins = Pins(*sides, whole, patched)
+            units = list(filter(is_unit, builds.new.code.sources)) if builds else None
+            self.failures += failed_checks(pins, series, units, self.warnings)
+            drift = review(pins, is_build_run=builds is not None)
+
+        operators = tuple(operator_changes(old.bindings, new.bindings))
+        self.warnings += follow_operators(editor, old.bindings, new.bindings, new.sources.values())
+        self.warnings += _own_code_to_review(new_code.sources, operators)
+        self.warnings += _patches_without_effect(series, old, new, patched)
+        self.warnings += version_warnings(recipe, editor.recipe(), step)
+        build_read: BuildRead = "unchanged" if is_same else "run" if builds else "parsed"
+        report = BumpReport(
+            name=recipe.name,
+            step=step,
+            source=new_tree.pin,
+            drift=drift,
+            recipe_edits=tuple(editor.edits),
+            patches=series.patches,
+            operators=operators,
+            warnings=tuple(dict.fromkeys(self.warnings)),
+            dry_run=self.choices.dry_run,
+            failed_checks=tuple(self.failures),
+            build_read=build_read,
+            build_unreadable=self.build_unreadable or why_unreadable(recipe, old_whole),
+        )
+        return Proposal(editor, new_tree, series, report, numbers)
+
+    def _code(self, tree: Tree) -> Code[Sources]:
+        return Code(with_own_files(self.recipe, tree), self._read_source)
+
+    def _builds(self, whole: WholeForks, old_tree: Tree) -> Builds | None:
+        recipe, cache = self.recipe, self.cache
+        own = Compiled(recipe, self._code(apply_series(old_tree, self.patches)[0]))
+        trees = forks.whole_trees(recipe, self.editor.recipe(), self.step, whole, cache)
+        try:
+            builds = record_builds(own, whole.old, trees, whole.moves, self.choices.env, cache)
+        except NoOldBuildError as error:
+            self.build_unreadable = str(error)
+            self.warnings.append(f"--read-build had no effect, because {error}")
+        except (BuildError, InputError) as error:
+            self.build_unreadable = f"the new pin's build cannot be read: {error}"
+            self.failures.append(FailedCheck("build", self.build_unreadable))
+        else:
+            self.warnings += builds.notes
+            return builds
+        return None
+
+    def _rebase(
+        self,
+        whole: WholeForks,
+        builds: Builds | None,
+        trees: tuple[Tree, Tree],
+        resolved: Mapping[str, bytes],
+    ) -> RebasedSeries:
+        rebase = functools.partial(rebase_series, places=whole, resolved=resolved)
+        if builds is None:
+            return rebase(self.patches, *trees)
+        recipe = self.editor.recipe()
+        return with_generated_files(recipe, builds, self.patches, trees, rebase, self.warnings)
+
+    def _edit_paths(
+        self, old: Compiled, code: Code[Sources], moves: Moves, builds: Builds | None
+    ) -> tuple[Compiled, tuple[int | None, ...]]:
+        editor = self.editor
+        empty = follow.follow_paths(editor, old, moves)
+        if builds:
+            merge_settings(editor, builds, moves, self.warnings)
+            now = Compiled(editor.recipe(), code)
+            merger = UnitMerger(builds, old, now, moves)
+            merged = merger.merge()
+            empty = [index for index in empty if index not in merged.unwanted]
+            empty += write_groups(editor, merged, now, _main_module(now.recipe, builds))
+            self.warnings += merger.notes
+        count = len(editor.recipe().units)
+        for index in sorted(empty, reverse=True):
+            editor.remove(("units", index))
+        numbers = tuple(
+            i if i < len(old.recipe.units) else None for i in range(count) if i not in empty
+        )
+        if builds:
+            return Compiled(editor.recipe(), code), numbers
+        return follow.follow_headers(editor, old, code, moves, numbers), numbers
+
+
+def _main_module(recipe: Recipe, builds: Builds) -> str:
+    """The main module has the device code, so it changes if the fork gains its first."""
+    own, old, new = (r.library for r in (recipe, builds.old.recipe, builds.new.recipe))
+    if builds.modules.get(own.module) != own.module:
+        return own.module
+    name = builds.renamed.get(own.module, own.module)
+    is_gone = name not in builds.new.recipe.modules
+    return new.module if is_gone or (old.backend != new.backend == own.backend) else name
 
 
 def _set_pin(editor: RecipeEditor, recipe: Recipe, step: Step) -> None:
@@ -104,14 +216,6 @@ def _set_pin(editor: RecipeEditor, recipe: Recipe, step: Step) -> None:
             editor.set(("source", "commit"), step.new)
 
 
-def _set_wheel_version(editor: RecipeEditor, recipe: Recipe, step: Step, given: str | None) -> None:
-    """If the wheel has the same version as the old archive, it gets that of the new one."""
-    if given is not None:
-        editor.set(("wheel", "version"), values.option("--wheel-version", given, values.version))
-    elif step.sha256 and Version(recipe.wheel.version) == Version(step.old):
-        editor.set(("wheel", "version"), step.new)
-
-
 def _own_code_to_review(sources: Sources, operators: tuple[OperatorChange, ...]) -> Iterator[str]:
     own = {
         "the fakes": [sources.fakes or b""],
@@ -125,3 +229,12 @@ def _own_code_to_review(sources: Sources, operators: tuple[OperatorChange, ...])
         if change.old and users:
             what = "has changed" if change.new else "is gone"
             yield f"{change.name} {what}; review its use in {' and '.join(users)}"
+
+
+def _patches_without_effect(
+    series: RebasedSeries, old: Compiled, new: Compiled, moves: Moves
+) -> Iterator[str]:
+    for patch in series.patches:
+        for path in filter(is_code, patch.changes):
+            if moves.old_path(path) in old.sources and path not in new.sources:
+                yield f"{patch.name} changes {path}, which is no longer compiled"

@@ -5,6 +5,7 @@ import re
 
 from build_tools._commands.bump.report import BumpReport
 from build_tools._commands.bump.sections import Line, Quoted, outcome, sections, title
+from build_tools._commands.bump.verdict import verdict
 from build_tools._util import first_lines, redact
 
 _MAX_LINES = 40
@@ -13,11 +14,12 @@ _MAX_QUOTE_LENGTH = 1000
 _MARKDOWN_PER_SECTION = 3500
 _MORE = "; --json has all"
 _IMPORTANT_SECTIONS = ("Problems", "Patches")
+_IN_COMMITS = ("Forced past", "Nested pins", "Recipe", "Patches", "Operators", "Kernel tables")
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def as_text(report: BumpReport) -> str:
-    parts = [plain(title(report))]
+    parts = [summary(report)]
     for heading, lines in sections(report):
         most = len(lines) if heading in _IMPORTANT_SECTIONS else _MAX_LINES
         body = first_lines(list(map(plain, lines)), most, _MORE)
@@ -26,14 +28,32 @@ def as_text(report: BumpReport) -> str:
 
 
 def as_markdown(report: BumpReport) -> str:
-    parts = [f"## {_markdown(title(report))}", outcome(report)]
+    headline, *points = map(_markdown, verdict(report))
+    top = [f"## {_markdown(title(report))}", f"**{headline}**", *(f"- {text}" for text in points)]
+    parts = ["\n".join(top), outcome(report)]
     for heading, lines in sections(report):
         room = _MARKDOWN_PER_SECTION * (3 if heading in _IMPORTANT_SECTIONS else 1)
         texts = list(map(_markdown, lines))
         fitting = sum(total <= room for total in itertools.accumulate(map(len, texts)))
         items = "".join(f"\n- {text}" for text in first_lines(texts, max(fitting, 1), _MORE))
-        parts.append(f"### {heading}\n{items}")
+        opening = "<details open>" if heading == "Problems" else "<details>"
+        parts.append(f"{opening}<summary>{heading}</summary>\n{items}\n\n</details>")
     return "\n\n".join(parts)
+
+
+def as_commit_message(report: BumpReport) -> str:
+    """Leaves out the fork's commit subjects: a "Fixes #1" would close this repository's issue."""
+    parts = [summary(report).replace("\n", "\n\n", 1)]
+    for heading, lines in sections(report):
+        if heading in _IN_COMMITS:
+            body = first_lines(list(map(plain, lines)), _MAX_LINES * 5)
+            parts.append("\n- ".join([f"{heading}:", *body]))
+    return "\n\n".join(parts) + "\n"
+
+
+def summary(report: BumpReport) -> str:
+    headline, *points = map(plain, verdict(report))
+    return "\n".join([plain(title(report)), headline, *(f"- {text}" for text in points)])
 
 
 def plain(line: Line) -> str:

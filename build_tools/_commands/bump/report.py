@@ -3,13 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from build_tools._commands.bump.checks.failure import FailedCheck
 from build_tools._commands.bump.drift.operators import OperatorChange
 from build_tools._commands.bump.drift.review import Drift
 from build_tools._commands.bump.step import Step
 from build_tools._patches.rebase import RebasedPatch
 from build_tools._recipe.edit import RecipeEdit
+
+# How the fork's build scripts were read. "unchanged" means that no file of the fork differs.
+BuildRead = Literal["run", "parsed", "unchanged"]
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,9 @@ class BumpReport:
     scratch_tree: Path | None = None
     written: tuple[str, ...] = ()
     commit: str | None = None
+    failed_checks: tuple[FailedCheck, ...] = ()  # each is also in `problems`, unless it was forced
+    build_read: BuildRead = "parsed"
+    build_unreadable: str | None = None  # why `read_build` cannot run the fork's build
 
     @property
     def old(self) -> str:
@@ -50,11 +57,19 @@ class BumpReport:
     def ok(self) -> bool:
         return not self.problems
 
+    @property
+    def forced(self) -> tuple[FailedCheck, ...]:
+        return self.failed_checks if self.ok else ()
+
     def as_json(self) -> dict[str, Any]:
+        from build_tools._commands.bump import render, verdict
+
         step = self.step
         return {
             "name": self.name,
             "ok": self.ok,
+            "verdict": verdict.status(self),
+            "summary": list(map(render.plain, verdict.verdict(self))),
             "old": step.old,
             "new": step.new,
             "relation": step.relation,
@@ -68,6 +83,8 @@ class BumpReport:
             **self.drift.as_json(),
             "warnings": list(self.warnings),
             "problems": list(self.problems),
+            "failed_checks": [asdict(failure) for failure in self.failed_checks],
+            "build_read": self.build_read,
             "dry_run": self.dry_run,
             "verified": self.verified and asdict(self.verified),
             "scratch_tree": self.scratch_tree and str(self.scratch_tree),

@@ -49,6 +49,7 @@ def sections(report: BumpReport) -> Iterator[tuple[str, list[Line]]]:
     )
     everything: dict[str, Iterable[Line]] = {
         "Problems": ((Quoted(line),) for text in report.problems for line in text.splitlines()),
+        "Forced past": ((Quoted(line),) for f in report.forced for line in str(f).splitlines()),
         "Warnings": ((Quoted(warning),) for warning in report.warnings),
         f"Commits ({len(commits):,})": commits,
         f"Commits that the new pin lacks ({len(dropped):,})": dropped,
@@ -60,7 +61,7 @@ def sections(report: BumpReport) -> Iterator[tuple[str, list[Line]]]:
         "Not taken by the recipe": _untaken(report),
         "Patches": _patches(report),
         "Operators": _operators(report),
-        "Archs": _archs(drift.archs),
+        "Archs": _archs(drift.archs) if report.build_read == "parsed" else [],
         "Defines": _defines(report),
         "Kernel tables": _tables(report),
         "Licences": _licenses(report),
@@ -149,26 +150,25 @@ def _operators(report: BumpReport) -> Iterator[Line]:
             yield "added " if change.new else "removed ", Quoted(change.new or change.old or "")
 
 
-def _compared(comparison: Comparison, key: str) -> Iterator[Line]:
+def _compared(comparison: Comparison) -> Iterator[Line]:
     old, new = comparison.old, comparison.new
-    if old or new:
-        was = ("; before, ", _list(old)) if old != new else (", as before",)
-        yield "the fork's build files name ", _list(new), *was
+    if old != new:
+        yield "the fork's build files name ", _list(new), "; before, ", _list(old)
         yield "the recipe has ", _list(comparison.recipe)
-    if comparison.missing:
-        line = "".join(f"{toml_string(item)}, " for item in comparison.missing).strip()
-        yield "to follow the fork, ", *_add_line(key, line)
 
 
 def _archs(archs: Comparison) -> Iterator[Line]:
-    yield from _compared(archs, "library.archs")
+    yield from _compared(archs)
+    if archs.missing:
+        line = "".join(f"{toml_string(item)}, " for item in archs.missing).strip()
+        yield "to follow the fork, ", *_add_line("library.archs", line)
     families = {name[:-2] for name in archs.recipe if name.endswith("f") and name.startswith("sm_")}
     if native := [name for name in archs.missing if name.endswith("a") and name[:-2] in families]:
         yield "the recipe covers ", _list(native), " only with family code, which can be slower"
 
 
 def _defines(report: BumpReport) -> Iterator[Line]:
-    yield from _compared(report.drift.defines, "library.defines")
+    yield from _compared(report.drift.defines) if report.build_read == "parsed" else ()
     for name, path in report.drift.switches.items():
         yield Quoted(name), " is a new switch, in ", Quoted(path), "; the recipe does not set it"
 

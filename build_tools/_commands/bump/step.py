@@ -29,6 +29,7 @@ class Step:
     url: str | None = None  # where the new commit is fetched from
     recorded_url: str | None = None  # for the recipe, if the remote changes
     sha256: str | None = None
+    commit_time: int | None = None
     commits: tuple[Commit, ...] = ()
     dropped_commits: tuple[Commit, ...] = ()
     releases: tuple[str, ...] = ()
@@ -100,6 +101,7 @@ def _git_step(recipe: Recipe, pin: str | None, given_url: str | None, cache: Cac
     dropped: tuple[Commit, ...] = ()
     with open_history(url, cache) as history:
         new = history.resolve(pin or (current.commit if current else LATEST), source.branch)
+        commit_time = history.commit_time(new)
         if current:
             elsewhere = [str(current.checkout)] if current.is_checked_out else []
             elsewhere += [current.url] if current.url != url else []
@@ -116,6 +118,7 @@ def _git_step(recipe: Recipe, pin: str | None, given_url: str | None, cache: Cac
         new=new,
         relation=relation,
         url=url,
+        commit_time=commit_time,
         recorded_url=None if recorded == source.git else recorded,
         commits=gained,
         dropped_commits=dropped,

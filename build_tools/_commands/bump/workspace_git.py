@@ -80,7 +80,7 @@ def commit_only(
 ) -> str:
     """Whatever else is staged stays staged. The user's hooks and signing apply."""
     top = top_level(recipe.folder)
-    names = [os.path.relpath(path.resolve(), top) for path in paths]
+    names = [os.path.relpath(path.parent.resolve() / path.name, top) for path in paths]
     names += [".gitmodules"] if gitlink and gitlink.url else []
     # With core.autocrlf, core.safecrlf would refuse the LF files that a bump writes.
     stage = ["-c", "core.safecrlf=false", "update-index", "--add", "--remove", "--", *names]

@@ -86,7 +86,7 @@ def test_operators_and_the_recipe_s_tables_follow(pinned):
         ("g", "g(T x) -> void", None),
         ("h", None, "h() -> void"),
     ]
-    assert report["warnings"] == ["f has changed; review its use in the fakes"]
+    assert report["warnings"][0] == "f has changed; review its use in the fakes"
     operators = pinned.workspace.load().operators
     assert {name: o.arguments for name, o in operators.items()} == {"f": ("x", "n", "y")}
 
@@ -108,12 +108,12 @@ def test_archs_are_read_from_build_files(workspace, backend, text, archs):
 
 def test_defines_count_where_the_code_uses_them(workspace):
     workspace.recipe(library={"defines": ["HAVE=1", "TILE=64"], "cxx_flags": ["-DFLAG"]})
-    scripts = [
-        'define_macros=[("HAVE", None), ("TILE", "128")]; "-DFLAG -DCMAKE_BUILD_TYPE=Release"',
-        "target_compile_definitions(lib PRIVATE LIBTORCH_ONLY)",
-    ]
+    scripts = {
+        "setup.py": 'f(define_macros=[("HAVE", None), ("TILE", "128")]); "-DFLAG -DOTHER=Release"',
+        "CMakeLists.txt": "target_compile_definitions(lib PRIVATE LIBTORCH_ONLY)",
+    }
     code = [Source("HAVE TILE FLAG LIBTORCH_ONLY")]
-    assert compare_defines(workspace.load(), [], scripts, code).missing == (
+    assert compare_defines(workspace.load(), {}, scripts, code).missing == (
         "LIBTORCH_ONLY",
         "TILE=128",
     )
@@ -212,5 +212,6 @@ def test_text_from_a_fork_cannot_become_markup(pinned):
     assert "<img src=x>" in markdown
     assert len(markdown) < 65536
     outside_code = re.sub(r"(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)", "", markdown)
+    outside_code = re.sub(r"</?(details|summary)>", "", outside_code)
     assert not re.search(r"<|@|\[|#1|heading|`", outside_code)
     assert "\x1b" not in markdown + pinned.run("--pin", "main").out

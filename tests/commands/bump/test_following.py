@@ -92,7 +92,7 @@ def test_what_the_recipe_lacks_is_listed_with_its_line(pinned):
     )
     added = files("csrc/more/new.cpp", "csrc/inc/helper.h", "third/vendor/lib.h", "csrc/part/x.cpp")
     pinned.remote.commit(added | {"csrc/answer.cpp": includes})
-    assert [(item["key"], item["line"]) for item in pinned.bump()["untaken"]] == [
+    assert [(item["key"], item["line"]) for item in pinned.bump(code=1)["untaken"]] == [
         ("units[0].sources", '"csrc/more/new.cpp",'),
         ("library.include", '"csrc/inc",'),
         ("source.only", '"third/vendor/lib.h",'),

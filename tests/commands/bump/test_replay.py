@@ -14,6 +14,7 @@ from helpers.git import Repository
 from helpers.released import has_released_keys
 
 FORK = REPOSITORY / "tests/forks/attention"
+NEW_MACRO = {"key": "library.defines", "line": '"ATTENTION_LIBTORCH_ONLY",', "action": "add"}
 RECIPE = """\
 # Our fork of attention.
 format = 1
@@ -82,8 +83,9 @@ def make_scene(workspace, tmp_path, backend):
 def test_one_command_reports_each_change(workspace, tmp_path):
     scene = make_scene(workspace, tmp_path, "cuda")
     before = scene.state()
-    report = scene.bump("--dry-run", pin="v4.1")
+    report = scene.bump(pin="v4.1", code=1)
     assert scene.state() == before
+    assert [failure["fixes"] for failure in report["failed_checks"]] == [[NEW_MACRO]]
     assert (report["old"], report["new"]) == (scene.old, scene.new)
     assert [commit["subject"] for commit in report["commits"]] == ["V4.1", "Move the kernels"]
     kernels = ["instantiations/heads64.cpp", "instantiations/idle.cu", "tiles.h", "tiles.inl"]
@@ -116,8 +118,10 @@ def test_one_command_reports_each_change(workspace, tmp_path):
 
 
 @pytest.mark.full
-def test_the_wheel_then_builds_and_runs_with_no_edit(warm, tmp_path):
+def test_the_wheel_builds_and_runs_once_the_new_macro_is_added(warm, tmp_path):
     scene = make_scene(warm, tmp_path, "cpu")
+    line = f"defines = [{NEW_MACRO['line']}]\ninclude = ["
+    warm.recipe_path.write_text(warm.recipe_path.read_text().replace("include = [", line))
     assert warm.build().python("import attention; print(attention.decode(1, 64))") == "2"
     scene.repository.commit({".gitignore": "wheels\n"})
 
@@ -137,5 +141,6 @@ def test_the_wheel_then_builds_and_runs_with_no_edit(warm, tmp_path):
 @pytest.mark.full
 def test_verify_finds_the_device_code(warm, tmp_path):
     scene = make_scene(warm, tmp_path, "cuda")
-    report = scene.bump("--verify", "--dry-run", "--arch", "100f,103a,80+PTX", pin="v4.1")
+    options = ("--verify", "--force", "--dry-run", "--arch", "100f,103a,80+PTX")
+    report = scene.bump(*options, pin="v4.1")
     assert report["verified"]["archs"] == ["compute_80", "sm_100f", "sm_103a", "sm_80"]

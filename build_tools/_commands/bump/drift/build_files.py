@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from build_tools._backends import backend_named, backend_of, vendor_words
 from build_tools._backends.parse import parse_targets
+from build_tools._commands.bump.drift.script_words import macro_name, script_words, without_comments
 from build_tools._cxx.source import Source
 from build_tools._recipe.model import Recipe
 from build_tools._util import InputError
@@ -16,13 +17,10 @@ from build_tools._util import InputError
 _BUILD_FILE = re.compile(
     r"setup\.py|pyproject\.toml|CMakeLists\.txt|Makefile|.*\.cmake|build\w*\.sh"
 )
-_COMMENT = re.compile(r"""("(?:\\.|[^"\\\n])*"|'[^'\n]*')|(?<!\S)#.*""")
 _ARCH_LIST = re.compile(
     r"(?i)(?:ARCH_LIST|ARCHS|ARCHITECTURES)\w*[\s\"'\]=:,\[(]+((?:[\d.]+[af]?[-+\w]*[\s\"';,]*)+)"
 )
 _FLAG_DEFINE = re.compile(r"(?<![\w-])-D ?([A-Za-z_]\w*(?:=[\w.]+)?)")
-_CMAKE_DEFINES = re.compile(r"(?i)\b(?:add_|target_(?=compile))compile_definitions\s*\(([^)]*)\)")
-_SETUP_DEFINE = re.compile(r"""\(\s*["']([A-Z_]\w*)["']\s*,\s*(?:None|["']([\w.]*)["'])\s*\)""")
 _VERSIONS = [f"{word.upper()}_VERSION" for word in ("torch", *vendor_words())]
 _SET_BY_TOOLCHAINS = ("TORCH_FEATURE", "CUDART_", *_VERSIONS)
 
@@ -32,7 +30,7 @@ class Comparison:
     old: tuple[str, ...]  # in the fork's build files
     new: tuple[str, ...]
     recipe: tuple[str, ...]
-    missing: tuple[str, ...]  # named at the new pin, but not by the recipe
+    missing: tuple[str, ...]  # named at the new pin, but neither at the old one nor by the recipe
 
 
 def build_files(paths: Iterable[str], units: Collection[str]) -> list[str]:
@@ -49,33 +47,39 @@ def build_files(paths: Iterable[str], units: Collection[str]) -> list[str]:
 def compare_archs(recipe: Recipe, old: Iterable[str], new: Iterable[str]) -> Comparison:
     backend = recipe.library.backend
     before, after = (
-        _targets((name for text in texts for name in _arch_names(text, backend)), backend)
+        _targets((name for text in texts for name in arch_names(text, backend)), backend)
         for texts in (old, new)
     )
     own = _targets(recipe.library.archs, backend)
     built = {name.partition(":")[0] for name in own}
     built |= {name.rstrip("af") for name in own if backend == "cuda"}
-    return Comparison(before, after, own, tuple(name for name in after if name not in built))
+    return Comparison(before, after, own, tuple(n for n in after if n not in {*built, *before}))
+
+
+def covers(backend: str, own: Collection[str], name: str) -> bool:
+    """Whether `own` has that arch, or its family."""
+    targets = backend_named(backend).targets
+    families = (arch for arch in own if targets.is_family(parse_targets(arch, backend)[0]))
+    return name in own or any(targets.runs_on(f, parse_targets(name, backend)[0]) for f in families)
 
 
 def compare_defines(
-    recipe: Recipe, old: Iterable[str], new: Iterable[str], code: Collection[Source]
+    recipe: Recipe, old: Mapping[str, str], new: Mapping[str, str], code: Collection[Source]
 ) -> Comparison:
     """Counts only macros that the compiled `code` uses, since CMake's options look like macros."""
-    found = [sorted({d for text in texts for d in _defines(text)}) for texts in (old, new)]
+    found = [sorted(set(_defines(scripts))) for scripts in (old, new)]
     is_used = functools.cache(lambda name: any(source.mentions(name) for source in code))
-    before, after = (tuple(d for d in side if is_used(_macro(d))) for side in found)
+    before, after = (tuple(d for d in side if is_used(macro_name(d))) for side in found)
     own = recipe_defines(recipe)
-    alike = {*own, *(f"{d}=1" for d in own), *(d.removesuffix("=1") for d in own)}
-    covered = {_macro(define) for define in after if define in alike}
-    return Comparison(before, after, own, tuple(d for d in after if _macro(d) not in covered))
+    known = {define.removesuffix("=1") for define in (*own, *before)}
+    return Comparison(before, after, own, tuple(d for d in after if d not in known))
 
 
 def new_switches(
     recipe: Recipe, changed: Mapping[str, Source], old: Iterable[Source], new: Iterable[Source]
 ) -> dict[str, str]:
     """Macros that the code newly tests and nothing sets, each with a file that tests it."""
-    own = {_macro(define) for define in recipe_defines(recipe)}
+    own = {macro_name(define) for define in recipe_defines(recipe)}
     tested: dict[str, str] = {}
     for path, source in changed.items():
         for name in source.tested_macros:
@@ -100,9 +104,9 @@ def recipe_defines(recipe: Recipe) -> tuple[str, ...]:
     return tuple(sorted(set(found)))
 
 
-def _arch_names(text: str, backend: str) -> Iterator[str]:
+def arch_names(text: str, backend: str) -> Iterator[str]:
     # `arch=compute_100f,code=sm_103a` makes code only for sm_103a.
-    code = re.sub(r"arch=compute_\w+,\s*code=", " ", _COMMENT.sub(r"\1", text))
+    code = re.sub(r"arch=compute_\w+,\s*code=", " ", without_comments(text))
     yield from re.findall(backend_named(backend).forks.arch_in_build_file, code)
     for listed in _ARCH_LIST.findall(code) if backend == "cuda" else ():
         yield from re.findall(r"[\d.]+[af]?", listed)
@@ -117,15 +121,6 @@ def _targets(names: Iterable[str], backend: str) -> tuple[str, ...]:
     return tuple(sorted(machine_code, key=lambda name: (len(re.sub(r"\D", "", name)), name)))
 
 
-def _defines(text: str) -> Iterator[str]:
-    code = _COMMENT.sub(r"\1", text)
-    yield from _FLAG_DEFINE.findall(code)
-    for arguments in _CMAKE_DEFINES.findall(code):
-        words = re.findall(r"(?<![^\s\"])[A-Z_]\w*(?:=[\w.]+)?", arguments)
-        yield from (word for word in words if word not in ("PRIVATE", "PUBLIC", "INTERFACE"))
-    for name, value in _SETUP_DEFINE.findall(code) if "define_macros" in code else ():
-        yield f"{name}={value}" if value else name
-
-
-def _macro(define: str) -> str:
-    return re.split(r"[(=]", define)[0]
+def _defines(scripts: Mapping[str, str]) -> Iterator[str]:
+    words = (word for path, text in scripts.items() for word, _ in script_words(path, text))
+    return (word.text for word in words if word.kind == "define")

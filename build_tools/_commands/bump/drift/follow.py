@@ -1,9 +1,9 @@
 """Edits every path in a recipe so that it names the same code at the new pin."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 from build_tools._backends.target import processor
+from build_tools._commands.bump.drift.compiled import Compiled
 from build_tools._commands.bump.drift.globs import GlobFollower
 from build_tools._commands.bump.drift.moves import Moves
 from build_tools._cxx.includes import Code, Reach
@@ -12,40 +12,9 @@ from build_tools._plan.model import Sources
 from build_tools._plan.request import recipe_targets
 from build_tools._plan.units import is_unit
 from build_tools._recipe.edit import Key, RecipeEditor
-from build_tools._recipe.model import BINDING_PREFIX, Recipe, UnitSettings, for_arch
+from build_tools._recipe.model import Recipe, UnitSettings, for_arch
 from build_tools._util import log
 from build_tools._util.globs import PathIndex
-
-
-@dataclass(frozen=True)
-class Compiled:
-    """What a recipe compiles at one pin, where a glob may match nothing."""
-
-    code: Code[Sources]
-    units: tuple[list[str], ...]  # for each group; then the binding units that are in no group
-    reaches: tuple[Reach, ...]
-
-    @classmethod
-    def read(cls, recipe: Recipe, code: Code[Sources]) -> "Compiled":
-        index = PathIndex(code.paths)
-        units = [_group_files(group, index) for group in recipe.units]
-        grouped = {path for paths in units for path in paths}
-        bindings = filter(is_unit, index.matching(BINDING_PREFIX + "**", False))
-        units.append([path for path in bindings if path not in grouped])
-        includes = [*(group.include for group in recipe.units), ()]
-        reaches = (
-            code.reach(paths, (*recipe.library.include, *include))
-            for paths, include in zip(units, includes, strict=True)
-        )
-        return cls(code, tuple(units), tuple(reaches))
-
-    @property
-    def all_units(self) -> set[str]:
-        return {path for paths in self.units for path in paths}
-
-    @property
-    def files(self) -> dict[str, None]:
-        return {path: None for reach in self.reaches for path in reach.files}
 
 
 def follow_selection(editor: RecipeEditor, recipe: Recipe, moves: Moves) -> None:
@@ -59,48 +28,47 @@ def follow_selection(editor: RecipeEditor, recipe: Recipe, moves: Moves) -> None
     editor.replace_items(("source", "exclude"), exclude.replacements)
 
 
-def follow_paths(editor: RecipeEditor, old: Compiled, new: Code[Sources], moves: Moves) -> Compiled:
-    """`moves` is between the two patched sources. Returns what the edited recipe compiles."""
+def follow_paths(editor: RecipeEditor, old: Compiled, moves: Moves) -> list[int]:
+    """`moves` is between the two patched sources. Returns the groups that have no file left."""
     follower = GlobFollower(moves)
     recipe = editor.recipe()
-    _follow_wheel(editor, recipe, follower)
+    places = ((i, path, moved_package(path, moves)) for i, path in enumerate(recipe.wheel.packages))
+    editor.replace_items(("wheel", "packages"), {i: [to] for i, path, to in places if to != path})
+    for name, folder in recipe.wheel.package_dirs.items():
+        if (place := moved_package(folder, moves)) != folder:
+            editor.set(("wheel", "package_dirs", name), place)
+    licenses = follower.follow(recipe.wheel.license_files, folders=False)
+    editor.replace_items(("wheel", "license_files"), licenses.replacements)
     _follow_prebuilt(editor, recipe, moves)
     _follow_folders(editor, ("library", "include"), recipe.library.include, old.code, moves)
-    kept = []
+    empty = []
     for index, group in enumerate(recipe.units):
         _follow_folders(editor, ("units", index, "include"), group.include, old.code, moves)
-        if _follow_group(editor, index, group, old, follower):
-            kept.append(index)
-    for index in sorted(set(range(len(recipe.units))) - set(kept), reverse=True):
-        log.debug("units[%d] is removed, because none of its files is left", index)
-        editor.remove(("units", index))
-    before = [old.reaches[index] for index in (*kept, -1)]
-    compiled = _with_moved_headers(editor, before, new, moves)
+        if not _follow_group(editor, index, group, old, follower):
+            log.debug("none of the files of units[%d] is left", index)
+            empty.append(index)
+    return empty
+
+
+def follow_headers(
+    editor: RecipeEditor,
+    old: Compiled,
+    code: Code[Sources],
+    moves: Moves,
+    numbers: Sequence[int | None],
+) -> Compiled:
+    """`numbers` has each group's index in `old`. Returns what the edited recipe compiles."""
+    before = [old.reaches[index] for index in (*numbers, -1) if index is not None]
+    compiled = _with_moved_headers(editor, before, code, moves)
     if _add_former_headers(editor, before, compiled, moves):
-        compiled = _with_moved_headers(editor, before, new, moves)
+        compiled = _with_moved_headers(editor, before, code, moves)
     return compiled
 
 
-def _group_files(group: UnitSettings, index: PathIndex) -> list[str]:
-    excluded = {path for glob in group.exclude for path in index.matching(glob, True)}
-    return [
-        path
-        for path, glob in {p: g for g in group.sources for p in index.matching(g, False)}.items()
-        if path not in excluded
-        and path.startswith(BINDING_PREFIX) == glob.startswith(BINDING_PREFIX)
-    ]
-
-
-def _follow_wheel(editor: RecipeEditor, recipe: Recipe, follower: GlobFollower) -> None:
-    moves, packages = follower.moves, {}
-    for index, package in enumerate(recipe.wheel.packages):
-        module = moves.new_path(f"{package}.py")
-        place = moves.new_path(package) or moves.new_folder(package) or (module and module[:-3])
-        if place and place != package:
-            packages[index] = [place]
-    editor.replace_items(("wheel", "packages"), packages)
-    licenses = follower.follow(recipe.wheel.license_files, folders=False)
-    editor.replace_items(("wheel", "license_files"), licenses.replacements)
+def moved_package(package: str, moves: Moves) -> str:
+    module = moves.new_path(f"{package}.py")
+    place = moves.new_path(package) or moves.new_folder(package) or (module and module[:-3])
+    return place or package
 
 
 def _follow_prebuilt(editor: RecipeEditor, recipe: Recipe, moves: Moves) -> None:
@@ -176,7 +144,7 @@ def _with_moved_headers(
     """Adds an include folder for each header that moved but is included by its old name."""
     while True:
         recipe = editor.recipe()
-        compiled = Compiled.read(recipe, new)
+        compiled = Compiled(recipe, new)
         pairs = zip(before, compiled.reaches, strict=True)
         folders = {folder for old, now in pairs for folder in _folders_to_add(old, now, moves)}
         added = sorted(folders - set(recipe.library.include))
@@ -191,8 +159,9 @@ def _folders_to_add(old: Reach, now: Reach, moves: Moves) -> Iterator[str]:
     headers = {item.spelling: header for item, header in reversed(old.found.items())}
     never_found = {(moves.new_path(item.path), item.spelling) for item in old.missing}
     for item in now.missing:
-        header = moves.new_path(headers.get(item.spelling, ""))
-        if header and (item.path, item.spelling) not in never_found:
+        header = moves.new_path(origin := headers.get(item.spelling, ""))
+        has_moved = header != origin or moves.old_path(item.path) not in (None, item.path)
+        if header and has_moved and (item.path, item.spelling) not in never_found:
             yield from filter(None, [folder_for(item.name, [header])])
 
 
@@ -207,7 +176,7 @@ def _add_former_headers(
     editor: RecipeEditor, before: Sequence[Reach], now: Compiled, moves: Moves
 ) -> bool:
     """A header that became a source file joins the group of the unit that included it."""
-    compiled, count = now.files, len(editor.edits)
+    compiled, count = dict.fromkeys(now.sources), len(editor.edits)
     for index, reach in enumerate(before[:-1]):
         places = (moves.new_path(path) for path in reach.files if path.endswith(HEADER_ENDINGS))
         added = sorted(p for p in places if p and is_unit(p) and p not in compiled)

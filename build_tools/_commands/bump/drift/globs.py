@@ -30,8 +30,8 @@ class GlobFollower:
     ) -> Followed:
         """With `folders`, a glob also takes everything in a folder that it matches.
 
-        A glob that no longer matches anything is dropped. A new glob never matches a file that
-        the old list did not. If it would, the moved files are named one by one.
+        A glob that no longer matches anything is dropped. A new glob is used only where the moved
+        files make up their new folder. Otherwise, they are named one by one.
         """
         before = [self.old.matching(glob, folders) for glob in globs]
         after = [self.new.matching(glob, folders) for glob in globs]
@@ -39,11 +39,14 @@ class GlobFollower:
         taken = {path for paths in after for path in paths}
         refused: set[str] = set()
 
-        def safe_glob(glob: str, path: str, destination: str) -> tuple[str, list[str]]:
+        def safe_glob(index: int, path: str, destination: str) -> tuple[str, list[str]]:
+            glob = globs[index]
             for new in _candidates(glob, path, destination):
                 if new not in refused and PathIndex([destination]).matching(new, folders):
                     matched = self.new.matching(new, folders)
-                    if own.issuperset(filter(None, map(self.moves.old_path, matched))):
+                    origins = list(filter(None, map(self.moves.old_path, matched)))
+                    room = 0 if after[index] else _new_files_per_moved(glob, new) * len(origins)
+                    if own.issuperset(origins) and len(matched) - len(origins) <= room:
                         return new, matched
                     log.debug("%s is not used, because it matches files that %s did not", new, glob)
                     refused.add(new)
@@ -56,12 +59,18 @@ class GlobFollower:
                 destination = self.moves.new_path(path)
                 if destination is None or destination in taken or not wanted(destination):
                     continue
-                chosen, matched = safe_glob(glob, path, destination)
+                chosen, matched = safe_glob(index, path, destination)
                 added.append(chosen)
                 taken.update(matched)
             if added or (before[index] and not after[index]):
                 replacements[index] = [glob, *added] if after[index] else added
         return Followed(replacements, taken)
+
+
+def _new_files_per_moved(old: str, new: str) -> int:
+    """How many new files a folder may have and still be the one that moved."""
+    old_name, new_name = (posixpath.basename(literal_prefix(glob)) for glob in (old, new))
+    return 4 if old_name == new_name else 1
 
 
 def _candidates(glob: str, old: str, new: str) -> Iterator[str]:

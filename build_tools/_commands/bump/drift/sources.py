@@ -3,14 +3,16 @@
 import functools
 import posixpath
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from build_tools._commands.bump.drift.follow import Compiled, folder_for
+from build_tools._commands.bump.drift.compiled import Compiled
+from build_tools._commands.bump.drift.follow import folder_for
 from build_tools._commands.bump.drift.moves import Moves, gitlink_origin, shared_length
+from build_tools._cxx.includes import Include
 from build_tools._plan.units import is_unit
 from build_tools._recipe.edit import toml_string
-from build_tools._recipe.model import Recipe
 from build_tools._sources.snapshot import Snapshot
 from build_tools._sources.tree import Tree
 from build_tools._util.globs import covers
@@ -65,22 +67,24 @@ def nested_pins(old: Tree, new: Tree, before: Snapshot, after: Snapshot) -> tupl
     return tuple(sorted(pins, key=lambda pin: pin.path))
 
 
-def untaken_units(recipe: Recipe, now: Compiled, moves: Moves) -> Iterator[Untaken]:
+def untaken_units(now: Compiled, moves: Moves) -> Iterator[Untaken]:
     """New source files that are not compiled, included or excluded, and not in a submodule."""
-    compiled, fork = now.files, now.code.sources.fork
+    fork = now.code.sources.fork
     nested = tuple(f"{path}/" for path in fork.nested)
-    excluded = [glob for group in recipe.units for glob in group.exclude]
-    # A new unit is offered to the group that has the units nearest to it.
+    excluded = [glob for group in now.recipe.units for glob in group.exclude]
+    others = (p for p in fork.readable if p not in now.sources and is_unit(p))
+    added = (p for p in others if not is_unit(moves.old_path(p) or "") and not p.startswith(nested))
+    return unit_lines(now, (p for p in added if not any(covers(glob, p) for glob in excluded)))
+
+
+def unit_lines(now: Compiled, paths: Iterable[str]) -> Iterator[Untaken]:
+    """Each unit is offered to the group that has the units nearest to it."""
     groups: dict[tuple[str, str], int] = {}
-    for index, paths in enumerate(now.units[:-1]):
-        for path in paths:
-            groups.setdefault((posixpath.dirname(path), posixpath.splitext(path)[1]), index)
     nearest = functools.cache(lambda place: _nearest_group(place, groups))
-    for path in fork.readable:
-        if path in compiled or not is_unit(path) or is_unit(moves.old_path(path) or ""):
-            continue
-        if path.startswith(nested) or any(covers(glob, path) for glob in excluded):
-            continue
+    for path in paths:
+        for index, units in enumerate(() if groups else now.units[:-1]):
+            for unit in units:
+                groups.setdefault((posixpath.dirname(unit), posixpath.splitext(unit)[1]), index)
         group = nearest((posixpath.dirname(path), posixpath.splitext(path)[1]))
         if group is None:
             yield Untaken(path, "[[units]]", f"sources = [{toml_string(path)}]")
@@ -96,26 +100,50 @@ def _nearest_group(place: tuple[str, str], groups: Mapping[tuple[str, str], int]
     return groups[max(groups, key=closeness)] if groups else None
 
 
-def untaken_headers(old: Compiled, now: Compiled, whole: Snapshot) -> Iterator[Untaken]:
-    """Includes that no longer find a header, although the fork has a file of that name."""
-    known = {item.spelling for reach in old.reaches for item in reach.missing}
-    missing = {i.spelling: i for r in now.reaches for i in r.missing if i.spelling not in known}
-    familiar = old.code.paths.union(now.files)
+class FoundHeader(NamedTuple):
+    path: str
+    folder: str | None  # the include folder that the recipe would need for it
+
+
+def find_headers(
+    old: Compiled, now: Compiled, whole: Snapshot, missing: Collection[Include]
+) -> Iterator[tuple[Include, FoundHeader]]:
+    """For each include that finds no header, the fork's file that it most likely means."""
+    familiar = old.code.paths.union(now.sources)
+    listed = {f for settings in (now.recipe.library, *now.recipe.units) for f in settings.include}
     by_name = defaultdict(list)
     for path in whole.files if missing else ():
         by_name[posixpath.basename(path)].append(path)
-    for item in sorted(missing.values(), key=lambda item: item.name):
-        name, includer, is_angled = item.name, item.path, item.spelling.startswith("<")
-        beside = posixpath.normpath(posixpath.join(posixpath.dirname(includer), name))
+    for item in missing:
+        name, is_angled = item.name, item.spelling.startswith("<")
+        beside = posixpath.normpath(posixpath.join(posixpath.dirname(item.path), name))
         same_named = by_name[posixpath.basename(name)]
         if is_angled and "/" not in name:  # such as the system's <fenv.h>
             same_named = [path for path in same_named if path not in familiar]
-        same_named.sort(key=lambda p: (p not in now.code.paths, -shared_length(p, beside)))
-        folder = folder_for(name, same_named)
-        header = folder and posixpath.normpath(f"{folder}/{name}")
+        same_named.sort(
+            key=lambda p: (
+                folder_for(name, [p]) not in listed,
+                p not in now.code.paths,
+                -shared_length(p, beside),
+            )
+        )
         if beside in whole.files and not is_angled:
-            header = beside
-        if header and header not in now.code.paths:
-            yield Untaken(header, "source.only", f"{toml_string(header)},", includer)
-        elif header and folder:
-            yield Untaken(header, "library.include", f"{toml_string(folder)},", includer)
+            yield item, FoundHeader(beside, None)
+        elif folder := folder_for(name, same_named):
+            header = posixpath.normpath(f"{folder}/{name}")
+            is_enough = folder in now.recipe.library.include
+            yield item, FoundHeader(header, None if is_enough else folder)
+
+
+def untaken_headers(old: Compiled, now: Compiled, whole: Snapshot) -> Iterator[Untaken]:
+    known = {item.spelling for item in old.missing}
+    missing = {item.spelling: item for item in now.missing if item.spelling not in known}
+    for item, header in find_headers(
+        old, now, whole, sorted(missing.values(), key=lambda i: i.name)
+    ):
+        if header.path not in now.code.paths:
+            yield Untaken(header.path, "source.only", f"{toml_string(header.path)},", item.path)
+        elif header.folder:
+            yield Untaken(
+                header.path, "library.include", f"{toml_string(header.folder)},", item.path
+            )

@@ -1,0 +1,158 @@
+"""Every include that resolved at the old pin still resolves, and so does each new one."""
+
+import posixpath
+import re
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from build_tools._backends import backend_of, vendor_words
+from build_tools._commands.bump.checks.failure import FailedCheck, Fix, exclude_fixes, item
+from build_tools._commands.bump.drift.compiled import Compiled
+from build_tools._commands.bump.drift.moves import is_code, shared_length
+from build_tools._commands.bump.drift.pins import Pins, Side
+from build_tools._commands.bump.drift.sources import FoundHeader, find_headers
+from build_tools._cxx.includes import Code, Include
+from build_tools._sources.fetch import selection_of
+from build_tools._util import globs, listing
+
+# What the compilers, torch and the system provide. A fork may write these in quotes too.
+_PROVIDED = re.compile(
+    r"\w+$|(ATen|c10|torch|pybind11|cub|thrust|cooperative_groups|nv|nvtx3|crt|sys|linux)/"
+    rf"|({'|'.join(vendor_words())}|cu(blas|fft|rand|solver|sparse|Complex)|nv[mrT])[\w/.]*$"
+    r"|(std\w+|assert|ctype|errno|fenv|float|limits|math|string|time|inttypes|complex|unistd|dlfcn"
+    r"|fcntl|signal|pthread|malloc|omp|\w+intrin|mma|Python|cooperative_groups|driver_\w+"
+    r"|device_\w+|math_\w+|vector_\w+|(builtin|library)_types)\.h$"
+)
+_MOST_FILES_TO_LIST = 8
+
+
+def check_includes(pins: Pins, notes: list[str]) -> Iterator[FailedCheck]:
+    old, new = pins.old.compiled, pins.new.compiled
+    was_missing = {(pins.patched.new_path(i.path), i.spelling) for i in old.missing}
+    missing = [i for i in new.missing if (i.path, i.spelling) not in was_missing]
+    if not missing:
+        return
+    was_found = {(pins.patched.new_path(i.path), i.spelling): h for i, h in old.found.items()}
+    outside = {i.spelling for i in old.missing} - {i.spelling for i in old.found}
+    lost = [i for i in missing if (i.path, i.spelling) in was_found]
+    added = [i for i in missing if i not in lost and i.spelling not in outside]
+    live = set(new.live.outside) if added else set()
+    folders = {i.name.partition("/")[0] for i in old.found if "/" in i.name} - {".."}
+    wanted = {i.spelling: i for i in reversed([*lost, *(i for i in added if i in live)])}
+    headers = dict(find_headers(old, new, pins.new.whole, list(wanted.values())))
+    unknown, knows_toolchain = [], backend_of(new.recipe).compiler.compiles_device_units
+    for include in sorted(wanted.values()):
+        where = f"{include.path}:{include.line} includes {include.spelling}"
+        if found := headers.get(include):
+            message = f"{where}, but the recipe does not reach {found.path}."
+            yield FailedCheck("includes", message, _fixes(pins.new, found), True)
+        elif include in lost:
+            header = was_found[include.path, include.spelling]
+            message = f"{where}, which was {header}. The new pin has no such file{_hint(pins)}"
+            yield FailedCheck("includes", message, (), True)
+        elif knows_toolchain and _is_expected_in_fork(include, folders):
+            message = f"{where}, but the new pin has no such file{_hint(pins)}"
+            yield FailedCheck("includes", message, (), True)
+        elif not _PROVIDED.match(include.name):
+            unknown.append(include.spelling)
+    if unknown:
+        notes.append(f"the toolchain must now have {listing(unknown, 4)}, which is not checked")
+
+
+def _is_expected_in_fork(include: Include, folders: set[str]) -> bool:
+    is_quoted = include.spelling.startswith('"') and not _PROVIDED.match(include.name)
+    return is_quoted or include.name.partition("/")[0] in folders
+
+
+def _hint(pins: Pins) -> str:
+    whole = pins.new.whole
+    if unread := whole.unread_submodules:
+        return f", unless it is in a submodule that the recipe leaves out: {listing(unread, 4)}."
+    if ".gitmodules" in whole.files and not whole.gitlinks:
+        return ". An archive may lack its submodules; --git moves the recipe to the repository."
+    return ". If the fork's build generates it, use --read-build. Otherwise add it with a patch."
+
+
+def _fixes(side: Side, header: FoundHeader) -> tuple[Fix, ...]:
+    """All that the header needs, so that the next run does not stop at what it includes."""
+    compiled, recipe = side.compiled, side.compiled.recipe
+    fork = compiled.code.sources.fork
+    files = tuple(sorted(fork.file_set.union(side.whole.files).difference(fork.links)))
+    contents = ChainMap(_Unselected(side), dict(fork.contents))  # type: ignore[arg-type]
+    wide = Code(replace(compiled.code.sources, fork=replace(fork, files=files, contents=contents)))
+    folders = [header.folder] if header.folder else []
+    include = (*recipe.library.include, *(f for g in recipe.units for f in g.include), *folders)
+    fixes = []
+    for path in wide.reach([header.path], include).files:
+        if path not in compiled.code.paths:
+            hiding = [glob for glob in recipe.source.exclude if globs.covers(glob, path)]
+            fixes += [item("source.exclude", glob, "remove") for glob in hiding]
+            is_selected = replace(selection_of(recipe), exclude=()).takes(path)
+            fixes += [] if is_selected else [item("source.only", path)]
+    if len(fixes) > _MOST_FILES_TO_LIST:
+        parents = (posixpath.dirname(fix.line.strip('",')) for fix in fixes if fix.action == "add")
+        fixes = [fix for fix in fixes if fix.action != "add"] + _outermost(set(parents))
+    return (*dict.fromkeys(fixes), *(item("library.include", folder) for folder in folders))
+
+
+def _outermost(folders: set[str]) -> list[Fix]:
+    top = (f for f in sorted(folders) if not any(f.startswith(f"{o}/") for o in folders if o))
+    return [item("source.only", folder or "*") for folder in top]
+
+
+class _Unselected(Mapping[str, bytes]):
+    """The fork's files that the recipe does not select. Each is read when it is asked for."""
+
+    def __init__(self, side: Side) -> None:
+        self._side = side
+        self._paths = side.whole.files.keys() - side.compiled.code.paths
+
+    def __contains__(self, path: object) -> bool:
+        return path in self._paths
+
+    def __getitem__(self, path: str) -> bytes:
+        if path not in self._paths:
+            raise KeyError(path)
+        return dict(self._side.read([path]))[path]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+
+def check_op_package_includes(pins: Pins) -> Iterator[FailedCheck]:
+    """The vendor's build chooses the include folders, but each header must be selected."""
+
+    def unselected(side: Side) -> Iterator[tuple[Include, str]]:
+        package, code = side.compiled.recipe.op_package, side.compiled.code
+        own = package.operators if package else ()
+        files = [p for p in code.paths if is_code(p) and any(f"/{n}/" in f"/{p}" for n in own)]
+        for include in code.reach(sorted(files), ()).missing:
+            beside = posixpath.normpath(f"{posixpath.dirname(include.path)}/{include.name}")
+            found = [p for p in side.whole.files if p == beside or p.endswith(f"/{include.name}")]
+            if found and include.spelling.startswith('"') and code.paths.isdisjoint(found):
+                yield include, max(found, key=lambda path: shared_length(path, beside))
+
+    known = {include.spelling for include, _ in unselected(pins.old)}
+    for include, header in unselected(pins.new):
+        if include.spelling not in known:
+            message = f"{include.path}:{include.line} includes {header}, which is not selected."
+            yield FailedCheck(
+                "includes", message, _fixes(pins.new, FoundHeader(header, None)), True
+            )
+
+
+def check_included_units(pins: Pins) -> Iterator[FailedCheck]:
+    """A source file that is compiled and also included defines its functions twice."""
+
+    def included(compiled: Compiled) -> dict[str, Include]:
+        return {path: i for i, path in compiled.found.items() if path in compiled.all_units}
+
+    before = set(map(pins.patched.new_path, included(pins.old.compiled)))
+    for path, include in included(pins.new.compiled).items():
+        if path not in before and path in pins.new.compiled.live.sources:
+            message = f"{include.path} now includes {path}, which the recipe also compiles."
+            yield FailedCheck("units", message, exclude_fixes(pins.new.compiled, path), True)

@@ -1,0 +1,156 @@
+"""Writes each unit's merged settings into `[library]` and `[[units]]`, with few edits."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from build_tools._commands.add.globs import as_globs
+from build_tools._commands.bump.drift.compiled import Compiled, group_files
+from build_tools._commands.bump.fork_build.lists import Items
+from build_tools._commands.bump.fork_build.units import (
+    JOINT,
+    MergedUnit,
+    MergedUnits,
+    Settings,
+    items_of,
+)
+from build_tools._recipe.edit import RecipeEditor
+from build_tools._recipe.model import UnitSettings
+from build_tools._recipe.write import plain
+from build_tools._util.globs import PathIndex
+
+
+@dataclass
+class _Part:
+    """Units that can share one group."""
+
+    module: str
+    language: str | None
+    settings: dict[str, Items]
+    sources: list[str] = field(default_factory=list)
+
+
+def write_groups(editor: RecipeEditor, merged: MergedUnits, now: Compiled, main: str) -> list[int]:
+    """`main` is the module for `library.module`. Returns the groups that have no unit left."""
+    recipe, paths = now.recipe, now.code.paths
+    library = {key: _shared(key, items, merged.units) for key, items in merged.library.items()}
+    editor.set(("library", "module"), main)
+    for key, items in library.items():
+        editor.rewrite_items(("library", key), _words(items))
+    by_group: dict[tuple[int | None, bool], list[MergedUnit]] = defaultdict(list)
+    for unit in merged.units:
+        by_group[unit.group, unit.is_member].append(unit)
+    empty, added = [], []
+    for index, group in enumerate(recipe.units):
+        module = group.module or recipe.library.module
+        module = merged.renamed.get(module, module)
+        forks = {unit.name.source for unit in merged.units if unit.name.module == module}
+        parts = _parts(by_group.pop((index, True), []), library)
+        parts.sort(key=lambda part: (not _is_as_written(part, group), -len(part.sources)))
+        members = set(now.units[index])
+        if index in merged.unwanted:
+            members = (members - forks - merged.unwanted[index]).union(
+                *(p.sources for p in parts[:1])
+            )
+            if not members:
+                empty.append(index)
+                continue
+            _write_members(editor, index, group, members, paths)
+        for part in parts[:1]:
+            for key, items in part.settings.items():
+                editor.rewrite_items(("units", index, key), _words(items))
+            _write_value(editor, index, "language", group.language, part.language)
+        keeps_name = group.module == module and main == recipe.library.module
+        _write_value(
+            editor, index, "module", group.module, module if module != main or keeps_name else None
+        )
+        added += [(group, part) for part in parts[1:]]
+    for (index_or_none, _), units in by_group.items():
+        model = UnitSettings(sources=()) if index_or_none is None else recipe.units[index_or_none]
+        added += [(model, part) for part in _parts(units, library)]
+    for model, part in added:
+        editor.add_group(_new_group(model, part, main, paths))
+    return empty
+
+
+def _shared(key: str, items: Items, units: Sequence[MergedUnit]) -> Items:
+    lists = {unit.settings[key] for unit in units if key in unit.settings}
+    return tuple(item for item in items if all(item in own for own in lists))
+
+
+def _parts(units: Sequence[MergedUnit], library: Settings) -> list[_Part]:
+    parts: list[_Part] = []
+    for unit in units:
+        own = {
+            k: tuple(i for i in items if i not in library.get(k, ()))
+            for k, items in unit.settings.items()
+        }
+        fitting = (
+            part
+            for part in parts
+            if (part.module, part.language) == (unit.name.module, unit.language)
+            and all(part.settings.get(key, items) == items for key, items in own.items())
+        )
+        if (part := next(fitting, None)) is None:
+            parts.append(part := _Part(unit.name.module, unit.language, {}))
+        part.settings |= own
+        part.sources.append(unit.name.source)
+    return parts
+
+
+def _is_as_written(part: _Part, group: UnitSettings) -> bool:
+    return all(items_of(group, key) == items for key, items in part.settings.items())
+
+
+def _words(items: Items) -> list[str]:
+    return [word for item in items for word in item.split(JOINT)]
+
+
+def _write_value(
+    editor: RecipeEditor, index: int, key: str, old: str | None, new: str | None
+) -> None:
+    if new:
+        editor.set(("units", index, key), new)
+    elif old:
+        editor.remove(("units", index, key))
+
+
+def _write_members(
+    editor: RecipeEditor, index: int, group: UnitSettings, members: set[str], paths: Collection[str]
+) -> None:
+    files = PathIndex(paths)
+    if set(group_files(group, files)) == members and all(
+        files.matching(g, False) for g in group.sources
+    ):
+        return
+    sources = [glob for glob in group.sources if members.intersection(files.matching(glob, False))]
+    matched = set(group_files(replace(group, sources=tuple(sources), exclude=()), files))
+    if missing := members - matched:
+        found = as_globs(missing, paths)
+        sources += sorted(missing) if found.exclude else found.sources
+    extra = PathIndex(matched - members)
+    exclude = [
+        g
+        for g in group.exclude
+        if extra.matching(g, True) and not PathIndex(members).matching(g, True)
+    ]
+    exclude += sorted((matched - members).difference(*(extra.matching(g, True) for g in exclude)))
+    editor.rewrite_items(("units", index, "sources"), sources)
+    editor.rewrite_items(("units", index, "exclude"), exclude)
+
+
+def _new_group(
+    model: UnitSettings, part: _Part, main: str, paths: Collection[str]
+) -> dict[str, Any]:
+    """It keeps the other keys of the group that it comes from, such as `feature`."""
+    found = as_globs(part.sources, paths)
+    keys: dict[str, Any] = {
+        "cxx_flags": (),
+        **{k: tuple(_words(v)) for k, v in part.settings.items()},
+    }
+    keys |= {key: () for key in vars(model) if key.endswith("_flags") and key not in keys}
+    module = None if part.module == main else part.module
+    group = replace(model, **vars(found), **keys, module=module, language=part.language)
+    written: dict[str, Any] = plain(group)
+    return {"sources": written["sources"], **written}

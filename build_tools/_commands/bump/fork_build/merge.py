@@ -1,0 +1,93 @@
+"""Merges the change in the fork's build into the recipe's `[source]`, `[wheel]` and `[library]`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from build_tools._backends import backend_of
+from build_tools._commands.bump.drift.follow import moved_package
+from build_tools._commands.bump.drift.moves import Moves
+from build_tools._commands.bump.fork_build.lists import merged_list, merged_value, setting_name
+from build_tools._commands.bump.fork_build.record import Builds
+from build_tools._plan.request import recipe_targets
+from build_tools._recipe.edit import RecipeEditor
+from build_tools._recipe.model import Recipe
+from build_tools._sources.fetch import selection_of
+from build_tools._util import listing
+
+
+def select_new_files(editor: RecipeEditor, builds: Builds, moves: Moves) -> None:
+    """Widens `source.only` to what the new pin's build newly reads."""
+    selection = selection_of(editor.recipe())
+    if not selection.only:
+        return
+    known = {moves.new_path(path) for path in builds.old.code.sources}
+    known.update(moved_package(package, moves) for package in builds.old.recipe.wheel.packages)
+    recipe, tree = builds.new.recipe, builds.new.tree
+    wanted = [p for p in (*recipe.wheel.packages, *builds.new.code.sources) if p not in known]
+    folders = [f for settings in (recipe.library, *recipe.units) for f in settings.include]
+    added: dict[str, None] = {}
+    for path in (p for p in wanted if not selection.takes(p) and p not in tree.edits):
+        # A new dependency is taken whole, so that its next version needs no edit.
+        new = (f for f in folders if path.startswith(f"{f}/") and not selection.enters(f))
+        added[max(new, key=len, default=path)] = None
+    editor.extend(("source", "only"), list(added))
+
+
+def merge_settings(editor: RecipeEditor, builds: Builds, moves: Moves, notes: list[str]) -> None:
+    """All but the settings that a group of units can also have."""
+    own, old, new = editor.recipe(), builds.old.recipe, builds.new.recipe
+
+    def values(table: str, key: str) -> list[Any]:
+        return [getattr(getattr(recipe, table), key) for recipe in (old, own, new)]
+
+    def merge(table: str, key: str, name: Callable[[str], str] = str, base: Any = None) -> None:
+        conflicts: list[tuple[str, str]] = []
+        before, mine, after = values(table, key)
+        editor.rewrite_items(
+            (table, key), merged_list(base or before, mine, after, name, conflicts)
+        )
+        notes.extend(conflict_note(f"{table}.{key}", *pair) for pair in conflicts)
+
+    if (backend := merged_value(*values("library", "backend"))) != own.library.backend:
+        editor.set(("library", "backend"), backend)
+    before, mine, after = values("library", "std")
+    if before != after and (std := after if mine == before else max(mine, after)) != mine:
+        editor.set(("library", "std"), std)
+    if (
+        own.library.abi == "stable"
+        and (torch := merged_value(*values("wheel", "torch"))) != own.wheel.torch
+    ):
+        editor.set(("wheel", "torch"), torch)
+    editor.rewrite_items(("library", "archs"), _archs(old, own, new, notes))
+    merge("library", "libraries")
+    merge("toolchain", "packages", setting_name)
+    merge("wheel", "dependencies", setting_name)
+    merge("wheel", "packages", base=[moved_package(path, moves) for path in old.wheel.packages])
+    before, mine, after = values("wheel", "package_dirs")
+    for name in {**before, **after}:
+        folder = merged_value(before.get(name), mine.get(name), after.get(name))
+        if folder:
+            editor.set(("wheel", "package_dirs", name), folder)
+        elif name in mine:
+            editor.remove(("wheel", "package_dirs", name))
+
+
+def conflict_note(key: str, own: str, new: str) -> str:
+    return f"{key} keeps your {own}, although the fork now has {new}"
+
+
+def _archs(old: Recipe, own: Recipe, new: Recipe, notes: list[str]) -> Sequence[str]:
+    before, after = old.library.archs, new.library.archs
+    spelled = {
+        ",".join(target.name for target in recipe_targets(own, [text], "library.archs")): text
+        for text in own.library.archs
+    }
+    mine = [name for names in spelled for name in names.split(",")]
+    if before == after:
+        return own.library.archs
+    merged = merged_list(before, mine, after)
+    if mine and (set(mine).isdisjoint(before) or not merged):
+        notes.append(f"the fork's archs are now {listing(after, 20)}; library.archs keeps yours")
+        return own.library.archs
+    targets = backend_of(new).targets.merged(recipe_targets(new, merged, "library.archs"))
+    return [spelled.get(target.name, target.name) for target in targets]

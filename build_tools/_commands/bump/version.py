@@ -1,0 +1,44 @@
+"""Keeps two pins from giving two different wheels under one name."""
+
+import time
+from collections.abc import Iterator
+
+from packaging.version import Version
+
+from build_tools._commands.bump.fork_build.record import Builds
+from build_tools._commands.bump.step import Step
+from build_tools._recipe.model import Recipe
+
+
+def next_version(recipe: Recipe, step: Step, builds: Builds | None) -> str:
+    own = Version(recipe.wheel.version)
+    follows_pin = recipe.wheel.version_scheme == "pin"
+    if step.sha256:
+        return step.new if follows_pin or own == Version(step.old) else recipe.wheel.version
+    if not follows_pin or step.commit_time is None or step.old == step.new:
+        return recipe.wheel.version
+    release = _release(own)
+    if builds and Version(release) == Version(_release(Version(builds.old.recipe.wheel.version))):
+        release = _release(Version(builds.new.recipe.wheel.version))
+    stamp = time.strftime("%Y%m%d%H%M%S", time.gmtime(step.commit_time))
+    return f"{release}.post{stamp}" + (f"+{own.local}" if own.local else "")
+
+
+def _release(version: Version) -> str:
+    return version.base_version + "".join(map(str, version.pre or ()))
+
+
+def version_warnings(before: Recipe, after: Recipe, step: Step) -> Iterator[str]:
+    old, new = Version(before.wheel.version), Version(after.wheel.version)
+    if step.relation == "same" or (step.old == step.new and not step.sha256):
+        return
+    if new == old:
+        scheme = (
+            ', or set wheel.version_scheme = "pin"' if after.wheel.version_scheme != "pin" else ""
+        )
+        yield (
+            f"wheel.version stays {old}, so both pins give a wheel with the same name. "
+            f"Before you publish it, use --wheel-version{scheme}."
+        )
+    elif new < old:
+        yield f"wheel.version goes back from {old} to {new}, so pip will not see it as an upgrade."
