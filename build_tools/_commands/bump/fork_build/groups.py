@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from build_tools._commands.add.globs import as_globs
+from build_tools._commands.add.globs import Globs, as_globs
 from build_tools._commands.bump.drift.compiled import Compiled, group_files
 from build_tools._commands.bump.fork_build.lists import Items
 from build_tools._commands.bump.fork_build.units import (
@@ -16,7 +16,7 @@ from build_tools._commands.bump.fork_build.units import (
     items_of,
 )
 from build_tools._recipe.edit import RecipeEditor
-from build_tools._recipe.model import UnitSettings
+from build_tools._recipe.model import BINDING_PREFIX, UnitSettings
 from build_tools._recipe.write import plain
 from build_tools._util.globs import PathIndex
 
@@ -103,6 +103,10 @@ def _is_as_written(part: _Part, group: UnitSettings) -> bool:
     return all(items_of(group, key) == items for key, items in part.settings.items())
 
 
+def _as_globs(wanted: Collection[str], paths: Collection[str]) -> Globs:
+    return as_globs(wanted, (path for path in paths if not path.startswith(BINDING_PREFIX)))
+
+
 def _words(items: Items) -> list[str]:
     return [word for item in items for word in item.split(JOINT)]
 
@@ -127,7 +131,7 @@ def _write_members(
     sources = [glob for glob in group.sources if members.intersection(files.matching(glob, False))]
     matched = set(group_files(replace(group, sources=tuple(sources), exclude=()), files))
     if missing := members - matched:
-        found = as_globs(missing, paths)
+        found = _as_globs(missing, paths)
         sources += sorted(missing) if found.exclude else found.sources
     extra = PathIndex(matched - members)
     exclude = [
@@ -144,7 +148,7 @@ def _new_group(
     model: UnitSettings, part: _Part, main: str, paths: Collection[str]
 ) -> dict[str, Any]:
     """It keeps the other keys of the group that it comes from, such as `feature`."""
-    found = as_globs(part.sources, paths)
+    found = _as_globs(part.sources, paths)
     keys: dict[str, Any] = {
         "cxx_flags": (),
         **{k: tuple(_words(v)) for k, v in part.settings.items()},

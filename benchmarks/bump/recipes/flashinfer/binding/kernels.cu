@@ -1,0 +1,3 @@
+#include <flashinfer/activation.cuh>
+#include <flashinfer/page.cuh>
+#include <flashinfer/pos_enc.cuh>
