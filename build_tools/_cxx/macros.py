@@ -54,5 +54,6 @@ def _substituted(body: str, names: list[str], arguments: list[str]) -> str:
             return "" if token[0].strip() == "##" else token[0]
         return '"' + values[token[2]].replace('"', '\\"') + '"' if token[1] else values[token[2]]
 
-    text = re.sub(r'"(?:\\.|[^"\\])*"|\s*##\s*|(#\s*)?(\w+)', replacement, body)
-    return re.sub(r",\s*\)", ")", text)  # what `, ##__VA_ARGS__` leaves of no arguments
+    if not values.get("__VA_ARGS__"):
+        body = re.sub(r",\s*##\s*__VA_ARGS__", "", body)
+    return re.sub(r'"(?:\\.|[^"\\])*"|\s*##\s*|(#\s*)?(\w+)', replacement, body)

@@ -62,7 +62,8 @@ def flag_words(flags: Sequence[str]) -> Iterator[Word]:
             yield from (Word("define", name.removesuffix("=1")) for name in names if is_kept)
         elif option[0].startswith("-") and option[0].strip("-"):
             settings = translate(option, False, _NOWHERE, [], resplit=True)
-            yield from (Word("library", name) for name in linked_libraries(option))
+            is_library = option[0] not in ("-lineinfo", "-link", "-lib", "-lto", "-ltoir")
+            yield from (Word("library", name) for name in linked_libraries(option) if is_library)
             yield from (Word("include", folder) for folder in settings.include)
             yield from [Word("std", settings.std)] if settings.std else ()
             yield from [Word("flag", " ".join(settings.flags))] if settings.flags else ()
@@ -164,6 +165,8 @@ class _PythonScript:
             yield from ((Word("include", folder), place) for folder in folders)
         if "libraries" in place.target.lower():
             texts = [f"-l{text}" for text in texts]
+        elif "link" not in place.target.lower():
+            texts = [text for text in texts if not text.startswith("-l")]
         yield from ((word, place) for word in flag_words(texts))
         yield from ((Word("source", text), place) for text in texts if is_unit(text))
 
