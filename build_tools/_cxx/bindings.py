@@ -3,9 +3,9 @@
 import functools
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from build_tools._cxx.declarations import Declaration, functions, signature, tidy
+from build_tools._cxx.declarations import Declaration, as_function, functions, signature, tidy
 from build_tools._cxx.macros import expanded
 from build_tools._cxx.source import Directive, Source
 from build_tools._cxx.syntax import Node, child, find, name_of, pieces, text, tree
@@ -20,6 +20,7 @@ class Binding:
     signature: str
     parameters: tuple[str, ...] | None = None  # their C++ names, if each has one
     keywords: tuple[str, ...] = ()  # from py::arg
+    is_reached: bool = field(default=True, compare=False)  # False if nothing calls its function
 
 
 def read_bindings(sources: Mapping[str, Source]) -> dict[str, list[Binding]]:
@@ -36,6 +37,12 @@ def read_bindings(sources: Mapping[str, Source]) -> dict[str, list[Binding]]:
                     return found
         return found
 
+    @functools.cache
+    def is_called(name: str) -> bool:
+        users = [source for source in sources.values() if source.mentions(name)]
+        declared = sum(f.name == name for source in users for f in set(declared_in(source)))
+        return sum(len(re.findall(rf"\b{name}\b", source.code)) for source in users) > declared
+
     bindings: dict[str, list[Binding]] = {}
     for source in _with_macros_expanded(sources.values()):
         for first, *others in _def_calls(source):
@@ -46,6 +53,8 @@ def read_bindings(sources: Mapping[str, Source]) -> dict[str, list[Binding]]:
                 binding = _binding(name, declaration(others[0], source), others[1:])
             else:
                 continue
+            if (owner := _function_around(first)) and not is_called(owner):
+                binding = replace(binding, is_reached=False)
             if binding not in bindings.setdefault(name, []):
                 bindings[name].append(binding)
     return bindings
@@ -74,6 +83,14 @@ def _with_macros_expanded(sources: Collection[Source]) -> Iterator[Source]:
         binding |= found
         pattern = re.compile(rf"\b({'|'.join(binding)})\b")
     return (expanded(s, binding) if binding and pattern.search(s.text) else s for s in sources)
+
+
+def _function_around(node: Node | None) -> str | None:
+    """None in a block such as PYBIND11_MODULE, which has no result type."""
+    while node and node.type != "function_definition":
+        node = node.parent
+    function = node and as_function(node)
+    return function.name if function and function.result else None
 
 
 def _def_calls(source: Source) -> Iterator[list[Node]]:

@@ -14,6 +14,7 @@ from build_tools._commands.bump.drift.operators import (
     OperatorChange,
     follow_operators,
     operator_changes,
+    still_registered,
 )
 from build_tools._commands.bump.drift.pins import Pins, Side, WholeForks
 from build_tools._commands.bump.drift.review import review
@@ -107,7 +108,8 @@ class _Proposer:
             self.failures += failed_checks(pins, series, units, self.warnings)
             drift = review(pins, is_build_run=builds is not None)
 
-        operators = tuple(operator_changes(old.bindings, new.bindings))
+        bound = still_registered(old.bindings, new.bindings)
+        operators = tuple(operator_changes(old.bindings, bound))
         self.warnings += follow_operators(editor, old.bindings, new.bindings, new.sources.values())
         self.warnings += _own_code_to_review(new_code.sources, operators)
         self.warnings += _patches_without_effect(series, old, new, patched)

@@ -67,6 +67,7 @@ def _other_topics(report: BumpReport) -> Iterator[str]:
     topics: dict[str, Sequence[object] | bool] = {
         "build files changed": is_parsed and bool(drift.changed_build_files),
         "archs changed": "archs" in edited or (is_parsed and drift.archs.missing),
+        "modules changed": "module" in edited,
         "files that the recipe does not take": drift.untaken,
         "kernel tables changed": drift.tables,
         "licences changed": drift.licenses,

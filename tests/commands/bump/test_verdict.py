@@ -69,6 +69,15 @@ def test_a_lost_operator_is_named_if_a_macro_bound_it(pinned, macro, form):
     assert report["operators"] == [{"name": "o2", "old": "o2() -> int", "new": None}]
 
 
+def test_an_operator_is_lost_if_the_module_stops_calling_its_registration(pinned):
+    registrations = "".join(f'void bind_{n}(M& m) {{ m.def("{n}", [] {{}}); }}\n' for n in "ab")
+    declared = "void bind_a(M& m);\nvoid bind_b(M& m);"
+    calling = {"before": declared, "form": "bind_{}(m);"}
+    pinned.pin(binding("a", "b", **calling) | {"csrc/answer.cpp": registrations})
+    pinned.remote.commit(binding("a", **calling))
+    assert pinned.bump()["summary"][1] == "Operators lost: b"
+
+
 def test_computed_names_are_reported_as_not_checked(pinned):
     pinned.pin(binding("a", "b", form="m.def(name_of({0}), &{0});"), wheel=FOLLOWS_PIN)
     pinned.remote.commit(binding("a", form="m.def(name_of({0}), &{0});"))

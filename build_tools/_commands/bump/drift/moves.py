@@ -84,12 +84,18 @@ def find_moves(old: Snapshot, new: Snapshot, selection: Selection, blobs: OwnRep
     """Looks only at files that `selection` takes or excludes by name. They may move anywhere."""
     wanted = Selection(selection.only, ())
     removed = {p: blob for p, blob in old.files.items() if p not in new.files and wanted.takes(p)}
-    added = {path: blob for path, blob in new.files.items() if path not in old.files}
+    kinds = set(map(_kind, removed))
+    added = {p: blob for p, blob in new.files.items() if p not in old.files and _kind(p) in kinds}
     moved = _pair(removed, added, blobs) if removed and added else {}
     for path in new.gitlinks:
         if (origin := gitlink_origin(path, old, new)) and origin != path:
             moved[origin] = path
     return Moves({*old.files, *old.gitlinks}, {*new.files, *new.gitlinks}, moved)
+
+
+def _kind(path: str) -> str:
+    """A file can only become another of its kind."""
+    return "code" if is_code(path) else splitext(path)[1]
 
 
 def _pair(removed: Pairs, added: Pairs, blobs: OwnRepository) -> dict[str, str]:
@@ -130,11 +136,8 @@ def _similar(removed: Pairs, added: Pairs, blobs: OwnRepository) -> dict[str, st
     options = ("-r", "-z", "--name-status", "--diff-filter=R", "-M", f"-l{_RENAME_LIMIT}")
     commits = blobs.commit(removed), blobs.commit(added)
     fields = blobs.git("diff-tree", *options, *commits).split("\0")
-    pairs = {
-        old: new
-        for old, new in zip(fields[1::3], fields[2::3], strict=True)
-        if splitext(old)[1] == splitext(new)[1] or (is_code(old) and is_code(new))
-    }
+    found = zip(fields[1::3], fields[2::3], strict=True)
+    pairs = {old: new for old, new in found if _kind(old) == _kind(new)}
     # A long licence header alone makes two short files alike.
     renamed = [
         (old, new)

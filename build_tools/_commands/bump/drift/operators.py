@@ -19,6 +19,15 @@ class OperatorChange:
     new: str | None
 
 
+def still_registered(old: Bindings, new: Bindings) -> Bindings:
+    """`new` without the operators of a function that the module no longer calls."""
+
+    def is_reached(overloads: Sequence[Binding]) -> bool:
+        return any(binding.is_reached for binding in overloads)
+
+    return {n: own for n, own in new.items() if is_reached(own) or not is_reached(old.get(n, ()))}
+
+
 def operator_changes(old: Bindings, new: Bindings) -> Iterator[OperatorChange]:
     for name in sorted({*old, *new}):
         before, after = (

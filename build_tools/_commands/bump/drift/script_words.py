@@ -19,7 +19,9 @@ _COMPILE_FLAG = re.compile(
     r"|--?(use_fast|expt-|extended-|ptxas|ftz|fmad|prec-|default-stream|maxrreg|rdc|relocatable)"
 )
 _CMAKE_STANDARD = re.compile(r"(?:_STANDARD\s+\"?|\b(?:cxx|cuda)_std_)(\d\d)\b")
-_CMAKE_DEFINES = re.compile(r"(?i)\b(?:add_|target_(?=compile))compile_definitions\s*\(([^)]*)\)")
+_CMAKE_DEFINES = re.compile(
+    r"(?i)\b(?:add_compile_definitions\s*\(|target_compile_definitions\s*\(\s*[^\s)]+)([^)]*)\)"
+)
 _CMAKE_BRANCH = re.compile(r"(?im)^\s*((?:else|end)?if|else)\s*(\(.*)")
 _NOT_FOR_A_COMPILER = re.compile(
     r"subprocess|check_(call|output)|Popen|\brun$|system|add_argument|argv|print|warn|Error|remove"
