@@ -11,56 +11,72 @@ from build_tools._cxx.declarations import Declaration, functions
 from build_tools._cxx.source import Source
 from build_tools._util import listing
 
-_INSTANTIATION = re.compile(r"\btemplate\s*(<\s*>)?\s*[^\s<]")
+_INSTANTIATION = re.compile(
+    r"(?<![.:>\w])template(?:\s*<\s*>|\s+(?=\w))[^;{(]*?(\w+)\s*(?:<[^;{]*?>\s*)?\("
+)
+_CALLED = re.compile(r"\b(\w+)\s*[(<]")
 
 
 def check_functions(pins: Pins, uncompiled: Collection[str]) -> Iterator[FailedCheck]:
-    old, new = pins.old.compiled, pins.new.compiled
+    """A fork may have thousands of other units, so only one that has such a name is parsed."""
     if not uncompiled:
         return
-    declared = functools.cache(_declarations)
-    nested = tuple(f"{path}/" for path in pins.new.whole.gitlinks)
-    changed = [path for path in pins.changed_code if not path.startswith(nested)]
-    survivors = {pins.patched.old_path(p) for p in new.sources.keys() - set(pins.changed_code)}
-    removed = [path for path in old.all_units if path not in survivors]
-    added = {path for path in uncompiled if pins.whole.moves.old_path(path) is None}
-    touched = {word for path in changed for word in new.sources[path].words}
-    touched.update(word for path in removed for word in old.sources[path].words)
-
-    def declarations(compiled: Compiled, name: str) -> tuple[list[Declaration], int]:
-        """Also how often the name is used."""
-        if not any(source.mentions(name) for source in compiled.sources.values()):
-            return [], 0
-        users = [source for source in compiled.live.sources.values() if source.mentions(name)]
-        found = [f for source in users for f in declared(source) if f.name == name]
-        return found, sum(len(re.findall(rf"\b{name}\b", source.code)) for source in users)
-
-    @functools.cache
-    def is_undefined(name: str, at_new_pin: bool = True) -> bool:
-        found, uses = declarations(new if at_new_pin else old, name)
-        return 0 < len(found) < uses and not any(f.is_definition for f in found)
-
-    def gains_instantiation(name: str) -> bool:
-        """Units that instantiate one template belong together."""
-        units = (new.sources[path] for path in new.all_units)
-        others = (s for s in units if s.mentions(name) and _INSTANTIATION.search(s.code))
-        return any(f.name == name and f.is_definition for s in others for f in declared(s))
-
+    finder = _Finder(pins)
     for path, content in pins.new.read(uncompiled):
-        source = Source(content)
-        may_instantiate = path in added and _INSTANTIATION.search(source.code)
-        names = {f.name for f in declared(source) if f.is_definition} - {"main", ""}
-        needed = [
-            name
-            for name in sorted(names)
-            if (name in touched and is_undefined(name) and not is_undefined(name, False))
-            or (may_instantiate and gains_instantiation(name))
-        ]
-        if needed:
-            message = (
-                f"{path} defines {listing(needed, 4)} for the compiled code, but is not compiled."
-            )
-            yield FailedCheck("units", message, compile_fixes(new, [path]), True)
+        source, is_new = Source(content), pins.whole.moves.old_path(path) is None
+        names = set(_CALLED.findall(source.text))
+        wanted = set(filter(finder.is_newly_undefined, names & finder.suspects))
+        # Units that instantiate one template belong together.
+        if is_new and names & finder.instantiated:
+            wanted |= finder.instantiated.intersection(_INSTANTIATION.findall(source.code))
+        if wanted and (needed := sorted(wanted & finder.defined(source))):
+            shown = listing(needed, 4)
+            message = f"{path} defines {shown} for the compiled code, but is not compiled."
+            yield FailedCheck("units", message, compile_fixes(pins.new.compiled, [path]), True)
+
+
+class _Finder:
+    def __init__(self, pins: Pins) -> None:
+        self._pins, self._old, self._new = pins, pins.old.compiled, pins.new.compiled
+        self._declared = functools.cache(_declarations)
+        self.is_newly_undefined = functools.cache(self._is_newly_undefined)
+
+    def defined(self, source: Source) -> set[str]:
+        return {function.name for function in self._declared(source) if function.is_definition}
+
+    @functools.cached_property
+    def suspects(self) -> set[str]:
+        """What a changed file newly calls or declares, and what a changed unit defined."""
+        pins, old, new = self._pins, self._old.sources, self._new.sources
+        nested = tuple(f"{path}/" for path in pins.new.whole.gitlinks)
+        names: set[str] = set()
+        for path in (path for path in pins.changed_code if not path.startswith(nested)):
+            before = old.get(pins.patched.old_path(path) or "", Source(""))
+            names |= set(_CALLED.findall(new[path].code)) - before.words
+            names |= self.defined(before) - self.defined(new[path])
+        for path in self._old.all_units:
+            if pins.patched.new_path(path) not in new:
+                names |= self.defined(old[path])
+        return names - {"main", ""}
+
+    @functools.cached_property
+    def instantiated(self) -> set[str]:
+        units = (self._new.sources[path] for path in self._new.all_units)
+        return {name for unit in units for name in _INSTANTIATION.findall(unit.code)}
+
+    def _is_newly_undefined(self, name: str) -> bool:
+        return self._is_undefined(name, self._new) and not self._is_undefined(name, self._old)
+
+    def _is_undefined(self, name: str, compiled: Compiled) -> bool:
+        """Whether it is declared and used, with no definition."""
+        declarations = uses = 0
+        for source in compiled.live.sources.values():
+            if source.mentions(name):
+                if name in self.defined(source):
+                    return False
+                declarations += sum(function.name == name for function in self._declared(source))
+                uses += len(re.findall(rf"\b{name}\b", source.code))
+        return 0 < declarations < uses
 
 
 def _declarations(source: Source) -> list[Declaration]:
