@@ -50,8 +50,8 @@ def run(arguments: Arguments) -> Output:
         report = build_tools.continue_bump(recipe, choices, options, reporter=reporter)
     else:
         report = build_tools.bump(recipe, arguments.pin, choices, options, reporter=reporter)
-    text = report.as_markdown() if arguments.markdown else report.as_text()
-    return Output(report.as_json(), [text])
+    render = report.as_markdown if arguments.markdown else report.as_text
+    return Output(report.as_json(), [] if arguments.json else [render()])
 
 
 def _check(arguments: Arguments) -> Output:

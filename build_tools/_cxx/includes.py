@@ -20,7 +20,6 @@ class Files(Protocol):
     @property
     def compilable(self) -> Sequence[str]: ...
     def locate(self, name: str) -> tuple[Tree, str]: ...
-    def read(self, name: str) -> bytes: ...
 
 
 F = TypeVar("F", bound=Files)
@@ -49,11 +48,12 @@ class Reach:
 class Code(Generic[F]):
     """The C++ files of a source tree. Each is read once."""
 
-    def __init__(self, sources: F, read: Callable[[bytes], Source] = Source) -> None:
-        """Two trees that have many equal files can share a cached `read`."""
+    def __init__(self, sources: F, known: dict[str, Source] | None = None) -> None:
+        """Trees that share `known` read equal files once, and get the same `Source` for them."""
         self.paths = frozenset(sources.compilable)
         self.sources = sources
-        self.source: Callable[[str], Source] = functools.cache(lambda p: read(sources.read(p)))
+        self._known = {} if known is None else known  # by the content's hash
+        self.source: Callable[[str], Source] = functools.cache(self._read)
         self._includes = functools.cache(self._possible_includes)
         self._folder = functools.cache(self._real_folder)
 
@@ -112,6 +112,12 @@ class Code(Generic[F]):
                 else:
                     reach.missing.append(item)
         return reach
+
+    def _read(self, name: str) -> Source:
+        tree, path = self.sources.locate(name)
+        if (digest := tree.digest(tree.resolve(path))) not in self._known:
+            self._known[digest] = Source(tree.read(path))
+        return self._known[digest]
 
     def _possible_includes(self, path: str) -> list[tuple[Directive, bool]]:
         return [pair for pair in Macros().live(self.source(path)) if _names_a_file(pair[0])]

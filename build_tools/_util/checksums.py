@@ -73,7 +73,7 @@ def checksum(entry: os.DirEntry[str]) -> str:
         return f"-> {Path(entry).readlink()}"
     if not entry.is_file():
         return "not a file"
-    return file_sha256(Path(entry)) + (_EXECUTABLE if is_executable(entry.stat().st_mode) else "")
+    return file_sha256(entry) + (_EXECUTABLE if is_executable(entry.stat().st_mode) else "")
 
 
 def walk(

@@ -1,6 +1,7 @@
 """Atomic file writes, and content hashes."""
 
 import hashlib
+import io
 import json
 import os
 import stat
@@ -84,10 +85,10 @@ def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def file_sha256(path: Path) -> str:
+def file_sha256(path: os.PathLike[str]) -> str:
     digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while chunk := file.read(1 << 20):
+    with io.FileIO(path) as file:
+        while chunk := file.read(1 << 16):
             digest.update(chunk)
     return digest.hexdigest()
 

@@ -15,7 +15,8 @@ _OF_TORCH = ("ATen/", "c10/", "caffe2/", "torch/", "THC/", "TH/")
 _OF_PYTHON = ("pybind11/", "nanobind/", "torch/csrc/python", "torch/csrc/jit/python")
 _STABLE_HEADERS = ("torch/headeronly/", "torch/csrc/stable/", "torch/csrc/inductor/aoti_torch/")
 _QUALIFIED = r"(at|c10|caffe2|torch|py|pybind11)::\w"
-USES_TORCH = re.compile(r"\b(at|c10|torch|py|pybind11)(::|/)|\b(AT|TORCH)_|\bPy[A-Z]|ATen/|THC/")
+_USES_TORCH = re.compile(r"\b(at|c10|torch|py|pybind11)(::|/)|\b(AT|TORCH)_|\bPy[A-Z]|ATen/|THC/")
+_TORCH_HINTS = ("::", "/", "AT_", "TORCH_", "Py")  # far quicker to look for
 _NAMESPACES = (*vendor_words(), "detail", "indexing", "literals", "complex_literals")
 # torch's header-only library has these, so they work with the bridge too.
 _HEADER_ONLY = re.compile(
@@ -38,6 +39,12 @@ class Obstacle:
         return f"{self.path}:{self.line}: {self.api}"
 
 
+def uses_torch(source: Source) -> bool:
+    return any(hint in source.text for hint in _TORCH_HINTS) and bool(
+        _USES_TORCH.search(source.text)
+    )
+
+
 def find_obstacles(code: LiveCode) -> tuple[Obstacle, ...]:
     found = {
         Obstacle(item.path, item.line, f"<{item.name}>", item.name.startswith(_OF_PYTHON))
@@ -46,7 +53,7 @@ def find_obstacles(code: LiveCode) -> tuple[Obstacle, ...]:
         and not item.name.startswith(_STABLE_HEADERS)
         and not (HEADERS / item.name).is_file()
     }
-    users = {p: s for p, s in code.sources.items() if USES_TORCH.search(s.text)}
+    users = {p: s for p, s in code.sources.items() if uses_torch(s)}
     known = {*names_in().free, *names_in().macros}
     known.update(name for source in code.sources.values() for name in source.macros)
     for source in users.values():

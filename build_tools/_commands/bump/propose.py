@@ -74,7 +74,7 @@ class _Proposer:
         self.warnings = list(step.warnings)
         self.failures: list[FailedCheck] = []
         self.build_unreadable: str | None = None
-        self._read_source = functools.cache(Source)  # so that equal files are the same object
+        self._known_sources: dict[str, Source] = {}
 
     def propose(self, resolved: Mapping[str, bytes]) -> Proposal:
         recipe, step, cache, editor = self.recipe, self.step, self.cache, self.editor
@@ -132,7 +132,7 @@ class _Proposer:
         return Proposal(editor, new_tree, series, report, numbers)
 
     def _code(self, tree: Tree) -> Code[Sources]:
-        return Code(with_own_files(self.recipe, tree), self._read_source)
+        return Code(with_own_files(self.recipe, tree), self._known_sources)
 
     def _builds(self, whole: WholeForks, old_tree: Tree) -> Builds | None:
         recipe, cache = self.recipe, self.cache

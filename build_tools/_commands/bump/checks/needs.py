@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from build_tools._commands.add.live_code import needed
-from build_tools._commands.add.obstacles import USES_TORCH, find_obstacles
+from build_tools._commands.add.obstacles import find_obstacles, uses_torch
 from build_tools._commands.add.propose import GENERATED_PATCH
 from build_tools._commands.bump.checks.failure import FailedCheck, Fix, item
 from build_tools._commands.bump.drift.moves import is_code
@@ -23,8 +23,7 @@ _MAY_GENERATE = re.compile(
 
 def check_apis(pins: Pins) -> Iterator[FailedCheck]:
     old, new = pins.old.compiled, pins.new.compiled
-    texts = (new.sources[path].text for path in pins.changed_code)
-    if not any(map(USES_TORCH.search, texts)):
+    if not any(uses_torch(new.sources[path]) for path in pins.changed_code):
         return
     is_stable = new.recipe.library.abi == "stable"
     found = [o for o in find_obstacles(new.live) if is_stable or o.needs_python]

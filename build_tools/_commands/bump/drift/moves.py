@@ -4,7 +4,7 @@ import functools
 import itertools
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from posixpath import basename, dirname, normpath, splitext
 
@@ -103,8 +103,12 @@ def _pair(removed: Pairs, added: Pairs, blobs: OwnRepository) -> dict[str, str]:
 
     So its pairs are used to find the folders that moved, and files first follow their folder.
     """
-    similar = _similar(removed, added, blobs)
-    same_named = _folder_votes(_same_named(removed.keys() - similar.keys(), added))
+    similar = dict(_unique_pairs(removed, added, lambda side, path: side[path] + _kind(path)))
+    exact = {*similar, *similar.values()}  # found without git, which is slow to import them
+    left, arrived = ({p: b for p, b in side.items() if p not in exact} for side in (removed, added))
+    similar |= _similar(left, arrived, blobs) if left and arrived else {}
+    unpaired = {path: blob for path, blob in removed.items() if path not in similar}
+    same_named = _folder_votes(_unique_pairs(unpaired, added, lambda _, path: basename(path)))
     votes = _folder_votes(similar.items())
     for folder, counts in same_named.items():
         trusted = {to: count for to, count in counts.items() if count > 1 or to in votes[folder]}
@@ -158,12 +162,14 @@ def _code_lines(content: bytes) -> set[str]:
     return {line.strip() for line in lines} - {"", "{", "}", "};", "#pragma once"}
 
 
-def _same_named(removed: Iterable[str], added: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Pairs of files with the same name, if no other removed or added file has that name."""
+def _unique_pairs(
+    removed: Pairs, added: Pairs, key: Callable[[Pairs, str], str]
+) -> Iterator[tuple[str, str]]:
+    """Pairs of files with the same key, if no other removed or added file has that key."""
     sides: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-    for side, paths in enumerate((sorted(removed), added)):
-        for path in paths:
-            sides[basename(path)][side].append(path)
+    for side, files in enumerate((removed, added)):
+        for path in sorted(files):
+            sides[key(files, path)][side].append(path)
     return ((old[0], new[0]) for old, new in sides.values() if len(old) == len(new) == 1)
 
 
