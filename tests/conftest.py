@@ -1,4 +1,5 @@
 import gc
+import importlib.util
 import os
 import shutil
 
@@ -88,6 +89,9 @@ def cache(tmp_path_factory, run_folder):
 @pytest.fixture(scope="session", autouse=True)
 def solve_each_toolchain_once(run_folder):
     """Each new workspace has no lock, and would spend a second asking conda-forge the same."""
+    if importlib.util.find_spec("rattler") is None:  # a GPU machine that only runs wheels
+        yield
+        return
     from build_tools._toolchains import conda
 
     solve = conda.solve

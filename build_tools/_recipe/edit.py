@@ -116,10 +116,9 @@ class RecipeEditor:
                 items.insert(index + offset, item)
             self._record(key, [t for t in old if t not in new], [t for t in new if t not in old])
 
-    def rewrite_items(self, key: Key, new: Sequence[str]) -> None:
-        """Replaces the whole list. Unchanged items keep their lines and comments."""
-        old = _texts(self._at(key[:-1]).get(key[-1], []))
-        if old == list(new):
+    def update_items(self, key: Key, old: Sequence[str], new: Sequence[str]) -> None:
+        """`old` is the list as it was loaded. Unchanged items keep their spelling and comments."""
+        if list(old) == list(new):
             return
         if not new:
             self.remove(key)

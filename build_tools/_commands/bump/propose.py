@@ -42,6 +42,7 @@ from build_tools._plan.model import Sources
 from build_tools._plan.units import is_unit
 from build_tools._recipe import values
 from build_tools._recipe.edit import RecipeEditor
+from build_tools._recipe.lock import load_lock
 from build_tools._recipe.model import Recipe
 from build_tools._sources.fetch import selection_of
 from build_tools._sources.tree import Tree
@@ -88,9 +89,8 @@ class _Proposer:
             moves = find_moves(old_whole, new_whole, selection_of(recipe), blobs)
             whole = WholeForks(old_whole, new_whole, moves, blobs)
             follow.follow_selection(editor, recipe, moves)
-            builds = (
-                self._builds(whole, old_tree) if self.choices.read_build and not is_same else None
-            )
+            reads_build = self.choices.read_build and not is_same
+            builds = self._builds(whole, old_tree) if reads_build else None
             editor.set(("wheel", "version"), version or next_version(recipe, step, builds))
             if builds:
                 select_new_files(editor, builds, moves)
@@ -104,8 +104,7 @@ class _Proposer:
             new, numbers = self._edit_paths(old, new_code, patched, builds)
             sides = Side(old_whole, old_tree, old, blobs), Side(new_whole, new_tree, new, blobs)
             pins = Pins(*sides, whole, patched)
-            units = list(filter(is_unit, builds.new.code.sources)) if builds else None
-            self.failures += failed_checks(pins, series, units, self.warnings)
+            self._check(pins, series, builds)
             drift = review(pins, is_build_run=builds is not None)
 
         bound = still_registered(old.bindings, new.bindings)
@@ -130,6 +129,15 @@ class _Proposer:
             build_unreadable=self.build_unreadable or why_unreadable(recipe, old_whole),
         )
         return Proposal(editor, new_tree, series, report, numbers)
+
+    def _check(self, pins: Pins, series: RebasedSeries, builds: Builds | None) -> None:
+        units = list(filter(is_unit, builds.new.code.sources)) if builds else None
+        unverified: list[str] = []
+        self.failures += failed_checks(pins, series, units, self.warnings, unverified)
+        # `verify` finds a lost operator by comparing the library with the lock.
+        lock = load_lock(self.recipe)
+        if not (self.choices.verify and lock and lock.operators):
+            self.warnings += unverified
 
     def _code(self, tree: Tree) -> Code[Sources]:
         return Code(with_own_files(self.recipe, tree), self._known_sources)

@@ -20,7 +20,7 @@ _HEADLINES = {
 def status(report: BumpReport) -> Status:
     if not report.ok:
         return "stopped"
-    return "review" if any(_findings(report)) else "safe"
+    return "review" if report.forced or any(_findings(report)) else "safe"
 
 
 def verdict(report: BumpReport) -> list[Line]:
@@ -33,7 +33,7 @@ def verdict(report: BumpReport) -> list[Line]:
         label = "Forced past: " if report.ok else "Stopped: "
         more = f" ({len(reasons) - 1} more below)" if reasons[1:] else ""
         lines.append((label, _shortened(reasons[0]), more))
-    lines += [line for line in _findings(report) if line[0]]
+    lines += _findings(report)
     return [*lines, ("Checked: ", *_checked(report)), ("Next: ", _next_step(report))]
 
 
@@ -56,8 +56,6 @@ def _findings(report: BumpReport) -> Iterator[Line]:
         yield "Warning: ", _shortened(report.warnings[0]), more
     if topics := list(_other_topics(report)):
         yield "Also see: ", ", ".join(topics) + "."
-    elif report.forced:
-        yield ("",)
 
 
 def _other_topics(report: BumpReport) -> Iterator[str]:

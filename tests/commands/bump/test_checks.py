@@ -165,7 +165,7 @@ UNFIXABLE = {
         {"csrc/util.h": None},
         'includes "util.h", which was csrc/util.h',
     ),
-    "an archive lacks a new header": ({}, including('"config.h"'), "has no such file"),
+    "an archive lacks a new header": ({}, including('"cuda_config.h"'), "has no such file"),
     "the binding is deleted": ({}, {"csrc/api.cpp": None}, "demo._C has lost its binding"),
     "an operator goes under a macro that is off": (
         {},

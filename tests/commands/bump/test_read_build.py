@@ -102,6 +102,23 @@ def test_the_difference_is_merged_and_the_user_s_edits_stay(pinned):
     assert pinned.workspace.recipe_path.read_text() == text
 
 
+def test_an_unchanged_build_leaves_an_untidy_recipe_alone(pinned):
+    library = {"include": ["./csrc/"], "defines": "A", "cxx_flags": ["-DB", "-DB"]}
+    group = {"sources": "csrc/*.cpp", "module": "demo._C", "include": ["csrc"], "defines": ["A"]}
+    pinned.pin({"setup.py": setup_py()}, library=library, units=group)
+    pinned.remote.commit({"README.md": ""})
+    assert [edit["key"] for edit in pinned.bump("--read-build")["recipe_edits"]] == [
+        "source.commit"
+    ]
+
+
+def test_a_unit_that_the_fork_drops_but_the_recipe_s_binding_calls_stops_it(pinned):
+    pinned.pin({"setup.py": setup_py(), "csrc/api.cpp": "int unused;\n"})
+    pinned.workspace.write({"kernels/demo/binding/ours.cpp": API})
+    pinned.remote.commit({"setup.py": setup_py('CppExtension("demo._C", ["csrc/api.cpp"])')})
+    assert "csrc/answer.cpp defines answer" in pinned.bump("--read-build", code=1)["problems"][0]
+
+
 def test_no_script_runs_without_the_flag(pinned, tmp_path):
     trace = f"open({str(tmp_path / 'ran')!r}, 'w')\n"
     pinned.pin({"setup.py": trace + setup_py()})

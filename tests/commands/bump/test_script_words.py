@@ -81,7 +81,7 @@ ITEMS = st.lists(st.sampled_from("abcdef"), unique=True)
 
 @given(ITEMS, ITEMS, ITEMS)
 def test_a_merged_list_has_the_changes_of_both_sides(old, own, new):
-    merged = merged_list(old, own, new)
+    merged, _ = merged_list(old, own, new)
     assert sorted(merged) == sorted({*own, *new} - ({*old} - {*own}) - ({*old} - {*new}))
-    assert merged_list(old, old, new) == tuple(new)
-    assert merged_list(old, own, old) == tuple(own)
+    assert merged_list(old, old, new) == (tuple(new), [])
+    assert merged_list(old, own, old) == (tuple(own), [])

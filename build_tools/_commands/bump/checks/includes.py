@@ -19,10 +19,11 @@ from build_tools._util import globs, listing
 # What the compilers, torch and the system provide. A fork may write these in quotes too.
 _PROVIDED = re.compile(
     r"\w+$|(ATen|c10|torch|pybind11|cub|thrust|cooperative_groups|nv|nvtx3|crt|sys|linux)/"
-    rf"|({'|'.join(vendor_words())}|cu(blas|fft|rand|solver|sparse|Complex)|nv[mrT])[\w/.]*$"
+    rf"|({'|'.join(vendor_words())})(/|\.h$|Typedefs|_(runtime|b?fp?\d|pipeline|occup|profiler))"
+    r"|cu(blas|fft|rand|solver|sparse|Complex)|nv(ml|rtc|ToolsExt)"
     r"|(std\w+|assert|ctype|errno|fenv|float|limits|math|string|time|inttypes|complex|unistd|dlfcn"
-    r"|fcntl|signal|pthread|malloc|omp|\w+intrin|mma|Python|cooperative_groups|driver_\w+"
-    r"|device_\w+|math_\w+|vector_\w+|(builtin|library)_types)\.h$"
+    r"|fcntl|signal|pthread|malloc|omp|\w+intrin|mma|Python|cooperative_groups|math_constants"
+    r"|device_launch_parameters|(builtin|library|driver|device|vector|math)_(types|functions))\.h$"
 )
 _MOST_FILES_TO_LIST = 8
 
@@ -33,11 +34,12 @@ def check_includes(pins: Pins, notes: list[str]) -> Iterator[FailedCheck]:
     missing = [i for i in new.missing if (i.path, i.spelling) not in was_missing]
     if not missing:
         return
-    was_found = {(pins.patched.new_path(i.path), i.spelling): h for i, h in old.found.items()}
+    was_found = {(pins.patched.new_path(i.path), i.spelling) for i in old.found}
     outside = {i.spelling for i in old.missing} - {i.spelling for i in old.found}
     lost = [i for i in missing if (i.path, i.spelling) in was_found]
     added = [i for i in missing if i not in lost and i.spelling not in outside]
     live = set(new.live.outside) if added else set()
+    found_before = {include.spelling: header for include, header in old.found.items()}
     folders = {i.name.partition("/")[0] for i in old.found if "/" in i.name} - {".."}
     wanted = {i.spelling: i for i in reversed([*lost, *(i for i in added if i in live)])}
     headers = dict(find_headers(old, new, pins.new.whole, list(wanted.values())))
@@ -47,8 +49,7 @@ def check_includes(pins: Pins, notes: list[str]) -> Iterator[FailedCheck]:
         if found := headers.get(include):
             message = f"{where}, but the recipe does not reach {found.path}."
             yield FailedCheck("includes", message, _fixes(pins.new, found), True)
-        elif include in lost:
-            header = was_found[include.path, include.spelling]
+        elif header := found_before.get(include.spelling):
             message = f"{where}, which was {header}. The new pin has no such file{_hint(pins)}"
             yield FailedCheck("includes", message, (), True)
         elif knows_toolchain and _is_expected_in_fork(include, folders):

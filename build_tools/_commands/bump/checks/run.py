@@ -10,20 +10,28 @@ from build_tools._util import log
 
 
 def failed_checks(
-    pins: Pins, series: RebasedSeries, forks_units: Collection[str] | None, notes: list[str]
+    pins: Pins,
+    series: RebasedSeries,
+    forks_units: Collection[str] | None,
+    notes: list[str],
+    unverified: list[str],
 ) -> tuple[FailedCheck, ...]:
-    """`forks_units` is what the fork's own build compiles at the new pin, if it was run."""
+    """`forks_units` is what the fork's own build compiles at the new pin, if it was run.
+
+    `unverified` gets the questions that only a build of the new pin can answer.
+    """
     if not pins.old.whole.files:
-        notes.append("nothing is checked, because the old pin cannot be fetched; use --verify")
+        unverified.append("nothing is checked, because the old pin cannot be fetched; use --verify")
         return ()
     was_run = forks_units is not None
-    candidates = pins.new.own_units if forks_units is None else forks_units
+    dropped = filter(None, map(pins.patched.new_path, sorted(pins.old.compiled.all_units)))
+    candidates = pins.new.own_units if forks_units is None else sorted({*forks_units, *dropped})
     compiled, files = pins.new.compiled.sources, pins.new.whole.files
     uncompiled = [path for path in candidates if path not in compiled and path in files]
     found = [
         *operators.check_binding(pins, uncompiled),
-        *operators.check_operators(pins, uncompiled, was_run, notes),
-        *includes.check_includes(pins, notes),
+        *operators.check_operators(pins, uncompiled, was_run, unverified),
+        *includes.check_includes(pins, unverified),
         *includes.check_op_package_includes(pins),
         *includes.check_included_units(pins),
         *functions.check_functions(pins, uncompiled),

@@ -92,9 +92,12 @@ def language_of(group: UnitSettings, path: str) -> Language:
     return cast(Language, group.language or LANGUAGES.get(posixpath.splitext(path)[1], "c++"))
 
 
+def flag_keys(recipe: Recipe) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(("cxx_flags", backend_of(recipe).compiler.flags_key)))
+
+
 def all_flags(recipe: Recipe, settings: CompileSettings) -> Sequence[str]:
-    keys = dict.fromkeys(("cxx_flags", backend_of(recipe).compiler.flags_key))
-    return [flag for key in keys for flag in getattr(settings, key)]
+    return [flag for key in flag_keys(recipe) for flag in getattr(settings, key)]
 
 
 def group_files(group: UnitSettings, index: PathIndex) -> list[str]:

@@ -75,6 +75,6 @@ def _follow_arguments(
         )
         if not same_places:
             names = tuple(own_names.get(parameter, parameter) for parameter in new.parameters)
-    if settings.arguments and names != settings.arguments:
-        editor.rewrite_items(key, names)
+    if settings.arguments:
+        editor.update_items(key, settings.arguments, names)
     return names

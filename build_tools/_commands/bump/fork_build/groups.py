@@ -8,13 +8,8 @@ from typing import Any
 from build_tools._commands.add.globs import Globs, as_globs
 from build_tools._commands.bump.drift.compiled import Compiled, group_files
 from build_tools._commands.bump.fork_build.lists import Items
-from build_tools._commands.bump.fork_build.units import (
-    JOINT,
-    MergedUnit,
-    MergedUnits,
-    Settings,
-    items_of,
-)
+from build_tools._commands.bump.fork_build.settings import Settings, items_of, words_of
+from build_tools._commands.bump.fork_build.units import MergedUnit, MergedUnits
 from build_tools._recipe.edit import RecipeEditor
 from build_tools._recipe.model import BINDING_PREFIX, UnitSettings
 from build_tools._recipe.write import plain
@@ -37,7 +32,7 @@ def write_groups(editor: RecipeEditor, merged: MergedUnits, now: Compiled, main:
     library = {key: _shared(key, items, merged.units) for key, items in merged.library.items()}
     editor.set(("library", "module"), main)
     for key, items in library.items():
-        editor.rewrite_items(("library", key), _words(items))
+        editor.update_items(("library", key), getattr(recipe.library, key), words_of(items))
     by_group: dict[tuple[int | None, bool], list[MergedUnit]] = defaultdict(list)
     for unit in merged.units:
         by_group[unit.group, unit.is_member].append(unit)
@@ -50,21 +45,18 @@ def write_groups(editor: RecipeEditor, merged: MergedUnits, now: Compiled, main:
         parts.sort(key=lambda part: (not _is_as_written(part, group), -len(part.sources)))
         members = set(now.units[index])
         if index in merged.unwanted:
-            members = (members - forks - merged.unwanted[index]).union(
-                *(p.sources for p in parts[:1])
-            )
+            members -= forks | merged.unwanted[index]
+            members.update(parts[0].sources if parts else ())
             if not members:
                 empty.append(index)
                 continue
             _write_members(editor, index, group, members, paths)
         for part in parts[:1]:
             for key, items in part.settings.items():
-                editor.rewrite_items(("units", index, key), _words(items))
+                editor.update_items(("units", index, key), getattr(group, key), words_of(items))
             _write_value(editor, index, "language", group.language, part.language)
-        keeps_name = group.module == module and main == recipe.library.module
-        _write_value(
-            editor, index, "module", group.module, module if module != main or keeps_name else None
-        )
+        is_implied = module == main and (group.module != main or main != recipe.library.module)
+        _write_value(editor, index, "module", group.module, None if is_implied else module)
         added += [(group, part) for part in parts[1:]]
     for (index_or_none, _), units in by_group.items():
         model = UnitSettings(sources=()) if index_or_none is None else recipe.units[index_or_none]
@@ -82,10 +74,7 @@ def _shared(key: str, items: Items, units: Sequence[MergedUnit]) -> Items:
 def _parts(units: Sequence[MergedUnit], library: Settings) -> list[_Part]:
     parts: list[_Part] = []
     for unit in units:
-        own = {
-            k: tuple(i for i in items if i not in library.get(k, ()))
-            for k, items in unit.settings.items()
-        }
+        own = {key: _beyond(library.get(key, ()), items) for key, items in unit.settings.items()}
         fitting = (
             part
             for part in parts
@@ -99,6 +88,13 @@ def _parts(units: Sequence[MergedUnit], library: Settings) -> list[_Part]:
     return parts
 
 
+def _beyond(shared: Items, items: Items) -> Items:
+    """What a group must add to the library's items."""
+    if items[: len(shared)] == shared:
+        return items[len(shared) :]
+    return tuple(item for item in items if item not in shared)
+
+
 def _is_as_written(part: _Part, group: UnitSettings) -> bool:
     return all(items_of(group, key) == items for key, items in part.settings.items())
 
@@ -107,16 +103,12 @@ def _as_globs(wanted: Collection[str], paths: Collection[str]) -> Globs:
     return as_globs(wanted, (path for path in paths if not path.startswith(BINDING_PREFIX)))
 
 
-def _words(items: Items) -> list[str]:
-    return [word for item in items for word in item.split(JOINT)]
-
-
 def _write_value(
     editor: RecipeEditor, index: int, key: str, old: str | None, new: str | None
 ) -> None:
-    if new:
+    if new and new != old:
         editor.set(("units", index, key), new)
-    elif old:
+    elif old and not new:
         editor.remove(("units", index, key))
 
 
@@ -124,24 +116,19 @@ def _write_members(
     editor: RecipeEditor, index: int, group: UnitSettings, members: set[str], paths: Collection[str]
 ) -> None:
     files = PathIndex(paths)
-    if set(group_files(group, files)) == members and all(
-        files.matching(g, False) for g in group.sources
-    ):
+    is_valid = all(files.matching(glob, False) for glob in group.sources)
+    if is_valid and set(group_files(group, files)) == members:
         return
     sources = [glob for glob in group.sources if members.intersection(files.matching(glob, False))]
     matched = set(group_files(replace(group, sources=tuple(sources), exclude=()), files))
     if missing := members - matched:
         found = _as_globs(missing, paths)
         sources += sorted(missing) if found.exclude else found.sources
-    extra = PathIndex(matched - members)
-    exclude = [
-        g
-        for g in group.exclude
-        if extra.matching(g, True) and not PathIndex(members).matching(g, True)
-    ]
+    extra, own = PathIndex(matched - members), PathIndex(members)
+    exclude = [g for g in group.exclude if extra.matching(g, True) and not own.matching(g, True)]
     exclude += sorted((matched - members).difference(*(extra.matching(g, True) for g in exclude)))
-    editor.rewrite_items(("units", index, "sources"), sources)
-    editor.rewrite_items(("units", index, "exclude"), exclude)
+    editor.update_items(("units", index, "sources"), group.sources, sources)
+    editor.update_items(("units", index, "exclude"), group.exclude, exclude)
 
 
 def _new_group(
@@ -149,11 +136,8 @@ def _new_group(
 ) -> dict[str, Any]:
     """It keeps the other keys of the group that it comes from, such as `feature`."""
     found = _as_globs(part.sources, paths)
-    keys: dict[str, Any] = {
-        "cxx_flags": (),
-        **{k: tuple(_words(v)) for k, v in part.settings.items()},
-    }
-    keys |= {key: () for key in vars(model) if key.endswith("_flags") and key not in keys}
+    keys: dict[str, Any] = {key: () for key in vars(model) if key.endswith("_flags")}
+    keys |= {key: words_of(items) for key, items in part.settings.items()}
     module = None if part.module == main else part.module
     group = replace(model, **vars(found), **keys, module=module, language=part.language)
     written: dict[str, Any] = plain(group)

@@ -1,7 +1,6 @@
 """Three-way merges of the fork's old value, the recipe's own, and the fork's new one."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -19,25 +18,19 @@ def setting_name(item: str) -> str:
 
 
 def merged_list(
-    old: Sequence[str],
-    own: Sequence[str],
-    new: Sequence[str],
-    name: Callable[[str], str] = str,
-    conflicts: list[tuple[str, str]] | None = None,
-) -> Items:
-    """If the user and the fork both gave one name a value, the user's stays, as a conflict."""
+    old: Sequence[str], own: Sequence[str], new: Sequence[str], name: Callable[[str], str] = str
+) -> tuple[Items, list[str]]:
+    """If the user and the fork both gave one name a value, the user's stays, with a note."""
     if tuple(own) == tuple(old):
-        return tuple(new)
-    removed = Counter(old) - Counter(new)
+        return tuple(new), []
     users = {name(item): item for item in own if item not in old}
     dropped = {name(item) for item in old} - {name(item) for item in own}
-    merged = [item for item in own if not (item in removed and item not in new)]
+    merged, conflicts = [item for item in own if item in new or item not in old], []
     for index, item in enumerate(new):
         if item in old or item in merged or name(item) in dropped:
             continue
         if name(item) in users:
-            if conflicts is not None:
-                conflicts.append((users[name(item)], item))
+            conflicts.append(f"keeps your {users[name(item)]}, although the fork now has {item}")
             continue
         # The order of include folders and flags matters, so it goes after the same neighbour.
         earlier = next((other for other in reversed(new[:index]) if other in merged), None)
@@ -46,4 +39,4 @@ def merged_list(
             merged.insert(merged.index(earlier) + 1, item)
         else:
             merged.insert(len(merged) if later is None else merged.index(later), item)
-    return tuple(merged)
+    return tuple(merged), conflicts

@@ -41,12 +41,10 @@ def merge_settings(editor: RecipeEditor, builds: Builds, moves: Moves, notes: li
         return [getattr(getattr(recipe, table), key) for recipe in (old, own, new)]
 
     def merge(table: str, key: str, name: Callable[[str], str] = str, base: Any = None) -> None:
-        conflicts: list[tuple[str, str]] = []
         before, mine, after = values(table, key)
-        editor.rewrite_items(
-            (table, key), merged_list(base or before, mine, after, name, conflicts)
-        )
-        notes.extend(conflict_note(f"{table}.{key}", *pair) for pair in conflicts)
+        merged, conflicts = merged_list(base or before, mine, after, name)
+        editor.update_items((table, key), mine, merged)
+        notes.extend(f"{table}.{key} {conflict}" for conflict in conflicts)
 
     if (backend := merged_value(*values("library", "backend"))) != own.library.backend:
         editor.set(("library", "backend"), backend)
@@ -58,7 +56,7 @@ def merge_settings(editor: RecipeEditor, builds: Builds, moves: Moves, notes: li
         and (torch := merged_value(*values("wheel", "torch"))) != own.wheel.torch
     ):
         editor.set(("wheel", "torch"), torch)
-    editor.rewrite_items(("library", "archs"), _archs(old, own, new, notes))
+    editor.update_items(("library", "archs"), own.library.archs, _archs(old, own, new, notes))
     merge("library", "libraries")
     merge("toolchain", "packages", setting_name)
     merge("wheel", "dependencies", setting_name)
@@ -72,10 +70,6 @@ def merge_settings(editor: RecipeEditor, builds: Builds, moves: Moves, notes: li
             editor.remove(("wheel", "package_dirs", name))
 
 
-def conflict_note(key: str, own: str, new: str) -> str:
-    return f"{key} keeps your {own}, although the fork now has {new}"
-
-
 def _archs(old: Recipe, own: Recipe, new: Recipe, notes: list[str]) -> Sequence[str]:
     before, after = old.library.archs, new.library.archs
     spelled = {
@@ -85,7 +79,7 @@ def _archs(old: Recipe, own: Recipe, new: Recipe, notes: list[str]) -> Sequence[
     mine = [name for names in spelled for name in names.split(",")]
     if before == after:
         return own.library.archs
-    merged = merged_list(before, mine, after)
+    merged, _ = merged_list(before, mine, after)
     if mine and (set(mine).isdisjoint(before) or not merged):
         notes.append(f"the fork's archs are now {listing(after, 20)}; library.archs keeps yours")
         return own.library.archs

@@ -4,29 +4,26 @@ The fork and the recipe may group their units differently, so each unit is merge
 """
 
 import posixpath
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from build_tools._backends import backend_of
-from build_tools._commands.add.flags import whole_options
 from build_tools._commands.add.propose import Draft
-from build_tools._commands.bump.drift.compiled import Compiled, group_files, language_of
+from build_tools._commands.bump.drift.compiled import Compiled, group_files
 from build_tools._commands.bump.drift.moves import Moves, shared_length
 from build_tools._commands.bump.fork_build.lists import (
-    Items,
-    merged_list,
     merged_value,
-    setting_name,
 )
-from build_tools._commands.bump.fork_build.merge import conflict_note
 from build_tools._commands.bump.fork_build.record import Builds
-from build_tools._recipe.model import CompileSettings, Recipe, UnitSettings
+from build_tools._commands.bump.fork_build.settings import (
+    Settings,
+    library_settings,
+    merged_settings,
+    unit_settings,
+)
+from build_tools._recipe.model import UnitSettings
 from build_tools._util import globs, log
 from build_tools._util.globs import PathIndex
-
-JOINT = "\0"  # between an option and its value, where they are two words
-Settings = Mapping[str, Items]  # by recipe key
 
 
 class UnitName(NamedTuple):
@@ -49,26 +46,6 @@ class MergedUnits:
     units: list[MergedUnit]  # those of the fork's build that the recipe compiles
     unwanted: dict[int, set[str]]  # by group: what its globs match, but it must not compile
     renamed: Mapping[str, str]  # the recipe's modules
-
-
-def items_of(settings: CompileSettings, key: str) -> Items:
-    values: Items = getattr(settings, key)
-    return tuple(map(JOINT.join, whole_options(values))) if key.endswith("_flags") else values
-
-
-def shared_keys(recipe: Recipe) -> Items:
-    """The keys of a group that add to the library's."""
-    return tuple(
-        dict.fromkeys(("include", "defines", "cxx_flags", backend_of(recipe).compiler.flags_key))
-    )
-
-
-def _settings(recipe: Recipe, group: UnitSettings, path: str) -> dict[str, Items]:
-    on_device = language_of(group, path) == "device"
-    flags_key = backend_of(recipe).compiler.flags_key if on_device else "cxx_flags"
-    keys = ("include", "defines", flags_key)
-    settings = {key: (*items_of(recipe.library, key), *items_of(group, key)) for key in keys}
-    return {**settings, "archs": group.archs}
 
 
 def _forks_units(build: Draft) -> Iterator[tuple[UnitName, UnitSettings]]:
@@ -98,11 +75,11 @@ class UnitMerger:
         self._matched = self._members(now, lambda path: path)
         self._compiled = self._members(old, lambda path: moves.new_path(path) or path)
         self._ancestors: dict[UnitName, _Ancestor] = {}
+        self._library = self._followed(library_settings(builds.old.recipe))
         for (module, path), group in _forks_units(builds.old):
-            name = UnitName(
-                self._own_name(builds.renamed.get(module, module)), moves.new_path(path) or path
-            )
-            settings = self._followed(_settings(builds.old.recipe, group, path))
+            own_module = self._own_name(builds.renamed.get(module, module))
+            name = UnitName(own_module, moves.new_path(path) or path)
+            settings = self._followed(unit_settings(builds.old.recipe, group, path))
             self._ancestors[name] = _Ancestor(settings, group.language, self._compiled.get(name))
 
     def _own_name(self, module: str) -> str:
@@ -112,10 +89,8 @@ class UnitMerger:
         members: dict[UnitName, int] = {}
         for index, group in enumerate(compiled.recipe.units):
             module = group.module or compiled.recipe.library.module
-            names = (
-                UnitName(self._renamed.get(module, module), place(p)) for p in compiled.units[index]
-            )
-            members |= dict.fromkeys(names, index)
+            module = self._renamed.get(module, module)
+            members |= {UnitName(module, place(path)): index for path in compiled.units[index]}
         return members
 
     def _followed(self, settings: Settings) -> Settings:
@@ -123,25 +98,17 @@ class UnitMerger:
         return {**settings, "include": tuple(dict.fromkeys(folders))}
 
     def merge(self) -> MergedUnits:
-        old, new = self._builds.old.recipe, self._builds.new.recipe
-        keys = shared_keys(self._recipe)
-        before, own, after = (
-            {key: items_of(recipe.library, key) for key in keys}
-            for recipe in (old, self._recipe, new)
-        )
-        library = self._merged(self._followed(before), own, after)
-        wanted = {
-            UnitName(self._own_name(m), p): group
-            for (m, p), group in _forks_units(self._builds.new)
-        }
+        new = self._builds.new.recipe
+        library = self._merged(self._library, library_settings(self._recipe), library_settings(new))
+        forks = _forks_units(self._builds.new)
+        wanted = {UnitName(self._own_name(module), path): group for (module, path), group in forks}
         units = []
         for name, group in wanted.items():
-            if unit := self._unit(name, _settings(new, group, name.source), group.language):
+            if unit := self._unit(name, unit_settings(new, group, name.source), group.language):
                 units.append(unit)
             elif name not in self._ancestors and name not in self._matched:
-                self.notes.append(
-                    f"the fork compiles the new {name.source}, which the recipe leaves out"
-                )
+                path = name.source
+                self.notes.append(f"the fork compiles the new {path}, which the recipe leaves out")
         # A group that has no unit of the fork's build is the user's own.
         covered = {ancestor.group for ancestor in self._ancestors.values()}
         unwanted: dict[int, set[str]] = {index: set() for index in covered if index is not None}
@@ -154,32 +121,21 @@ class UnitMerger:
 
     def _unit(self, name: UnitName, new: Settings, language: str | None) -> MergedUnit | None:
         """None for a unit that stays as the user has it."""
-        matched = self._matched.get(name)
-        if name in self._ancestors:
-            ancestor: _Ancestor | None = self._ancestors[name]
-            if self._ancestors[name].group is None:
+        matched, ancestor = self._matched.get(name), self._ancestors.get(name)
+        if ancestor is None:
+            if matched is None and self._is_left_out(name):
                 return None
-        elif matched is None and self._is_left_out(name):
-            return None
-        else:
             ancestor = self._nearest(name, new, matched)
+        if ancestor is None and matched is None:
+            settings = self._merged(self._library, library_settings(self._recipe), new)
+            return MergedUnit(name, None, False, settings, language)
         if ancestor is None or ancestor.group is None:
-            if matched is not None:
-                return None
-            libraries = self._builds.old.recipe.library, self._recipe.library
-            before, mine = ({k: items_of(s, k) for k in new if k != "archs"} for s in libraries)
-            return MergedUnit(
-                name, None, False, self._merged(self._followed(before), mine, new), language
-            )
+            return None
         group = self._recipe.units[ancestor.group]
-        own = _settings(
-            self._recipe, replace(group, language=language or group.language), name.source
-        )
+        in_language = replace(group, language=language or group.language)
+        own = unit_settings(self._recipe, in_language, name.source)
         # An ancestor in the other language says nothing about this compiler's flags.
-        base = {
-            key: items_of(self._builds.old.recipe.library, key) for key in new if key != "archs"
-        }
-        settings = self._merged({**base, **ancestor.forks}, own, new)
+        settings = self._merged({**self._library, **ancestor.forks}, own, new)
         language = merged_value(ancestor.forks_language, group.language, language)
         module = group.module or self._recipe.library.module
         is_member = self._renamed.get(module, module) == name.module
@@ -191,12 +147,9 @@ class UnitMerger:
         beside = [a for n, a in self._ancestors.items() if posixpath.dirname(n.source) == folder]
         forks = {glob for group in self._builds.old.recipe.units for glob in group.exclude}
         own = {glob for group in self._old.recipe.units for glob in group.exclude} - forks
-        is_for_another_group = [
-            glob for glob in own if any(globs.covers(glob, n.source) for n in self._matched)
-        ]
-        is_excluded = any(
-            globs.covers(g, name.source) for g in own.difference(is_for_another_group)
-        )
+        # An exclude that only leaves files to another group does not count.
+        own = {glob for glob in own if not any(globs.covers(glob, n.source) for n in self._matched)}
+        is_excluded = any(globs.covers(glob, name.source) for glob in own)
         is_selected = name.source in self._now.code.paths
         is_like_dropped = beside and all(ancestor.group is None for ancestor in beside)
         return bool(is_excluded or is_like_dropped or not is_selected)
@@ -215,37 +168,4 @@ class UnitMerger:
         return max(candidates, key=closeness)[1] if candidates else None
 
     def _merged(self, old: Settings, own: Settings, new: Settings) -> Settings:
-        merged = {}
-        # A recipe may have a macro among its flags, or in a feature.
-        flags = [item for key, items in own.items() if key.endswith("_flags") for item in items]
-        elsewhere = {setting_name(flag[2:]) for flag in flags if flag.startswith("-D")}
-        elsewhere.update(setting_name(d) for f in self._recipe.features.values() for d in f.defines)
-        gone = [f"-D{define}" for define in old["defines"] if define not in new["defines"]]
-        elsewhere.difference_update(setting_name(flag[2:]) for flag in gone if flag in flags)
-        for key, after in new.items():
-            before: Sequence[str] = old.get(key, ())
-            if key == "defines":
-                after = tuple(d for d in after if d in before or setting_name(d) not in elsewhere)
-                before = [d for d in before if f"-D{d}" not in flags or d in after]
-            mine = [item for item in own.get(key, ()) if item not in gone]
-            conflicts: list[tuple[str, str]] = []
-            name = (
-                str
-                if key in ("include", "archs")
-                else _flag_name
-                if "flags" in key
-                else setting_name
-            )
-            merged[key] = merged_list(before, mine, after, name, conflicts)
-            for pair in conflicts:
-                self.notes.append(conflict_note(key, *pair).replace(JOINT, " "))
-        return merged
-
-
-def _flag_name(item: str) -> str:
-    """An option that passes others on may be given many times."""
-    return (
-        item
-        if item.startswith(("-X", "--ptxas", "-include", "-U")) or "diag" in item
-        else setting_name(item.partition(JOINT)[0])
-    )
+        return merged_settings(old, own, new, self._recipe, self.notes)
