@@ -1,6 +1,7 @@
 """Parses the command line, runs one command and turns its failure into an exit code."""
 
 import errno
+import gc
 import importlib
 import logging
 import os
@@ -41,6 +42,7 @@ def make_parser() -> Parser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(100_000)  # a large fork is millions of objects, and few are in cycles
     logging.lastResort = LogHandler(logging.WARNING)
     parser = make_parser()
     if "_ARGCOMPLETE" in os.environ:  # a shell asks for completions; this prints them and exits

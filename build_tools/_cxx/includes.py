@@ -74,11 +74,12 @@ class Code(Generic[F]):
         stack: list[tuple[str, int | None, Iterator[tuple[Directive, bool]]]] = []
 
         def enter(path: str, after: int | None, is_certain: bool) -> None:
-            key = (path, after) if "include_next" in self.source(path).code else path
+            source = self.source(path)
+            key = (path, after) if "include_next" in source.code else path
             if key not in seen:
                 seen.add(key)
                 reach.files.setdefault(path, set())
-                live = macros.live(self.source(path), is_certain) if macros else None
+                live = macros.live(source, is_certain) if macros else None
                 stack.append((path, after, live or iter(self._includes(path))))
 
         for unit in units:
@@ -120,7 +121,10 @@ class Code(Generic[F]):
         return self._known[digest]
 
     def _possible_includes(self, path: str) -> list[tuple[Directive, bool]]:
-        return [pair for pair in Macros().live(self.source(path)) if _names_a_file(pair[0])]
+        source = self.source(path)
+        if not any(directive.keyword.startswith("if") for directive in source.directives):
+            return [(directive, False) for directive in filter(_names_a_file, source.directives)]
+        return [pair for pair in Macros().live(source) if _names_a_file(pair[0])]
 
     def _search_path(
         self, include: Sequence[str], flags: Sequence[str]

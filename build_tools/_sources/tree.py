@@ -1,6 +1,7 @@
 """A source tree as a value, and the part of a fork that a recipe takes."""
 
 import functools
+import io
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -81,11 +82,15 @@ class Tree:
     def read_unedited(self, path: str) -> bytes:
         if path in self.contents:
             return self.contents[path]
-        file = self.root / path
-        if path not in self.digests:
-            return file.read_bytes()
-        content = file.read_bytes() if file.is_file() else None
-        if content is None or sha256(content) != self.digests[path]:
+        file = f"{self.root}/{path}"  # a Path would take longer than reading a small file
+        try:
+            with io.FileIO(file) as opened:
+                content = opened.readall()
+        except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+            if path not in self.digests:
+                raise
+            content = None
+        if content is None or (path in self.digests and sha256(content) != self.digests[path]):
             raise InputError(f"{file} changed after this run had read it. Run the command again.")
         return content
 

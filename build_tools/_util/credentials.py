@@ -43,6 +43,8 @@ def checked_proxy(url: str) -> str:
 
 
 def redact(text: str) -> str:
+    if "://" not in text:
+        return text
     text = _URL_IN_TEXT.sub(_hide_login, text)
     for pattern in _TOKENS:
         text = pattern.sub(r"\1***", text)

@@ -56,7 +56,7 @@ def merged_settings(
     merged = {}
     for key, after in {**new, "defines": defines}.items():
         mine = [item for item in own.get(key, ()) if item not in (f"-D{d}" for d in gone)]
-        name = {"include": str, "archs": str, "defines": setting_name}.get(key, _flag_name)
+        name = _flag_name if key.endswith("_flags") else setting_name if key == "defines" else str
         merged[key], conflicts = merged_list(old.get(key, ()), mine, after, name)
         notes += (f"{key} {conflict}".replace(_JOINT, " ") for conflict in conflicts)
     return merged
