@@ -74,12 +74,12 @@ def make_workspace(root: Path, files: int, commits: int) -> None:
         (root / f"patches/big/{number}.patch").write_text(f"--- a/{path}\n+++ b/{path}\n{hunk}")
 
 
-def dry_run(root: Path, files: int, commits: int) -> float:
+def dry_run(checkout: Path, root: Path, files: int, commits: int) -> float:
     command = [sys.executable, "-m", "build_tools", "-C", str(root), "bump", "--pin", "latest"]
-    environment = os.environ | {"KERNEL_WHEELS_CACHE": str(root / "cache")}
+    environment = os.environ | {"KERNEL_WHEELS_CACHE": str(root / f"cache-{checkout.name}")}
     started = time.perf_counter()
     output = subprocess.check_output(
-        [*command, "--dry-run", "--json"], env=environment, stderr=subprocess.DEVNULL
+        [*command, "--dry-run", "--json"], cwd=checkout, env=environment, stderr=subprocess.DEVNULL
     )
     seconds = time.perf_counter() - started
     report = json.loads(output)
@@ -93,17 +93,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=10_000)
     parser.add_argument("--commits", type=int, default=1_000)
+    parser.add_argument("--against", type=Path, metavar="DIR", help="also time this other checkout")
     arguments = parser.parse_args()
-    print("| Files | Commits | Empty cache | Sources cached |\n|---|---|---|---|")
-    medians = []
+    checkouts = [Path(__file__).resolve().parents[2], *filter(None, [arguments.against])]
+    print("| Checkout | Files | Commits | Empty cache | Sources cached |\n|---|---|---|---|---|")
     for scale in (1, 10):
         size = arguments.files * scale, arguments.commits * scale
         with tempfile.TemporaryDirectory() as scratch:
             make_workspace(Path(scratch), *size)
-            cold, *cached = (dry_run(Path(scratch), *size) for _ in range(1 + RUNS))
-        medians.append(statistics.median(cached))
-        print(f"| {size[0]:,} | {size[1]:,} | {cold:.1f} s | {medians[-1]:.1f} s |", flush=True)
-    print(f"\nTen times the size costs {medians[1] / medians[0]:.1f} times as much.")
+            # The checkouts take turns, so that both see the same load.
+            runs = [[dry_run(c, Path(scratch), *size) for c in checkouts] for _ in range(1 + RUNS)]
+        for checkout, (cold, *cached) in zip(checkouts, zip(*runs, strict=True), strict=True):
+            times = f"{cold:.1f} s | {statistics.median(cached):.1f} s"
+            print(f"| {checkout.name} | {size[0]:,} | {size[1]:,} | {times} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -106,7 +106,8 @@ class Tree:
         """A tree with these files written, or deleted where the content is None."""
         deleted = {path for path, content in changes.items() if content is None}
         edits = {p: text for p, text in {**self.edits, **changes}.items() if text is not None}
-        files = tuple(sorted((self.file_set | changes.keys()) - deleted))
+        added = (path for path in changes if path not in self.file_set)
+        files = tuple(sorted(path for path in (*self.files, *added) if path not in deleted))
         return replace(self, files=files, edits=edits, executables=self.executables - deleted)
 
 

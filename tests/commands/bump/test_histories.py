@@ -15,7 +15,7 @@ from helpers.git import Repository
 from helpers.histories import histories
 
 OFFLINE = Options(offline=True)
-COUNTS = [4, pytest.param(40, marks=pytest.mark.full)]
+COUNTS = [4, pytest.param(100, marks=pytest.mark.full)]
 
 
 def for_examples(count, strategy, check):
