@@ -115,10 +115,7 @@ def empty_cache(tmp_path, monkeypatch):
 
 @pytest.fixture
 def unoptimized_bridge(monkeypatch):
-    """For a test that must compile a bridge of its own, which takes a third as long this way."""
-    from build_tools._build.compile import commands
-
-    monkeypatch.setattr(commands, "_BRIDGE_FLAGS", (*commands._BRIDGE_FLAGS, "-O0"))
+    wheels.skip_optimizing_the_bridge(monkeypatch)
 
 
 @pytest.fixture(scope="module")

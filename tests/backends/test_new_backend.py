@@ -27,6 +27,8 @@ def tool_with_toy_backend(folder):
     shutil.copytree(Path(__file__).with_name("toy"), package / "_backends/toy")
     model = package / "_recipe/model.py"
     model.write_text(model.read_text().replace("\nBACKENDS = (", '\nBACKENDS = ("toy", '))
+    flags = package / "_build/compile/commands.py"  # this bridge then compiles three times faster
+    flags.write_text(flags.read_text().replace('_BRIDGE_FLAGS = ("-O2"', '_BRIDGE_FLAGS = ("-O0"'))
     return folder
 
 

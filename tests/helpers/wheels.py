@@ -112,3 +112,10 @@ class WheelSource:
             return build_tools.build(build_tools.load_recipe(name, workspace)).wheel
         recipe = build_tools.load_recipe(name, REPOSITORY)
         return build_tools.build(recipe, out=self._folder, locked=True).wheel
+
+
+def skip_optimizing_the_bridge(monkeypatch):
+    """For a test that must compile a bridge of its own, which takes a third as long this way."""
+    from build_tools._build.compile import commands
+
+    monkeypatch.setattr(commands, "_BRIDGE_FLAGS", (*commands._BRIDGE_FLAGS, "-O0"))

@@ -31,11 +31,15 @@ class Reads:
 def counting(wheel):
     """Counts for every file that has this wheel's name."""
     reads, real = Reads(), SimpleNamespace(open=io.open, member=zipfile.ZipFile.open)
-    real.sha256 = hashlib.sha256
+    real.sha256, real.raw = hashlib.sha256, io.FileIO
 
     def open_file(file, mode="r", *arguments, **options):
         reads.opens += mode == "rb" and str(file).endswith(wheel.name)
         return real.open(file, mode, *arguments, **options)
+
+    def open_raw(file):
+        reads.opens += str(file).endswith(wheel.name)
+        return real.raw(file)
 
     def open_member(archive, member, mode="r", *arguments, **options):
         if mode == "r" and str(archive.filename).endswith(wheel.name):
@@ -48,6 +52,7 @@ def counting(wheel):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(io, "open", open_file)
+        patch.setattr(io, "FileIO", open_raw)
         patch.setattr(zipfile.ZipFile, "open", open_member)
         patch.setattr(hashlib, "sha256", sha256)
         yield reads

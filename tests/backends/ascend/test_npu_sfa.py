@@ -15,7 +15,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from helpers import REPOSITORY, snapshot, write_files
 from helpers.smoke import cases_of, smoke_module
-from helpers.wheels import PROBES, Wheel, output_of
+from helpers.wheels import PROBES, Wheel, output_of, skip_optimizing_the_bridge
 from helpers.workspace import run_cli
 
 inputs = smoke_module("npu_sfa", "attention")
@@ -107,6 +107,7 @@ def scene(tmp_path_factory):
 
     def build(*options):
         with pytest.MonkeyPatch.context() as patch:
+            skip_optimizing_the_bridge(patch)
             patch.setenv("ASCEND_HOME_PATH", str(chosen))
             patch.setenv("ASCEND_OPP_PATH", str(other / "opp"))
             patch.setenv("PATH", f"{other}/compiler:{os.environ['PATH']}")

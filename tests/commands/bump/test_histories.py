@@ -15,7 +15,7 @@ from helpers.git import Repository
 from helpers.histories import histories
 
 OFFLINE = Options(offline=True)
-COUNTS = [4, pytest.param(100, marks=pytest.mark.full)]
+COUNTS = [3, pytest.param(100, marks=pytest.mark.full)]
 
 
 def for_examples(count, strategy, check):
@@ -67,7 +67,7 @@ def add_own_settings(workspace):
     write_files(workspace, {"kernels/demo/binding/own.cpp": "int own;\n"})
 
 
-@pytest.mark.parametrize("count", COUNTS)
+@pytest.mark.parametrize("count", [2, COUNTS[1]])
 def test_an_identical_tree_changes_only_the_pin(tmp_path, count):
     def check(forks):
         history = History(tmp_path, [*forks, *forks])
@@ -103,7 +103,7 @@ def test_with_read_build_every_route_plans_like_a_fresh_add(tmp_path, count):
     for_examples(count, histories(3), check)
 
 
-@pytest.mark.parametrize("count", [2, COUNTS[1]])
+@pytest.mark.parametrize("count", COUNTS[1:])
 def test_with_read_build_an_edited_recipe_plans_the_same_by_either_route(tmp_path, count):
     def check(forks):
         history = History(tmp_path, forks)

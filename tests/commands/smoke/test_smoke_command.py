@@ -10,12 +10,10 @@ from xml.etree import ElementTree
 import pytest
 import torch
 
-import build_tools
 from build_tools._wheel import archive
 
-from helpers import REPOSITORY
 from helpers.smoke import verdicts
-from helpers.wheels import Wheel, output_of
+from helpers.wheels import output_of
 from helpers.workspace import run_cli
 
 QUICK = ("--compile-backend", "aot_eager")
@@ -77,10 +75,8 @@ def test_selftest_needs_only_the_wheel_and_torch(example, tmp_path):
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a GPU")
-def test_without_a_gpu_nothing_is_run(tmp_path):
-    recipe = build_tools.load_recipe("example_cuda", REPOSITORY)
-    one_arch = build_tools.Options(arch="90a")
-    wheel = Wheel(build_tools.build(recipe, one_arch, out=tmp_path, locked=True).wheel)
+def test_without_a_gpu_nothing_is_run(wheel_of, tmp_path):
+    wheel = wheel_of("example_cuda", "demo_kernels_cuda")
     run = run_cli("smoke", wheel.path)
     own = selftest(wheel, "demo_kernels.selftest", cwd=tmp_path)
     for code, text in ((run.code, run.out), (own.returncode, own.stdout)):
