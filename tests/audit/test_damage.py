@@ -1,7 +1,6 @@
 """Truncated and corrupt files give a report or a clear error."""
 
 import contextlib
-import functools
 import struct
 import zipfile
 
@@ -26,7 +25,6 @@ SAMPLES = {
 EXTREMES = st.sampled_from([b"\0" * 8, b"\xff" * 8, b"\xff\xff\xff\x7f", b"\x01"])
 
 
-@functools.cache
 def packed(mode):
     options = (f"--compress-mode={mode}", "-Xfatbin=-compress-all")
     return cuda_library("sm_100f sm_103a compute_90", *options)
