@@ -217,6 +217,10 @@ HARMLESS = {
         {"csrc/answer.cpp": f'#ifdef _WIN32\n#include "windows_only.h"\n#endif\n{ANSWER}'},
     ),
     "the toolchain's headers are quoted": ({}, including('"math.h"', '"ATen/ATen.h"', "<span>")),
+    "the fork also has a copy of a toolkit's header": (
+        {"deps/cccl/cuda/std/limits": ""},
+        including("<cuda/std/limits>"),
+    ),
     "a switch has been off all along": (
         {"setup.py": script(more='if os.getenv("SMALL"):\n  more = ["-DNO_HALF"]')},
         {"csrc/answer.cpp": f"#ifndef NO_HALF\n{ANSWER}#endif\n"},

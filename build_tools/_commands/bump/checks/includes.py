@@ -1,30 +1,26 @@
 """Every include that resolved at the old pin still resolves, and so does each new one."""
 
 import posixpath
-import re
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from build_tools._backends import backend_of, vendor_words
+from build_tools._backends import backend_of
 from build_tools._commands.bump.checks.failure import FailedCheck, Fix, exclude_fixes, item
 from build_tools._commands.bump.drift.compiled import Compiled
+from build_tools._commands.bump.drift.headers import (
+    PROVIDED,
+    FoundHeader,
+    find_headers,
+    is_of_toolchain,
+    was_in_fork,
+)
 from build_tools._commands.bump.drift.moves import is_code, shared_length
 from build_tools._commands.bump.drift.pins import Pins, Side
-from build_tools._commands.bump.drift.sources import FoundHeader, find_headers
 from build_tools._cxx.includes import Code, Include
 from build_tools._sources.fetch import selection_of
 from build_tools._util import globs, listing
 
-# What the compilers, torch and the system provide. A fork may write these in quotes too.
-_PROVIDED = re.compile(
-    r"\w+$|(ATen|c10|torch|pybind11|cub|thrust|cooperative_groups|nv|nvtx3|crt|sys|linux)/"
-    rf"|({'|'.join(vendor_words())})(/|\.h$|Typedefs|_(runtime|b?fp?\d|pipeline|occup|profiler))"
-    r"|cu(blas|fft|rand|solver|sparse|Complex)|nv(ml|rtc|ToolsExt)"
-    r"|(std\w+|assert|ctype|errno|fenv|float|limits|math|string|time|inttypes|complex|unistd|dlfcn"
-    r"|fcntl|signal|pthread|malloc|omp|\w+intrin|mma|Python|cooperative_groups|math_constants"
-    r"|device_launch_parameters|(builtin|library|driver|device|vector|math)_(types|functions))\.h$"
-)
 _MOST_FILES_TO_LIST = 8
 
 
@@ -40,8 +36,8 @@ def check_includes(pins: Pins, notes: list[str]) -> Iterator[FailedCheck]:
     added = [i for i in missing if i not in lost and i.spelling not in outside]
     live = set(new.live.outside) if added else set()
     found_before = {include.spelling: header for include, header in old.found.items()}
-    folders = {i.name.partition("/")[0] for i in old.found if "/" in i.name} - {".."}
-    wanted = {i.spelling: i for i in reversed([*lost, *(i for i in added if i in live)])}
+    added = [i for i in added if i in live and not is_of_toolchain(i, old)]
+    wanted = {include.spelling: include for include in reversed([*lost, *added])}
     headers = dict(find_headers(old, new, pins.new.whole, list(wanted.values())))
     unknown, knows_toolchain = [], backend_of(new.recipe).compiler.compiles_device_units
     for include in sorted(wanted.values()):
@@ -52,18 +48,18 @@ def check_includes(pins: Pins, notes: list[str]) -> Iterator[FailedCheck]:
         elif header := found_before.get(include.spelling):
             message = f"{where}, which was {header}. The new pin has no such file{_hint(pins)}"
             yield FailedCheck("includes", message, (), True)
-        elif knows_toolchain and _is_expected_in_fork(include, folders):
+        elif knows_toolchain and _is_expected_in_fork(include, old):
             message = f"{where}, but the new pin has no such file{_hint(pins)}"
             yield FailedCheck("includes", message, (), True)
-        elif not _PROVIDED.match(include.name):
+        elif not PROVIDED.match(include.name):
             unknown.append(include.spelling)
     if unknown:
         notes.append(f"the toolchain must now have {listing(unknown, 4)}, which is not checked")
 
 
-def _is_expected_in_fork(include: Include, folders: set[str]) -> bool:
-    is_quoted = include.spelling.startswith('"') and not _PROVIDED.match(include.name)
-    return is_quoted or include.name.partition("/")[0] in folders
+def _is_expected_in_fork(include: Include, old: Compiled) -> bool:
+    is_quoted = include.spelling.startswith('"') and not PROVIDED.match(include.name)
+    return is_quoted or was_in_fork(include, old)
 
 
 def _hint(pins: Pins) -> str:

@@ -2,15 +2,12 @@
 
 import functools
 import posixpath
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from build_tools._commands.bump.drift.compiled import Compiled
-from build_tools._commands.bump.drift.follow import folder_for
+from build_tools._commands.bump.drift.headers import find_headers, is_of_toolchain
 from build_tools._commands.bump.drift.moves import Moves, gitlink_origin, shared_length
-from build_tools._cxx.includes import Include
 from build_tools._plan.units import is_unit
 from build_tools._recipe.edit import toml_string
 from build_tools._sources.snapshot import Snapshot
@@ -100,47 +97,11 @@ def _nearest_group(place: tuple[str, str], groups: Mapping[tuple[str, str], int]
     return groups[max(groups, key=closeness)] if groups else None
 
 
-class FoundHeader(NamedTuple):
-    path: str
-    folder: str | None  # the include folder that the recipe would need for it
-
-
-def find_headers(
-    old: Compiled, now: Compiled, whole: Snapshot, missing: Collection[Include]
-) -> Iterator[tuple[Include, FoundHeader]]:
-    """For each include that finds no header, the fork's file that it most likely means."""
-    familiar = old.code.paths.union(now.sources)
-    listed = {f for settings in (now.recipe.library, *now.recipe.units) for f in settings.include}
-    by_name = defaultdict(list)
-    for path in whole.files if missing else ():
-        by_name[posixpath.basename(path)].append(path)
-    for item in missing:
-        name, is_angled = item.name, item.spelling.startswith("<")
-        beside = posixpath.normpath(posixpath.join(posixpath.dirname(item.path), name))
-        same_named = by_name[posixpath.basename(name)]
-        if is_angled and "/" not in name:  # such as the system's <fenv.h>
-            same_named = [path for path in same_named if path not in familiar]
-        same_named.sort(
-            key=lambda p: (
-                folder_for(name, [p]) not in listed,
-                p not in now.code.paths,
-                -shared_length(p, beside),
-            )
-        )
-        if beside in whole.files and not is_angled:
-            yield item, FoundHeader(beside, None)
-        elif folder := folder_for(name, same_named):
-            header = posixpath.normpath(f"{folder}/{name}")
-            is_enough = folder in now.recipe.library.include
-            yield item, FoundHeader(header, None if is_enough else folder)
-
-
 def untaken_headers(old: Compiled, now: Compiled, whole: Snapshot) -> Iterator[Untaken]:
     known = {item.spelling for item in old.missing}
     missing = {item.spelling: item for item in now.missing if item.spelling not in known}
-    for item, header in find_headers(
-        old, now, whole, sorted(missing.values(), key=lambda i: i.name)
-    ):
+    wanted = [item for item in missing.values() if not is_of_toolchain(item, old)]
+    for item, header in find_headers(old, now, whole, sorted(wanted, key=lambda i: i.name)):
         if header.path not in now.code.paths:
             yield Untaken(header.path, "source.only", f"{toml_string(header.path)},", item.path)
         elif header.folder:
