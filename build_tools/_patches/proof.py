@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 _SCOPE_NAME = re.compile(rb"\b(?:class|struct|namespace)\s+(\w+)|(\w+)\s*(?:<[^<>()]*>\s*)?\(")
-_STATEMENTS = (b"if", b"for", b"while", b"switch", b"constexpr", b"return", b"elif")
+_STATEMENT = re.compile(rb"(if|else|elif|for|while|switch|return)\b")
 _SHORTEST_TRACEABLE = 12  # shorter code, such as `break;`, can be anywhere by chance
 
 
@@ -29,16 +29,33 @@ class Text:
         ends = range(len(lines), len(self.lines) + 1)
         return (end - len(lines) for end in ends if self.lines[end - len(lines) : end] == lines)
 
-    def scopes(self, index: int) -> list[bytes]:
-        """The functions and classes around a line, as its indentation shows them."""
-        names, depth = [], _indentation(self._raw[index])
+    def _around(self, index: int) -> Iterator[bytes]:
+        """The lines that open the blocks around a line, as its indentation shows them."""
+        depth = _indentation(self._raw[index])
         for line in reversed(self._raw[:index]):
-            if _indentation(line) < depth and re.match(rb"\s*(?!\w+:\s*$)[A-Za-z_]", line):
+            if _indentation(line) < depth and re.match(rb"[\s}]*(?!\w+:\s*$)[A-Za-z_]", line):
                 depth = _indentation(line)
-                found = (match[1] or match[2] for match in _SCOPE_NAME.finditer(line))
-                if not line.lstrip().startswith(_STATEMENTS):
-                    names += [name for name in found if not name.startswith(b"__")][:1]
-        return names
+                yield line.strip(b"}{ \t\r")
+
+    def function(self, index: int) -> bytes | None:
+        """The name of the innermost function or class around a line."""
+        lines = (line for line in self._around(index) if not _STATEMENT.match(line))
+        names = (match[1] or match[2] for line in lines for match in _SCOPE_NAME.finditer(line))
+        return next((name for name in names if not name.startswith(b"__")), None)
+
+    def context(self, index: int) -> object:
+        """Equal for two lines that are in the same function, under the same conditions."""
+        conditions: list[bytes] = []
+        for line in self.lines[:index]:
+            if line.startswith(b"#if"):
+                conditions.append(line)
+            elif conditions and line.startswith((b"#el", b"#endif")):
+                outer = conditions.pop()
+                conditions += [outer + line] if line.startswith(b"#el") else []
+        before = b"".join(line.partition(b"//")[0] for line in self.lines[:index])
+        in_comment = before.rfind(b"/*") > before.rfind(b"*/")
+        blocks = (line for line in self._around(index) if not line.startswith((b"for", b"while")))
+        return [b"".join(line.split()) for line in blocks], conditions, in_comment
 
 
 def _indentation(line: bytes) -> int:
@@ -59,6 +76,10 @@ class Edit:
         return [*text[max(self.start - 1, 0) : self.start], *lines, *text[end : end + 1]]
 
     @property
+    def _own_line(self) -> int:
+        return self.start if self.added else max(self.start - 1, 0)
+
+    @property
     def old_code(self) -> list[bytes]:
         """What a file that lacks this edit has."""
         is_short = len(b"".join(self.removed)) < _SHORTEST_TRACEABLE
@@ -74,13 +95,24 @@ class Edit:
             return False
         if not self.patched.lines:
             return True
-        own = self.start if self.added else max(self.start - 1, 0)
-        scopes = self.patched.scopes(own)
+        context = self.patched.context(self._own_line)
 
-        def count_in_scope(other: Text) -> int:
-            return sum(other.scopes(place) == scopes for place in other.places(self.new_code))
+        def count_in_context(other: Text) -> int:
+            return sum(other.context(place) == context for place in other.places(self.new_code))
 
-        return bool(text.lines) and count_in_scope(text) >= count_in_scope(self.patched)
+        return bool(text.lines) and count_in_context(text) >= count_in_context(self.patched)
+
+    def is_misplaced(self, merged: Text) -> bool:
+        """Whether the function that it is for is still there, but another one got the edit."""
+        name = self.patched.function(self._own_line) if self.patched.lines else None
+        owners = {merged.function(place) for place in merged.places(self.new_code)}
+        return bool(name and owners and name not in owners and merged.count([name + b"("]))
+
+    def is_repeated(self, base: Text, upstream: Text) -> bool:
+        """Whether it adds a definition that upstream has added at another place."""
+        is_code = len(b"".join(self.added)) >= _SHORTEST_TRACEABLE and self.added[0][:1] != b"#"
+        is_at_top = is_code and not self.removed and self.patched.function(self.start) is None
+        return is_at_top and upstream.count(self.added) > base.count(self.added)
 
     def was_made(self, before: Text, after: Text) -> bool:
         """Whether a merge that turned `before` into `after` made this edit."""

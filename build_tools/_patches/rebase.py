@@ -19,6 +19,7 @@ from build_tools._util.process import attempt
 
 Status = Literal["applied", "rebased", "upstreamed", "target-gone", "not-needed", "conflict"]
 _UPSTREAM_SIDE, _PATCH_SIDE = "new pin", "patch"
+_SAME_LINES = "has changed at the same lines"
 _MAX_CONFLICTS = 127  # git exits with the number of conflicts; a higher status is a failure
 
 
@@ -137,7 +138,9 @@ def _rebase(
         )
         return replace(result("target-gone", reason), is_obsolete=True)
     # The code may have moved within its file. Accept that, unless the diff matches two places.
-    if direct and not diff_applies(changed(old, old_changes), original):
+    has_moved = direct and all(why == _SAME_LINES for why in conflicts.values())
+    is_unique = has_moved and not diff_applies(changed(old, old_changes), original)
+    if is_unique and _is_in_place(old, old_changes, paths, direct):
         return result("applied", detail, direct)
     return result("conflict", listing([f"{p} {why}" for p, why in conflicts.items()], 4), changes)
 
@@ -156,11 +159,25 @@ def _merge_with_proof(
         # git reports a conflict if upstream has the change, and also changed the next line.
         is_upstream = wanted and patched and all(edit.is_in(theirs) for edit in wanted)
         return (upstream, None, wanted) if is_upstream else (file, conflict, [])
-    merged = Text(content_of(file))
-    skipped = [edit for edit in wanted if not edit.was_made(theirs, merged)]
-    if all(edit.is_in(merged) for edit in skipped):
-        return file, None, skipped
-    return file, "has code like the patch's change, but not at the same place", []
+    merged, before = Text(content_of(file)), Text(content_of(base))
+    made = [edit for edit in wanted if edit.was_made(theirs, merged)]
+    skipped = [edit for edit in wanted if edit not in made]
+    if any(edit.is_misplaced(merged) for edit in made):
+        return file, "would get the change in another function", []
+    if any(e.is_repeated(before, theirs) for e in made) or not all(
+        e.is_in(merged) for e in skipped
+    ):
+        return file, "has code like the patch's change, but not at the same place", []
+    return file, None, skipped
+
+
+def _is_in_place(old: Tree, old_changes: Changes, paths: Mapping[str, str], made: Changes) -> bool:
+    for path, to in paths.items():
+        wanted = edits(content_of(file_in(old, path)), content_of(old_changes[path]))
+        result = Text(content_of(made.get(to)))
+        if any(edit.is_misplaced(result) for edit in wanted):
+            return False
+    return True
 
 
 def _files_that_gained(lost: list[Edit], places: ForkChanges, own: Collection[str]) -> list[str]:
@@ -215,7 +232,7 @@ def _merge_content(
     if result.returncode == 0:
         return result.stdout, None
     if 0 < result.returncode <= _MAX_CONFLICTS:
-        return result.stdout, "has changed at the same lines"
+        return result.stdout, _SAME_LINES
     return upstream, "is binary and has changed"
 
 

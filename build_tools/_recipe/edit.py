@@ -5,6 +5,7 @@ import difflib
 import json
 import re
 import uuid
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -44,7 +45,8 @@ class RecipeEditor:
         self.original = path.read_bytes()
         self.edits: list[RecipeEdit] = []
         self._path = path
-        self._document = tomlkit.parse(read_user_text(path, RECIPE_LIMIT_MIB))
+        self._text = read_user_text(path, RECIPE_LIMIT_MIB)
+        self._document = tomlkit.parse(self._text)
 
     def recipe(self) -> Recipe:
         return parse_recipe(self._path, tomlkit.dumps(self._document))
@@ -56,6 +58,10 @@ class RecipeEditor:
         line_end = re.search(r"\r\n?|\n|$", self.original.decode(_ENCODINGS[mark]))
         text = tomlkit.dumps(self._document).replace("\n", (line_end and line_end[0]) or "\n")
         return mark + text.encode(_ENCODINGS[mark])
+
+    def lost_comments(self) -> list[str]:
+        now = Counter(_comments(tomlkit.dumps(self._document)))
+        return list(Counter(_comments(self._text)) - now)
 
     def set(self, key: Key, value: str) -> None:
         old = _texts(self._at(key[:-1]).get(key[-1], []))
@@ -126,6 +132,9 @@ class RecipeEditor:
         items = self._array(key)
         edits = difflib.SequenceMatcher(a=old, b=new, autojunk=False).get_opcodes()
         for _, start, end, first, last in (edit for edit in edits[::-1] if edit[0] != "equal"):
+            if end - start == last - first == 1 and new[first] not in old and old[start] not in new:
+                items[start] = new[first]  # a new value, which keeps the comment
+                continue
             for index in reversed(range(start, end)):
                 del items[index]
             for offset, item in enumerate(new[first:last]):
@@ -187,6 +196,11 @@ class RecipeEditor:
             name = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key)[1:]
             edit = RecipeEdit(name, tuple(map(redact, removed)), tuple(map(redact, added)))
             self.edits.append(edit)
+
+
+def _comments(text: str) -> list[str]:
+    tokens = re.findall(r""""(?:\\.|[^"\\\n])*"|'[^'\n]*'|#.*""", text)
+    return [token.strip() for token in tokens if token.startswith("#")]
 
 
 def _renumbered(edit: RecipeEdit, removed: int) -> RecipeEdit:

@@ -15,6 +15,7 @@ from build_tools._commands.add.scratch import Scratch
 from build_tools._plan.units import LANGUAGES
 from build_tools._util import BuildError, InputError, listing, log
 
+BY_HAND = "Or write the recipe yourself, as docs/recipes.md shows."
 _CHILD = Path(__file__).parent / "children/record.py"
 _MAX_STUB_MODULES = 12
 
@@ -73,10 +74,7 @@ def _record(
         if not name or name in missing or len(missing) == _MAX_STUB_MODULES:
             read = listing(recorded.get("env_read") or (), 20)
             advice = f"It read {read}; --env NAME=VALUE sets one. " if read else ""
-            raise BuildError(
-                f"the fork's setup.py failed:\n{output}\n{advice}"
-                "Or write the recipe yourself, as docs/recipes.md shows."
-            )
+            raise BuildError(f"the fork's setup.py failed:\n{output}\n{advice}{BY_HAND}")
         log.debug("running setup.py again with a stub for %s, because its import failed", name)
         missing.append(name)
 

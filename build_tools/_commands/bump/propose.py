@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from build_tools._commands.add.setup_py import BY_HAND
 from build_tools._commands.bump import forks
 from build_tools._commands.bump.checks.failure import FailedCheck
 from build_tools._commands.bump.checks.run import failed_checks
@@ -112,6 +113,7 @@ class _Proposer:
         self.warnings += follow_operators(editor, old.bindings, new.bindings, new.sources.values())
         self.warnings += _own_code_to_review(new_code.sources, operators)
         self.warnings += _patches_without_effect(series, old, new, patched)
+        self.warnings += (f"this comment went with its line: {c}" for c in editor.lost_comments())
         self.warnings += version_warnings(recipe, editor.recipe(), step)
         build_read: BuildRead = "unchanged" if is_same else "run" if builds else "parsed"
         report = BumpReport(
@@ -152,7 +154,9 @@ class _Proposer:
             self.build_unreadable = str(error)
             self.warnings.append(f"--read-build had no effect, because {error}")
         except (BuildError, InputError) as error:
-            self.build_unreadable = f"the new pin's build cannot be read: {error}"
+            self.build_unreadable = f"the new pin's build cannot be read: {error}".removesuffix(
+                BY_HAND
+            )
             self.failures.append(FailedCheck("build", self.build_unreadable))
         else:
             self.warnings += builds.notes

@@ -115,7 +115,7 @@ FIXABLE = {
     ),
     "a shipped module imports a new package": (
         {},
-        {"demo/__init__.py": "import demo_tools\n", "demo_tools/__init__.py": ""},
+        {"demo/__init__.py": "import os, demo_tools\n", "demo_tools/__init__.py": ""},
         {},
         [("wheel.packages", '"demo_tools",', "add")],
     ),
@@ -140,6 +140,12 @@ FIXABLE = {
             ("library.defines", '"TILE=2",', "add"),
             ("library.cxx_flags", '"-ffast-math",', "add"),
         ],
+    ),
+    "a module that setup.py imports raises the standard": (
+        {"setup.py": script(more="from tools.flags import more"), "tools/flags.py": "more = []"},
+        {"tools/flags.py": 'more = ["-std=c++20"]'},
+        {},
+        [("library.std", '"c++20"', "set")],
     ),
     "a glob matches a file that setup.py does not compile": (
         {"setup.py": script()},
@@ -177,6 +183,7 @@ UNFIXABLE = {
         {"csrc/answer.cpp": ANSWER + "void f(py::module m) { py::class_<A>(m); }\n"},
         "csrc/answer.cpp:5: py::class_",
     ),
+    "setup.py is deleted": ({"setup.py": script()}, {"setup.py": None}, "no build file"),
     "the module is renamed": (
         {"setup.py": script()},
         {"setup.py": script().replace("demo._C", "demo._ops")},
@@ -220,6 +227,18 @@ HARMLESS = {
     "the fork also has a copy of a toolkit's header": (
         {"deps/cccl/cuda/std/limits": ""},
         including("<cuda/std/limits>"),
+    ),
+    "an include is optional": (
+        {},
+        {"csrc/answer.cpp": f'#if __has_include("a.h")\n#include "a.h"\n#endif\n{ANSWER}'},
+    ),
+    "other build files are not the wheel's": (
+        {"setup.py": script()},
+        {"build_docs.sh": "cmake -DDOCS=ON", "CMakeLists.txt": "set(CMAKE_CXX_STANDARD 20)"},
+    ),
+    "a new flag is for Windows": (
+        {"setup.py": script()},
+        {"setup.py": script(more='if sys.platform == "win32":\n  more = ["-DNOMINMAX"]')},
     ),
     "a switch has been off all along": (
         {"setup.py": script(more='if os.getenv("SMALL"):\n  more = ["-DNO_HALF"]')},

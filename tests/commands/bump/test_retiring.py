@@ -56,6 +56,38 @@ def test_a_change_that_upstream_has_is_retired_although_a_copy_lacks_it(pinned, 
     assert f"Patches to look at: {NAME} (retired)" in report["summary"]
 
 
+@pytest.mark.parametrize(
+    "upstream",
+    [
+        function("rows", f"#ifdef DEBUG\n  {GUARD}#endif\n  {BUG}"),
+        function("rows", f"if (debug)\n    {GUARD}{BUG}"),
+        function("rows", f"/* too slow:\n  {GUARD}*/\n  {BUG}"),
+        function("rows", GUARD + BUG).replace("int total", "long total") + function("rows", ""),
+    ],
+    ids=["under a macro", "under an if", "in a comment", "in an overload"],
+)
+def test_a_copy_of_the_change_that_may_not_run_is_no_proof(pinned, upstream):
+    pinned.pin({FILE: function("rows", BUG)})
+    pinned.patch({FILE: function("rows", GUARD + BUG)})
+    pinned.remote.commit({FILE: upstream})
+    assert pinned.run("--pin", "main", "--json").json["patches"][0]["action"] != "retired"
+
+
+def test_a_patch_does_not_land_in_a_function_that_took_its_place(pinned):
+    pinned.pin({FILE: function("rows", BUG) + function("columns", BUG)})
+    pinned.patch({FILE: function("rows", FIX) + function("columns", BUG)})
+    pinned.remote.commit({FILE: function("columns", BUG) + function("rows", BUG)})
+    assert "another function" in pinned.bump(code=1)["patches"][0]["detail"]
+
+
+def test_a_backported_function_is_not_defined_twice(pinned):
+    helper = "int helper() { return 1; }\n"
+    pinned.pin({FILE: LINES})
+    pinned.patch({FILE: LINES + helper})
+    pinned.remote.commit({FILE: helper + LINES})
+    assert statuses(pinned.bump(code=1)) == {NAME: "conflict"}
+
+
 def test_a_patch_that_the_old_pin_seemed_to_have_is_kept(pinned):
     pinned.pin({FILE: function("rows", BUG)})
     pinned.patch({FILE: function("rows", FIX)})

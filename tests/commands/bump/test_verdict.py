@@ -78,6 +78,25 @@ def test_an_operator_is_lost_if_the_module_stops_calling_its_registration(pinned
     assert pinned.bump()["summary"][1] == "Operators lost: b"
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "phrase"),
+    [("(demo,", "(v2,", "torch.ops.demo is gone"), ('m.impl("f", g);', "", "f has lost a kernel")],
+)
+def test_a_new_namespace_or_a_lost_kernel_is_in_the_verdict(pinned, old, new, phrase):
+    code = 'TORCH_LIBRARY(demo, m) {\nm.def("f() -> ()");\nm.impl("f", g);\n}\n'
+    pinned.pin({"csrc/api.cpp": code})
+    pinned.remote.commit({"csrc/api.cpp": code.replace(old, new)})
+    assert phrase in pinned.bump()["summary"][1]
+
+
+def test_a_comment_that_goes_with_its_line_is_reported(pinned):
+    pinned.pin({"old.cpp": "int old;\n"}, units=[{"sources": ["csrc/*.cpp", "old.cpp"]}])
+    path = pinned.workspace.recipe_path
+    path.write_text(path.read_text().replace(' "old.cpp"]', '\n"old.cpp", # needed by X\n]'))
+    pinned.remote.commit({"old.cpp": None})
+    assert "this comment went with its line: # needed by X" in pinned.bump()["warnings"]
+
+
 def test_computed_names_are_reported_as_not_checked(pinned):
     pinned.pin(binding("a", "b", form="m.def(name_of({0}), &{0});"), wheel=FOLLOWS_PIN)
     pinned.remote.commit(binding("a", form="m.def(name_of({0}), &{0});"))

@@ -28,6 +28,12 @@ def check_includes(pins: Pins, notes: list[str]) -> Iterator[FailedCheck]:
     old, new = pins.old.compiled, pins.new.compiled
     was_missing = {(pins.patched.new_path(i.path), i.spelling) for i in old.missing}
     missing = [i for i in new.missing if (i.path, i.spelling) not in was_missing]
+    computed = [i for r in new.reaches for i in r.unknown if i.spelling.isidentifier()]
+    if computed and any(
+        pins.patched.new_path(path) != path for path in old.code.paths if is_code(path)
+    ):
+        where = f"{computed[0].path}:{computed[0].line}"
+        notes.append(f"files moved, and the computed #include at {where} is not checked")
     if not missing:
         return
     was_found = {(pins.patched.new_path(i.path), i.spelling) for i in old.found}
@@ -37,6 +43,7 @@ def check_includes(pins: Pins, notes: list[str]) -> Iterator[FailedCheck]:
     live = set(new.live.outside) if added else set()
     found_before = {include.spelling: header for include, header in old.found.items()}
     added = [i for i in added if i in live and not is_of_toolchain(i, old)]
+    added = [i for i in added if not _is_optional(i, new)]
     wanted = {include.spelling: include for include in reversed([*lost, *added])}
     headers = dict(find_headers(old, new, pins.new.whole, list(wanted.values())))
     unknown, knows_toolchain = [], backend_of(new.recipe).compiler.compiles_device_units
@@ -57,6 +64,11 @@ def check_includes(pins: Pins, notes: list[str]) -> Iterator[FailedCheck]:
         notes.append(f"the toolchain must now have {listing(unknown, 4)}, which is not checked")
 
 
+def _is_optional(include: Include, compiled: Compiled) -> bool:
+    tests = (directive.argument for directive in compiled.sources[include.path].directives)
+    return any("__has_include" in test and include.name in test for test in tests)
+
+
 def _is_expected_in_fork(include: Include, old: Compiled) -> bool:
     is_quoted = include.spelling.startswith('"') and not PROVIDED.match(include.name)
     return is_quoted or was_in_fork(include, old)
@@ -68,7 +80,7 @@ def _hint(pins: Pins) -> str:
         return f", unless it is in a submodule that the recipe leaves out: {listing(unread, 4)}."
     if ".gitmodules" in whole.files and not whole.gitlinks:
         return ". An archive may lack its submodules; --git moves the recipe to the repository."
-    return ". If the fork's build generates it, use --read-build. Otherwise add it with a patch."
+    return ". Add it with a patch, unless the fork's build writes it, which --read-build follows."
 
 
 def _fixes(side: Side, header: FoundHeader) -> tuple[Fix, ...]:

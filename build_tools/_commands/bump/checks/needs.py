@@ -10,12 +10,12 @@ from build_tools._commands.add.propose import GENERATED_PATCH
 from build_tools._commands.bump.checks.failure import FailedCheck, Fix, item
 from build_tools._commands.bump.drift.moves import is_code
 from build_tools._commands.bump.drift.pins import Pins
+from build_tools._commands.bump.drift.script_words import imported_modules, parsed_python
 from build_tools._patches.rebase import RebasedSeries
 from build_tools._recipe.model import LIBTORCH_BACKENDS
 from build_tools._sources.fetch import selection_of
 from build_tools._util import listing
 
-_IMPORT = re.compile(rb"(?m)^(?:from|import)\s+(\w+)")
 _MAY_GENERATE = re.compile(
     r"(?!.*\b(tests?|docs?)/).*(\.(py|sh|cmake|in|jinja2?|j2)|CMakeLists\.txt)"
 )
@@ -65,8 +65,8 @@ def check_python_packages(pins: Pins) -> Iterator[FailedCheck]:
     read = pins.whole.contents(blob for path in changed for blob in pins.whole.blob_pair(path))
     importers: dict[str, str] = {}
     for path in changed:
-        before, after = (set(_IMPORT.findall(next(read))) for _ in range(2))
-        importers |= dict.fromkeys(map(bytes.decode, after - before), path)
+        before, after = (_top_level_imports(next(read)) for _ in range(2))
+        importers |= dict.fromkeys(after - before, path)
     for name, importer in sorted(importers.items()):
         for package in {
             posixpath.join(posixpath.dirname(path), name) for path in shipped
@@ -79,6 +79,13 @@ def check_python_packages(pins: Pins) -> Iterator[FailedCheck]:
                 only = () if selection_of(recipe).takes(entry) else (item("source.only", taken),)
                 message = f"{importer} now imports {name}, which the wheel does not ship."
                 yield FailedCheck("python", message, (*only, item("wheel.packages", package)))
+
+
+def _top_level_imports(content: bytes) -> set[str]:
+    module = parsed_python(content.decode(errors="replace"))
+    return {name.partition(".")[0] for name in imported_modules(module.body if module else ())} - {
+        ""
+    }
 
 
 def check_generated_files(

@@ -1,6 +1,7 @@
 """The binding is still compiled, and so is each operator that the fork still has."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 
 from build_tools._commands.bump.checks.failure import FailedCheck, compile_fixes
@@ -51,21 +52,29 @@ def _has_block(source: Source) -> bool:
 
 
 def check_operators(
-    pins: Pins, uncompiled: Collection[str], is_build_run: bool, notes: list[str]
+    pins: Pins, uncompiled: Collection[str], is_build_run: bool, unverified: list[str]
 ) -> Iterator[FailedCheck]:
     """An operator that the fork itself removed is no failure. The verdict names it."""
     old, new = pins.old.compiled, pins.new.compiled
     binds = any(map(has_def_calls, new.sources.values()))
     if binds and pins.changed_code and has_unnamed_bindings(list(new.live.sources.values())):
-        notes.append("some operators' names are computed, so only --verify can tell if one is lost")
+        unverified.append(
+            "some operator names are computed, so only --verify can tell what is lost"
+        )
     lost = old.bindings.keys() - new.bindings.keys()
-    if lost and not is_build_run and (hidden := lost & read_bindings(new.sources).keys()):
+    unimplemented = set(_registrations(old) - _registrations(new))
+    hidden = lost & read_bindings(new.sources).keys() if lost else set()
+    hidden |= (
+        unimplemented & set(_implemented(new.sources.values()) - _registrations(new))
+        if unimplemented
+        else set()
+    )
+    if hidden and not is_build_run:
         message = (
             f"{listing(sorted(hidden))} is now bound under an #if that the recipe's macros turn "
             "off. Set that macro in library.defines, or use --read-build."
         )
         yield FailedCheck("operators", message)
-    unimplemented = _implemented(old.sources.values()) - _implemented(new.sources.values())
     candidates = set(pins.whole.changed).intersection(uncompiled) if lost | unimplemented else ()
     for path, content in pins.new.read(sorted(candidates)):
         source = Source(content)
@@ -73,13 +82,34 @@ def check_operators(
             # The unit may bind through the macros of a compiled header.
             headers = {p: s for p, s in new.live.sources.items() if p not in new.all_units}
             bound = read_bindings({**headers, path: source}).keys()
-            if moved := sorted(lost & bound | unimplemented & _implemented([source])):
+            if moved := sorted(lost & bound | unimplemented & set(_implemented([source]))):
                 message = f"{listing(moved)} is now bound in {path}, which is not compiled."
                 yield FailedCheck("operators", message, compile_fixes(new, [path]))
 
 
-def _implemented(sources: Collection[Source]) -> set[str]:
-    return {name for s in sources if "impl" in s.text for name in _IMPL.findall(s.code)}
+def registration_warnings(pins: Pins) -> Iterator[str]:
+    """Changes that leave an operator's name and schema as they were."""
+    old, new = pins.old.compiled, pins.new.compiled
+    before, after = _namespaces(old), _namespaces(new)
+    if after and (gone := sorted(before - after)):
+        yield f"torch.ops.{listing(gone)} is gone; the operators are now in {listing(sorted(after))}"
+    if names := sorted(set(_registrations(old) - _registrations(new)) & new.bindings.keys()):
+        yield f"{listing(names)} has lost a kernel: an m.impl call for it is gone or turned off"
+
+
+def _namespaces(compiled: Compiled) -> set[str]:
+    sources = compiled.live.sources.values() if compiled.bindings else ()
+    blocks = (block for s in sources if _has_block(s) for block in s.calls(BINDING_BLOCK))
+    return {block.argument or "" for block in blocks if "TORCH_LIBRARY" in block.text}
+
+
+def _registrations(compiled: Compiled) -> Counter[str]:
+    has_any = _implemented(compiled.sources.values())
+    return _implemented(compiled.live.sources.values()) if has_any else has_any
+
+
+def _implemented(sources: Collection[Source]) -> Counter[str]:
+    return Counter(name for s in sources if "impl" in s.text for name in _IMPL.findall(s.code))
 
 
 def _units_with(pins: Pins, paths: Collection[str], test: Callable[[Source], bool]) -> list[str]:

@@ -23,6 +23,7 @@ def failed_checks(
     if not pins.old.whole.files:
         unverified.append("nothing is checked, because the old pin cannot be fetched; use --verify")
         return ()
+    notes[:0] = operators.registration_warnings(pins)
     was_run = forks_units is not None
     dropped = filter(None, map(pins.patched.new_path, sorted(pins.old.compiled.all_units)))
     candidates = pins.new.own_units if forks_units is None else sorted({*forks_units, *dropped})

@@ -18,7 +18,12 @@ from build_tools._commands.bump.checks.failure import (
     exclude_fixes,
     item,
 )
-from build_tools._commands.bump.drift.build_files import arch_names, covers, recipe_defines
+from build_tools._commands.bump.drift.build_files import (
+    arch_names,
+    covers,
+    is_build_system,
+    recipe_defines,
+)
 from build_tools._commands.bump.drift.compiled import Compiled, all_flags
 from build_tools._commands.bump.drift.pins import Pins, Side
 from build_tools._commands.bump.drift.script_words import (
@@ -26,6 +31,7 @@ from build_tools._commands.bump.drift.script_words import (
     Word,
     flag_words,
     macro_name,
+    parsed_python,
     script_words,
 )
 from build_tools._plan.request import default_cuda
@@ -35,18 +41,27 @@ from build_tools._util import globs, listing
 _KEYS = {"define": "defines", "library": "libraries", "include": "include"}
 _SHOWN = {"define": "-D{}", "library": "-l{}", "include": "the include folder {}"}
 _SHOWN |= {"module": "the module {}"}
+_FOR_ANOTHER_SYSTEM = re.compile(
+    r"[\w.()]+( == |\.startswith\()'(win32|win|nt|Windows|darwin|Darwin)'\)?|IS_(WINDOWS|MACOS)"
+    r"|\( ?(WIN32|MSVC|APPLE) ?\)"
+)
 _COMPUTED = re.compile(r"\$?\{\w*\}|\$\(?\w+\)?")
 
 Places = dict[Word, set[tuple[str, Place]]]  # each with its script's path
 
 
 def check_settings(pins: Pins) -> Iterator[FailedCheck]:
-    if pins.new.scripts and pins.whole.changed + pins.changed_scripts:
-        comparison = _Comparison(pins)
-        yield from comparison.standard()
-        yield from comparison.words()
-        yield from comparison.unnamed_units()
-        yield from _archs(pins)
+    if not (pins.old.scripts or pins.new.scripts) or not pins.whole.changed + pins.changed_scripts:
+        return
+    comparison = _Comparison(pins)
+    if problem := comparison.why_incomparable():
+        yield FailedCheck("settings", f"{problem}, so its settings cannot be compared.")
+        return
+    yield from comparison.standard()
+    yield from comparison.words()
+    yield from comparison.include_order()
+    yield from comparison.unnamed_units()
+    yield from _archs(pins)
 
 
 class _Comparison:
@@ -68,13 +83,40 @@ class _Comparison:
         if not backend_of(pins.new.compiled.recipe).compiler.compiles_device_units:
             self._copies_most = False  # the vendor's build system reads the fork's files itself
 
+    def why_incomparable(self) -> str | None:
+        old, new = (side.scripts.get("setup.py") for side in (self._pins.old, self._pins.new))
+        if old and new and parsed_python(old) and not parsed_python(new):
+            return "the new pin's setup.py is not valid Python"
+        was_copied = self._copies_most and _names_sources(self._old)
+        return (
+            "no build file of the new pin names a unit"
+            if was_copied and not _names_sources(self._new)
+            else None
+        )
+
+    def include_order(self) -> Iterator[FailedCheck]:
+        shared = self._own.intersection(self._old, self._new)
+        old, new = (
+            [w.text for w in side if w.kind == "include" and w in shared]
+            for side in (self._old, self._new)
+        )
+        recipe = self._compiled.recipe
+        own = [f for table in (recipe.library, *recipe.units) for f in table.include if f in new]
+        if new not in (old, list(dict.fromkeys(own))):
+            yield FailedCheck(
+                "settings", f"the fork's include folders are now in the order {listing(new)}."
+            )
+
     def _is_on(self, word: Word, script: str, place: Place) -> bool | None:
         """Whether the recipe copies this part of the script. None if the old pin cannot tell."""
-        is_main = "/" not in script and not place.conditions
+        if any(_FOR_ANOTHER_SYSTEM.fullmatch(condition) for condition in place.conditions):
+            return False
+        is_main = "/" not in script and not place.conditions and not script.endswith(".sh")
         is_tested = self._is_tested_macro(word)
         if is_main and (word.kind == "std" or is_tested):
             return True
-        unknown = None if self._copies_most or is_tested else False
+        is_relevant = self._copies_most and not script.endswith(".sh")
+        unknown = None if is_relevant or is_tested else False
         before = {
             other: at
             for other, places in self._old.items()
@@ -144,7 +186,9 @@ class _Comparison:
             return ()
         if word.kind != "flag":
             return (item(f"library.{_KEYS[word.kind]}", word.text),)
-        is_for_host = re.search(r"(?i)cxx|cpp|host", place.target) or word.text[:2] in ("-f", "-m")
+        is_for_host = re.search(r"(?i)cxx|cpp|host", place.target) or (
+            word.text[:2] in ("-f", "-m") and not re.search(r"(?i)nvcc|cuda|device", place.target)
+        )
         key = "cxx_flags" if is_for_host else backend_of(self._compiled.recipe).compiler.flags_key
         return tuple(item(f"library.{key}", part) for part in word.text.split())
 
@@ -196,7 +240,14 @@ def _places(side: Side) -> Places:
                 continue
             for name in texts:
                 found[word._replace(text=name)].add((script, place))
-    return found
+    # Beside a setup.py that lists the units itself, a CMake project is for an editor or for tests.
+    own = {word: {p for p in places if not is_build_system(p[0])} for word, places in found.items()}
+    own = {word: places for word, places in own.items() if places}
+    return own if _names_sources(own) and any(w.kind == "module" for w in own) else found
+
+
+def _names_sources(places: Places) -> bool:
+    return any(word.kind == "source" for word in places)
 
 
 def _named_units(side: Side, text: str, is_recursive: bool) -> list[str]:

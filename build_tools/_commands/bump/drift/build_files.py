@@ -44,6 +44,11 @@ def build_files(paths: Iterable[str], units: Collection[str]) -> list[str]:
     return ["".join(p) for p in parts if p[0] in folders and _BUILD_FILE.fullmatch(p[2])]
 
 
+def is_build_system(path: str) -> bool:
+    """Whether it is for CMake, make or a shell, and so not read by Python."""
+    return path.endswith(("CMakeLists.txt", ".cmake", "Makefile", ".sh"))
+
+
 def compare_archs(recipe: Recipe, old: Iterable[str], new: Iterable[str]) -> Comparison:
     backend = recipe.library.backend
     before, after = (

@@ -8,10 +8,13 @@ from posixpath import splitext
 from build_tools._commands.bump.drift.build_files import build_files
 from build_tools._commands.bump.drift.compiled import Compiled
 from build_tools._commands.bump.drift.moves import Moves, is_code
+from build_tools._commands.bump.drift.script_words import files_read_by
 from build_tools._plan.units import is_unit
 from build_tools._sources.snapshot import Snapshot
 from build_tools._sources.tree import Tree
 from build_tools._util.own_repository import OwnRepository
+
+_IMPORT_DEPTH = 3  # setup.py, what it imports, and what those import
 
 
 @dataclass(frozen=True)
@@ -61,9 +64,18 @@ class Side:
 
     @cached_property
     def scripts(self) -> dict[str, str]:
-        """The text of each build file."""
-        paths = build_files(self.whole.files, self.compiled.all_units)
-        return {path: data.decode(errors="replace") for path, data in self.read(paths)}
+        """The text of each build file, and of the fork's files that setup.py reads."""
+        paths, texts = build_files(self.whole.files, self.compiled.all_units), dict[str, str]()
+        # A script may import its own package for the version, and that imports everything else.
+        shipped = {f"{package}/__init__.py" for package in self.compiled.recipe.wheel.packages}
+        for _ in range(_IMPORT_DEPTH):
+            read = {path: data.decode(errors="replace") for path, data in self.read(paths)}
+            texts |= read
+            used = (
+                p for path in read if path.endswith(".py") for p in files_read_by(path, read[path])
+            )
+            paths = sorted(self.whole.files.keys() & set(used) - texts.keys() - shipped)
+        return texts
 
     @cached_property
     def own_units(self) -> list[str]:

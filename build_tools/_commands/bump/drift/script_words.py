@@ -1,9 +1,11 @@
 """The flags, macros and files that a build script names, and where. The script is not run."""
 
 import ast
+import contextlib
+import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +28,7 @@ _CMAKE_BRANCH = re.compile(r"(?im)^\s*((?:else|end)?if|else)\s*(\(.*)")
 _NOT_FOR_A_COMPILER = re.compile(
     r"subprocess|check_(call|output)|Popen|\brun$|system|add_argument|argv|print|warn|Error|remove"
 )
+_SETTINGS_FILES = (".json", ".yaml", ".yml", ".toml", ".cfg", ".ini")
 _NOWHERE = BuildPaths(Path("/fork"), Path("/fork"))
 
 
@@ -45,12 +48,38 @@ def without_comments(text: str) -> str:
 
 
 def script_words(path: str, text: str) -> Iterator[tuple[Word, Place]]:
-    if path.endswith(".py"):
-        try:
-            return iter(list(_PythonScript(ast.parse(text.removeprefix("\ufeff"))).words()))
-        except (SyntaxError, ValueError, RecursionError):
-            pass
+    if path.endswith(".py") and (module := parsed_python(text)):
+        with contextlib.suppress(RecursionError):
+            return iter(list(_PythonScript(module).words()))
     return _plain_words(without_comments(text))
+
+
+def parsed_python(text: str) -> ast.Module | None:
+    try:
+        return ast.parse(text.removeprefix("\ufeff"))
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
+def imported_modules(nodes: Iterable[ast.AST]) -> Iterator[str]:
+    """A relative name starts with its dots."""
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = "." * node.level + (node.module or "")
+            yield from (module, *(f"{module.removesuffix('.')}.{a.name}" for a in node.names))
+
+
+def files_read_by(path: str, text: str) -> Iterator[str]:
+    """The paths that a Python script may import, or read settings from."""
+    nodes = list(ast.walk(module)) if (module := parsed_python(text)) else []
+    for name in imported_modules(nodes):
+        folder = posixpath.dirname(path) if name.startswith(".") else ""
+        stem = posixpath.join(folder, name.lstrip(".").replace(".", "/"))
+        yield from (f"{stem}.py", f"{stem}/__init__.py")
+    texts = (_template(node) for node in nodes if isinstance(node, ast.expr) and _is_text(node))
+    yield from (re.sub(r"^(\{\}/)+", "", text) for text in texts if text.endswith(_SETTINGS_FILES))
 
 
 def flag_words(flags: Sequence[str]) -> Iterator[Word]:

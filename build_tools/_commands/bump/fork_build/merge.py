@@ -77,6 +77,8 @@ def _archs(old: Recipe, own: Recipe, new: Recipe, notes: list[str]) -> Sequence[
         for text in own.library.archs
     }
     mine = [name for names in spelled for name in names.split(",")]
+    if own.library.backend == old.library.backend != new.library.backend == "cpu":
+        return ()
     if before == after:
         return own.library.archs
     merged, _ = merged_list(before, mine, after)

@@ -76,6 +76,8 @@ def record_builds(
         raise NoOldBuildError(f"the old pin's build cannot be read: {error}") from error
     known, context = set(context.notes), replace(context, notes=[])
     new_tree = trees[1]()
+    if not any(name in new_tree.file_set for name in SCRIPTS):
+        raise InputError(f"it has no {' and no '.join(SCRIPTS)} at its root")
     whole_new = read_build(blank, new_tree, context)
     ancestors = {e.module: {unit.source for unit in e.units} for e in whole_old.extensions}
     origins = _match(whole_new, ancestors, moves.old_path)
