@@ -54,8 +54,9 @@ class Text:
                 conditions += [outer + line] if line.startswith(b"#el") else []
         before = b"".join(line.partition(b"//")[0] for line in self.lines[:index])
         in_comment = before.rfind(b"/*") > before.rfind(b"*/")
+        depth = before.count(b"{") - before.count(b"}")
         blocks = (line for line in self._around(index) if not line.startswith((b"for", b"while")))
-        return [b"".join(line.split()) for line in blocks], conditions, in_comment
+        return [b"".join(line.split()) for line in blocks], conditions, in_comment, depth
 
 
 def _indentation(line: bytes) -> int:

@@ -163,7 +163,7 @@ def _merge_with_proof(
     made = [edit for edit in wanted if edit.was_made(theirs, merged)]
     skipped = [edit for edit in wanted if edit not in made]
     if any(edit.is_misplaced(merged) for edit in made):
-        return file, "would get the change in another function", []
+        return upstream, "would get the change in another function", []
     if any(e.is_repeated(before, theirs) for e in made) or not all(
         e.is_in(merged) for e in skipped
     ):

@@ -92,7 +92,7 @@ def registration_warnings(pins: Pins) -> Iterator[str]:
     old, new = pins.old.compiled, pins.new.compiled
     before, after = _namespaces(old), _namespaces(new)
     if after and (gone := sorted(before - after)):
-        yield f"torch.ops.{listing(gone)} is gone; the operators are now in {listing(sorted(after))}"
+        yield f"torch.ops.{listing(gone)} is gone; its operators are in {listing(sorted(after))}"
     if names := sorted(set(_registrations(old) - _registrations(new)) & new.bindings.keys()):
         yield f"{listing(names)} has lost a kernel: an m.impl call for it is gone or turned off"
 
