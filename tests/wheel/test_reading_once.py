@@ -4,6 +4,7 @@ import base64
 import contextlib
 import hashlib
 import io
+import os
 import shutil
 import zipfile
 from collections import Counter
@@ -38,7 +39,7 @@ def counting(wheel):
         return real.open(file, mode, *arguments, **options)
 
     def open_raw(file):
-        reads.opens += str(file).endswith(wheel.name)
+        reads.opens += os.fspath(file).endswith(wheel.name)
         return real.raw(file)
 
     def open_member(archive, member, mode="r", *arguments, **options):
