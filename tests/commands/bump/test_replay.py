@@ -143,4 +143,4 @@ def test_verify_finds_the_device_code(warm, tmp_path):
     scene = make_scene(warm, tmp_path, "cuda")
     options = ("--verify", "--force", "--dry-run", "--arch", "100f,103a,80+PTX")
     report = scene.bump(*options, pin="v4.1")
-    assert report["verified"]["archs"] == ["compute_80", "sm_100f", "sm_103a", "sm_80"]
+    assert report["verified"]["archs"] == ["sm_80", "sm_100f", "sm_103a", "compute_80"]
