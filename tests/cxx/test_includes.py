@@ -2,6 +2,7 @@
 
 import itertools
 import posixpath
+import re
 import subprocess
 from pathlib import Path
 
@@ -128,6 +129,13 @@ def test_binding_units_reach_their_own_headers_and_the_fork(workspace):
     assert (list(reach.files)[1:], reach.missing) == (["@binding/own.h", "csrc/k.h"], [])
 
 
+class WithoutToolkit(Macros):
+    """`Macros` leaves `__has_include` open, as a toolkit may have the header. This gcc has none."""
+
+    def is_true(self, condition):
+        return super().is_true(re.sub(r"__has_include\s*\([^)]*\)", "0", condition))
+
+
 def compare_with_gcc(plan, root):
     """With a few real macros it finds what gcc finds. Without macros it finds at least that."""
     code = Code(plan.sources)
@@ -137,7 +145,7 @@ def compare_with_gcc(plan, root):
         options = [f"-I{root}/{folder}" for folder in unit.include]
         options += ["-undef", *(f"-D{name}={body}" for name, body in defines.items())]
         expected = read_by_gcc(root, unit.source, options)
-        macros = Macros(lambda name: False)
+        macros = WithoutToolkit(lambda name: False)
         for name, body in defines.items():
             macros.define(name, body)
         assert set(code.reach([unit.source], unit.include, (), macros).files) == expected

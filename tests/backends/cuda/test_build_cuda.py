@@ -112,7 +112,8 @@ def test_lock_serves_an_arch_that_has_fewer_operators(fork):
     counts = [len(fork.build(*arch).record["operators"]) for arch in ([], ["--arch=90a"])]
     assert counts == [3, 2]
     assert '"sm_90a cuda-13.2" = [' in fork.lock_path.read_text()
-    assert len(fork.build("--locked").record["operators"]) == 2
+    assert len(fork.build("--locked").record["operators"]) == 3
+    assert len(fork.build("--locked", "--arch=90a").record["operators"]) == 2
 
 
 def test_left_out_unit_does_not_hide_a_missing_one(fork):
