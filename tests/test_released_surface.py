@@ -41,11 +41,14 @@ def test_json_and_exit_codes(scenario, wheel_of, tmp_path):
     today = scenarios.shapes(
         scenario, tmp_path, lambda name: wheel_of(name, DISTRIBUTIONS[name]).path
     )
+    # These builds have no finding, so the findings of `audit` show what one would look like.
+    audit = today.get("audit --against", {})
+    samples = [*today.values(), {f".wheels[].audit{place}": audit[place] for place in audit}]
     breaks = [
         f"{release.name}: {run}: {problem}"
         for release in RELEASES
         for run, shape in recorded(release, "json_shapes").get(scenario.__name__, {}).items()
-        for problem in json_shapes.breaks(shape, json_shapes.with_items(today[run], today.values()))
+        for problem in json_shapes.breaks(shape, json_shapes.with_items(today[run], samples))
     ]
     assert breaks == []
 

@@ -51,19 +51,10 @@ def _places(value: object, place: str) -> Iterator[tuple[str, str]]:
 
 
 def with_items(shape: Shape, others: Iterable[Shape]) -> Shape:
-    """A list that is empty in this run gets the shape that its items have in other runs.
-
-    One report may hold another, so `.wheels[].audit.findings` also gets those of `.findings`.
-    """
-    empty = [place for place in shape if f"{place}[]" not in shape]
+    """A list that is empty in this run gets the shape that its items have in other runs."""
+    empty = tuple(f"{place}[]" for place in shape if f"{place}[]" not in shape)
     return {
-        place + item[start:]: types
-        for other in others
-        for item, types in other.items()
-        for start in range(1, len(item))
-        if item.startswith("[]", start)
-        for place in empty
-        if place.endswith(item[:start])
+        p: types for other in others for p, types in other.items() if p.startswith(empty)
     } | shape
 
 
