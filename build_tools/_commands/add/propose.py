@@ -4,13 +4,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from build_tools._commands.add.abi import choose_abi
+from build_tools._commands.add.comments import recipe_comments
 from build_tools._commands.add.context import AddContext
 from build_tools._commands.add.fork_build import ForkBuild
 from build_tools._commands.add.grouping import group
 from build_tools._commands.add.live_code import LiveCode, live_code, needed
 from build_tools._commands.add.metadata import wheel_settings
-from build_tools._commands.add.obstacles import Obstacle, find_obstacles
-from build_tools._commands.add.options import AddOptions
 from build_tools._commands.add.render import recipe_text
 from build_tools._commands.add.report import AddReport
 from build_tools._commands.options import Options
@@ -21,17 +21,13 @@ from build_tools._patches.rewrite import diff_of
 from build_tools._plan.model import Plan
 from build_tools._plan.units import is_unit
 from build_tools._recipe.load import parse_recipe
-from build_tools._recipe.model import LIBTORCH_BACKENDS, Recipe
-from build_tools._sources.history import LATEST
-from build_tools._sources.releases import Releases
+from build_tools._recipe.model import Recipe
 from build_tools._sources.tree import Tree
-from build_tools._toolchains import libtorch
-from build_tools._util import Cache, InputError, counted, listing, log
+from build_tools._util import InputError
 from build_tools._util.files import File
 
 GENERATED_PATCH = "0001-files-that-its-build-writes.patch"
 _PATCH_DESCRIPTION = b"The fork's own build scripts write these files, and `build` runs none.\n\n"
-_SHOWN_OBSTACLES = 5
 
 
 @dataclass(frozen=True)
@@ -65,16 +61,22 @@ def propose(
     """Returns the report, and the patch with the files that the fork's scripts wrote, if any."""
     choices, first = context.choices, draft(blank, pristine, build, context)
     tree, series, code = first.tree, first.series, first.code
-    obstacles = find_obstacles(code)
-    recipe = _with_abi(first.recipe, obstacles, choices, context.cache)
-    comments = _comments(recipe, build, obstacles, choices)
+
+    def plan_of(recipe: Recipe) -> Plan:
+        return _plan(recipe, recipe_text(recipe, {}), pristine, series)
+
+    recipe, verdict = choose_abi(first.recipe, plan_of, context)
+    comments = recipe_comments(recipe, build, verdict, choices)
     text = recipe_text(recipe, comments | {"library.archs": first.archs_comment})
     plan = _plan(recipe, text, pristine, series)
     context.notes.extend(_load_library_notes(plan))
     compiled = {unit.source for extension in build.extensions for unit in extension.units}
     unused = (p for p in tree.files if is_unit(p) and p not in compiled and p not in code.sources)
     switches = {variable: choices.env.get(variable) for variable in build.env_read}
-    return AddReport(plan, text, build.origin, (), obstacles, tuple(unused), switches, ()), series
+    report = AddReport(
+        plan, text, build.origin, (), verdict.obstacles, tuple(unused), switches, (), verdict
+    )
+    return report, series
 
 
 def patch_of_generated_files(blank: Recipe, pristine: Tree, files: Mapping[str, bytes]) -> Series:
@@ -102,49 +104,6 @@ def _with_library_needs(recipe: Recipe, code: LiveCode) -> Recipe:
     libraries, packages = needed(code, library.libraries)
     toolchain = replace(recipe.toolchain, packages=packages)
     return replace(recipe, library=replace(library, libraries=libraries), toolchain=toolchain)
-
-
-def _with_abi(
-    recipe: Recipe, obstacles: tuple[Obstacle, ...], choices: AddOptions, cache: Cache
-) -> Recipe:
-    needs_aten = any(not obstacle.needs_python for obstacle in obstacles)
-    is_possible = recipe.library.backend in LIBTORCH_BACKENDS
-    if choices.abi == "stable" or (choices.abi == "auto" and not (needs_aten and is_possible)):
-        minor = ".".join((choices.torch or recipe.wheel.torch).split(".")[:2])
-        why = "libtorch is not allowed" if needs_aten else "the bridge has the torch APIs in use"
-        log.debug("choosing the stable ABI, because %s", why)
-        return replace(recipe, wheel=replace(recipe.wheel, torch=minor))
-    release = (
-        choices.torch or libtorch.installed_release() or Releases("torch", cache).resolve(LATEST)
-    )
-    why = "the fork uses APIs that the bridge lacks" if choices.abi == "auto" else "of --abi"
-    log.debug("choosing the libtorch ABI with torch %s, because %s", release, why)
-    wheel = replace(recipe.wheel, torch=release)
-    return replace(recipe, wheel=wheel, library=replace(recipe.library, abi="libtorch"))
-
-
-def _comments(
-    recipe: Recipe, build: ForkBuild, obstacles: tuple[Obstacle, ...], choices: AddOptions
-) -> dict[str, str]:
-    given = f", with {listing(list(choices.env), 20)} set" if choices.env else ""
-    comments = {
-        "format": f"Written by `kernel-wheels add` from the fork's {build.origin}{given}. "
-        "You can edit it.",
-        "wheel.version_scheme": "`bump` gives each new pin a new version.",
-        "library.assume_writes": "Stops torch.compile from dropping calls that return nothing. "
-        "`[operators]` can say exactly which arguments each one writes.",
-        "toolchain.packages": "The fork includes headers of these packages.",
-    }
-    first_uses = list({o.api: o for o in reversed(obstacles) if not o.needs_python}.values())[::-1]
-    if recipe.library.abi == "libtorch":
-        comments["wheel.torch"] = "The wheel runs only on this torch version."
-    if first_uses:
-        lines = [f"The stable ABI lacks {counted(len(first_uses), 'API')} that the fork uses:"]
-        comments["library.abi"] = "\n".join([*lines, *map(str, first_uses[:_SHOWN_OBSTACLES])])
-    for index, units in enumerate(recipe.units):
-        comments[f"units[{index}].archs"] = "A build for other GPUs skips these; a call raises."
-        comments[f"units[{index}].exclude"] = "" if units.archs else "This group skips these files."
-    return comments
 
 
 def _load_library_notes(plan: Plan) -> list[str]:

@@ -1,11 +1,12 @@
 """What `add` found and wrote."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from build_tools._commands.add.obstacles import Obstacle
+from build_tools._commands.add.verdict import Verdict
 from build_tools._plan.model import Plan
 
 
@@ -19,6 +20,7 @@ class AddReport:
     unused: tuple[str, ...]  # source files that the fork's build does not compile
     switches: Mapping[str, str | None]  # variables that setup.py read, with their --env value
     notes: tuple[str, ...]
+    verdict: Verdict = field(default_factory=Verdict)
 
     @property
     def ok(self) -> bool:
