@@ -17,7 +17,7 @@ from typing import Any, NoReturn
 import torch
 
 from . import _devices
-from ._hooks import BridgeTypeError, find_hooks, is_tracing, never_compiled
+from ._hooks import BridgeTypeError, is_tracing, never_compiled
 from ._operators import operator_of, packet_of
 from ._record import Operator, Record
 
@@ -75,7 +75,6 @@ class FunctionMaker:
 
     def __init__(self, library: ctypes.PyDLL, module: str) -> None:
         self._library, self._module = library, module
-        self._hooks = find_hooks(library)
         self._kept: list[object] = []
 
     def bind(self, overloads: Sequence[Overload]) -> Any:
@@ -119,7 +118,7 @@ class FunctionMaker:
         self._kept.append(objects)
         make = getattr(self._library, f"kernel_wheels_make_{what}")
         make.restype = ctypes.py_object
-        return make(ctypes.byref(self._hooks), *map(ctypes.py_object, objects))
+        return make(*map(ctypes.py_object, objects))
 
 
 def _calls_its_op(target: Any) -> bool:

@@ -145,42 +145,53 @@ class Hooks(ctypes.Structure):
     )
 
 
-def find_hooks(library: ctypes.PyDLL) -> Hooks:
-    if not os.environ.get("KERNEL_WHEELS_ALWAYS_DISPATCH"):
-        with contextlib.suppress(Exception):  # if torch's internals changed, use the dispatcher
-            return _for_direct_calls(library)
-    return Hooks(**_OBJECTS)
+def register_hooks(library: ctypes.PyDLL) -> Hooks:
+    """The caller must keep the result alive."""
+    hooks = Hooks(**_OBJECTS)
+    with contextlib.suppress(Exception):  # if torch's internals changed, use the dispatcher
+        hooks = _with_tensor_conversion()
+        if not os.environ.get("KERNEL_WHEELS_ALWAYS_DISPATCH"):
+            hooks = _with_direct_calls(library)
+    library.kernel_wheels_register_hooks(ctypes.byref(hooks))
+    return hooks
 
 
-def _for_direct_calls(library: ctypes.PyDLL) -> Hooks:
-    hooks, version = Hooks(**_OBJECTS, needs_dispatcher=_needs_dispatcher), str(torch.__version__)
+def _address(symbol: str) -> int | None:
     loaded = ctypes.CDLL(_C.__file__)  # also finds the symbols of libtorch
+    return ctypes.cast(loaded[symbol], ctypes.c_void_p).value
 
-    def address(name: str) -> int | None:
-        return ctypes.cast(loaded[name], ctypes.c_void_p).value
 
-    tensor = torch.Tensor()
-    if version.startswith(_VERSIONS_WITH_KNOWN_LAYOUT):
-        hooks.wrap, hooks.tensor_offset = address(_WRAP), object.__basicsize__
+def _with_tensor_conversion() -> Hooks:
+    hooks = Hooks(**_OBJECTS)
+    if str(torch.__version__).startswith(_VERSIONS_WITH_KNOWN_LAYOUT):
+        hooks.wrap, hooks.tensor_offset = _address(_WRAP), object.__basicsize__
+        tensor = torch.Tensor()
         held = ctypes.c_void_p.from_address(id(tensor) + hooks.tensor_offset)
         _require(held.value == tensor._cdata)
     else:
-        hooks.from_object = address("torch_tensor_from_pyobject")
-        hooks.to_object = address("torch_tensor_to_pyobject")
-    if not _TESTED_RELEASES.fullmatch(version):
-        _test_direct_calls(library, hooks, tensor)
+        hooks.from_object = _address("torch_tensor_from_pyobject")
+        hooks.to_object = _address("torch_tensor_to_pyobject")
+    return hooks
+
+
+def _with_direct_calls(library: ctypes.PyDLL) -> Hooks:
+    hooks = _with_tensor_conversion()
+    hooks.needs_dispatcher = _needs_dispatcher
+    if not _TESTED_RELEASES.fullmatch(str(torch.__version__)):
+        _test_direct_calls(library, hooks, torch.Tensor())
         return hooks
     for field, symbol in _QUERIES.items():
-        setattr(hooks, field, address(symbol))
+        setattr(hooks, field, _address(symbol))
     hooks.intercepting_keys[:] = [_C._dispatch_key_parse(key).value for key in _INTERCEPTING_KEYS]
     return hooks
 
 
 def _test_direct_calls(library: ctypes.PyDLL, hooks: Hooks, tensor: torch.Tensor) -> None:
     """Raises unless a tensor converts both ways, and modes, vmap and new kernels are detected."""
+    library.kernel_wheels_register_hooks(ctypes.byref(hooks))
     round_trip = library.kernel_wheels_make_round_trip
     round_trip.restype = ctypes.py_object
-    is_direct = functools.partial(round_trip, ctypes.byref(hooks), ctypes.py_object(tensor))
+    is_direct = functools.partial(round_trip, ctypes.py_object(tensor))
     _require(is_direct() is tensor)
     for mode in (TorchFunctionMode, TorchDispatchMode):
         with mode():

@@ -14,7 +14,7 @@ import torch
 from . import _devices, _fakes
 from ._autograd import AutogradKernel
 from ._functions import FunctionMaker, Overload, make_overload
-from ._hooks import REGISTRATIONS
+from ._hooks import REGISTRATIONS, register_hooks
 from ._operators import operator_of, packet_of, pass_through, permanent_definitions, schema_name
 from ._record import Operator, Record
 
@@ -33,6 +33,7 @@ class LoadedModule:
     def __init__(self, path: Path, record: Record) -> None:
         self._record, self._wheel = record, f"{record['wheel']} {record['version']}"
         self._library = self._open(path)
+        self._hooks = register_hooks(self._library)
         self._check = _DeviceCheck(functools.partial(_check_device, record))
         self._reader = _SettingReader(_read_setting)
         self._maker = FunctionMaker(self._library, record["module"])

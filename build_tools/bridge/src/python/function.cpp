@@ -228,12 +228,13 @@ Overload read_overload(Object given) {
 
 bool unsigned_values_wrap() { return running_operator != nullptr; }
 
+// The loader calls this first, before the fork's module block runs.
+KW_EXPORT void kernel_wheels_register_hooks(const TorchHooks* found) { hooks = found; }
+
 // The loader calls these three with the GIL held. Each returns a Python object or raises.
-KW_EXPORT Object kernel_wheels_make_function(const TorchHooks* found, Object overloads,
-                                             Object on_mismatch) {
+KW_EXPORT Object kernel_wheels_make_function(Object overloads, Object on_mismatch) {
   static MethodDefinition direct{"direct_call", call_function};
   static MethodDefinition dispatched{"dispatched_call", call_function};
-  hooks = found;
   return result_or_raise("", [&] {
     const Python& py = python();
     auto* function = new Function{{}, on_mismatch};  // like an operator, it is never freed
@@ -246,16 +247,14 @@ KW_EXPORT Object kernel_wheels_make_function(const TorchHooks* found, Object ove
 }
 
 // Wraps a TORCH_LIBRARY operator so that it raises the same exception classes as with libtorch.
-KW_EXPORT Object kernel_wheels_make_wrapper(const TorchHooks* found, Object torch_operator) {
+KW_EXPORT Object kernel_wheels_make_wrapper(Object torch_operator) {
   static MethodDefinition method{"dispatched_call", call_torch_operator};
-  hooks = found;
   return python().PyCFunction_NewEx(&method, torch_operator, nullptr);
 }
 
 // Converts the tensor to a handle and back, or returns None if a call with it could not be direct.
 // The loader uses this to test direct calls on a torch version that the bridge was not tested with.
-KW_EXPORT Object kernel_wheels_make_round_trip(const TorchHooks* found, Object tensor) {
-  hooks = found;
+KW_EXPORT Object kernel_wheels_make_round_trip(Object tensor) {
   return result_or_raise("", [&] {
     if (needs_dispatcher() || !is_plain_tensor(tensor)) return Ref::none();
     return tensor_from_slot(to_slot(tensor, Box<at::Tensor>::type));

@@ -22,21 +22,25 @@ struct TorchHooks {
   Object enum_value;      // (its class, int) -> the reverse
   Object registrations;   // the set of all kernels that torch.library has registered
 
-  // The rest is for direct calls, and is null if they are not possible.
+  // These are null if direct calls are not possible.
   // If one of these is true in the calling thread, the call must go through the dispatcher.
   bool (*has_function_mode)();
   bool (*is_profiling)();
   bool (*includes_key)(uint16_t);
   uint16_t intercepting_keys[3];
   Object needs_dispatcher;  // (): the same check in Python, if the three above are null
-  // torch 2.14 has these two in its shim.
+
+  // These are null if tensors cannot be converted. torch 2.14 has the first two in its shim.
   AOTITorchError (*from_object)(Object, AtenTensorHandle*);
   AOTITorchError (*to_object)(AtenTensorHandle, Object, Object*);
   // Earlier versions keep the tensor at this offset in its Python object, and export `wrap`.
   size_t tensor_offset;
   Object (*wrap)(AtenTensorHandle);
 
-  bool allows_direct_calls() const { return from_object || wrap; }
+  bool allows_direct_calls() const { return needs_dispatcher; }
+  void require_tensor_conversion() const {
+    if (!from_object && !wrap) fail("this torch has no way to pass a tensor to or from Python");
+  }
   Object class_of(const ValueType& type) const {
     return python().PyTuple_GetItem(value_types, type.kind - ValueType::Dtype);
   }
