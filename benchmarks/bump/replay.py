@@ -27,7 +27,9 @@ NAME = "fork"
 def start(workspace: Path, package: str, version: str, settings: Mapping[str, Any]) -> Path:
     """A workspace at that release: from `add`, or from a recipe for a fork that `add` refuses."""
     if "recipe" not in settings:
-        choices = build_tools.AddOptions(pypi=f"{package}=={version}", **settings.get("add", {}))
+        choices = build_tools.AddOptions(
+            pypi=f"{package}=={version}", no_check=True, **settings.get("add", {})
+        )
         build_tools.add(NAME, choices, workspace=workspace)
         return workspace
     path = shutil.copytree(HERE / settings["recipe"], workspace / "kernels" / NAME) / "kernel.toml"

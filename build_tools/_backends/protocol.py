@@ -148,6 +148,10 @@ class Compiler:
         """The name and command of each pass in which the compiler reads a unit."""
         yield "all archs", tuple(self.command(compilers, flags, ""))
 
+    def front_end_runs(self, passes: Sequence[Command]) -> list[Command]:
+        """The commands that check the code of these passes, and generate none."""
+        return [(*command, "-fsyntax-only") for command in passes]
+
 
 class Linker:
     """What the library is linked from, and what it may need at run time."""

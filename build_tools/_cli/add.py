@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import build_tools
 from build_tools._cli.arguments import Arguments, Parser, variables
 from build_tools._cli.output import Output, section
+from build_tools._toolchains.diagnostics import shortened
 from build_tools._util import counted, first_lines, listing
 
 _MOST_SHOWN = 20
@@ -28,6 +29,10 @@ def add_arguments(parser: Parser) -> None:
     parser.option("--cuda", "X.Y", "the CUDA toolkit's version")
     parser.choice("--abi", ("auto", "stable", "libtorch"), "auto uses stable if the fork allows it")
     parser.option("--torch", "VERSION", "the oldest torch, or with libtorch the exact one")
+    parser.switch("--no-check", "do not run the compiler; the verdict is then `not checked`")
+    toolchains = "check with pinned compilers from the cache, or with this machine's"
+    parser.choice("--toolchain", ("auto", "provisioned", "system"), toolchains)
+    parser.jobs_option()
     parser.switch("--dry-run", "print the recipe, and write nothing")
     parser.fetch_options()
 
@@ -50,12 +55,18 @@ def _lines(report: "build_tools.AddReport") -> Iterator[str]:
     units = counted(len(plan.units), "unit")
     yield f"{recipe.name}: {listing(recipe.modules)}, from {units}{targets}"
     yield f"  {recipe.library.abi} ABI: {recipe.torch_requirement}"
+    yield f"  {report.verdict.status}: {report.verdict.reason}"
     for title, needs_python in (
         ("APIs that the stable ABI lacks", False),
         ("APIs that neither ABI supports; remove them with a patch", True),
     ):
         found = [str(o) for o in report.obstacles if o.needs_python == needs_python]
         yield from section(title, _shortened(found))
+    errors = report.verdict.errors
+    missing = [f"{e.path}:{e.line}: {e.missing_header}" for e in errors if e.missing_header]
+    yield from section("Missing headers", _shortened(missing))
+    others = [shortened(str(error)) for error in errors if not error.missing_header]
+    yield from section("The compiler's errors", _shortened(others))
     yield from section("Sources that the fork's own build does not use", _by_folder(report.unused))
     switches = [
         name if value is None else f"{name} (set)" for name, value in report.switches.items()
@@ -65,7 +76,7 @@ def _lines(report: "build_tools.AddReport") -> Iterator[str]:
     written = (str(path.relative_to(recipe.workspace)) for path in report.written)
     yield from section("Written", written)
     if report.written and report.ok:
-        yield f"\nNothing is compiled yet. Next: kernel-wheels build {recipe.name}"
+        yield f"\nNext: kernel-wheels build {recipe.name}"
 
 
 def _shortened(lines: Sequence[str]) -> list[str]:

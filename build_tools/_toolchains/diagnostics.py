@@ -28,6 +28,12 @@ def undefined_symbols(output: str) -> list[str]:
     return list(dict.fromkeys(_UNDEFINED.findall(output)))
 
 
+def is_out_of_resources(output: str) -> bool:
+    """Whether a compiler was stopped by the machine. Quoted source lines are indented."""
+    own = (line for line in output.splitlines() if not line.startswith(" "))
+    return any(_DISK_FULL.search(line) or _KILLED.search(line) for line in own)
+
+
 def first_error(output: str, free_bytes: int) -> str:
     """The first error of the first failed job, with its context and any advice."""
     lines = output.splitlines()

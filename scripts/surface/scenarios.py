@@ -149,8 +149,9 @@ def planning(folder: Path, run: Run, wheels: Wheels) -> None:
 
 def adding(folder: Path, run: Run, wheels: Wheels) -> None:
     here = _workspace(folder)
-    _commit(folder / "fork", {"csrc/api.cpp": _API % 'int f() { py::class_<A>(m, "A"); } int g()'})
-    run("add", [*here, "add", "new", "--git", folder / "fork", "--pin", "main", "--offline"])
+    _commit(folder / "fork", {"csrc/api.cpp": "namespace at {}\nat::TensorIterator iterator;\n"})
+    source = ["--git", folder / "fork", "--pin", "main"]
+    run("add", [*here, "add", "new", *source, "--abi", "stable"])
 
 
 def bumping(folder: Path, run: Run, wheels: Wheels) -> None:

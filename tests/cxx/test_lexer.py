@@ -50,7 +50,7 @@ def test_deep_and_long_code_is_read(body):
     source = Source(f'#include <a>\nvoid f(Tensor t) {{ {body}; m.def("f", &f); t.erf(); }}\n')
     assert {function.name for function in functions(source)} == {"f"}
     assert read_bindings({"a": source})["f"][0].signature == "f(Tensor t) -> void"
-    assert [name for _, name in method_calls(source, "Tensor", {"view"}, ())][-1] == "erf"
+    assert [name for _, name in method_calls(source, "Tensor")][-1] == "erf"
     assert len(list(Macros().live(source))) == len(source.directives)
 
 

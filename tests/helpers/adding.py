@@ -31,13 +31,15 @@ class Adding:
     def write(self, files):
         write_files(self.fork, files)
 
-    def run(self, *options, source=None):
+    def run(self, *options, source=None, check=False):
+        """Only with `check` does it run the compiler, which takes seconds."""
         source = source or ("--path", self.fork)
-        return run_cli("-C", self.root, "add", "demo", *source, "--offline", *options)
+        quick = () if check else ("--offline", "--no-check")
+        return run_cli("-C", self.root, "add", "demo", *source, *quick, *options)
 
-    def add(self, files, *options, code=0):
+    def add(self, files, *options, code=0, check=False):
         self.write(files)
-        result = self.run("--json", *options)
+        result = self.run("--json", *options, check=check)
         assert result.code == code, result.err
         return result.json
 

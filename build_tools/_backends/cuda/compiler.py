@@ -14,6 +14,7 @@ from build_tools._backends.step import PROJECT, Command, Step, depfile_flags, un
 from build_tools._backends.target import Target
 from build_tools._toolchains.model import Compilers
 from build_tools._util import listing
+from build_tools._util.process import attempt
 
 _POLICY_LIST = r"(runtime_to_compiletime<1,(?:\s|# \d+ .*\n)*)"
 
@@ -65,10 +66,22 @@ class Nvcc(Compiler):
     ) -> Iterator[tuple[str, Command]]:
         gencodes = self.arch_flags(archs)
         others = (flag for flag in flags if flag not in gencodes)
-        nvcc = (str(compilers.device), "-ccbin", str(compilers.cxx), "-x", "cu", *others)
+        host = ("-forward-unknown-to-host-compiler", "-ccbin", str(compilers.cxx))
+        nvcc = (str(compilers.device), *host, "-x", "cu", *others)
         for target, gencode in zip(archs, gencodes, strict=True):
             yield target.name, (*nvcc, gencode)
         yield "the host", (*nvcc, gencodes[0], "-Xcompiler=-U__CUDA_ARCH__")
+
+    def front_end_runs(self, passes: Sequence[Command]) -> list[Command]:
+        """`--cuda` reads the host code too, which `--ptx` does only with __CUDA_ARCH__ defined."""
+        return [(*passes[0], "--cuda", *_syntax_only(passes[0][0]))]
+
+
+@functools.cache
+def _syntax_only(nvcc: str) -> Command:
+    """An older nvcc lacks the option, and compiles the device code."""
+    option = "-fdevice-syntax-only"
+    return (option,) if option.encode() in attempt([nvcc, "--help"]).stdout else ()
 
 
 def _naming_flags(source: str) -> list[str]:

@@ -4,7 +4,7 @@ from build_tools._commands.add.fork_build import ForkBuild
 from build_tools._commands.add.options import AddOptions
 from build_tools._commands.add.verdict import Verdict
 from build_tools._recipe.model import Recipe
-from build_tools._util import counted, listing
+from build_tools._util import first_lines, listing
 
 _SHOWN_OBSTACLES = 5
 
@@ -21,13 +21,11 @@ def recipe_comments(
         "`[operators]` can say exactly which arguments each one writes.",
         "toolchain.packages": "The fork includes headers of these packages.",
     }
-    obstacles = verdict.obstacles
-    first_uses = list({o.api: o for o in reversed(obstacles) if not o.needs_python}.values())[::-1]
+    uses = {o.api: o for o in reversed(verdict.obstacles)}
+    first_uses = first_lines(list(uses.values())[::-1], _SHOWN_OBSTACLES)
+    comments["library"] = "\n".join([verdict.reason, *first_uses])
     if recipe.library.abi == "libtorch":
         comments["wheel.torch"] = "The wheel runs only on this torch version."
-    if first_uses:
-        lines = [f"The stable ABI lacks {counted(len(first_uses), 'API')} that the fork uses:"]
-        comments["library.abi"] = "\n".join([*lines, *map(str, first_uses[:_SHOWN_OBSTACLES])])
     for index, units in enumerate(recipe.units):
         comments[f"units[{index}].archs"] = "A build for other GPUs skips these; a call raises."
         comments[f"units[{index}].exclude"] = "" if units.archs else "This group skips these files."

@@ -8,6 +8,7 @@ from build_tools._backends import backend_named, device_backends
 from build_tools._backends.parse import parse_targets
 from build_tools._backends.protocol import Forks
 from build_tools._backends.target import Target
+from build_tools._build.compile.jobs import requested_jobs
 from build_tools._commands.add.options import AddOptions
 from build_tools._commands.options import Options
 from build_tools._recipe import values
@@ -27,6 +28,7 @@ class AddContext:
     torch: str  # a release, X.Y.Z
     archs: tuple[Target, ...]  # those that the user asked for
     notes: list[str] = field(default_factory=list)  # for the report
+    options: Options = field(default_factory=Options)
 
     @property
     def device_backend(self) -> str:
@@ -54,6 +56,7 @@ def _validated(choices: AddOptions) -> AddOptions:
     for variable, value in choices.env.items():
         values.option("--env", variable, values.identifier)
         values.option("--env", value, values.shaped(r"[^\0]*", "text"))
+    requested_jobs(choices.jobs, {})
     return replace(
         choices,
         torch=choices.torch and values.option("--torch", choices.torch, values.torch_version),
@@ -69,7 +72,7 @@ def context_for(choices: AddOptions, options: Options, cache: Cache) -> AddConte
         archs = parse_targets(options.arch or "", choices.backend)
     except InputError as error:
         raise InputError(f"--arch: {error}") from error
-    return AddContext(choices, cache, cuda, release, archs)
+    return AddContext(choices, cache, cuda, release, archs, options=options)
 
 
 def without_secrets(variables: Mapping[str, str]) -> dict[str, str]:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from build_tools._backends import vendor_words
 from build_tools._cxx.conditions import Macros
@@ -71,7 +72,7 @@ def needed(code: LiveCode, linked: Iterable[str]) -> tuple[tuple[str, ...], tupl
     """Libraries to link and conda packages to provision, which torch or a full toolkit has."""
     libraries = dict.fromkeys(linked)
     packages: dict[str, None] = {}
-    for row in json.loads(Path(__file__).with_name("needs.json").read_bytes()):
+    for row in _needs():
         if "calls" in row and any(source.calls(row["calls"]) for source in code.sources.values()):
             log.debug("%s is linked, because the fork calls it", row["library"])
             libraries[row["library"]] = None
@@ -79,3 +80,13 @@ def needed(code: LiveCode, linked: Iterable[str]) -> tuple[tuple[str, ...], tupl
         if "package" in row and (is_included or row.get("library") in libraries):
             packages[row["package"]] = None
     return tuple(libraries), tuple(packages)
+
+
+def packages_with(headers: Iterable[str]) -> list[str]:
+    """The conda packages that have these headers."""
+    rows = (row for name in headers for row in _needs() if name.startswith(tuple(row["headers"])))
+    return list(dict.fromkeys(row["package"] for row in rows))
+
+
+def _needs() -> list[dict[str, Any]]:
+    return list(json.loads(Path(__file__).with_name("needs.json").read_bytes()))

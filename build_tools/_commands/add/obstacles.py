@@ -1,85 +1,77 @@
-"""Finds the uses of torch, pybind and Python that the bridge lacks, without compiling."""
+"""Tells which of a compiler's errors are about an API of torch, pybind or Python, and names it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from build_tools._backends import vendor_words
-from build_tools._commands.add.bridge_names import HEADERS, names_in
-from build_tools._commands.add.live_code import LiveCode
-from build_tools._cxx.declarations import public_names
-from build_tools._cxx.methods import method_calls
-from build_tools._cxx.source import Source
+from build_tools._toolchains.compiler_errors import CompilerError
 
-_OF_TORCH = ("ATen/", "c10/", "caffe2/", "torch/", "THC/", "TH/")
-_OF_PYTHON = ("pybind11/", "nanobind/", "torch/csrc/python", "torch/csrc/jit/python")
-_STABLE_HEADERS = ("torch/headeronly/", "torch/csrc/stable/", "torch/csrc/inductor/aoti_torch/")
-_QUALIFIED = r"(at|c10|caffe2|torch|py|pybind11)::\w"
-_USES_TORCH = re.compile(r"\b(at|c10|torch|py|pybind11)(::|/)|\b(AT|TORCH)_|\bPy[A-Z]|ATen/|THC/")
-_TORCH_HINTS = ("::", "/", "AT_", "TORCH_", "Py")  # far quicker to look for
-_NAMESPACES = (*vendor_words(), "detail", "indexing", "literals", "complex_literals")
-# torch's header-only library has these, so they work with the bridge too.
-_HEADER_ONLY = re.compile(
-    r"stable|headeronly|k[A-Z]\w*|Half|BFloat16|Float[48]_\w+|complex|q?u?int\d\w*|bits\d\w*|polar"
-    r"|ScalarType|DeviceType|Layout|MemoryFormat|CppTypeToScalarType|toString|impl|bit_cast"
-    r"|AT_(FORALL_\w+|WRAP|EXPAND)|TORCH_BOX|TORCH_ERROR_CODE_CHECK"
+PYTHON_HEADERS = ("pybind11/", "nanobind/", "torch/csrc/python", "torch/csrc/jit/python")
+TORCH_HEADERS = ("ATen/", "c10/", "caffe2/", "torch/", "THC/", "TH/")
+# torch's wheel has these libraries' headers beside its own, so an extension finds them too.
+_BUNDLED_HEADERS = (
+    *("advisor-annotate.", "clog.", "cpuinfo.", "dnnl", "fbgemm/", "fmt/", "fp16", "fxdiv."),
+    *("google/", "ittnotify", "jitprofiling.", "kineto/", "legacy/", "libittnotify.", "libshm."),
+    *("nnpack.", "oneapi/", "psimd.", "pthreadpool.", "qnnpack_func.", "sleef.", "tensorpipe/"),
 )
-_MACRO = r"(AT|TORCH|C10_CUDA|C10_THROW|THC|PYBIND11)_"
-_PYTHON = r"Py(?!Init_|Module_Create)[A-Z_]|def_submodule\b"
+_OF_TORCH = re.compile(r"(at|c10|caffe2|torch)::|(AT|TORCH|C10|THC)_")
+_OF_PYTHON = re.compile(r"(py|pybind11)::|PYBIND11_|_?Py[A-Z_]")
+
+_SCOPE = r"(?:\w+ )*(?P<scope>[\w:]+)(?:<.*?>)?"
+# As gcc, nvcc and clang word them, with every kind of quote made a `'`.
+_NAMING = tuple(
+    map(
+        re.compile,
+        (
+            rf"'(?P<name>\w+)' (?:is not a member of|in namespace|in) '{_SCOPE}'",
+            rf"(?:\w+ )?'{_SCOPE}'(?: \{{aka '(?:\w+ )*(?P<aka>[\w:]+).*?'\}})?"
+            r" has no member (?:named )?'(?P<name>\w+)'",
+            rf"no \w+ named '(?P<name>\w+)' in (?:namespace )?'{_SCOPE}'",
+            r"no matching function for call to '(?P<name>[\w:]+)",
+            r"(?:identifier )?'(?P<name>[\w:]+)' (?:has not been|was not|is undefined|does not)",
+            r".*(?:undeclared identifier|incomplete type) '(?:\w+ )*(?P<name>[\w:]+)",
+        ),
+    )
+)
 
 
 @dataclass(frozen=True, order=True)
 class Obstacle:
     path: str
     line: int
-    api: str
+    api: str  # the compiler's message, if that names none
     needs_python: bool = False  # if so, abi = "libtorch" does not help either
+    message: str = ""
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}: {self.api}"
 
 
-def uses_torch(source: Source) -> bool:
-    return any(hint in source.text for hint in _TORCH_HINTS) and bool(
-        _USES_TORCH.search(source.text)
-    )
+def comes_with_torch(header: str) -> bool:
+    return header.startswith((*TORCH_HEADERS, *PYTHON_HEADERS, *_BUNDLED_HEADERS))
 
 
-def find_obstacles(code: LiveCode) -> tuple[Obstacle, ...]:
-    found = {
-        Obstacle(item.path, item.line, f"<{item.name}>", item.name.startswith(_OF_PYTHON))
-        for item in code.outside
-        if item.name.startswith((*_OF_TORCH, *_OF_PYTHON))
-        and not item.name.startswith(_STABLE_HEADERS)
-        and not (HEADERS / item.name).is_file()
-    }
-    users = {p: s for p, s in code.sources.items() if uses_torch(s)}
-    known = {*names_in().free, *names_in().macros}
-    known.update(name for source in code.sources.values() for name in source.macros)
-    for source in users.values():
-        if any(source.names(r"namespace\s+(at|c10|torch)\b[\w:\s]*\{")):
-            known.update(public_names(source).get("", ()))  # it adds to torch's namespaces
-    for path, source in users.items():
-        found.update(Obstacle(path, *use) for use in (*_names(source, known), *_methods(source)))
-    return tuple(sorted(found))
+def api_of(error: CompilerError) -> str | None:
+    if header := error.missing_header:
+        return f"<{header}>" if comes_with_torch(header) else None
+    message = error.message.replace('"', "'")
+    said = next(filter(None, (pattern.match(message) for pattern in _NAMING)), None)
+    parts = said.groupdict() if said else {}
+    named = "::".join(filter(None, (parts.get("aka") or parts.get("scope"), parts.get("name"))))
+    # The message stops at the first part that is unknown, while the marked name is whole.
+    is_part = named.rpartition("::")[2] in error.marked.split("::")[1:]
+    for name in (error.marked, named) if is_part else (named, error.marked):
+        if _OF_TORCH.match(name) or _OF_PYTHON.match(name):
+            return re.sub(r"^(at|torch)::(?=Tensor::)", "", name)
+    return None
 
 
-def _names(source: Source, known: set[str]) -> Iterator[tuple[int, str, bool]]:
-    for line, name, _ in source.names(_QUALIFIED):
-        parts = [part for part in name.split("::")[1:] if part not in _NAMESPACES]
-        is_own = parts[:1] == ["native"] and parts[1:2] and parts[1] in known
-        if parts and not (is_own or parts[0] in known or _HEADER_ONLY.fullmatch(parts[0])):
-            yield line, name, name.startswith("py")
-    for line, name, _ in source.calls(_MACRO):
-        if name not in known and not _HEADER_ONLY.fullmatch(name):
-            yield line, name, name.startswith("PYBIND11")
-    yield from ((line, name, True) for line, name, _ in source.calls(_PYTHON))
-
-
-def _methods(source: Source) -> Iterator[tuple[int, str, bool]]:
-    if "torch::stable" in source.text:
-        return  # here `Tensor` may be torch::stable::Tensor
-    bridge = names_in()
-    for line, name in method_calls(source, "Tensor", bridge.tensor_makers, ("at", "torch")):
-        if name not in (*bridge.members["TensorBase"], *bridge.members["Tensor"]):
-            yield line, f"Tensor::{name}", False
+def obstacles_in(errors: Iterable[CompilerError]) -> tuple[Obstacle, ...]:
+    """The errors that name such an API, once for each line."""
+    found: dict[tuple[str, int, str], Obstacle] = {}
+    for error in errors:
+        if api := api_of(error):
+            is_python = bool(_OF_PYTHON.match(api)) or api[1:].startswith(PYTHON_HEADERS)
+            obstacle = Obstacle(error.path, error.line, api, is_python, error.message)
+            found.setdefault((error.path, error.line, api), obstacle)
+    return tuple(sorted(found.values()))

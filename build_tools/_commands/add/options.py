@@ -23,3 +23,5 @@ class AddOptions:
     abi: Literal["auto", "stable", "libtorch"] = "auto"
     torch: str | None = None
     dry_run: bool = False
+    no_check: bool = False
+    jobs: int | None = None

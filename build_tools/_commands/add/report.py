@@ -24,15 +24,20 @@ class AddReport:
 
     @property
     def ok(self) -> bool:
-        """False if the fork uses an API that the recipe's ABI lacks."""
-        is_stable = self.plan.recipe.library.abi == "stable"
-        return not any(is_stable or obstacle.needs_python for obstacle in self.obstacles)
+        """False if the compiler refuses the fork. `verdict` says whether it was asked."""
+        return self.verdict.status != "failed"
 
     def as_json(self) -> dict[str, Any]:
         planned = self.plan.as_json()
         return {
             **{key: planned[key] for key in ("name", "source", "backend", "abi", "archs", "units")},
             "ok": self.ok,
+            "verdict": self.verdict.status,
+            "reason": self.verdict.reason,
+            "errors": [
+                {key: getattr(error, key) for key in ("path", "line", "message", "missing_header")}
+                for error in self.verdict.errors
+            ],
             "read_from": self.origin,
             "modules": list(self.plan.recipe.modules),
             "recipe": self.text,

@@ -36,7 +36,8 @@ def test_the_tutorial(tmp_path):
     remote = Repository(tmp_path / "demo_fork", {})
     shutil.copytree(REPOSITORY / "examples/demo_fork", remote.path, dirs_exist_ok=True)
     source = ("--git", remote.path.as_uri(), "--pin", remote.commit({}), "--backend", "cpu")
-    assert run_cli("-C", tmp_path, "add", "demo", *source).code == 0
+    added = run_cli("-C", tmp_path, "add", "demo", *source)
+    assert (added.code, "passed: The compiler's front end passes" in added.out) == (0, True)
     page = (REPOSITORY / "docs/add.md").read_text()
     write_files(tmp_path, dict(re.findall(r"(?s)```python\n# (\S+)\n(.*?)```", page)))
     wheel = run_cli("-C", tmp_path, "build", "demo").out.strip()
@@ -69,7 +70,8 @@ print(_1.answer(), _2.answer(), torch.ops.demo.three(), filled.tolist())
 @pytest.mark.full
 def test_libtorch_abi_against_the_installed_torch(adding):
     source = (PROBES / "libtorch/answer.cpp").read_text()
-    assert adding.add(SIMPLE | {"csrc/api.cpp": source})["abi"] == "libtorch"
+    report = adding.add(SIMPLE | {"csrc/api.cpp": source}, "--toolchain", "system", check=True)
+    assert (report["abi"], report["verdict"]) == ("libtorch", "passed")
     built = build_tools.build(adding.recipe, build_tools.Options(toolchain="system"))
     wheel, release = Wheel(built.wheel), torch.__version__.partition("+")[0]
     assert "-py3-none-" in built.wheel.name
@@ -110,10 +112,8 @@ def test_libtorch_refusals(workspace):
 @pytest.fixture
 def flashmla(tmp_path):
     """The recipe that `add` writes, and the shipped one."""
-    result = run_cli(
-        "-C", tmp_path, "add", "added", "--pypi", "deepinfer-flashmla==1.0.0", "--json"
-    )
-    assert (result.json["abi"], result.json["obstacles"]) == ("stable", [])
+    source = ("--pypi", "deepinfer-flashmla==1.0.0")
+    assert run_cli("-C", tmp_path, "add", "added", *source, "--no-check").code == 0
     return build_tools.load_recipe("added", tmp_path), build_tools.load_recipe(
         "flashmla", REPOSITORY
     )

@@ -69,7 +69,7 @@ def test_index(adding, index):
     index.publish(b"", "demo-2.0-py3-none-any.whl")
     for requirement, phrase in (("demo", "no sdist"), ("demo==3", "no release"), ("demo>=1", "==")):
         assert run_cli("-C", adding.root, "add", "demo", "--pypi", requirement).refused(2, phrase)
-    result = run_cli("-C", adding.root, "add", "demo", "--pypi", "demo==1.0")
+    result = run_cli("-C", adding.root, "add", "demo", "--pypi", "demo==1.0", "--no-check")
     assert "the lock has no toolchain until the first build" in result.out
     assert adding.recipe.source.sha256 == digest
     assert plans_as_locked(adding.recipe)

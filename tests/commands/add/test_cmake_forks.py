@@ -11,7 +11,7 @@ from helpers.workspace import FORK, run_cli
 
 def test_cmake_fork_is_configured_without_torch_and_builds(adding):
     shutil.copytree(PROBES / "cmake_fork", adding.fork)
-    source = ("--path", adding.fork, "--env", "FACTOR=3", "--json")
+    source = ("--path", adding.fork, "--env", "FACTOR=3", "--json", "--no-check")
     result = run_cli("-C", adding.root, "add", "demo", *source)
     assert "runs the fork's CMakeLists.txt" in result.err
     assert (result.json["modules"], result.json["unused"]) == (["scaler._ops"], ["csrc/check.cpp"])

@@ -71,7 +71,7 @@ def test_add_warns_before_it_runs_setup_py(adding, tmp_path):
             warnings.append((message, mark.exists()))
 
     warnings = []
-    choices = build_tools.AddOptions(path=adding.fork, dry_run=True)
+    choices = build_tools.AddOptions(path=adding.fork, dry_run=True, no_check=True)
     report = build_tools.add("demo", choices, workspace=adding.root, reporter=Listener())
     [(message, had_run)] = warnings
     assert ("runs the fork's setup.py" in message, had_run, mark.exists()) == (True, False, True)

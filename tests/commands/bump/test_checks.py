@@ -180,8 +180,8 @@ UNFIXABLE = {
     ),
     "the bridge lacks a new API": (
         {},
-        {"csrc/answer.cpp": ANSWER + "void f(py::module m) { py::class_<A>(m); }\n"},
-        "csrc/answer.cpp:5: py::class_",
+        {"csrc/answer.cpp": ANSWER + "void f(py::module m) { py::vectorize(m); }\n"},
+        "csrc/answer.cpp:5: py::vectorize",
     ),
     "setup.py is deleted": ({"setup.py": script()}, {"setup.py": None}, "no build file"),
     "the module is renamed": (

@@ -33,7 +33,7 @@ class History:
             self.pins.append(self.remote.commit(files))
 
     def added(self, index, name):
-        choices = AddOptions(git=str(self.remote.path), pin=self.pins[index])
+        choices = AddOptions(git=str(self.remote.path), pin=self.pins[index], no_check=True)
         build_tools.add("demo", choices, OFFLINE, workspace=self.folder / name)
         return self.folder / name
 

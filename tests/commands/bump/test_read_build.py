@@ -58,7 +58,7 @@ def script(sources, flags, archs, before="", include=()):
 
 def added(pinned, *options):
     pinned.workspace.recipe_path.unlink()
-    source = ("--git", pinned.remote.path, "--pin", "main", "--offline")
+    source = ("--git", pinned.remote.path, "--pin", "main", "--offline", "--no-check")
     assert run_cli("-C", pinned.workspace.root, "add", "demo", *source, *options).code == 0
 
 

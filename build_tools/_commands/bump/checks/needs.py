@@ -1,43 +1,22 @@
-"""The new pin needs no torch API, library or Python package that the recipe lacks."""
+"""The new pin needs no library or Python package that the recipe lacks."""
 
 import posixpath
 import re
 from collections.abc import Iterator
 
 from build_tools._commands.add.live_code import needed
-from build_tools._commands.add.obstacles import find_obstacles, uses_torch
 from build_tools._commands.add.propose import GENERATED_PATCH
-from build_tools._commands.bump.checks.failure import FailedCheck, Fix, item
+from build_tools._commands.bump.checks.failure import FailedCheck, item
 from build_tools._commands.bump.drift.moves import is_code
 from build_tools._commands.bump.drift.pins import Pins
 from build_tools._commands.bump.drift.script_words import imported_modules, parsed_python
 from build_tools._patches.rebase import RebasedSeries
-from build_tools._recipe.model import LIBTORCH_BACKENDS
 from build_tools._sources.fetch import selection_of
 from build_tools._util import listing
 
 _MAY_GENERATE = re.compile(
     r"(?!.*\b(tests?|docs?)/).*(\.(py|sh|cmake|in|jinja2?|j2)|CMakeLists\.txt)"
 )
-
-
-def check_apis(pins: Pins) -> Iterator[FailedCheck]:
-    old, new = pins.old.compiled, pins.new.compiled
-    if not any(uses_torch(new.sources[path]) for path in pins.changed_code):
-        return
-    is_stable = new.recipe.library.abi == "stable"
-    found = [o for o in find_obstacles(new.live) if is_stable or o.needs_python]
-    known = {obstacle.api for obstacle in find_obstacles(old.live)} if found else set()
-    if added := list({o.api: o for o in reversed(found) if o.api not in known}.values())[::-1]:
-        can_switch = new.recipe.library.backend in LIBTORCH_BACKENDS
-        can_switch &= not any(obstacle.needs_python for obstacle in added)
-        fixes = (Fix("library.abi", '"libtorch"', "set"),) if can_switch else ()
-        other = ", or use the libtorch ABI, which ties the wheel to one torch" if fixes else ""
-        message = (
-            f"the new pin uses APIs that the bridge lacks: {listing(added, 4)}. "
-            f"Remove them with a patch{other}."
-        )
-        yield FailedCheck("apis", message, fixes, True)
 
 
 def check_libraries(pins: Pins) -> Iterator[FailedCheck]:

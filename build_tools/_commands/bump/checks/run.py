@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from build_tools._commands.bump.checks import functions, includes, needs, operators, settings
+from build_tools._commands.bump.checks import apis, functions, includes, needs, operators, settings
 from build_tools._commands.bump.checks.failure import FailedCheck, Fix
 from build_tools._commands.bump.drift.pins import Pins
 from build_tools._patches.rebase import RebasedSeries
@@ -36,7 +36,7 @@ def failed_checks(
         *includes.check_op_package_includes(pins),
         *includes.check_included_units(pins),
         *functions.check_functions(pins, uncompiled),
-        *needs.check_apis(pins),
+        *apis.check_apis(pins),
         *needs.check_libraries(pins),
         *needs.check_python_packages(pins),
     ]
