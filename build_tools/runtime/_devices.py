@@ -47,7 +47,7 @@ def describe_device(record: Record, index: int) -> dict[str, Any]:
     assert checks
     device = getattr(torch, checks.DEVICE_TYPE).get_device_properties(index)
     capability, name, archs, problem = checks.match_device(record, device)
-    if not archs:
+    if record["archs"] and not archs:
         built = ", ".join(record["archs"])
         problem = f"holds no code for this {checks.DEVICE_KIND}, {name}: it was built for {built}."
     return {

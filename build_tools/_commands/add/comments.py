@@ -19,6 +19,8 @@ def recipe_comments(
         "wheel.version_scheme": "`bump` gives each new pin a new version.",
         "library.assume_writes": "Stops torch.compile from dropping calls that return nothing. "
         "`[operators]` can say exactly which arguments each one writes.",
+        "library.device_code": "The fork compiles no kernel ahead of time.",
+        "files": "The fork's build copies these into its wheel.",
         "toolchain.packages": "The fork includes headers of these packages.",
     }
     uses = {o.api: o for o in reversed(verdict.obstacles)}

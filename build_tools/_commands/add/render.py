@@ -29,11 +29,11 @@ def recipe_text(recipe: Recipe, comments: Mapping[str, str]) -> str:
 
 
 def _keys(table: Mapping[str, Any], where: str, comments: Mapping[str, str]) -> Iterator[str]:
-    order = () if where == "source" else _LEADING
+    order = () if where in ("source", "files") else _LEADING
     for name in dict.fromkeys([*(name for name in order if name in table), *table]):
         yield from _comment(comments.get(f"{where}.{name}"))
         value = table[name]
-        line = f"{name} = {_value(value)}"
+        line = f"{tomlkit.key(name).as_string()} = {_value(value)}"
         if len(line) > _WIDTH and isinstance(value, list):
             yield from (f"{name} = [", *(f"  {_value(item)}," for item in value), "]")
         else:
