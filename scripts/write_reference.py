@@ -33,6 +33,8 @@ def _sections() -> Iterator[str]:
             yield f"\n### `{heading}`\n\n{field.metadata['doc']}\n"
             yield "| Key | Type | Default | Meaning |\n|---|---|---|---|"
             yield from (_row(key, *described) for key, described in keys_of(model).items())
+        elif typing.get_origin(hint) is Mapping:
+            yield f"\n### `[{name}]`\n\n{field.metadata['doc']}"
 
 
 def _row(key: str, field: dataclasses.Field[Any], hint: Any) -> str:

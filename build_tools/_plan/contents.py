@@ -2,10 +2,12 @@
 
 import posixpath
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
 
 from build_tools._plan.model import Sources
+from build_tools._recipe import values
 from build_tools._recipe.model import Recipe
 from build_tools._sources.tree import Tree
 from build_tools._util import InputError
@@ -25,10 +27,17 @@ def python_files(recipe: Recipe, sources: Sources, notes: list[str]) -> dict[str
     named += [(name, posixpath.normpath(path)) for name, path in recipe.wheel.package_dirs.items()]
     for name, package in named:
         for wheel_path, path in _package_files(recipe, sources.fork, package, name).items():
-            if _BINARY.search(path):
-                notes.append(f"{path} is a prebuilt binary and is left out of the wheel")
-            elif files.setdefault(wheel_path, path) != path:
+            if files.setdefault(wheel_path, path) != path:
                 raise InputError(f"{recipe.path}: wheel.packages: two entries ship {wheel_path}")
+    files |= _further_files(recipe, sources.fork)
+    for name in [name for name, path in files.items() if is_binary(path)]:
+        notes.append(f"{files.pop(name)} is a prebuilt binary and is left out of the wheel")
+    parents = {str(folder) for name in files for folder in PurePosixPath(name).parents}
+    if both := sorted(files.keys() & parents):
+        raise InputError(
+            f"{recipe.path}: files: {both[0]} would be both a file and a folder in the wheel. "
+            "The place of a single file ends in its name."
+        )
     for path in sources.python.readable:
         if path in files:
             raise InputError(
@@ -43,6 +52,44 @@ def python_files(recipe: Recipe, sources: Sources, notes: list[str]) -> dict[str
                 f"{recipe.path}: library.module: {path} has that name already. "
                 "Name the compiled extension that the Python code imports."
             )
+    return files
+
+
+def is_binary(path: str) -> bool:
+    return _BINARY.search(path) is not None
+
+
+def mapped_files(
+    fork: Tree, index: _globs.PathIndex, source: str, place: str
+) -> Iterator[tuple[str, str]]:
+    """What one entry of `[files]` ships: each file's path in the wheel, and in the fork."""
+    if (real := fork.resolve(source)) in fork.file_set:
+        yield place, source
+    elif real in fork.folders:
+        files = _folder_files(fork, source, place, ())
+        yield from ((posixpath.normpath(name), path) for name, path in files.items())
+    else:
+        top = _globs.literal_prefix(source)
+        for path in index.matching(source, False):
+            yield posixpath.normpath(f"{place}/{path[len(top) :]}"), path
+
+
+def _further_files(recipe: Recipe, fork: Tree) -> dict[str, str]:
+    files: dict[str, str] = {}
+    index = _globs.PathIndex(fork.readable if recipe.files else ())
+    for source, place in recipe.files.items():
+        if source == ".":
+            raise InputError(f"{recipe.path}: files: name folders of the fork, not its root")
+        if not (found := list(mapped_files(fork, index, source, values.wheel_path(place)))):
+            raise InputError(
+                f"{recipe.path}: files: {source!r} matches nothing. "
+                + _globs.nearest_path(source, (*fork.readable, *fork.folders))
+            )
+        for name, path in found:
+            if (other := files.setdefault(name, path)) != path and fork.read(other) != fork.read(
+                path
+            ):
+                raise InputError(f"{recipe.path}: files: both {other} and {path} ship as {name}")
     return files
 
 

@@ -150,8 +150,12 @@ def _require_code(
     served: set[Target],
 ) -> None:
     reasons = "; ".join(dict.fromkeys(unit.reason for unit in dropped))
-    why = f"Units were left out because {reasons}." if reasons else "No unit is device code."
-    if recipe.library.backend != "cpu" and not served:
+    host_only = "No unit is device code. If that is right, set library.device_code = false."
+    why = f"Units were left out because {reasons}." if reasons else host_only
+    if not recipe.library.device_code:
+        if found := next((unit.source for unit in units if unit.language == "device"), None):
+            raise InputError(f"{recipe.path}: library.device_code is false, but {found} has some")
+    elif recipe.library.backend != "cpu" and not served:
         raise InputError(
             f"{listing(request.targets)} (from {request.asked_by}) selects no device code in "
             f"{recipe.name}. {why}"

@@ -81,6 +81,9 @@ def _asked_targets(
     recipe: Recipe, arch: str | None, environment: Mapping[str, str]
 ) -> tuple[tuple[Target, ...], str | None]:
     """With the option or variable that they come from."""
+    if not recipe.library.device_code:
+        _parsed(arch or "", recipe, "--arch")  # one command line may build several recipes
+        return (), None
     default = recipe_targets(recipe, recipe.library.archs, "library.archs")
     overrides = [] if arch is None else [("--arch", arch)]
     variables = backend_of(recipe).targets.variables

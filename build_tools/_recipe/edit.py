@@ -63,11 +63,11 @@ class RecipeEditor:
         now = Counter(_comments(tomlkit.dumps(self._document)))
         return list(Counter(_comments(self._text)) - now)
 
-    def set(self, key: Key, value: str) -> None:
-        old = _texts(self._at(key[:-1]).get(key[-1], []))
-        if old != [value]:
+    def set(self, key: Key, value: str | bool) -> None:
+        old, new = _texts(self._at(key[:-1]).get(key[-1], [])), _texts(value)
+        if old != new:
             self._put(key, value)
-            self._record(key, old, [value])
+            self._record(key, old, new)
 
     def rename(self, key: Key, name: str, value: str) -> None:
         """The new key takes the old one's line, and so its comment."""
@@ -213,4 +213,6 @@ def _renumbered(edit: RecipeEdit, removed: int) -> RecipeEdit:
 
 def _texts(value: Any) -> list[str]:
     items = value if isinstance(value, list) else [value]
-    return [str(item) if isinstance(item, str) else item.as_string() for item in items]
+    return [
+        str(item) if isinstance(item, str) else tomlkit.item(item).as_string() for item in items
+    ]

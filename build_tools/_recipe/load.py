@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from build_tools._recipe import model
+from build_tools._recipe import model, values
 from build_tools._recipe.journal import recover
 from build_tools._recipe.model import FORMAT, Recipe, SourceSettings
-from build_tools._recipe.reader import BadKeyError, parse_document, read_table
+from build_tools._recipe.reader import BadKeyError, parse_document, read_table, read_text
 from build_tools._util import InputError, log, suggest
 from build_tools._util.text import read_user_text
 
@@ -46,6 +46,7 @@ def parse_recipe(path: Path, text: str) -> Recipe:
         _check_units(recipe)
         _check_backend(recipe)
         _check_abi(recipe)
+        _check_files(recipe)
     except BadKeyError as error:
         raise InputError(f"{path}: {error}") from error
     return recipe
@@ -72,6 +73,11 @@ def _check_backend(recipe: Recipe) -> None:
     for name, backend in model.BACKEND_OF_SECTION.items():
         if getattr(recipe, name) and own != backend:
             raise BadKeyError(name, f"goes with the {backend} backend, not {own}")
+    device_keys = (recipe.library.archs, recipe.tables, recipe.op_package)
+    if not recipe.library.device_code and any(device_keys):
+        raise BadKeyError(
+            "library.device_code", "is false, so there can be no archs and no kernels"
+        )
     if recipe.op_package and not recipe.op_package.operators:
         raise BadKeyError("op_package.operators", "must name at least one operator")
 
@@ -82,6 +88,11 @@ def _check_abi(recipe: Recipe) -> None:
         raise BadKeyError("library.abi", f"libtorch goes with cpu or cuda, not {library.backend}")
     if library.abi == "stable" and recipe.wheel.torch.count(".") > 1:
         raise BadKeyError("wheel.torch", f"{recipe.wheel.torch!r} is not a version of the form X.Y")
+
+
+def _check_files(recipe: Recipe) -> None:
+    for source, place in recipe.files.items():
+        read_text(place, f"files.{source}", values.wheel_path)
 
 
 def _check_units(recipe: Recipe) -> None:

@@ -145,6 +145,11 @@ class LibrarySettings(CompileSettings):
     assume_writes: bool = key(
         "An operator with no result and no `[operators]` entry writes all its tensors.", False
     )
+    device_code: bool = key(
+        "`false` for host code that only uses the toolkit, such as to compile kernels at run "
+        "time. The wheel then has no archs.",
+        True,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -281,6 +286,12 @@ class Recipe:
     )
     variants: tuple[VariantSettings, ...] = key("Builds that `matrix` adds to the default one.", ())
     toolchain: ToolchainSettings = key("The provisioned toolchain.", ToolchainSettings())
+    files: Mapping[str, str] = key(
+        "More files of the fork [to ship](#more-files-in-the-wheel). Each key is a file, folder or "
+        "glob in the fork, and its value is the place in the wheel.",
+        {},
+        values.tree_path,
+    )
 
     @property
     def name(self) -> str:

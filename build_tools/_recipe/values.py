@@ -135,6 +135,14 @@ def tree_path(value: str) -> str:
     return path
 
 
+def wheel_path(value: str) -> str:
+    path = posixpath.normpath(value.replace("\\", "/"))
+    top = path.split("/")[0]
+    if top in ("", "..") or top.endswith((".dist-info", ".data")):
+        raise ValueError(f"{value!r} is not a place for a wheel's files, such as 'demo/include'")
+    return path
+
+
 def define(value: str) -> str:
     name, equals, text = value.removeprefix("-D").partition("=")
     shaped(r"[A-Za-z_]\w*(\([\w, .]*\))?", "a macro name")(name)

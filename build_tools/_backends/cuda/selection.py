@@ -41,7 +41,7 @@ class CudaTargets(Targets):
                 raise InputError(f"{origin}: {reason}")
             else:  # a recipe lists all that the fork supports, so one recipe serves many toolkits
                 dropped.append(DroppedArch(target, reason))
-        if not usable:
+        if dropped and not usable:
             raise InputError(f"no arch is left to build: {listing([d.reason for d in dropped])}")
         targets, oldest = self.merged(usable), recipe.library.min_cuda
         notes += [

@@ -7,6 +7,7 @@ from pathlib import Path
 from build_tools._build import provision
 from build_tools._commands.add.context import AddContext
 from build_tools._commands.add.grouping import known_targets
+from build_tools._commands.add.machine import simulated_machine
 from build_tools._commands.add.scratch import Scratch
 from build_tools._recipe.model import LibrarySettings, Recipe
 from build_tools._util import BuildError
@@ -46,7 +47,9 @@ def configure(scratch: Scratch, blank: Recipe, context: AddContext) -> Path:
     # `--env` also sets CMake options, because those are how a CMake project is configured.
     defines = [f"-D{name}={value}" for name, value in {**settings, **context.choices.env}.items()]
     program = Path(cmake.CMAKE_BIN_DIR, "cmake")
-    env = scratch.environment() | {"KERNEL_WHEELS_TORCH": context.torch} | context.variables
+    toolkit = compilers.device and compilers.device.parent.parent
+    machine = simulated_machine(context, toolkit, ["pybind11"])
+    env = scratch.environment(machine) | {"KERNEL_WHEELS_TORCH": context.torch} | context.variables
     command: list[str | Path] = [program, "-GNinja", "--no-warn-unused-cli", "-Wno-dev", *defines]
     output = scratch.run("CMake", [*command, "-S.", "-B", build], env)
     if not (build / "compile_commands.json").exists() or not (build / "build.ninja").exists():

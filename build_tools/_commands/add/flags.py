@@ -61,6 +61,7 @@ _RESERVED_MACROS = re.compile(
     r"(TORCH_(EXTENSION_NAME|API_INCLUDE_EXTENSION_H|TARGET_VERSION)|_GLIBCXX_USE_CXX11_ABI"
     r"|Py_LIMITED_API|PYBIND11_\w+|\w+_EXPORTS|USE_(C10D_\w+|DISTRIBUTED|RPC|TENSORPIPE))$"
 )
+_TOOLKIT_FOLDER = re.compile(r"(/(cuda|rocm|toolkit)[\d.-]*|/targets/\w+-linux)/include/?$")
 _ALWAYS_LINKED = re.compile(
     r"c10\w*|torch\w*|python.*|cudart\w*|cudadevrt|amdhip64|stdc\+\+\w*|m|dl|rt"
 )
@@ -76,6 +77,7 @@ class _Translator:
     flags: list[str] = field(default_factory=list)
     archs: dict[str, None] = field(default_factory=dict)
     std: str | None = None
+    uses_toolkit: bool = False
 
     def add_option(self, option: str, value: str | None) -> None:
         if value is None:
@@ -119,6 +121,8 @@ class _Translator:
     def _add_folder(self, path: str) -> None:
         if (folder := self.paths.in_fork(path)) is not None:
             self.include[folder] = None
+        elif _TOOLKIT_FOLDER.search(path):
+            self.uses_toolkit = True
         elif not re.search(r"(?i)torch|cuda|rocm|python|toolkit|not-installed|^/usr/include", path):
             self.notes.append(f"the include folder {path} is left out: it is outside the fork")
 
@@ -177,6 +181,7 @@ def translate(
         flags=tuple(translator.flags),
         std=translator.std,
         archs=tuple(translator.archs),
+        uses_toolkit=translator.uses_toolkit,
     )
 
 

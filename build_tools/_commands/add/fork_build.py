@@ -15,6 +15,7 @@ class CompileSettings:
     flags: tuple[str, ...] = ()
     std: str | None = None
     archs: tuple[str, ...] = ()
+    uses_toolkit: bool = False  # it searches the headers of a GPU toolkit
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class ForkBuild:
     env_read: tuple[str, ...] = ()  # the environment variables that setup.py read
     written: Mapping[str, bytes] = field(default_factory=dict)  # files that the scripts wrote
     asked_for_gpu: bool = False
+    # What setuptools' `build` left for the wheel besides the modules, by path there.
+    wheel_files: Mapping[str, bytes] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from build_tools._commands.add.live_code import LiveCode, live_code, needed
 from build_tools._commands.add.metadata import wheel_settings
 from build_tools._commands.add.render import recipe_text
 from build_tools._commands.add.report import AddReport
+from build_tools._commands.add.shipped import shipped_files
 from build_tools._commands.options import Options
 from build_tools._commands.plan.plan import plan_from, request_for
-from build_tools._cxx.source import HEADER_ENDINGS
 from build_tools._patches.patchfile import Series, parse_patch
 from build_tools._patches.rewrite import diff_of
 from build_tools._plan.model import Plan
@@ -42,13 +42,18 @@ class Draft:
 
 
 def draft(blank: Recipe, pristine: Tree, build: ForkBuild, context: AddContext) -> Draft:
-    endings = (*HEADER_ENDINGS, ".py")
-    kept = {p: text for p, text in build.written.items() if is_unit(p) or p.endswith(endings)}
-    tree, series = pristine.edited(kept), patch_of_generated_files(blank, pristine, kept)
+    shipped = shipped_files(build, pristine, context.notes)
+    tree = pristine.edited(shipped.written)
+    series = patch_of_generated_files(blank, pristine, shipped.written)
     library, units, archs_comment = group(build, tree, context)
+    compiled = (unit for extension in build.extensions for unit in extension.units)
+    if library.backend == "cpu" != context.choices.backend and any(
+        unit.settings.uses_toolkit for unit in compiled
+    ):
+        library = replace(library, backend=context.choices.backend, device_code=False)
     wheel = wheel_settings(blank.name, build, tree, context.notes)
     wheel = replace(wheel, version_scheme="pin" if blank.source.git else "fixed")
-    recipe = replace(blank, wheel=wheel, library=library, units=units)
+    recipe = replace(blank, wheel=wheel, library=library, units=units, files=shipped.files)
     if recipe.library.backend != "cuda":
         recipe = replace(recipe, toolchain=replace(recipe.toolchain, cuda=None))
     code = live_code(_plan(recipe, recipe_text(recipe, {}), pristine, series))

@@ -1,22 +1,25 @@
 """A temporary copy of the fork in which its own build scripts may run."""
 
 import contextlib
+import json
 import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from build_tools._sources.tree import Tree
 from build_tools._util import BuildError
 from build_tools._util.process import start
 
 TIME_LIMIT_S = 300
-_TOOL = Path(__file__).parent / "children/tool.sh"
-_INHERITED = ("LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
+CHILDREN = Path(__file__).parent / "children"
+_INHERITED = ("LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONUSERBASE")
 _SHOWN_LINES = 12
 
 
@@ -34,23 +37,30 @@ class Scratch:
         tools = self.folder / subfolder / "bin"
         tools.mkdir(parents=True, exist_ok=True)
         for name, output in outputs.items():
-            shutil.copyfile(_TOOL, tools / name)
+            script = "python.sh" if name.startswith("python") else "tool.sh"
+            shutil.copyfile(CHILDREN / script, tools / name)
             (tools / name).chmod(0o755)
             if output:
                 (tools / f"{name}.out").write_text(f"{output}\n")
         return tools
 
-    def environment(self, *tools: Path) -> dict[str, str]:
+    def environment(self, machine: Mapping[str, object], *tools: Path) -> dict[str, str]:
         """Leaves out the user's variables, so that no setting or secret reaches the recipe."""
-        offline = self.stub_tools("offline", dict.fromkeys(("git", "curl", "wget", "pip", "pip3")))
+        programs = ("git", "curl", "wget", "pip", "pip3", "python", "python3")
+        offline = self.stub_tools("offline", dict.fromkeys(programs))
+        modules = filter(None, (str(CHILDREN / "site"), os.environ.get("PYTHONPATH")))
         return {
             **{name: os.environ[name] for name in _INHERITED if name in os.environ},
             "HOME": os.environ.get("HOME", str(self.folder)),
             "KERNEL_WHEELS_COMMIT": self.tree.pin.get("commit", ""),
+            "KERNEL_WHEELS_EVENTS": str(self.folder / "events"),
+            "KERNEL_WHEELS_MACHINE": json.dumps(machine),
+            "KERNEL_WHEELS_PYTHON": sys.executable,
             "LC_ALL": "C.UTF-8",
             "PATH": os.pathsep.join(map(str, (*tools, offline, *os.get_exec_path()))),
             "PYTHONDONTWRITEBYTECODE": "1",
             "PYTHONHASHSEED": "0",  # scripts iterate over sets of archs and files
+            "PYTHONPATH": os.pathsep.join(modules),
             "PYTHONUNBUFFERED": "1",
             "PYTHONUTF8": "1",
             "TMPDIR": str(self.folder),
@@ -58,6 +68,7 @@ class Scratch:
 
     def run(self, what: str, command: Sequence[str | Path], env: Mapping[str, str]) -> str:
         """Returns the last lines of its output. Kills any process that it leaves running."""
+        (self.folder / "events").write_bytes(b"")
         with (self.folder / "output").open("w+b") as output:
             process = start(
                 command,
@@ -72,8 +83,8 @@ class Scratch:
                 process.wait(TIME_LIMIT_S)
             except subprocess.TimeoutExpired:
                 raise BuildError(
-                    f"{what} ran past the limit of {TIME_LIMIT_S} s. If it compiles before it "
-                    "calls setup(), pass its compile_commands.json with --compile-commands."
+                    f"{what} ran past the limit of {TIME_LIMIT_S} s. If it compiles, "
+                    "pass its compile_commands.json with --compile-commands."
                 ) from None
             finally:
                 with contextlib.suppress(ProcessLookupError):
@@ -82,6 +93,23 @@ class Scratch:
             output.seek(max(0, output.tell() - 8192))
             text = output.read().decode(errors="replace").replace(f"{self.root}/", "")
         return "\n".join(text.strip().splitlines()[-_SHOWN_LINES:])
+
+    def events(self, kind: str) -> list[Any]:
+        """What the processes of the last run reported."""
+        events = map(json.loads, (self.folder / "events").read_bytes().splitlines())
+        return [event[kind] for event in events if kind in event]
+
+    def fill(self) -> None:
+        """Makes the copy, and drops whatever an earlier run did to it."""
+        tree = self.tree
+        if self.root.exists():
+            self.root.rename(tempfile.mkdtemp(dir=self.folder))
+        for name in tree.folders | {"."}:
+            (self.root / name).mkdir(parents=True, exist_ok=True)
+        for name in tree.files:
+            shutil.copy2(tree.root / name, self.root / name)
+        for name, target in tree.links.items():
+            (self.root / name).symlink_to(target)
 
     def written_files(self) -> dict[str, bytes]:
         """The files that the scripts created or changed, by path in the fork."""
@@ -104,10 +132,5 @@ class Scratch:
 def scratch_copy(tree: Tree) -> Iterator[Scratch]:
     with tempfile.TemporaryDirectory(prefix="kernel-wheels-add-") as folder:
         scratch = Scratch(Path(folder).resolve(), tree)
-        for name in tree.folders | {"."}:
-            (scratch.root / name).mkdir(parents=True, exist_ok=True)
-        for name in tree.files:
-            shutil.copy2(tree.root / name, scratch.root / name)
-        for name, target in tree.links.items():
-            (scratch.root / name).symlink_to(target)
+        scratch.fill()
         yield scratch

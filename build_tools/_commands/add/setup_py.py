@@ -3,6 +3,7 @@
 import json
 import os
 import posixpath
+import shutil
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,28 +12,30 @@ from typing import Any
 from build_tools._commands.add.context import AddContext
 from build_tools._commands.add.flags import NO_HALF_MACROS, linked_libraries, translate
 from build_tools._commands.add.fork_build import BuildPaths, Compilation, Extension, ForkBuild
-from build_tools._commands.add.scratch import Scratch
+from build_tools._commands.add.machine import simulated_machine
+from build_tools._commands.add.scratch import CHILDREN, Scratch
 from build_tools._plan.units import LANGUAGES
 from build_tools._util import BuildError, InputError, listing, log
 
 BY_HAND = "Or write the recipe yourself, as docs/recipes.md shows."
-_CHILD = Path(__file__).parent / "children/record.py"
+_BUILD = "setuptools"
 _MAX_STUB_MODULES = 12
 
 
 def read_setup_py(scratch: Scratch, context: AddContext) -> ForkBuild:
     notes = context.notes
     tools = scratch.stub_tools("toolkit", context.forks.tool_outputs(context.cuda))
-    env = scratch.environment(tools)
-    own_variables = {*env, "KERNEL_WHEELS_CUDA", *context.forks.home_variables}
-    env |= dict.fromkeys(context.forks.home_variables, str(tools.parent)) | context.variables
-    recorded = _record(scratch, context, tools.parent, env)
+    own_variables = {*scratch.environment({}), "KERNEL_WHEELS_CUDA", *context.forks.home_variables}
+    recorded = _record(scratch, context, tools)
     paths = BuildPaths(scratch.root, Path(recorded["cwd"]))
     env_read = tuple(name for name in recorded["env_read"] if name not in own_variables)
-    if hidden := [n for n in env_read if n in os.environ and n not in env]:
+    if hidden := [n for n in env_read if n in os.environ and n not in context.variables]:
         notes.append(f"setup.py did not see your {listing(hidden)}; --env NAME=VALUE passes one")
     if recorded.get("entry_points") or recorded.get("scripts"):
         notes.append("the fork's scripts and entry points are left out of the wheel")
+    for command, failure in recorded["failures"].items():
+        cause = failure.replace(f"{scratch.root}/", "").replace(f"{scratch.folder}/", "")
+        notes.append(f"not checked: which files {command} adds to the wheel. It failed: {cause}")
     requires = recorded.get("install_requires") or ()
     built = [e for e in recorded["extensions"] if e["sources"]]
     return ForkBuild(
@@ -43,40 +46,51 @@ def read_setup_py(scratch: Scratch, context: AddContext) -> ForkBuild:
         requires=tuple(requires.splitlines() if isinstance(requires, str) else requires),
         packages=dict(_packages(recorded, paths)),
         env_read=env_read,
-        asked_for_gpu=recorded["asked_for_gpu"],
+        asked_for_gpu=any(scratch.events("asked_for_gpu")),
+        wheel_files=_wheel_files(scratch, notes),
     )
 
 
-def _record(
-    scratch: Scratch, context: AddContext, home: Path, env: Mapping[str, str]
-) -> dict[str, Any]:
+def _record(scratch: Scratch, context: AddContext, tools: Path) -> dict[str, Any]:
     """A missing module gets a stub only if its import is fatal: scripts probe for optional ones."""
     missing: list[str] = []
-    out = scratch.folder / "recorded.json"
+    out, build = scratch.folder / "recorded.json", scratch.folder / _BUILD
     while True:
-        simulated = {
-            "torch": context.torch,
-            "home": None if context.choices.backend == "cpu" else str(home),
-            "capability": (9, 0),
-            **context.forks.torch_facts(context.archs, context.cuda),
-            "archs": context.arch_names,
-            "common_nvcc_flags": [*(f"-D{n}" for n in NO_HALF_MACROS), "--expt-relaxed-constexpr"],
-            "missing": missing,
-        }
-        out.unlink(missing_ok=True)
-        output = scratch.run("setup.py", [sys.executable, _CHILD, json.dumps(simulated), out], env)
+        env = scratch.environment(simulated_machine(context, tools.parent, missing), tools)
+        env |= dict.fromkeys(context.forks.home_variables, str(tools.parent)) | context.variables
+        output = scratch.run("setup.py", [sys.executable, CHILDREN / "record.py", out, build], env)
         recorded: dict[str, Any] = json.loads(out.read_bytes()) if out.exists() else {}
-        if "extensions" in recorded:
-            if missing:
-                context.notes.append(f"setup.py imports {listing(missing)}, which got a stub")
-            return recorded
-        name = recorded.get("missing")
-        if not name or name in missing or len(missing) == _MAX_STUB_MODULES:
-            read = listing(recorded.get("env_read") or (), 20)
-            advice = f"It read {read}; --env NAME=VALUE sets one. " if read else ""
-            raise BuildError(f"the fork's setup.py failed:\n{output}\n{advice}{BY_HAND}")
+        is_whole = "extensions" in recorded and not recorded["failures"]
+        names = () if is_whole else (recorded.get("missing"), *scratch.events("missing"))
+        name = next((name for name in names if name and name not in missing), None)
+        if name is None or len(missing) == _MAX_STUB_MODULES:
+            break
         log.debug("running setup.py again with a stub for %s, because its import failed", name)
         missing.append(name)
+        out.unlink(missing_ok=True)
+        shutil.rmtree(build, ignore_errors=True)
+        if scratch.written_files():
+            scratch.fill()
+    if "extensions" not in recorded:
+        read = listing(recorded.get("env_read") or (), 20)
+        advice = f"It read {read}; --env NAME=VALUE sets one. " if read else ""
+        raise BuildError(f"the fork's setup.py failed:\n{output}\n{advice}{BY_HAND}")
+    if missing:
+        context.notes.append(f"setup.py imports {listing(missing)}, which got a stub")
+    return recorded
+
+
+def _wheel_files(scratch: Scratch, notes: list[str]) -> dict[str, bytes]:
+    top = scratch.folder / _BUILD / "lib"
+    paths = (Path(f, name) for f, _, names in os.walk(top, followlinks=True) for name in names)
+    files = {p.relative_to(top).as_posix(): p.read_bytes() for p in paths if p.is_file()}
+    # These differ in each run, and would lead nowhere on a user's machine either.
+    own = os.fsencode(scratch.folder)
+    if named := [name for name, content in files.items() if own in content]:
+        notes.append(
+            f"the build writes its own folder into {listing(named, 3)}; /build replaces it"
+        )
+    return {name: content.replace(own, b"/build") for name, content in sorted(files.items())}
 
 
 def _extension(

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from build_tools._commands.add.propose import GENERATED_PATCH
 from build_tools._commands.add.setup_py import BY_HAND
 from build_tools._commands.bump import forks
 from build_tools._commands.bump.checks.failure import FailedCheck
@@ -172,6 +173,11 @@ class _Proposer:
     ) -> RebasedSeries:
         rebase = functools.partial(rebase_series, places=whole, resolved=resolved)
         if builds is None:
+            if whole.changed and any(patch.name == GENERATED_PATCH for patch in self.patches):
+                self.warnings.append(
+                    f"{GENERATED_PATCH} has what an earlier pin's build wrote, such as its "
+                    "version. --read-build writes it again."
+                )
             return rebase(self.patches, *trees)
         recipe = self.editor.recipe()
         return with_generated_files(recipe, builds, self.patches, trees, rebase, self.warnings)

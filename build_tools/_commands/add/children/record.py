@@ -1,27 +1,24 @@
-"""Runs ./setup.py up to its `setup()` call and saves the arguments: `record.py MACHINE OUT_FILE`.
+"""Runs ./setup.py and saves what it would build: `record.py OUT_FILE BUILD_FOLDER`.
 
-No setuptools command runs, so nothing is compiled and no prebuilt wheel is downloaded.
+Only setuptools' `build` runs, without its compilers. So no prebuilt wheel is downloaded.
 """
 
 import contextlib
-import email.message
 import json
 import os
 import runpy
-import socket
 import sys
 import traceback
-import urllib.error
-import urllib.request
 from pathlib import Path
 from typing import Any, NoReturn
 
+import kernel_wheels_stubs  # type: ignore[import-not-found]
 import setuptools
-import stub_modules  # type: ignore[import-not-found]
+from build_commands import BuildRun  # type: ignore[import-not-found]
 
 _ROOT = Path.cwd()
-_OUT = Path(sys.argv[2])
-_LISTS = ("sources", "include_dirs", "undef_macros", "libraries", "extra_objects")
+_OUT, _BUILD = map(Path, sys.argv[1:])
+_LISTS = ("sources", "include_dirs", "undef_macros", "libraries", "library_dirs", "extra_objects")
 _METADATA = ("name", "version", "description", "license", "license_expression")
 _LAYOUT = ("packages", "package_dir", "py_modules", "install_requires", "entry_points", "scripts")
 
@@ -55,20 +52,6 @@ def _is_inside_os_environ(file: str) -> bool:
     return file.removesuffix(">").removesuffix(".py").endswith(("/os", " os", "_collections_abc"))
 
 
-def _go_offline() -> None:
-    def not_found(url: Any, *_: Any, **__: Any) -> NoReturn:
-        # A script that looks for a prebuilt wheel falls back to compiling when it gets a 404.
-        headers = email.message.Message()
-        raise urllib.error.HTTPError(str(url), 404, "kernel-wheels add is offline", headers, None)
-
-    def unreachable(*_: Any, **__: Any) -> NoReturn:
-        raise OSError("kernel-wheels add is offline")
-
-    urllib.request.urlopen = not_found
-    socket.getaddrinfo = unreachable
-    socket.socket.connect = unreachable  # type: ignore[method-assign]
-
-
 def _describe_extension(extension: Any) -> dict[str, Any]:
     return {
         "name": extension.name,
@@ -92,16 +75,23 @@ def _project_settings(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _setup(**given: Any) -> NoReturn:
-    read = list(env_read)
+    settings, cwd, build = _project_settings(given), Path.cwd(), BuildRun(_ROOT, _BUILD)
     extensions = [e for e in given.get("ext_modules") or () if isinstance(e, setuptools.Extension)]
+    if (_ROOT / "setup.py").exists():
+        build.run(given)
+    extensions = list(({e.name: e for e in extensions} | build.extensions).values())
     _finish(
         {
-            **_project_settings(given),
-            "cwd": Path.cwd(),
+            **settings,
+            "cwd": cwd,
             "extensions": list(map(_describe_extension, extensions)),
-            "common_nvcc_flags": stub_modules.common_nvcc_flags,
-            "env_read": read,
-            "asked_for_gpu": bool(stub_modules.gpu_queries),
+            "static_libraries": dict(given.get("libraries") or ()),
+            "module_files": build.module_files,
+            "failures": build.failures,
+            "missing": build.missing,
+            "common_nvcc_flags": kernel_wheels_stubs.common_nvcc_flags,
+            "env_read": list(env_read),
+            "env": os.environ.copy(),
         }
     )
 
@@ -136,8 +126,5 @@ def _print_error(error: Exception) -> None:
 
 
 if __name__ == "__main__":
-    machine = json.loads(sys.argv[1])
-    stub_modules.install(machine, machine["missing"])
-    _go_offline()
     _record_env_reads()
     _run_script()

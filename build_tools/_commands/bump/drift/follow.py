@@ -1,6 +1,6 @@
 """Edits every path in a recipe so that it names the same code at the new pin."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from build_tools._backends.target import processor
 from build_tools._commands.bump.drift.compiled import Compiled
@@ -14,7 +14,7 @@ from build_tools._plan.units import is_unit
 from build_tools._recipe.edit import Key, RecipeEditor
 from build_tools._recipe.model import Recipe, UnitSettings, for_arch
 from build_tools._util import log
-from build_tools._util.globs import PathIndex
+from build_tools._util.globs import PathIndex, literal_prefix
 
 
 def follow_selection(editor: RecipeEditor, recipe: Recipe, moves: Moves) -> None:
@@ -37,6 +37,11 @@ def follow_paths(editor: RecipeEditor, old: Compiled, moves: Moves) -> list[int]
     for name, folder in recipe.wheel.package_dirs.items():
         if (place := moved_package(folder, moves)) != folder:
             editor.set(("wheel", "package_dirs", name), place)
+    followed = moved_files(recipe.files, moves)
+    for source in sorted(followed.keys() - recipe.files.keys()):
+        editor.set(("files", source), followed[source])
+    for source in sorted(recipe.files.keys() - followed.keys()):
+        editor.remove(("files", source))
     licenses = follower.follow(recipe.wheel.license_files, folders=False)
     editor.replace_items(("wheel", "license_files"), licenses.replacements)
     _follow_prebuilt(editor, recipe, moves)
@@ -69,6 +74,12 @@ def moved_package(package: str, moves: Moves) -> str:
     module = moves.new_path(f"{package}.py")
     place = moves.new_path(package) or moves.new_folder(package) or (module and module[:-3])
     return place or package
+
+
+def moved_files(files: Mapping[str, str], moves: Moves) -> dict[str, str]:
+    """`[files]` for the new pin. The places in the wheel stay, since code looks there."""
+    tops = ((source, literal_prefix(source)) for source in files)
+    return {moved_package(top, moves) + glob[len(top) :]: files[glob] for glob, top in tops}
 
 
 def _follow_prebuilt(editor: RecipeEditor, recipe: Recipe, moves: Moves) -> None:

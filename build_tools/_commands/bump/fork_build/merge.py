@@ -1,15 +1,15 @@
 """Merges the change in the fork's build into the recipe's `[source]`, `[wheel]` and `[library]`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from build_tools._backends import backend_of
-from build_tools._commands.bump.drift.follow import moved_package
+from build_tools._commands.bump.drift.follow import moved_files, moved_package
 from build_tools._commands.bump.drift.moves import Moves
 from build_tools._commands.bump.fork_build.lists import merged_list, merged_value, setting_name
 from build_tools._commands.bump.fork_build.record import Builds
 from build_tools._plan.request import recipe_targets
-from build_tools._recipe.edit import RecipeEditor
+from build_tools._recipe.edit import Key, RecipeEditor
 from build_tools._recipe.model import Recipe
 from build_tools._sources.fetch import selection_of
 from build_tools._util import listing
@@ -22,8 +22,10 @@ def select_new_files(editor: RecipeEditor, builds: Builds, moves: Moves) -> None
         return
     known = {moves.new_path(path) for path in builds.old.code.sources}
     known.update(moved_package(package, moves) for package in builds.old.recipe.wheel.packages)
+    known.update(moved_files(builds.old.recipe.files, moves))
     recipe, tree = builds.new.recipe, builds.new.tree
-    wanted = [p for p in (*recipe.wheel.packages, *builds.new.code.sources) if p not in known]
+    read = (*recipe.wheel.packages, *recipe.files, *builds.new.code.sources)
+    wanted = [path for path in read if path not in known]
     folders = [f for settings in (recipe.library, *recipe.units) for f in settings.include]
     added: dict[str, None] = {}
     for path in (p for p in wanted if not selection.takes(p) and p not in tree.edits):
@@ -48,6 +50,14 @@ def merge_settings(editor: RecipeEditor, builds: Builds, moves: Moves, notes: li
 
     if (backend := merged_value(*values("library", "backend"))) != own.library.backend:
         editor.set(("library", "backend"), backend)
+    if merged_value(*values("library", "device_code")) != own.library.device_code:
+        # Archs and this key exclude each other, so `archs` goes first and comes back last.
+        if own.library.device_code:
+            editor.update_items(("library", "archs"), own.library.archs, ())
+            editor.set(("library", "device_code"), False)
+        else:
+            editor.remove(("library", "device_code"))
+        own = editor.recipe()
     before, mine, after = values("library", "std")
     if before != after and (std := after if mine == before else max(mine, after)) != mine:
         editor.set(("library", "std"), std)
@@ -61,13 +71,17 @@ def merge_settings(editor: RecipeEditor, builds: Builds, moves: Moves, notes: li
     merge("toolchain", "packages", setting_name)
     merge("wheel", "dependencies", setting_name)
     merge("wheel", "packages", base=[moved_package(path, moves) for path in old.wheel.packages])
-    before, mine, after = values("wheel", "package_dirs")
+    _merge_table(editor, ("wheel", "package_dirs"), *values("wheel", "package_dirs"))
+    _merge_table(editor, ("files",), moved_files(old.files, moves), own.files, new.files)
+
+
+def _merge_table(editor: RecipeEditor, key: Key, *tables: Mapping[str, str]) -> None:
+    before, mine, after = tables
     for name in {**before, **after}:
-        folder = merged_value(before.get(name), mine.get(name), after.get(name))
-        if folder:
-            editor.set(("wheel", "package_dirs", name), folder)
+        if value := merged_value(before.get(name), mine.get(name), after.get(name)):
+            editor.set((*key, name), value)
         elif name in mine:
-            editor.remove(("wheel", "package_dirs", name))
+            editor.remove((*key, name))
 
 
 def _archs(old: Recipe, own: Recipe, new: Recipe, notes: list[str]) -> Sequence[str]:
@@ -77,7 +91,8 @@ def _archs(old: Recipe, own: Recipe, new: Recipe, notes: list[str]) -> Sequence[
         for text in own.library.archs
     }
     mine = [name for names in spelled for name in names.split(",")]
-    if own.library.backend == old.library.backend != new.library.backend == "cpu":
+    is_now_cpu = own.library.backend == old.library.backend != new.library.backend == "cpu"
+    if is_now_cpu or not own.library.device_code:
         return ()
     if before == after:
         return own.library.archs

@@ -2,10 +2,14 @@
 
 import importlib.abc
 import importlib.machinery
+import json
 import operator
+import os
+import re
 import sys
 import types
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import setuptools
@@ -16,7 +20,13 @@ from setuptools.command.build_ext import build_ext
 _NOT_IN_TORCH = ("npu", "musa", "mlu", "gcu", "hpu", "sdaa", "corex", "maca")
 
 common_nvcc_flags: list[str] = []  # torch's COMMON_NVCC_FLAGS, which scripts edit in place
-gpu_queries: list[object] = []  # the answers that the script got about the GPU
+_TORCH = "/not-installed/torch"
+
+
+def report(**event: object) -> None:
+    """Tells `add` what happened, from any process of the fork's build."""
+    with Path(os.environ["KERNEL_WHEELS_EVENTS"]).open("a") as events:
+        events.write(json.dumps(event) + "\n")
 
 
 class Anything:
@@ -45,6 +55,10 @@ class Anything:
     def __str__(self) -> str:
         return "/not-installed"
 
+    def __int__(self) -> int:
+        return 1
+
+    __truediv__ = __floordiv__ = __mul__ = __getitem__
     __lt__ = __le__ = __gt__ = __ge__ = __bool__
     __fspath__ = __str__
 
@@ -71,14 +85,34 @@ class _TorchVersion(str):
 
 class BuildExtension(build_ext):
     @classmethod
-    def with_options(cls, **_: object) -> type["BuildExtension"]:
-        return cls
+    def with_options(cls, **options: object) -> type:
+        def init(self: Any, *args: Any, **kwargs: Any) -> None:
+            cls.__init__(self, *args, **kwargs | options)
+
+        return type(cls.__name__, (cls,), {"__init__": init})
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self.use_ninja, self.no_python_abi_suffix = True, False
+        super().__init__(*args, **kwargs)
+
+    def get_ext_filename(self, name: str) -> str:
+        if self.no_python_abi_suffix:
+            return name.replace(".", "/") + ".so"
+        return str(super().get_ext_filename(name))  # type: ignore[no-untyped-call]
 
 
 def _extension(name: str, sources: Sequence[Any], *args: Any, **kwargs: Any) -> Any:
-    for option in ("dlink", "dlink_libraries"):
-        kwargs.pop(option, None)
     return setuptools.Extension(name, list(map(str, sources)), *args, **kwargs)
+
+
+def _device_extension(home: str | None) -> Callable[..., Any]:
+    def extension(*args: Any, dlink: bool = False, dlink_libraries: Any = (), **kwargs: Any) -> Any:
+        made = _extension(*args, **kwargs)
+        made.include_dirs = [*made.include_dirs, *([f"{home}/include"] if home else [])]
+        made.libraries = [*made.libraries, *(dlink_libraries or ())]
+        return made
+
+    return extension
 
 
 def _torch(machine: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
@@ -88,7 +122,7 @@ def _torch(machine: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
 
     def gpu_query(answer: object) -> Callable[..., object]:
         def ask(*_: object, **__: object) -> object:
-            gpu_queries.append(answer)
+            report(asked_for_gpu=True)
             return answer
 
         return ask
@@ -96,11 +130,24 @@ def _torch(machine: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     properties = types.SimpleNamespace(
         major=major, minor=minor, name="GPU", gcnArchName=machine["archs"][0]
     )
-    code = f"{major}{minor}"
+
+    def arch_flags(*_: object) -> list[str]:
+        listed = os.environ.get("TORCH_CUDA_ARCH_LIST", "")
+        archs = re.findall(r"(\d+)\.(\d[af]?)(\+PTX)?", listed)
+        if not listed:
+            report(asked_for_gpu=True)
+            archs = [(major, minor, "")]
+        return [
+            f"-gencode=arch=compute_{first}{second},code={kind}_{first}{second}"
+            for first, second, ptx in archs
+            for kind in (("sm", "compute") if ptx else ("sm",))
+        ]
+
     return {
         "torch": {
             "__version__": _TorchVersion(machine["torch"]),
-            "__file__": "/not-installed/torch/__init__.py",
+            "__file__": f"{_TORCH}/__init__.py",
+            "__path__": [_TORCH],
             "compiled_with_cxx11_abi": lambda: True,
         },
         "torch._C": {"_GLIBCXX_USE_CXX11_ABI": True},
@@ -119,22 +166,22 @@ def _torch(machine: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
             "get_device_name": gpu_query("GPU"),
             "get_arch_list": lambda: list(machine["archs"]),
         },
-        "torch.utils": {"cmake_prefix_path": "/not-installed/torch/share/cmake"},
+        "torch.utils": {"cmake_prefix_path": f"{_TORCH}/share/cmake"},
         "torch.utils.cpp_extension": {
             "BuildExtension": BuildExtension,
             "CppExtension": _extension,
-            "CUDAExtension": _extension,
+            "CUDAExtension": _device_extension(home),
             "CUDA_HOME": home if cuda else None,
             "ROCM_HOME": home if hip else None,
             "HIP_HOME": home if hip else None,
             "IS_HIP_EXTENSION": bool(hip),
             "IS_LINUX": True,
             "COMMON_NVCC_FLAGS": common_nvcc_flags,
-            "include_paths": lambda *_, **__: [],
-            "library_paths": lambda *_, **__: [],
+            "include_paths": lambda *_, **__: [f"{_TORCH}/include"],
+            "library_paths": lambda *_, **__: [f"{_TORCH}/lib"],
             "is_ninja_available": lambda: True,
             "_find_cuda_home": lambda: home if cuda else None,
-            "_get_cuda_arch_flags": gpu_query([f"-gencode=arch=compute_{code},code=sm_{code}"]),
+            "_get_cuda_arch_flags": arch_flags,
         },
     }
 
@@ -154,10 +201,17 @@ class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         vars(module).update(self._known.get(module.__name__, {}))
 
 
-def install(machine: Mapping[str, Any], others: Sequence[str]) -> None:
+def install(machine: Mapping[str, Any]) -> None:
     """Replaces an installed torch too, so that the answers are the same on every machine."""
     common_nvcc_flags[:] = machine["common_nvcc_flags"]
     known = _torch(machine)
-    sys.meta_path.insert(0, _Finder(["torch", *others], known))
+    sys.meta_path.insert(0, _Finder(["torch", *machine["missing"]], known))
     for name in known:
         importlib.import_module(name)
+    sys.excepthook = _report_missing
+
+
+def _report_missing(kind: type[BaseException], error: BaseException, traceback: Any) -> None:
+    if isinstance(error, ModuleNotFoundError):
+        report(missing=(error.name or "").partition(".")[0])
+    sys.__excepthook__(kind, error, traceback)
