@@ -268,8 +268,8 @@ class Forks:
         """`name` is from a path."""
         return name
 
-    def archs_served(self, name: str, library: Sequence[Target]) -> Sequence[Target]:
-        """Of the library's, those for a unit with `name` in its path. Empty means all."""
+    def archs_served(self, name: str, library: Sequence[Target]) -> Sequence[Target] | None:
+        """Of the library's, those for a unit with `name` in its path. None sets no limit."""
         return [target for target in library if processor(target) == name]
 
 

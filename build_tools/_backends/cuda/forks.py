@@ -43,7 +43,7 @@ class CudaForks(Forks):
     def arch_meant_by(self, name: str) -> str:
         return f"{name}a" if int(name) >= _FIRST_WITH_A_VARIANT else name
 
-    def archs_served(self, name: str, library: Sequence[Target]) -> Sequence[Target]:
+    def archs_served(self, name: str, library: Sequence[Target]) -> Sequence[Target] | None:
         number, targets = int(name), of_cuda(library)
         # Code for an `a` or `f` target uses instructions that later GPUs lack. For other code, the
         # name in the path is the oldest GPU that it supports.
@@ -51,4 +51,4 @@ class CudaForks(Forks):
         if specific := [t for t in family if t.number >= number or t.variant == "f"]:
             return specific
         later = [t for t in targets if t.number >= number]
-        return () if later == targets else later
+        return None if later == targets else later

@@ -3,7 +3,7 @@
 import itertools
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +17,8 @@ from build_tools._plan.units import LANGUAGES
 from build_tools._recipe.model import LibrarySettings, UnitSettings
 from build_tools._sources.tree import Tree
 from build_tools._util import InputError
+
+_ArchsOf = Callable[[Compilation], tuple[str, ...]]
 
 
 def group(
@@ -49,7 +51,8 @@ def group(
         libraries=tuple(dict.fromkeys([*linked, "gomp"] if uses_openmp else linked)),
         **flags,
     )
-    groups = (_groups(extension, library, targets, tree) for extension in extensions)
+    archs_of = _unit_archs(device, backend, targets, tree, context)
+    groups = (_groups(extension, library, archs_of, tree) for extension in extensions)
     return library, tuple(unit for units in groups for unit in units), comment
 
 
@@ -70,7 +73,7 @@ def _library_archs(
 
 
 def _groups(
-    extension: Extension, library: LibrarySettings, targets: Sequence[Target], tree: Tree
+    extension: Extension, library: LibrarySettings, archs_of: _ArchsOf, tree: Tree
 ) -> list[UnitSettings]:
     files: dict[UnitSettings, list[str]] = {}
     for unit in sorted(extension.units, key=lambda unit: (unit.on_device, unit.source)):
@@ -80,7 +83,7 @@ def _groups(
         settings = UnitSettings(
             sources=(),
             module=None if extension.module == library.module else extension.module,
-            archs=_unit_archs(unit, extension, library.backend, targets, tree),
+            archs=archs_of(unit),
             language=None if by_ending == unit.on_device else "device",
             include=_folders(unit, tree)[len(library.include) :],
             defines=tuple(d for d in unit.settings.defines if d not in library.defines),
@@ -92,14 +95,32 @@ def _groups(
 
 
 def _unit_archs(
-    unit: Compilation, extension: Extension, backend: str, targets: Sequence[Target], tree: Tree
-) -> tuple[str, ...]:
-    if not unit.on_device or b"PYBIND11_MODULE" in tree.read(unit.source):
-        return ()
-    # A CMake fork may give each file its own archs.
-    own = tuple(target.name for target in targets if target.name in unit.settings.archs)
-    has_fewer = any({*other.settings.archs} - {*unit.settings.archs} for other in extension.units)
-    return own if own and has_fewer else archs_for(unit.source, backend, targets)
+    units: Sequence[Compilation],
+    backend: str,
+    library: Sequence[Target],
+    tree: Tree,
+    context: AddContext,
+) -> _ArchsOf:
+    """The archs that a unit is written for, even if the library has none of them. Empty for all."""
+
+    def known(names: Iterable[str]) -> tuple[Target, ...]:
+        return known_targets(names, backend, context.cuda, [])
+
+    of_all_units = {target for unit in units for target in known(unit.settings.archs)}
+
+    def archs_of(unit: Compilation) -> tuple[str, ...]:
+        if not unit.on_device or b"PYBIND11_MODULE" in tree.read(unit.source):
+            return ()
+        own = known(unit.settings.archs)
+        if own and of_all_units - {*own}:  # the fork gives each file or extension its own
+            return tuple(map(str, own))
+        if own and not context.archs:  # the fork compiles it for these, whatever its path says
+            return archs_for(unit.source, backend, library)
+        named = map(str, named_in_paths([unit.source], backend, context.cuda))
+        usual = known([*named, *backend_named(backend).forks.usual_archs])
+        return archs_for(unit.source, backend, library, own, usual)
+
+    return archs_of
 
 
 def _folders(unit: Compilation, tree: Tree) -> tuple[str, ...]:
@@ -148,10 +169,21 @@ def named_in_paths(paths: Iterable[str], backend: str, toolkit: str) -> tuple[Ta
     return known_targets(meant, backend, toolkit, [])
 
 
-def archs_for(path: str, backend: str, library: Sequence[Target]) -> tuple[str, ...]:
-    """Which of the library's archs to compile this unit for. Empty means all of them."""
-    name = _last_arch_name(path, backend)
-    return tuple(map(str, backend_named(backend).forks.archs_served(name, library) if name else ()))
+def archs_for(
+    path: str, backend: str, library: Sequence[Target], *others: Sequence[Target]
+) -> tuple[str, ...]:
+    """Which of the library's archs to compile this unit for. Empty means all of them.
+
+    If its path rules out all of them, it gets those of the first of `others` that has any for it.
+    """
+    if name := _last_arch_name(path, backend):
+        for targets in filter(None, (library, *others)):
+            served = backend_named(backend).forks.archs_served(name, targets)
+            if served is None:
+                return () if targets is library else tuple(map(str, targets))
+            if served:
+                return tuple(map(str, served))
+    return ()
 
 
 def _last_arch_name(path: str, backend: str) -> str | None:
