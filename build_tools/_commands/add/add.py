@@ -1,4 +1,4 @@
-"""Writes a recipe and its lock for a fork."""
+"""Writes a recipe, its lock and a pyproject.toml for a fork."""
 
 import contextlib
 import os
@@ -10,6 +10,7 @@ from build_tools._commands.add import submodule
 from build_tools._commands.add.context import AddContext, context_for, without_secrets
 from build_tools._commands.add.options import AddOptions
 from build_tools._commands.add.propose import propose
+from build_tools._commands.add.pyproject import pyproject_for
 from build_tools._commands.add.read_build import read_build, warn_of_scripts
 from build_tools._commands.add.report import AddReport
 from build_tools._commands.add.source import Pinned, pin_source
@@ -90,6 +91,7 @@ def _files(report: AddReport, series: Sequence[Patch], context: AddContext) -> d
         context.notes.append(f"the lock has no toolchain until the first build: {error}")
     return {
         **{patch.path: patch.text for patch in series},
+        **pyproject_for(plan.recipe, context.notes),
         plan.recipe.lock_path: lock_content(keeper.lock()),
         plan.recipe.path: report.text.encode(errors="surrogateescape"),
     }

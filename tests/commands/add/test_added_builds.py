@@ -1,7 +1,9 @@
 """From `add` to a wheel that runs."""
 
+import os
 import re
 import shutil
+import sys
 import zipfile
 
 import pytest
@@ -12,7 +14,7 @@ import build_tools
 from helpers import REPOSITORY, write_files
 from helpers.adding import SIMPLE, setup_py
 from helpers.git import Repository
-from helpers.wheels import PROBES, Wheel
+from helpers.wheels import PROBES, Wheel, output_of
 from helpers.workspace import FORK, run_cli
 
 SHARED = """#include <torch/extension.h>
@@ -43,6 +45,11 @@ def test_the_tutorial(tmp_path):
     wheel = run_cli("-C", tmp_path, "build", "demo").out.strip()
     [run] = run_cli("smoke", wheel, "--compile-backend", "aot_eager", "--json").json["runs"]
     assert [(case["case"], case["status"]) for case in run["cases"]] == [("rms_norm", "passed")]
+    pip = (sys.executable, "-m", "pip", "wheel", "--no-build-isolation", "--no-deps", "--no-index")
+    path = os.environ | {"PYTHONPATH": str(REPOSITORY)}
+    output_of(*pip, "-w", tmp_path / "by pip", tmp_path / "kernels/demo", env=path)
+    [by_pip] = (tmp_path / "by pip").iterdir()
+    assert Wheel(by_pip).python("import demo_kernels as k; print(callable(k.rms_norm))") == "True"
 
 
 def test_several_extensions_make_one_wheel(adding):
