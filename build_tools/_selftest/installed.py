@@ -39,13 +39,13 @@ class Installed:
 
     def capabilities_of(self, arch: str) -> list[str]:
         if arch not in self.record["runs_on"]:  # only CUDA has numbered capabilities
-            return [] if arch == "cpu" else [arch.partition(":")[0]]
+            return [] if arch == self.record["backend"] else [arch.partition(":")[0]]
         low, high = self.record["runs_on"][arch]
         return [f"{number // 10}.{number % 10}" for number in range(low, high + 1)]
 
     def arch_for(self, device: Mapping[str, Any]) -> str | None:
         """The code that a device runs: machine code before PTX, then the closest fit."""
-        if device["capability"] is None:
+        if device["capability"] is None or not self.record["archs"]:
             return self.archs[0]
         in_range = [a for a in self.archs if device["capability"] in self.capabilities_of(a)]
         usable: list[str] = device.get("archs", in_range)  # older wheels' loaders do not list them

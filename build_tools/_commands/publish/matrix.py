@@ -70,6 +70,7 @@ def matrix(
         recipes = [recipe for recipe in recipes if _is_touched(recipe, changed)]
     jobs: dict[str, BuildJob] = {}
     owners: dict[str, str] = {}
+    backends = {recipe.name: recipe.library.backend for recipe in recipes}
     for recipe in recipes:
         for plan, arguments in _variants(recipe, options or Options(), reporter or Reporter()):
             job = _build_job(plan, arguments)
@@ -82,7 +83,7 @@ def matrix(
         return runners is None or job.runner in (HOSTED_RUNNER, *runners)
 
     builds = tuple(filter(has_runner, jobs.values()))
-    smokes = [job for build in builds for job in _smoke_jobs(build)]
+    smokes = [job for build in builds for job in _smoke_jobs(build, backends[build.recipe])]
     runnable = tuple(filter(has_runner, smokes))
     if max(len(builds), len(runnable)) > _MOST_JOBS:
         raise InputError(f"the matrix is over the limit of {_MOST_JOBS} jobs. Name fewer recipes.")
@@ -122,8 +123,8 @@ def _build_job(plan: Plan, arguments: Sequence[str]) -> BuildJob:
     )
 
 
-def _smoke_jobs(build: BuildJob) -> Iterator[SmokeJob]:
-    for arch in build.archs or ("cpu",):
+def _smoke_jobs(build: BuildJob, backend: str) -> Iterator[SmokeJob]:
+    for arch in build.archs or (backend,):
         runner = arch.replace("compute_", "sm_").partition(":")[0]
         runner = runner.rstrip("af") if runner.startswith("sm_") else runner
         if arch.startswith("compute_") and runner in (other.rstrip("af") for other in build.archs):

@@ -104,6 +104,7 @@ def test_host_code_that_uses_the_toolkit_is_a_cuda_library_without_archs(adding)
     assert (report["backend"], report["archs"]) == ("cuda", [])
     plan = build_tools.plan(adding.recipe, build_tools.Options(arch="9.0"))
     assert (plan.archs, plan.cuda, plan.variant.version) == ((), "13.2", "1.0")
+    assert [job.runner for job in build_tools.matrix(adding.root).smokes] == ["cuda"]
 
 
 @pytest.mark.parametrize(
