@@ -22,6 +22,7 @@ def cmake_plan(
     """Only `to_run` get a command. The objects of the other steps already exist."""
     recipe, real_torch = plan.recipe, toolchain.torch_libraries
     linker = backend_of(recipe).linker
+    ending = recipe.library.load_by_path
     gpu = [f"_{linker.torch_suffix}"] if linker.torch_suffix else []
     of_torch = [f"torch{suffix}" for suffix in ("_cpu", *gpu)]
     linked = [*of_torch, *(f"c10{suffix}" for suffix in ("", *gpu))] if real_torch else []
@@ -43,6 +44,9 @@ def cmake_plan(
                 "file": library_name(recipe, module),
                 "destination": module_folder(recipe, module),
                 "objects": ";".join(steps.objects[module]),
+                "module": module,
+                "name": (name := module.rpartition(".")[2]),
+                "module_file": name + ending if ending else "",
             }
             for module in plan.modules
         ],

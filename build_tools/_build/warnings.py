@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from build_tools._plan.contents import loads_by_path
 from build_tools._plan.model import Plan
 from build_tools._util import listing
 from build_tools._util.files import utf8_name
@@ -22,6 +23,11 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
             f"the recipe has {listing(debug)}, but debug information for host code is stripped "
             "from the wheel. The library in `objects/`, beside the build's log, keeps it after a "
             "build with --reuse objects."
+        )
+    if not plan.recipe.library.load_by_path and (script := loads_by_path(plan)):
+        yield (
+            f"{script} loads a library by its path. If that is {plan.recipe.library.module}, "
+            'set library.load_by_path = ".so".'
         )
     for path in (*plan.python_files, *plan.sources.python.readable, *plan.sources.smoke):
         if utf8_name(path) != path:

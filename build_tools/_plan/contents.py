@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from build_tools._plan.model import Sources
+from build_tools._plan.model import Plan, Sources
 from build_tools._recipe import values
 from build_tools._recipe.model import Recipe
 from build_tools._sources.tree import Tree
@@ -17,6 +17,7 @@ _LICENSE = re.compile(
     r"(?i)(.*/)?((licen[cs]e|copying|notice)([-_.][\w.-]*)?|licen[cs]es/[^/]+)", re.DOTALL
 )
 _CODE = (".py", ".h", ".hpp", ".cpp", ".cu", ".js", ".sh", ".cmake", ".html")
+_LOADS_BY_PATH = re.compile(rb"(?m)^[^#\n]*\b(load_library|ExtensionFileLoader)\b")
 _BINARY = re.compile(r"\.(so(\.\d+)*|pyd|pyc|o)$")
 
 
@@ -53,6 +54,12 @@ def python_files(recipe: Recipe, sources: Sources, notes: list[str]) -> dict[str
                 "Name the compiled extension that the Python code imports."
             )
     return files
+
+
+def loads_by_path(plan: Plan) -> str | None:
+    """A shipped Python file that seems to load a library by its path."""
+    scripts = (path for path in plan.python_files.values() if path.endswith(".py"))
+    return next((path for path in scripts if _LOADS_BY_PATH.search(plan.sources.read(path))), None)
 
 
 def is_binary(path: str) -> bool:

@@ -150,6 +150,12 @@ class LibrarySettings(CompileSettings):
         "time. The wheel then has no archs.",
         True,
     )
+    load_by_path: str | None = key(
+        "`.so` or `.abi3.so`: each module also gets a file with that ending, which "
+        "[`torch.ops.load_library`](#loading-by-path) can load.",
+        None,
+        values.one_of(".so", ".abi3.so"),
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

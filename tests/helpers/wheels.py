@@ -46,7 +46,7 @@ class Wheel:
             self.names = archive.namelist()
             archive.extractall(self.site)
         [record] = self.site.rglob("kernel-wheels.json")
-        [self.library] = record.parent.glob("*.so")
+        [self.library] = record.parent.glob("lib*.so")
         self.record = json.loads(record.read_text())
 
     def python(self, code, *also, forked=True):

@@ -62,7 +62,7 @@ target_link_options(exception_state PRIVATE -nostdlib LINKER:-soname,libstdc++.s
 
 positions_in(libraries)
 foreach(index ${indices})
-  foreach(key IN ITEMS file destination objects)
+  foreach(key IN ITEMS file destination objects module name module_file)
     string(JSON ${key} GET "${libraries}" ${index} ${key})
   endforeach()
   set(library kernels_${index})
@@ -83,6 +83,18 @@ foreach(index ${indices})
     LINKER:--no-undefined,--no-demangle,--as-needed,--gc-sections,-z,noexecstack
     "LINKER:--version-script=${CMAKE_SOURCE_DIR}/bridge/exports.map")
   install(TARGETS ${library} LIBRARY DESTINATION "${destination}")
+
+  # Python's finders take the one in the package. A search by file name takes the one beside it.
+  if(module_file)
+    add_library(file_${index} MODULE bridge/stubs/module_file.cpp)
+    target_compile_features(file_${index} PRIVATE cxx_std_17)
+    target_compile_options(file_${index} PRIVATE -Os -fno-exceptions -fvisibility=hidden)
+    target_compile_definitions(file_${index} PRIVATE KW_MODULE="${module}" KW_NAME=${name})
+    target_link_libraries(file_${index} PRIVATE -ldl)
+    target_link_options(file_${index} PRIVATE -s LINKER:--no-undefined,--as-needed,-z,noexecstack)
+    install(PROGRAMS $<TARGET_FILE:file_${index}> DESTINATION "${destination}" RENAME __init__.so)
+    install(PROGRAMS $<TARGET_FILE:file_${index}> DESTINATION "${destination}/.." RENAME "${module_file}")
+  endif()
 endforeach()
 
 install(DIRECTORY wheel/ DESTINATION . USE_SOURCE_PERMISSIONS)

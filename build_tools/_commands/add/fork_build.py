@@ -45,6 +45,7 @@ class ForkBuild:
     asked_for_gpu: bool = False
     # What setuptools' `build` left for the wheel besides the modules, by path there.
     wheel_files: Mapping[str, bytes] = field(default_factory=dict)
+    module_files: tuple[str, ...] = ()  # where it would put the modules
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Turns a fork's build into a recipe with comments, and plans it. Nothing is written."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -18,6 +17,7 @@ from build_tools._commands.options import Options
 from build_tools._commands.plan.plan import plan_from, request_for
 from build_tools._patches.patchfile import Series, parse_patch
 from build_tools._patches.rewrite import diff_of
+from build_tools._plan.contents import loads_by_path
 from build_tools._plan.model import Plan
 from build_tools._plan.units import is_unit
 from build_tools._recipe.load import parse_recipe
@@ -56,7 +56,8 @@ def draft(blank: Recipe, pristine: Tree, build: ForkBuild, context: AddContext) 
     recipe = replace(blank, wheel=wheel, library=library, units=units, files=shipped.files)
     if recipe.library.backend != "cuda":
         recipe = replace(recipe, toolchain=replace(recipe.toolchain, cuda=None))
-    code = live_code(_plan(recipe, recipe_text(recipe, {}), pristine, series))
+    plan = _plan(recipe, recipe_text(recipe, {}), pristine, series)
+    recipe, code = _with_module_files(recipe, plan, build), live_code(plan)
     return Draft(_with_library_needs(recipe, code), archs_comment, tree, series, code)
 
 
@@ -74,7 +75,6 @@ def propose(
     comments = recipe_comments(recipe, build, verdict, choices)
     text = recipe_text(recipe, comments | {"library.archs": first.archs_comment})
     plan = _plan(recipe, text, pristine, series)
-    context.notes.extend(_load_library_notes(plan))
     compiled = {unit.source for extension in build.extensions for unit in extension.units}
     unused = (p for p in tree.files if is_unit(p) and p not in compiled and p not in code.sources)
     switches = {variable: choices.env.get(variable) for variable in build.env_read}
@@ -111,11 +111,9 @@ def _with_library_needs(recipe: Recipe, code: LiveCode) -> Recipe:
     return replace(recipe, library=replace(library, libraries=libraries), toolchain=toolchain)
 
 
-def _load_library_notes(plan: Plan) -> list[str]:
-    return [
-        f"{path} loads a library by its path, but in the wheel {plan.recipe.library.module} is a "
-        "package. Patch it to import the module."
-        for path in plan.python_files.values()
-        if path.endswith(".py")
-        and re.search(rb"(?m)^[^#\n]*\bload_library\(", plan.sources.read(path))
-    ]
+def _with_module_files(recipe: Recipe, plan: Plan, build: ForkBuild) -> Recipe:
+    if not loads_by_path(plan):
+        return recipe
+    is_abi3 = any(name.endswith(".abi3.so") for name in build.module_files)
+    library = replace(recipe.library, load_by_path=".abi3.so" if is_abi3 else ".so")
+    return replace(recipe, library=library)

@@ -47,6 +47,7 @@ def read_setup_py(scratch: Scratch, context: AddContext) -> ForkBuild:
         packages=dict(_packages(recorded, paths)),
         env_read=env_read,
         asked_for_gpu=any(scratch.events("asked_for_gpu")),
+        module_files=tuple(recorded["module_files"].values()),
         wheel_files=_wheel_files(scratch, notes),
     )
 

@@ -58,6 +58,9 @@ def merge_settings(editor: RecipeEditor, builds: Builds, moves: Moves, notes: li
         else:
             editor.remove(("library", "device_code"))
         own = editor.recipe()
+    ending = merged_value(*values("library", "load_by_path"))
+    if ending and ending != own.library.load_by_path:
+        editor.set(("library", "load_by_path"), ending)
     before, mine, after = values("library", "std")
     if before != after and (std := after if mine == before else max(mine, after)) != mine:
         editor.set(("library", "std"), std)
