@@ -48,6 +48,7 @@ def requirement(origin: Mapping[str, Any]) -> str:
     url, fragments = origin["url"], []
     if vcs := origin.get("vcs_info"):
         url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+        url = url.replace("+file:///", "+file://localhost/")  # an older pip needs a host
     if sha256 := origin.get("archive_info", {}).get("hashes", {}).get("sha256"):
         fragments.append(f"sha256={sha256}")
     if folder := origin.get("subdirectory"):

@@ -66,7 +66,7 @@ def test_pip_builds_in_isolation_with_the_tool_from_its_commit(adding, tmp_path)
     shutil.copytree(REPOSITORY / "build_tools", remote.path / "build_tools")
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(REPOSITORY / name, remote.path)
-    pinned = f"git+{remote.path.as_uri()}@{remote.commit({})}"
+    pinned = f"git+file://localhost{remote.path}@{remote.commit({})}"
     environment = Environment(tmp_path / "environment")
     environment.install("pip", f"git+{remote.path.as_uri()}")
     adding.write(SIMPLE)
