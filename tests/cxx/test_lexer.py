@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from build_tools._cxx.bindings import read_bindings
 from build_tools._cxx.conditions import Macros
 from build_tools._cxx.declarations import functions, without_instantiations
-from build_tools._cxx.methods import method_calls
 from build_tools._cxx.source import Source
 
 PARTS = [
@@ -47,10 +46,9 @@ def test_a_macro_s_body_has_no_comments_or_splices():
     ids=["blocks", "parentheses", "calls", "branches", "condition", "string"],
 )
 def test_deep_and_long_code_is_read(body):
-    source = Source(f'#include <a>\nvoid f(Tensor t) {{ {body}; m.def("f", &f); t.erf(); }}\n')
+    source = Source(f'#include <a>\nvoid f(Tensor t) {{ {body}; m.def("f", &f); }}\n')
     assert {function.name for function in functions(source)} == {"f"}
     assert read_bindings({"a": source})["f"][0].signature == "f(Tensor t) -> void"
-    assert [name for _, name in method_calls(source, "Tensor")][-1] == "erf"
     assert len(list(Macros().live(source))) == len(source.directives)
 
 

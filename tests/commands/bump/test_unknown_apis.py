@@ -17,10 +17,10 @@ CODE = """#include <torch/extension.h>
 #include <THC/THC.h>
 #else
 struct F : torch::autograd::Function<F> {};
-void f(const at::Tensor& x, std::string name) {
+#include <ATen/ops/special_zeta.h>
+void f(const at::Tensor& x) {
   puts("at::TensorIterator");
-  name.substr(1); x.sizes().vec();
-  x.register_hook(g);
+  at::native::gpu_kernel(at::special_zeta(x, x));
 }
 #endif
 """
@@ -33,7 +33,7 @@ def test_apis_are_named_with_file_and_line(workspace):
     assert list(map(str, unknown_apis(code))) == [
         "csrc/answer.cpp:2: <ATen/TensorIterator.h>",
         "csrc/answer.cpp:8: torch::autograd::Function",
-        "csrc/answer.cpp:12: Tensor::register_hook",
+        "csrc/answer.cpp:12: at::native::gpu_kernel",
     ]
 
 

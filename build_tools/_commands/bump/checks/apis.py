@@ -1,26 +1,31 @@
 """The new pin names no torch API that is unknown to the bridge.
 
 This reads text, since `bump` needs no toolchain. So it objects only to a name that is nowhere in
-the bridge's headers, and leaves the rest to `--verify`.
+the bridge's headers, and leaves the rest to `--verify`. That includes ATen's operators, which the
+bridge generates from the toolchain's torch.
 """
 
 import functools
 import re
 from collections.abc import Iterator
 
+from build_tools._backends import vendor_words
 from build_tools._build.layout import BRIDGE
 from build_tools._commands.add.live_code import LiveCode
 from build_tools._commands.add.obstacles import PYTHON_HEADERS, TORCH_HEADERS, Obstacle
 from build_tools._commands.bump.checks.failure import FailedCheck, Fix
 from build_tools._commands.bump.drift.pins import Pins
 from build_tools._cxx.declarations import public_names
-from build_tools._cxx.methods import method_calls
 from build_tools._cxx.source import Source
 from build_tools._recipe.model import LIBTORCH_BACKENDS
 from build_tools._util import listing
 
 _HEADERS = BRIDGE / "include"
-_STABLE_HEADERS = ("torch/headeronly/", "torch/csrc/stable/", "torch/csrc/inductor/aoti_torch/")
+_OF_TOOLCHAIN = (
+    *("torch/headeronly/", "torch/csrc/stable/", "torch/csrc/inductor/aoti_torch/"),
+    "ATen/ops/",
+)
+_MAY_BE_OPERATOR = re.compile(r"(at|torch)::[a-z_]\w*")
 _USES_TORCH = re.compile(r"\b(at|c10|torch|py|pybind11)(::|/)|\b(AT|TORCH)_|\bPy[A-Z]|ATen/|THC/")
 _TORCH_HINTS = ("::", "/", "AT_", "TORCH_", "Py")  # far quicker to look for
 _QUALIFIED = r"(at|c10|caffe2|torch|py|pybind11)::\w"
@@ -57,7 +62,7 @@ def unknown_apis(code: LiveCode) -> tuple[Obstacle, ...]:
         Obstacle(item.path, item.line, f"<{item.name}>", item.name.startswith(PYTHON_HEADERS))
         for item in code.outside
         if item.name.startswith((*TORCH_HEADERS, *PYTHON_HEADERS))
-        and not item.name.startswith(_STABLE_HEADERS)
+        and not item.name.startswith(_OF_TOOLCHAIN)
         and not (_HEADERS / item.name).is_file()
     }
     users = {path: source for path, source in code.sources.items() if _uses_torch(source)}
@@ -81,18 +86,15 @@ def _uses_torch(source: Source) -> bool:
 def _uses(source: Source) -> Iterator[tuple[int, str, list[str]]]:
     """The line, the API, and the words that the bridge must have for it."""
     for line, name, _ in source.names(_QUALIFIED):
-        # `torch::__dtype` in a macro: torch has no such name, so it is the macro's parameter.
-        yield line, name, [word for word in name.split("::")[1:] if not word.startswith("__")]
+        if not _MAY_BE_OPERATOR.fullmatch(name):
+            yield line, name, name.split("::")[1:]
     for line, name, _ in source.calls(_MACRO):
         yield line, name, [name]
-    if "torch::stable" not in source.text:  # there `Tensor` may be torch::stable::Tensor
-        for line, name in method_calls(source, "Tensor"):
-            yield line, f"Tensor::{name}", [name]
 
 
 @functools.cache
 def _bridge_words() -> frozenset[str]:
     headers = (path for path in _HEADERS.rglob("*") if path.is_file())
     words = {word for path in headers for word in Source(path.read_bytes()).words}
-    # Macros paste a vendor's prefix in front of a name, and `_` behind one.
-    return frozenset(form for w in words for form in (w, f"{w}_", f"cuda{w}", f"hip{w}"))
+    # A macro pastes the vendor's prefix in front of some names.
+    return frozenset(prefix + word for word in words for prefix in ("", *vendor_words()))
