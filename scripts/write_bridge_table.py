@@ -22,7 +22,6 @@ AREAS = {
     "Global state": ["context.h"],
     "CUDA": ["cuda.h", "cublas.h"],
     "In kernels": ["kernel_utils.h", "atomics.h"],
-    "pybind": ["module.h"],
     "torch.library": ["library.h"],
 }
 # The bridge's own plumbing, and types that callers reach without naming them.

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -32,6 +33,8 @@ from build_tools._util import BuildError, InputError, counted, listing, log
 from build_tools._util.files import fingerprint, utf8_name, write_whole
 from build_tools._util.machine import read_resources
 from build_tools._util.process import command_line
+
+_OF_PYTHON_OBJECTS = re.compile(r"_Z(T[IV])?N[KRO]*8pybind11")  # a mangled name in that namespace
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ def compile_plan(
             monitoring(build.objects) as monitor,
         ):
             stubbed = runner.compile_and_link(use.variables)
-        results = runner.checked_results()
+        steps, results = runner.steps, runner.checked_results()
         timings = monitor.timings([step for step in steps.all if step.folder in runner.ran], jobs)
         history.save(timings)
     unpinned = (name for s in steps.all for name in runner.results.unpinned(s, results[s.folder]))
@@ -88,9 +91,12 @@ def _with_wheel_names(entries: Mapping[str, Entry]) -> dict[str, Entry]:
 
 class _Runner:
     def __init__(self, build: Build, steps: Steps, history: History, jobs: int) -> None:
-        """Writes the project."""
-        self.build, self.steps, self.history, self.jobs = build, steps, history, jobs
+        self.build, self.history, self.jobs = build, history, jobs
         self.ran: set[str] = set()  # the folders of the steps that had to run
+        self._write_project(steps)
+
+    def _write_project(self, steps: Steps) -> None:
+        self.steps, build = steps, self.build
         plan, toolchain = build.plan, build.toolchain
         self.staged = _with_wheel_names(project_entries(plan, toolchain)) | steps.sources
         self.results = StepResults(steps.all, build, self.staged)
@@ -100,9 +106,10 @@ class _Runner:
         write_whole(build.objects / COMPILE_DATABASE, json.dumps(database).encode())
 
     def compile_and_link(self, variables: Mapping[str, str]) -> list[absent.AbsentFunction]:
-        """Only a link shows which functions of left-out units are called, so it may run twice."""
+        """Only a link shows a need for Python objects or left-out units, so it may run again."""
         plan, build = self.build.plan, self.build
         stubbed: list[absent.AbsentFunction] = []
+        has_objects = False
         while (output := self._run(variables)) is not None:
             known = {item.function.symbol for item in stubbed}
             symbols = [s for s in diagnostics.undefined_symbols(output) if s not in known]
@@ -110,6 +117,11 @@ class _Runner:
                 error = diagnostics.first_error(output, shutil.disk_usage(build.root).free)
                 cause = diagnostics.shortened(build.as_in_recipe(error))
                 raise BuildError(f"compiling {plan.recipe.name} failed:\n{cause}", build.log)
+            if not has_objects and any(map(_OF_PYTHON_OBJECTS.match, symbols)):
+                has_objects = True
+                self._write_project(make_steps(build, with_objects=True))
+                self._stage(ABSENT_LIST, absent.stub_list(stubbed, plan))
+                continue
             self._explain_by_backend(symbols)
             found = absent.attribute(symbols, plan, build.toolchain.compilers.cxxfilt, build.log)
             for item in found:

@@ -9,7 +9,7 @@ import torch
 from . import tensors
 from .judge import CheckFailedError
 from .trial import Arguments, NotRunError, Trial
-from .watch import Inspector, Watch, against_fake, against_schema
+from .watch import Inspector, Watch, against_fake, against_schema, calls_of
 
 _REPEATS = 3
 _DELAY_CYCLES = 200_000_000  # about 0.1 s: far longer than the host needs to launch a call
@@ -20,8 +20,9 @@ _EXPLAINS_OFFSET = re.compile(r"(?i)\balign|\bunalign|\bmisalign|offset|contiguo
 def _result(trial: Trial) -> float:
     """Returns the largest relative error."""
     error = trial.require_close(trial.first)
-    watch = _watched(trial, None, trial.arguments())
-    if missed := [name for name in trial.case.operator_names if name not in watch.called]:
+    with calls_of(trial.python_functions) as called:
+        called |= _watched(trial, None, trial.arguments()).called
+    if missed := [name for name in trial.case.operator_names if name not in called]:
         raise CheckFailedError(f"the case never calls {', '.join(missed)}")
     return error
 

@@ -6,11 +6,12 @@ import importlib.util
 import pkgutil
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from . import case as case_module
 from .case import Case
-from .record import Record
+from .record import Record, python_objects
 
 _PACKAGE = "_kernel_wheels_cases"
 
@@ -21,7 +22,16 @@ def load_cases(folder: Path, record: Record) -> dict[str, Case]:
         if cases.setdefault(case.name, case) is not case:
             raise ValueError(f"two cases are named {case.name!r}")
         _check_names(case, record)
-    return cases
+    return {name: _with_waivers(case, record) for name, case in cases.items()}
+
+
+def _with_waivers(case: Case, record: Record) -> Case:
+    functions = [name for name in case.operator_names if name in python_objects(record, "function")]
+    if not functions:
+        return case
+    reason = f"{functions[0]} is a Python function, not an operator"
+    checks = ("compile", "fake") if len(functions) == len(case.operator_names) else ("compile",)
+    return replace(case, waive={**dict.fromkeys(checks, reason), **case.waive})
 
 
 def _declared(folder: Path) -> Iterator[Case]:
@@ -48,6 +58,7 @@ def _check_names(case: Case, record: Record) -> None:
     switched_off = case.feature and not features[case.feature]
     may_be_absent = switched_off or case.capability_globs != ("*",)
     known = [operator["name"] for operator in record["operators"]]
+    known += python_objects(record, "function")
     for name in case.operator_names:
         if name not in known and not may_be_absent:
             raise ValueError(

@@ -43,6 +43,8 @@ def _entries(run: Run) -> Iterator[_Entry]:
         yield _Entry(timing.arch, f"{timing.case} [speed]", timing.status, timing.reason, ratio)
     for operator in run.operators_without_case:
         yield _Entry("operators", operator, "not run", "it has no case")
+    for name in run.python_objects_without_case:
+        yield _Entry("Python objects", name, "not run", "it has no case")
 
 
 def _suite(name: str, entries: list[_Entry]) -> Element:

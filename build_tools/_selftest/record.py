@@ -70,6 +70,13 @@ class Operator(TypedDict):
     has_fake: bool
 
 
+class PythonObject(TypedDict):
+    """A name in a module that is not an operator or a plain constant."""
+
+    name: str  # after its submodules, with dots
+    kind: str  # function, class, enum, exception, submodule, value, or alias (of an operator)
+
+
 class TableRow(TypedDict):
     shape: dict[str, str]
     symbol: str
@@ -96,6 +103,7 @@ class ModuleKeys(TypedDict):
     library: str  # its file name
     needed_libraries: list[str]
     attributes: dict[str, Any]
+    python_objects: list[PythonObject]
     signatures: list[str]  # of the bound functions; the loader checks that they have not changed
 
 
@@ -136,6 +144,7 @@ _DEFAULTS: dict[type, dict[str, object]] = {
         "abi": "stable",
         **dict.fromkeys(("max_size_mb", "torch_build")),
         **{key: [] for key in ("modules", "signatures", "selftests", "declared_libraries")},
+        "python_objects": [],
         **EMPTY_BACKEND_KEYS,
     },
     Unit: {"module": ""},
@@ -173,6 +182,10 @@ def parse_record(text: bytes) -> Record:
 
 def qualified_schemas(record: Record) -> list[str]:
     return [f"{operator['namespace']}::{operator['schema']}" for operator in record["operators"]]
+
+
+def python_objects(record: Record, *kinds: str) -> list[str]:
+    return [item["name"] for item in record["python_objects"] if item["kind"] in kinds]
 
 
 def checked(value: Any, kind: Any, where: str) -> Any:

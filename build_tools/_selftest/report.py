@@ -64,6 +64,7 @@ class Run:
     cases: tuple[CaseResult, ...] = ()
     operators_without_case: tuple[str, ...] = ()
     timings: tuple[Timing, ...] = ()
+    python_objects_without_case: tuple[str, ...] = ()  # functions and classes
 
     @property
     def status(self) -> Status:

@@ -10,6 +10,7 @@ from typing import Any
 from .case import CHECKS, RESULT
 from .child import Child, ChildLostError, ChildTimeoutError, log
 from .installed import Installed
+from .record import python_objects
 from .report import CaseResult, CheckResult, Run, SmokeReport, Status
 from .settings import SmokeOptions, UsageError
 
@@ -48,7 +49,9 @@ def _run_under(python: str, wheel: Installed, options: SmokeOptions, notify: Not
             return replace(run, problem=survey["problem"], broken=survey.get("broken", False))
         covered = {name for case in survey["cases"] for name in case["operators"]}
         untested = tuple(name for name in wheel.operators if name not in covered)
-        run = replace(run, operators_without_case=untested)
+        callables = python_objects(wheel.record, "function", "class")
+        objects = tuple(name for name in callables if name not in covered)
+        run = replace(run, operators_without_case=untested, python_objects_without_case=objects)
         if not survey["cases"]:
             return replace(run, problem="the wheel has no smoke case")
         cases = tuple(_results(child, wheel, survey, options, notify))

@@ -46,6 +46,8 @@ def _summary(report: SmokeReport, run: Run) -> Iterator[str]:
     yield from _waivers(run)
     if run.operators_without_case:
         yield f"operators with no case: {', '.join(run.operators_without_case)}"
+    if run.python_objects_without_case:
+        yield f"Python objects with no case: {', '.join(run.python_objects_without_case)}"
     if report.compile_backend != "inductor":
         yield f"torch.compile used the backend {report.compile_backend}"
     for arch in dict.fromkeys(case.arch for case in run.cases):

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from types import ModuleType
 from typing import Any
 
@@ -12,7 +13,7 @@ from torch import Tensor
 from . import tensors
 from .case import Case
 from .judge import CheckFailedError, relative_error
-from .record import Record
+from .record import Record, python_objects
 
 _CPU = torch.device("cpu")
 Arguments = dict[str, Any]
@@ -38,7 +39,9 @@ class Trial:
         self.case = case
         self.device = device
         self.record: Record = module.__kernel_wheels__
-        self.call: Callable[..., Any] = case.call or getattr(module, case.operator_names[0])
+        self.call: Callable[..., Any] = case.call or attrgetter(case.operator_names[0])(module)
+        names = python_objects(self.record, "function")
+        self.python_functions = {name: attrgetter(name)(module) for name in names}
         self.runtime: Any = getattr(torch, device.type)  # such as torch.cuda or torch.npu
         self.exact = False
         self.compile_backend = "inductor"

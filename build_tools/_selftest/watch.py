@@ -1,5 +1,7 @@
 """Intercepts each call of the wheel's operators, also from inside the wheel's own Python code."""
 
+import contextlib
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -48,6 +50,23 @@ class Watch(TorchDispatchMode):
             for kind, problem in problems
         ]
         return results
+
+
+@contextlib.contextmanager
+def calls_of(functions: Mapping[str, object]) -> Iterator[set[str]]:
+    """The names of those that get called. They are not operators, so no mode sees them."""
+    called: set[str] = set()
+
+    def on_event(_: object, event: str, callee: object) -> None:
+        if event == "c_call":
+            called.update(name for name, function in functions.items() if function is callee)
+
+    before = sys.getprofile()
+    sys.setprofile(on_event if functions else before)
+    try:
+        yield called
+    finally:
+        sys.setprofile(before)
 
 
 def against_schema(

@@ -13,6 +13,7 @@ import scikit_build_core
 from build_tools._patches.apply import PatchResult
 from build_tools._patches.patchfile import Patch
 from build_tools._plan.model import Plan
+from build_tools._selftest.record import PythonObject
 from build_tools._toolchains.model import Toolchain
 from build_tools._util import Cache, log
 from build_tools._util.checksums import checked_folder, intact_checksums
@@ -33,6 +34,7 @@ class Finished:
     patches: tuple[PatchResult, ...]
     warnings: tuple[str, ...]
     known_sha256: str | None = None
+    python_objects: tuple[PythonObject, ...] = ()  # by their full names
 
     @functools.cached_property
     def sha256(self) -> str:
@@ -60,7 +62,8 @@ def recall(key: str, cache: Cache) -> Finished | None:
     about = json.loads((folder / _ABOUT).read_bytes())
     patches = tuple(PatchResult(**p | {"files": tuple(p["files"])}) for p in about["patches"])
     name, schemas, warnings = about["wheel"], tuple(about["schemas"]), tuple(about["warnings"])
-    return Finished(folder / name, folder / _LOG, schemas, patches, warnings, hashes[name])
+    objects = tuple(about["python_objects"])
+    return Finished(folder / name, folder / _LOG, schemas, patches, warnings, hashes[name], objects)
 
 
 def keep(key: str, finished: Finished, cache: Cache) -> None:

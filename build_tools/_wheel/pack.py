@@ -52,7 +52,12 @@ def pack(
     wheel = seal(draft, glibc, files, info, build.scratch)
     schemas = tuple(sorted(qualified_schemas(record)))
     warnings = (*unbound, *fake_warnings(plan, operators))
-    return Finished(wheel, build.log, schemas, plan.patches, warnings)
+    objects = tuple(
+        item | {"name": f"{library.module}.{item['name']}"}
+        for library in libraries
+        for item in library.python_objects
+    )
+    return Finished(wheel, build.log, schemas, plan.patches, warnings, python_objects=objects)
 
 
 def _op_package(build: Build, jobs: int) -> BuiltPackage:

@@ -97,6 +97,7 @@ def _module_keys(plan: Plan, library: Library) -> model.ModuleKeys:
         "library": library.path.name,
         "needed_libraries": list(library.linkage.needed),
         "attributes": dict(library.attributes),
+        "python_objects": list(library.python_objects),
         "signatures": list(library.signatures),
     }
 

@@ -96,7 +96,7 @@ def _enum_code(value: object) -> int:
 
 @functools.cache
 @never_compiled
-def _enum_value(kind: type, code: int) -> object:
+def enum_value(kind: type, code: int) -> object:
     values = (value for value in vars(torch).values() if type(value) is kind)
     return {_enum_code(value): value for value in values}[code]
 
@@ -127,7 +127,7 @@ _OBJECTS = {
     "is_plain_class": _is_plain_class,
     "is_tracing": is_tracing,
     "enum_code": _enum_code,
-    "enum_value": _enum_value,
+    "enum_value": enum_value,
     "registrations": REGISTRATIONS,
 }
 

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from build_tools._selftest.record import Operator, Record, TableRow
+    from build_tools._selftest.record import Operator, PythonObject, Record, TableRow
 else:
-    Operator = Record = TableRow = dict
+    Operator = PythonObject = Record = TableRow = dict
 
-__all__ = ["Operator", "Record", "TableRow"]
+__all__ = ["Operator", "PythonObject", "Record", "TableRow"]

@@ -14,9 +14,9 @@ import torch
 from . import _devices, _fakes
 from ._autograd import AutogradKernel
 from ._functions import FunctionMaker, Overload, make_overload
-from ._hooks import REGISTRATIONS, register_hooks
+from ._hooks import REGISTRATIONS, enum_value, register_hooks
 from ._operators import operator_of, packet_of, pass_through, permanent_definitions, schema_name
-from ._record import Operator, Record
+from ._record import Operator, PythonObject, Record
 
 _DeviceCheck = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t)
 _SettingReader = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p)
@@ -45,13 +45,17 @@ class LoadedModule:
         declared = [op for op in own if not op["bridged"]]
         self._define(bridged, declared)
         overloads = [make_overload(record, index, *pair) for index, pair in enumerate(bridged)]
+        functions = self._functions(overloads, declared)
+        self.functions = {name: value for name, value in functions.items() if "." not in name}
         self.attributes: dict[str, Any] = description["attributes"]
-        self.functions = self._functions(overloads, declared)
+        if description["python_objects"]:
+            self._add_python_objects(description["python_objects"], functions)
         for overload in overloads:
             self._add_autograd_kernel(overload)
         for op in own:
             _fakes.make_traceable(permanent_definitions(op["namespace"]), operator_of(op), op)
-        if overloads and not getattr(sys, "_is_gil_enabled", lambda: True)():
+        binds_functions = overloads or description["python_objects"]
+        if binds_functions and not getattr(sys, "_is_gil_enabled", lambda: True)():
             warnings.warn(
                 f"{self._wheel} was written for a Python with the GIL, so its functions may be "
                 "unsafe to call from several threads at once. Set PYTHON_GIL=1 if you do that.",
@@ -73,7 +77,8 @@ class LoadedModule:
 
     def _describe(self) -> Any:
         """Runs the fork's PYBIND11_MODULE block, whose attributes may depend on this process."""
-        description = json.loads(self._library.kernel_wheels_describe().decode(errors="replace"))
+        text = self._library.kernel_wheels_describe(self._record["module"].encode(), None)
+        description = json.loads(text.decode(errors="replace"), object_hook=_with_dtype)
         if "error" in description:
             raise ImportError(f"{self._wheel} cannot be loaded: {description['error']}")
         now, built = description["signatures"], self._record["signatures"]
@@ -111,6 +116,23 @@ class LoadedModule:
                 functions[op["name"]].__doc__ = op["schema"]
         return functions
 
+    def _add_python_objects(self, objects: list[PythonObject], functions: dict[str, Any]) -> None:
+        """The block has set them in the module, with a plain callable for each operator."""
+        module = sys.modules[self._record["module"]]
+
+        def place_of(name: str) -> tuple[dict[str, Any], str]:
+            *submodules, own = name.split(".")
+            return vars(functools.reduce(getattr, submodules, module)), own
+
+        places = {name: place_of(name) for name in (*functions, *(o["name"] for o in objects))}
+        before = {name: scope.get(own) for name, (scope, own) in places.items()}
+        operators = {id(before[name]): f for name, f in functions.items() if before[name]}
+        for name, (scope, own) in places.items():
+            if id(before[name]) in operators:
+                scope[own] = operators[id(before[name])]
+        own_names = (item["name"] for item in objects if "." not in item["name"])
+        self.attributes |= {name: vars(module)[name] for name in own_names}
+
     def _add_autograd_kernel(self, overload: Overload) -> None:
         if not any(name.startswith("Tensor") for name in overload.types):
             return
@@ -142,6 +164,13 @@ def _schema_for_this_process(described: Operator, arguments: list[dict[str, Any]
         if built.has_default_value()
     )
     return schema if is_current else described["schema_without_defaults"]
+
+
+def _with_dtype(found: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no dtype, so the library writes such a default as `{"dtype": NUMBER}`."""
+    if isinstance(found.get("default"), dict):
+        found["default"] = enum_value(torch.dtype, found["default"]["dtype"])
+    return found
 
 
 def _read_setting(name: bytes) -> int:

@@ -130,7 +130,7 @@ def test_compile_error_shows_the_first_real_error_and_the_log(warm):
         ("#include <ATen/NestedTensorImpl.h>", "ATen/NestedTensorImpl.h"),
         ("auto f(at::Tensor x) { return x.softmax(0); }", "softmax"),
         ("auto f(at::Tensor x) { return at::einsum(x); }", "einsum"),
-        ('void f(py::module_& m) { m.def("f", [](std::map<int, int>) {}); }', "cannot pass"),
+        ('TORCH_LIBRARY(x, m) { m.def("f", [](std::map<int, int>) {}); }', "cannot pass"),
         ("#include <c10/cuda/CUDAGuard.h>", "backend is not cuda"),
     ],
 )

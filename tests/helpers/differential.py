@@ -1,6 +1,7 @@
 """Runs one probe case through the bridge and through real torch, for comparison."""
 
 import re
+from pathlib import Path
 
 import torch
 from torch.utils import cpp_extension
@@ -21,7 +22,7 @@ def case_names(macro, file):
 
 def compile_with_real_torch(source, folder):
     return cpp_extension.load(
-        f"real_{source.partition('.')[0]}",
+        f"real_{Path(source).stem}",
         [str(SOURCES / source)],
         extra_cflags=["-O0", "-w", *([] if source.endswith(".cu") else _FASTER)],
         extra_ldflags=["-lcublas", "-l:libcuda.so.1"] if source.endswith(".cu") else [],

@@ -30,8 +30,8 @@ def environment_with(python, torch):
     ("python", "torch"), [("3.10", "2.10"), ("3.13", "2.10"), ("3.12", "2.13"), ("3.13", "2.14")]
 )
 def test_same_wheels_pass_the_same_tests(wheel_of, tmp_path, python, torch):
-    for wheel in (wheel_of("example", "demo_kernels"), wheel_of("probe", "probe")):
-        shutil.copy(wheel.path, tmp_path)
+    for names in (("example", "demo_kernels"), ("probe", "probe"), ("objects", "objects")):
+        shutil.copy(wheel_of(*names).path, tmp_path)
     prefix = environment_with(python, torch)
     interpreter = prefix / "bin/python"
     versions = output_of(
@@ -48,6 +48,16 @@ def test_same_wheels_pass_the_same_tests(wheel_of, tmp_path, python, torch):
     )
     assert " passed" in report
     assert "skipped" not in report
+
+
+@pytest.mark.parametrize(("python", "torch"), [("3.10", "2.10"), ("3.13", "2.14")])
+def test_python_objects_match_the_pybind_build_for_that_torch(wheel_of, tmp_path, python, torch):
+    shutil.copy(wheel_of("objects", "objects").path, tmp_path)
+    prefix = environment_with(python, torch)
+    variables = {PREBUILT: str(tmp_path), "CPLUS_INCLUDE_PATH": str(prefix / "include")}
+    test = "tests/bridge/test_python_objects.py::test_outcomes_match_a_live_pybind_build"
+    command = (prefix / "bin/python", "-m", "pytest", "-q", "-m", "full", test)
+    assert "1 passed" in output_of(*command, cwd=REPOSITORY, env=os.environ | variables)
 
 
 @pytest.mark.parametrize(("python", "torch"), [("3.10", "2.10"), ("3.13", "2.14")])

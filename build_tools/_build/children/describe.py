@@ -1,4 +1,4 @@
-"""Loads a library and writes what it defines: `describe.py OUT_FILE LIBRARY [NEEDED…]`.
+"""Loads a library and writes what it defines: `describe.py OUT_FILE MODULE LIBRARY [NEEDED…]`.
 
 It runs apart from the build, because loading runs the fork's static initialisers.
 """
@@ -8,14 +8,52 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 _PROCESS = ctypes.CDLL(None)
 
 
-def _text(function: Any) -> str:
+class StandIn:
+    """For a module or a value that only the user's process has, such as torch or a dtype.
+
+    The fork's module block may keep it, call it and take its attributes. Reading a value from it
+    raises, so nothing that the build records can depend on a made-up value.
+    """
+
+    def __init__(self, name: str) -> None:
+        self.__name = name
+
+    def __getattr__(self, name: str) -> "StandIn":
+        return StandIn(f"{self.__name}.{name}")
+
+    def __getitem__(self, _: object) -> "StandIn":
+        return StandIn(f"an item of {self.__name}")
+
+    def __call__(self, *_: object, **__: object) -> "StandIn":
+        return StandIn(f"{self.__name}()")
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise TypeError(f"the value of {self.__name} is not known")
+
+    __bool__ = __str__ = __repr__ = __index__ = __float__ = __iter__ = __len__ = __eq__ = _refuse
+    __hash__ = object.__hash__
+
+
+def _describe(module: str, library: str) -> Any:
+    names = []
+
+    def stand_in(name: str) -> StandIn:
+        names.append(name)
+        return StandIn(name)
+
+    describe = ctypes.PyDLL(library).kernel_wheels_describe
+    description = json.loads(_text(describe, module.encode(), ctypes.py_object(stand_in)))
+    return description | {"stand_ins": list(dict.fromkeys(names))}
+
+
+def _text(function: Any, *arguments: object) -> str:
     function.restype = ctypes.c_char_p
-    result: bytes = function()
+    result: bytes = function(*arguments)
     return result.decode(errors="replace")
 
 
@@ -27,11 +65,11 @@ def _preload(path: str) -> None:
 
 
 if __name__ == "__main__":
-    out, library, *needed = sys.argv[1:]
+    out, module, library, *needed = sys.argv[1:]
     _PROCESS.dlerror()  # looked up now, since a look-up clears the last error
     for path in needed:
         _preload(path)
-    description = json.loads(_text(ctypes.CDLL(library).kernel_wheels_describe))
+    description = _describe(module, library)
     if recorded := getattr(_PROCESS, "kernel_wheels_recorded_schemas", None):
         description["schemas"] = _text(recorded).split("\f")[:-1]
     Path(out).write_text(json.dumps(description))

@@ -30,7 +30,7 @@ class Commands:
             start = [str(compiler), "-fPIC", *flags, *FIXED_TIME, "-x", unit.language]
         return (*start, "-c", str(PROJECT / source))
 
-    def for_bridge(self) -> Iterator[tuple[str, Command]]:
+    def for_bridge(self, with_objects: bool = False) -> Iterator[tuple[str, Command]]:
         """Each source with its command."""
         recipe, compilers = self.recipe, self.toolchain.compilers
         of_backend = backend_of(recipe).linker.bridge_sources(recipe, compilers)
@@ -40,7 +40,8 @@ class Commands:
             *_BRIDGE_FLAGS,
             *(f"-D{define}" for define in bridge_defines(recipe)),
         ]
-        for name in (f"units/{recipe.library.abi}.cpp", *of_backend, "absent.cpp"):
+        units = [recipe.library.abi, *(["objects"] if with_objects else [])]
+        for name in (*(f"units/{unit}.cpp" for unit in units), *of_backend, "absent.cpp"):
             source = f"bridge/src/{name}"
             yield source, (str(compilers.cxx), "-fPIC", *flags, "-c", str(PROJECT / source))
 

@@ -26,7 +26,8 @@ class Steps:
     sources: dict[str, Entry]  # that the build generates, by path in the project
 
 
-def make_steps(build: Build) -> Steps:
+def make_steps(build: Build, with_objects: bool = False) -> Steps:
+    """`with_objects` adds the part of the bridge that only a fork with Python objects needs."""
     plan, toolchain = build.plan, build.toolchain
     commands, joined, whole = Commands(plan.recipe, toolchain), batches(plan), []
     for batch in joined:
@@ -37,7 +38,8 @@ def make_steps(build: Build) -> Steps:
         if batch.text:
             log.debug("%s compile together: they only instantiate the same templates", batch.title)
     memory = _BRIDGE_MEMORY_GB[plan.recipe.library.abi]
-    whole += [_step(source, source, command, memory) for source, command in commands.for_bridge()]
+    of_bridge = commands.for_bridge(with_objects)
+    whole += [_step(source, source, command, memory) for source, command in of_bridge]
     on_device = [step for step in whole if step.units and step.units[0].language == "device"]
     context = StepContext(build_environment(build), toolchain.folders, build.reporter)
     split = build.backend.compiler.steps(on_device, context)

@@ -14,14 +14,14 @@ from build_tools._build.context import Build
 from build_tools._build.driver import CHILDREN, build_environment
 from build_tools._build.project import symbol_lines
 from build_tools._toolchains.unlocked import find_libtorch
-from build_tools._util import BuildError, log
+from build_tools._util import BuildError, listing, log
 from build_tools._util.process import attempt, run
 
 _CALLED_A_STUB = b" as it loads, "  # in what bridge/stubs/torch_symbols.cpp prints
 _ON_EVERY_MACHINE = re.compile(r"ld-linux|lib(c|dl|gcc_s|m|pthread|rt|stdc\+\+)\.")
 
 
-def describe(build: Build, library: Path, linkage: Linkage) -> dict[str, Any]:
+def describe(build: Build, module: str, library: Path, linkage: Linkage) -> dict[str, Any]:
     out, toolchain = build.scratch / "description.json", build.toolchain
 
     def load(*torch: Path) -> subprocess.CompletedProcess[bytes]:
@@ -32,7 +32,7 @@ def describe(build: Build, library: Path, linkage: Linkage) -> dict[str, Any]:
             preload += [path for path in places if path.exists()][:1]
         env = {**build_environment(build), "KERNEL_WHEELS_DESCRIBING": "1"}
         child = CHILDREN / "describe.py"
-        return attempt([sys.executable, "-S", child, out, library, *preload], env=env)
+        return attempt([sys.executable, "-S", child, out, module, library, *preload], env=env)
 
     if toolchain.torch_libraries:
         result = load(*_real_torch(build, toolchain.torch_libraries, linkage))
@@ -51,8 +51,19 @@ def describe(build: Build, library: Path, linkage: Linkage) -> dict[str, Any]:
         raise BuildError(f"the library links but does not load:\n{cause}", build.log)
     description: dict[str, Any] = json.loads(out.read_bytes())
     if "error" in description:
-        raise BuildError(f"the fork's bindings failed: {description['error']}", build.log)
+        cause = description["error"] + _note_on_stand_ins(description["stand_ins"])
+        raise BuildError(f"the fork's bindings failed: {cause}", build.log)
     return description
+
+
+def _note_on_stand_ins(names: list[str]) -> str:
+    if not names:
+        return ""
+    return (
+        "\nThe build runs the PYBIND11_MODULE block with only Python's standard library, and used "
+        f"placeholders for {listing(names)}. The block may store or call one, but not read a value "
+        "from it. If it does, move that code into a function with a patch."
+    )
 
 
 def _real_torch(build: Build, folder: Path, linkage: Linkage) -> Iterator[Path]:

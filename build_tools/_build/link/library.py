@@ -15,7 +15,7 @@ from build_tools._build.link.describe import describe
 from build_tools._build.link.operators import make_operators
 from build_tools._build.link.registrations import composite_operators
 from build_tools._build.selftest import require_usable_fakes
-from build_tools._selftest.record import Operator
+from build_tools._selftest.record import Operator, PythonObject
 from build_tools._util import BuildError, listing
 
 # torch's own wheels need this much, so an older tag would promise nothing more.
@@ -30,6 +30,7 @@ class Library:
     operators: tuple[Operator, ...]
     attributes: Mapping[str, Any]
     signatures: tuple[str, ...]  # by which the loader knows that it binds the same functions
+    python_objects: tuple[PythonObject, ...]
 
 
 def read_library(build: Build, module: str) -> Library:
@@ -37,11 +38,12 @@ def read_library(build: Build, module: str) -> Library:
     linkage = read_linkage(path)
     if problem := _unstable_imports(linkage, build) or build.backend.linker.problem_with(linkage):
         raise BuildError(problem, build.log)
-    description = describe(build, path, linkage)
+    description = describe(build, module, path, linkage)
     operators = make_operators(build.recipe, description, module)
     require_usable_fakes(build.plan, composite_operators(description))
     attributes, signatures = description["attributes"], description["signatures"]
-    return Library(module, path, linkage, operators, attributes, tuple(signatures))
+    objects = tuple(description["python_objects"])
+    return Library(module, path, linkage, operators, attributes, tuple(signatures), objects)
 
 
 def glibc_for(linkages: Iterable[Linkage]) -> Glibc:

@@ -43,7 +43,7 @@ def make_operators(
         operators.append(operator)
     operators += [_declared(module, *definition) for definition in declared_schemas(description)]
     operators += [_self_registered(module, schema) for schema in description["schemas"]]
-    if not operators:
+    if not operators and not description["python_objects"]:
         raise BuildError(
             f"{module} defines no operator. Compile the unit that has the fork's "
             f"PYBIND11_MODULE or TORCH_LIBRARY, or write one under {recipe.folder / 'binding'}."

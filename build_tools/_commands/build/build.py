@@ -24,6 +24,7 @@ from build_tools._commands.plan.plan import Planned, prepare
 from build_tools._patches.apply import require_unblocked
 from build_tools._plan.model import Plan
 from build_tools._recipe.model import Recipe
+from build_tools._selftest.record import PythonObject
 from build_tools._sources.pypi import other_licenses
 from build_tools._toolchains import libtorch, unlocked
 from build_tools._toolchains.integrity import require_intact
@@ -47,6 +48,7 @@ class BuildResult:
     timings: Timings | None = None
     compile_cache: Mapping[str, int] | None = None
     timeline: Path | None = None
+    python_objects: tuple[PythonObject, ...] = ()  # what the modules have besides operators
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -54,6 +56,7 @@ class BuildResult:
             "wheel": str(self.wheel),
             "sha256": self.sha256,
             "operators": list(self.operators),
+            "python_objects": list(self.python_objects),
             "lock_changes": list(self.lock_changes),
             "log": str(self.log),
             "audit": self.audit.as_json(),
@@ -180,6 +183,11 @@ def _deliver(
         reporter.warn(warning)
     for patch in done.patches:
         reporter.note(f"patch {patch.name}: {patch.status}: {patch.detail}")
+    if functions := [item["name"] for item in done.python_objects if item["kind"] == "function"]:
+        reporter.note(
+            "these functions need Python objects, so they are not torch operators: "
+            + listing(functions, 4)
+        )
     keeper.set_operators(done.schemas)
     wheel = folder / done.wheel.name
     report = replace(_audit(done.wheel, done.log, reporter), path=wheel)
@@ -189,7 +197,8 @@ def _deliver(
     for change in changes:
         reporter.note(f"{plan.recipe.lock_path.name}: {change}")
     plan = replace(plan, patches=done.patches)
-    return BuildResult(wheel, done.sha256, plan, done.schemas, changes, done.log, report)
+    result = BuildResult(wheel, done.sha256, plan, done.schemas, changes, done.log, report)
+    return replace(result, python_objects=done.python_objects)
 
 
 def _audit(wheel: Path, log: Path, reporter: Reporter) -> AuditReport:

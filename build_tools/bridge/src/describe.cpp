@@ -33,6 +33,10 @@ std::string describe_attribute(const std::pair<std::string, std::string>& attrib
   return json_string(attribute.first) + ":" + attribute.second;
 }
 
+std::string describe_object(const Module::PythonObject& object) {
+  return str(R"({"name":)", json_string(object.name), R"(,"kind":)", json_string(object.kind), "}");
+}
+
 std::string describe_definition(const Registrations::Definition& definition) {
   return str(R"({"namespace":)", json_string(definition.name_space), R"(,"schema":)",
              json_string(definition.schema), R"(,"tags":)", to_json(definition.tags), "}");
@@ -53,6 +57,9 @@ std::vector<std::string> signatures(const Registry& contents) {
     };
     all.push_back(str(op.name, "(", join(op.arguments, argument), ") -> (",
                       join(op.results, std::mem_fn(&ValueType::schema)), ")"));
+  }
+  for (const auto& [name, kind] : contents.module.python_objects) {
+    if (kind != "value") all.push_back(kind + " " + name);
   }
   for (const auto& definition : contents.library.definitions) {
     all.push_back(definition.name_space + "::" + definition.schema);
@@ -92,13 +99,17 @@ std::string json_number(double value) {
   return digits.str();
 }
 
-KW_EXPORT const char* kernel_wheels_describe() {
+KW_EXPORT const char* kernel_wheels_describe(const char* name, PyObject* stand_in) {
   static std::string json;
+  static bool has_run = false;  // an import may fail after this, and be tried again
   try {
+    if (!has_run) run_blocks(name, stand_in);
+    has_run = true;
     const auto& [module, library] = registry();
     json = str(R"({"operators":[)", join(module.operators, describe_operator),
                R"(],"attributes":{)", join(module.attributes, describe_attribute),
-               R"(},"definitions":[)", join(library.definitions, describe_definition),
+               R"(},"python_objects":[)", join(module.python_objects, describe_object),
+               R"(],"definitions":[)", join(library.definitions, describe_definition),
                R"(],"kernels":[)", join(library.kernels, describe_kernel), R"(],"schemas":)",
                to_json(schemas_defined_on_load()), R"(,"signatures":)",
                to_json(signatures(registry())), "}");

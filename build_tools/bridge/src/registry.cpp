@@ -1,6 +1,8 @@
 // Collects the fork's operators, and registers them for the wheel's loader.
 #include "registry.h"
 
+#include <cxxabi.h>
+
 #include <array>
 #include <atomic>
 
@@ -21,6 +23,8 @@ std::array<std::atomic<bool>, 128> device_checked{};
 using SettingReader = int (*)(const char* name);
 SettingReader setting_reader = nullptr;
 
+// Never destroyed: torch may still call an operator while the process exits.
+Registry* loaded = nullptr;
 std::array<const Operator*, kMaxOperators> registered{};
 
 std::vector<void (*)(pybind11::module_&)>& module_blocks() {
@@ -50,6 +54,10 @@ __attribute__((noinline)) void call_operator(size_t index, StableIValue* stack, 
     op.call(op, stack);
   } catch (const std::exception& error) {
     rethrow_through_dispatcher(error);
+  } catch (const __cxxabiv1::__forced_unwind&) {
+    throw;
+  } catch (...) {
+    rethrow_through_dispatcher(Error(str("unknown C++ exception in operator ", op.name)));
   }
 }
 
@@ -86,25 +94,34 @@ const char* error_message_of(Action action) {
 
 bool is_registered = false;  // false while the library is loading
 
-Registry& registry() {
-  // Never destroyed: torch may still call an operator while the process exits.
-  static Registry& contents = *[] {
-    if (module_blocks().size() > 1) {
-      fail("the library has ", module_blocks().size(),
-           " PYBIND11_MODULE blocks, but can have only one; in the recipe, set `module` on the "
-           "units of each other block");
-    }
-    auto made = std::make_unique<Registry>();
-    pybind11::module_ handle(made->module);
-    for (auto block : module_blocks()) block(handle);
-    for (const auto& block : library_blocks()) block(made->library);
-    const size_t count = made->module.operators.size() + made->library.kernels.size();
-    if (count > kMaxOperators) {
-      fail("the module has ", count, " functions; the limit is ", kMaxOperators);
-    }
-    return made.release();
-  }();
-  return contents;
+Registry& registry() { return *loaded; }
+
+void run_blocks(const char* module, PyObject* stand_in) {
+  if (module_blocks().size() > 1) {
+    fail("the library has ", module_blocks().size(),
+         " PYBIND11_MODULE blocks, but can have only one; in the recipe, set `module` on the "
+         "units of each other block");
+  }
+  loaded = new Registry;
+  auto handle = pybind11::reinterpret_borrow<pybind11::module_>(
+      object_layer ? object_layer->open_module(module, stand_in) : nullptr);
+  for (auto block : module_blocks()) block(handle);
+  if (object_layer) object_layer->close_module(loaded->module);
+  for (const auto& block : library_blocks()) block(loaded->library);
+  const size_t count = loaded->module.operators.size() + loaded->library.kernels.size();
+  if (count > kMaxOperators) {
+    fail("the module has ", count, " functions; the limit is ", kMaxOperators);
+  }
+}
+
+void add_operator(PyObject* scope, Operator op) {
+  if (object_layer) return object_layer->add_operator(scope, std::move(op));
+  loaded->module.operators.push_back(std::move(op));
+}
+
+void add_attribute(PyObject* scope, const char* name, std::string json) {
+  if (object_layer) return object_layer->add_attribute(scope, name, json);
+  loaded->module.attributes.emplace_back(name, std::move(json));
 }
 
 bool declare_module(void (*block)(pybind11::module_&)) {
@@ -122,10 +139,14 @@ void check_arguments(const Operator& op, const Unboxing& call) {
     fail<TypeError>(op.name, "(): argument ", call.bad_position + 1,
                     name.empty() ? "" : " (" + name + ")", " ", call.problem);
   }
-  if (call.device < 0 || !device_check || device_checked[call.device]) return;
+  check_device(call.device);
+}
+
+void check_device(int device) {
+  if (device < 0 || !device_check || device_checked[device]) return;
   char why[1024] = "the GPU could not be checked";
-  if (device_check(call.device, why, sizeof why) != 0) fail(why);
-  device_checked[call.device] = true;
+  if (device_check(device, why, sizeof why) != 0) fail(why);
+  device_checked[device] = true;
 }
 
 bool torch_setting(const char* name) {

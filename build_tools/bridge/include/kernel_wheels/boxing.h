@@ -36,9 +36,7 @@ bool unsigned_values_wrap();
 
 // Each Box<T> has `Storage` (a type that owns an unboxed T), `type`, `unbox` and `box`.
 template <typename T, typename = void>
-struct Box {
-  static_assert(always_false<T>, "the bridge cannot pass this type to or from an operator");
-};
+struct Box {};
 
 template <typename T>
 using BoxOf = Box<std::remove_cv_t<std::remove_reference_t<T>>>;

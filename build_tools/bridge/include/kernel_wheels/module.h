@@ -1,189 +1,130 @@
-// The part of pybind11 that forks use to bind their functions. `def` collects operators, and the
-// wheel's loader registers them with torch's dispatcher and makes Python functions of them.
+// py::module_ and PYBIND11_MODULE. `def` makes an operator of each function that a schema can
+// describe: the wheel's loader registers it with torch's dispatcher. Any other function becomes a
+// plain Python callable, and only then does the library need src/objects/.
 #pragma once
 
-#include <kernel_wheels/operator.h>
-
-KW_BEGIN(pybind11)
-struct none {};
-KW_END
+#include <kernel_wheels/json.h>
+#include <kernel_wheels/objects/class.h>
 
 namespace kernel_wheels {
 
-std::string json_string(std::string_view text);
-std::string json_character(char latin1);
-std::string json_number(double value);
+// `scope` is null in a library without Python objects, which has only one module.
+void add_operator(PyObject* scope, Operator op);
+void add_attribute(PyObject* scope, const char* name, std::string json);
 
+// Whether an operator can honour this argument of `def`.
+template <typename Extra>
+inline constexpr bool suits_operator = true;
 template <typename T>
-std::string to_json(const std::vector<T>& values);
-template <typename T>
-std::string to_json(const std::optional<T>& value);
+inline constexpr bool suits_operator<pybind11::arg_v<T>> = is_json_default<T>;
+template <size_t Nurse, size_t Patient>
+inline constexpr bool suits_operator<pybind11::keep_alive<Nurse, Patient>> = false;
+template <>
+inline constexpr bool suits_operator<pybind11::is_operator> = false;
 
-template <typename T>
-std::string to_json(const T& value) {
-  if constexpr (std::is_same_v<T, pybind11::none> || std::is_same_v<T, std::nullopt_t> ||
-                std::is_null_pointer_v<T>) {
-    return "null";
-  } else if constexpr (std::is_same_v<T, bool>) {
-    return value ? "true" : "false";
-  } else if constexpr (std::is_same_v<T, char>) {
-    return json_character(value);
-  } else if constexpr (std::is_integral_v<T> && !is_character<T>) {
-    return std::to_string(value);
-  } else if constexpr (std::is_floating_point_v<T>) {
-    return json_number(value);
-  } else if constexpr (std::is_same_v<T, const char*> || std::is_same_v<T, char*>) {
-    return value ? json_string(value) : "null";
-  } else if constexpr (std::is_convertible_v<const T&, std::string_view>) {
-    return json_string(value);
-  } else {
-    static_assert(always_false<T>,
-                  "the bridge cannot use this type as a py::arg default or m.attr");
+struct OperatorDefinition {
+  void add(const char* doc) { op.doc = doc; }
+  void add(pybind11::kw_only) { keyword_only = true; }
+  void add(pybind11::return_value_policy) {}  // an operator returns values
+  void add(pybind11::pos_only) {
+    for (size_t i = 0; i < named; ++i) op.arguments[i].positional_only = true;
   }
-}
+  template <typename... Guard>
+  void add(pybind11::call_guard<Guard...>) {}
+  void add(const pybind11::arg& given) {
+    Argument& argument = op.arguments[named++];
+    argument.name = given.name;
+    argument.keyword_only = keyword_only;
+    argument.converts = given.converts;
+    argument.accepts_none = given.accepts_none;
+  }
+  template <typename T>
+  void add(const pybind11::arg_v<T>& given) {
+    op.arguments[named].default_json = to_json(given.value);
+    add(static_cast<const pybind11::arg&>(given));
+  }
 
-template <typename T>
-std::string to_json(const std::optional<T>& value) {
-  return value ? to_json(*value) : "null";
-}
-
-template <typename T>
-std::string to_json(const std::vector<T>& values) {
-  std::string json = "[";
-  for (const T& value : values) json += (json.size() > 1 ? "," : "") + to_json(value);
-  return json + "]";
-}
-
-struct Module {
-  std::vector<Operator> operators;
-  std::vector<std::pair<std::string, std::string>> attributes;  // name and JSON value
+  Operator op;
+  size_t named = 0;
+  bool keyword_only = false;
 };
 
 }  // namespace kernel_wheels
 
 KW_BEGIN(pybind11)
 
-struct arg {
-  explicit arg(const char* name) : name(name) {}
-  arg(const arg&) = default;
+namespace detail {
 
-  arg none(bool accepted = true) const {
-    arg changed = *this;
-    changed.accepts_none = accepted;
-    return changed;
-  }
-  arg noconvert(bool exact = true) const {
-    arg changed = *this;
-    changed.converts = !exact;
-    return changed;
-  }
-
-  template <typename T>
-  arg operator=(const T& value) const {
-    arg with_default = *this;
-    with_default.default_json = kernel_wheels::to_json(value);
-    return with_default;
-  }
-
-  std::string name;
-  std::string default_json;
-  bool accepts_none = true;
-  bool converts = true;
-};
-
-struct kw_only {};
-struct pos_only {};
-
-// Ignored: results are always returned by value.
-enum class return_value_policy { automatic, copy, move };
-
-using gil_scoped_acquire = kernel_wheels::HoldGil;
-using gil_scoped_release = kernel_wheels::ReleaseGil;
-
-template <typename... Guard>
-struct call_guard {};
-
-template <typename... A>
-struct overload_selector {
-  template <typename R>
-  constexpr auto operator()(R (*function)(A...)) const {
-    return function;
-  }
-};
-template <typename... A>
-inline constexpr overload_selector<A...> overload_cast{};
-
-namespace literals {
-inline arg operator""_a(const char* name, size_t) { return arg(name); }
-}  // namespace literals
-
-class module_ {
+class module_attribute : public accessor {
  public:
-  explicit module_(kernel_wheels::Module& contents) : contents_(&contents) {}
+  using accessor::accessor;
+  module_attribute(const module_attribute&) = default;
+
+  void operator=(const module_attribute& value) && { set(value); }
+  template <typename T>
+  void operator=(T&& value) && {
+    if constexpr (kernel_wheels::is_json<std::decay_t<T>>) {
+      kernel_wheels::add_attribute(owner_.ptr(), name_, kernel_wheels::to_json(value));
+    } else {
+      set(to_object(std::forward<T>(value)));
+    }
+  }
+  template <typename T>
+  void operator=(T&& value) & {
+    accessor::operator=(std::forward<T>(value));
+  }
+};
+
+template <typename T>
+T cast_or_type_error(handle value, const char* message) {
+  make_caster<T> caster;
+  if (!load_as<T>(caster, value, true)) throw type_error(message);
+  return cast_op<T>(caster);
+}
+
+}  // namespace detail
+
+class module_ : public object {
+  KW_BUILTIN(module_, object, module_)
+  module_() = default;
 
   template <typename F, typename... Extra>
   module_& def(const char* name, F function, const Extra&... extra) {
-    using Guard = typename FindCallGuard<Extra...>::type;
-    Definition definition{kernel_wheels::make_operator<Guard>(std::move(function))};
-    constexpr size_t names = (size_t{0} + ... + std::is_same_v<Extra, arg>);
-    if (names != 0 && names != definition.op.arguments.size()) {
-      kernel_wheels::fail("m.def(\"", name, "\") has ", names, " py::arg for ",
-                          definition.op.arguments.size(),
-                          " parameters; give one for each parameter, or none");
+    if constexpr (std::is_member_function_pointer_v<F>) {
+      return def(name, detail::unbound<void>(function), extra...);
+    } else if constexpr (kernel_wheels::SignatureOf<F>::fits_schema &&
+                         (kernel_wheels::suits_operator<Extra> && ...)) {
+      def_operator(name, std::move(function), extra...);
+    } else {
+      detail::define(*this, name, false, std::move(function), extra...);
     }
-    definition.op.name = name;
-    (definition.add(extra), ...);
-    contents_->operators.push_back(std::move(definition.op));
     return *this;
   }
 
-  struct Attribute {
-    template <typename T>
-    void operator=(const T& value) {
-      contents->attributes.emplace_back(name, kernel_wheels::to_json(value));
-    }
-    kernel_wheels::Module* contents;
-    std::string name;
-  };
-  Attribute attr(const char* name) { return {contents_, name}; }
-  Attribute doc() { return attr("__doc__"); }
+  using object::attr;
+  detail::module_attribute attr(const char* name) const { return {*this, name}; }
+  detail::module_attribute doc() const { return attr("__doc__"); }
+
+  module_ def_submodule(const char* name, const char* doc = nullptr);
+  void add_object(const char* name, handle value, bool overwrite = false);
+  static module_ import(const char* name);
 
  private:
-  template <typename... Extra>
-  struct FindCallGuard {
-    using type = kernel_wheels::Guards<>;
-  };
-  template <typename First, typename... Extra>
-  struct FindCallGuard<First, Extra...> : FindCallGuard<Extra...> {};
-  template <typename... Guard, typename... Extra>
-  struct FindCallGuard<call_guard<Guard...>, Extra...> {
-    using type = kernel_wheels::Guards<Guard...>;
-  };
-
-  struct Definition {
-    kernel_wheels::Operator op;
-    size_t named = 0;
-    bool keyword_only = false;
-
-    void add(const char* doc) { op.doc = doc; }
-    void add(kw_only) { keyword_only = true; }
-    void add(return_value_policy) {}
-    void add(pos_only) {
-      for (size_t i = 0; i < named; ++i) op.arguments[i].positional_only = true;
+  template <typename F, typename... Extra>
+  void def_operator(const char* name, F function, const Extra&... extra) {
+    using Guard = typename detail::find_guard<Extra...>::type;
+    kernel_wheels::OperatorDefinition made{
+        kernel_wheels::make_operator<Guard>(std::move(function))};
+    constexpr size_t names = (size_t{0} + ... + std::is_base_of_v<arg, Extra>);
+    if (names != 0 && names != made.op.arguments.size()) {
+      kernel_wheels::fail("m.def(\"", name, "\") has ", names, " py::arg for ",
+                          made.op.arguments.size(),
+                          " parameters; give one for each parameter, or none");
     }
-    template <typename... Guard>
-    void add(call_guard<Guard...>) {}
-    void add(const arg& given) {
-      kernel_wheels::Argument& argument = op.arguments[named++];
-      argument.name = given.name;
-      argument.default_json = given.default_json;
-      argument.keyword_only = keyword_only;
-      argument.converts = given.converts;
-      argument.accepts_none = given.accepts_none;
-    }
-  };
-
-  kernel_wheels::Module* contents_;
+    made.op.name = name;
+    (made.add(extra), ...);
+    kernel_wheels::add_operator(m_ptr, std::move(made.op));
+  }
 };
 
 using module = module_;
@@ -197,6 +138,17 @@ template <typename F>
 F wrap_pybind_function(F function) {
   return function;
 }
+
+namespace python::detail {
+template <typename Object>
+c10::ScalarType py_object_to_dtype(const Object& dtype) {
+  return pybind11::detail::cast_or_type_error<c10::ScalarType>(dtype, "Expected dtype");
+}
+template <typename Object>
+c10::Device py_object_to_device(const Object& device) {
+  return pybind11::detail::cast_or_type_error<c10::Device>(device, "Expected device");
+}
+}  // namespace python::detail
 KW_END
 
 namespace kernel_wheels {

@@ -52,22 +52,50 @@ struct Operator {
 // Throws if an argument was rejected or is on a GPU that this library has no code for.
 void check_arguments(const Operator& op, const Unboxing& call);
 
+// Throws if the wheel has no code for the GPU with this index. A negative index is no GPU.
+void check_device(int device);
+
+template <typename T, typename = void>
+struct HasBox : std::false_type {};
+template <typename T>
+struct HasBox<T, std::void_t<decltype(Box<T>::type)>> : std::true_type {};
+
+// Whether a schema has a type for T. It looks at the items first, without which a Box is an error.
+template <typename T, bool IsResult>
+struct Fits : std::conjunction<std::bool_constant<!is_character<T>>, HasBox<T>> {};
+template <template <typename...> typename Container, typename T, typename... More, bool IsResult>
+struct Fits<Container<T, More...>, IsResult>
+    : std::conjunction<Fits<std::decay_t<T>, IsResult>, HasBox<Container<T, More...>>> {};
+template <typename T, size_t N, bool IsResult>
+struct Fits<std::array<T, N>, IsResult> : Fits<T, IsResult> {};
+template <typename T, typename... Others, bool IsResult>
+struct Fits<std::tuple<T, Others...>, IsResult>
+    : std::bool_constant<!IsResult && (std::is_same_v<T, Others> && ...) && Fits<T, false>::value> {
+};
+template <typename A, typename B, bool IsResult>
+struct Fits<std::pair<A, B>, IsResult> : Fits<std::tuple<A, B>, IsResult> {};
+template <bool IsResult>
+struct Fits<std::string, IsResult> : std::true_type {};
+template <bool IsResult>
+struct Fits<std::string_view, IsResult> : std::true_type {};
+
 template <typename R>
 struct Results {
+  static constexpr bool fit = Fits<R, true>::value;
   static std::vector<const ValueType*> types() { return {&BoxOf<R>::type}; }
   static void box(const R& value, StableIValue* stack) { stack[0] = BoxOf<R>::box(value); }
 };
 
 template <>
 struct Results<void> {
+  static constexpr bool fit = true;
   static std::vector<const ValueType*> types() { return {}; }
 };
 
 template <typename... R>
 struct Results<std::tuple<R...>> {
-  static_assert(sizeof...(R) >= 2,
-                "the bridge cannot return a std::tuple of fewer than two values: torch would "
-                "give Python the value without the tuple");
+  // torch would give Python a single value without its tuple.
+  static constexpr bool fit = sizeof...(R) >= 2 && (Fits<std::decay_t<R>, true>::value && ...);
   static std::vector<const ValueType*> types() { return {&BoxOf<R>::type...}; }
   template <typename Tuple>
   static void box(const Tuple& values, StableIValue* stack) {
@@ -95,8 +123,12 @@ decltype(auto) pass_argument(Storage& held) {
 
 template <typename R, typename... A>
 struct Signature {
+  static constexpr bool fits_schema =
+      Results<std::decay_t<R>>::fit && (Fits<std::decay_t<A>, false>::value && ...);
+
   template <typename Guard, typename F>
   static Operator bind(F function) {
+    static_assert(fits_schema, "the bridge cannot pass one of these types to or from an operator");
     Operator op;
     op.arguments = {Argument{&BoxOf<A>::type}...};
     op.results = Results<std::decay_t<R>>::types();
@@ -128,6 +160,8 @@ struct Signature {
 // std::function's deduction guides know the signature of function pointers and lambdas alike.
 template <typename R, typename... A>
 Signature<R, A...> signature_of(const std::function<R(A...)>&);
+template <typename F>
+using SignatureOf = decltype(signature_of(std::function(std::declval<F>())));
 
 // The guards of a py::call_guard. They are constructed in order and destroyed in reverse order.
 template <typename... Guard>
@@ -140,8 +174,7 @@ struct Guards<First, Others...> {
 
 template <typename Guard = Guards<>, typename F>
 Operator make_operator(F function) {
-  using Deduced = decltype(signature_of(std::function(function)));
-  return Deduced::template bind<Guard>(std::move(function));
+  return SignatureOf<F>::template bind<Guard>(std::move(function));
 }
 
 }  // namespace kernel_wheels

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <kernel_wheels/failure.h>
 
+#include <memory>
 #include <utility>
 
 namespace kernel_wheels {
@@ -20,6 +21,7 @@ struct Python {
   }
 
 #define KW_PYTHON(name, ...) std::add_pointer_t<__VA_ARGS__> const name = find<__VA_ARGS__>(#name);
+  KW_PYTHON(Py_IsInitialized, int())
   KW_PYTHON(Py_IncRef, void(Object))
   KW_PYTHON(Py_DecRef, void(Object))
   KW_PYTHON(PyObject_Type, Object(Object))
@@ -90,6 +92,26 @@ inline const Python& python() {
   static const Python functions;
   return functions;
 }
+
+struct MethodDefinition {  // a PyMethodDef
+  const char* name;
+  Object (*function)(Object, Object, Object);
+  int flags = 0x1 | 0x2;  // METH_VARARGS | METH_KEYWORDS
+  const char* doc = nullptr;
+};
+
+// An array on the stack, or on the heap for very long signatures.
+template <typename T>
+class SmallArray {
+ public:
+  explicit SmallArray(size_t count) : large_(count > kSmall ? new T[count] : nullptr) {}
+  T* get() { return large_ ? large_.get() : small_; }
+
+ private:
+  static constexpr size_t kSmall = 24;
+  T small_[kSmall];
+  std::unique_ptr<T[]> large_;
+};
 
 // Thrown while Python's error indicator is set.
 struct PythonError {};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hooks.h"
+#include "object_layer.h"
 
 #ifdef KERNEL_WHEELS_LIBTORCH
 #include <c10/util/Exception.h>
@@ -45,12 +46,17 @@ struct Failure {
   }
 
   void raise() const {
+    if (object_layer) return object_layer->raise(thrown, *this);
+    raise_by_kind();
+  }
+  void raise_by_kind() const {
     const Object type = python().PyTuple_GetItem(hooks->error_types, static_cast<int>(kind));
     python().PyErr_SetString(type, message.c_str());
   }
 
   ErrorKind kind;
   std::string message;
+  std::exception_ptr thrown = std::current_exception();
 };
 
 // Where a kernel saves its error for the Python function that called the dispatcher on this thread.
@@ -59,6 +65,10 @@ inline thread_local std::optional<Failure>* dispatched_failure = nullptr;
 // Call this in a catch block. torch turns the bridge's exception classes into RuntimeError, but
 // translates the standard C++ ones, so use those where possible.
 [[noreturn]] inline void rethrow_through_dispatcher(const std::exception& error) {
+  if (object_layer && dispatched_failure) {  // it may be a Python exception, or have a translator
+    dispatched_failure->emplace(error);
+    throw std::runtime_error(error.what());
+  }
   if (is_one_of<ValueError>(error)) throw std::invalid_argument(error.what());
   if (is_one_of<IndexError>(error)) throw std::out_of_range(error.what());
   if (dispatched_failure && is_one_of<TypeError, NotImplementedError, OutOfMemoryError>(error)) {

@@ -12,19 +12,6 @@
 namespace kernel_wheels {
 namespace {
 
-// An array on the stack, or on the heap for very long signatures.
-template <typename T>
-class SmallArray {
- public:
-  explicit SmallArray(size_t count) : large_(count > kSmall ? new T[count] : nullptr) {}
-  T* get() { return large_ ? large_.get() : small_; }
-
- private:
-  static constexpr size_t kSmall = 24;
-  T small_[kSmall];
-  std::unique_ptr<T[]> large_;
-};
-
 // Overload and Function borrow their Python objects. runtime/_functions.py keeps them alive.
 struct Overload {
   struct Parameter {
@@ -194,13 +181,6 @@ Object call_torch_operator(Object self, Object args, Object keywords) {
   return result_or_raise("", [&] { return call_dispatcher(self, args, keywords); });
 }
 
-struct MethodDefinition {  // a PyMethodDef
-  const char* name;
-  Object (*function)(Object, Object, Object);
-  int flags = 0x1 | 0x2;  // METH_VARARGS | METH_KEYWORDS
-  const char* doc = nullptr;
-};
-
 // Reads an `Overload` of runtime/_functions.py.
 Overload read_overload(Object given) {
   const Python& py = python();
@@ -227,6 +207,15 @@ Overload read_overload(Object given) {
 }  // namespace
 
 bool unsigned_values_wrap() { return running_operator != nullptr; }
+
+PyObject* call_with_objects(const Operator& op, const pybind11::handle* given, bool implicit) {
+  SmallArray<Object> objects(op.arguments.size());
+  for (size_t i = 0; i < op.arguments.size(); ++i) objects.get()[i] = given[i].ptr();
+  SmallArray<Ref> values(op.arguments.size());
+  if (convert_all(op, objects.get(), implicit, values.get()) >= 0) return nullptr;
+  const ScopedValue running(running_operator, &op);
+  return static_cast<PyObject*>(call_directly(op, values.get()).release());
+}
 
 // The loader calls this first, before the fork's module block runs.
 KW_EXPORT void kernel_wheels_register_hooks(const TorchHooks* found) { hooks = found; }

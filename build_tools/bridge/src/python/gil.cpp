@@ -1,8 +1,19 @@
+// The GIL and reference counts, which a fork can use without any other Python object.
+#include <kernel_wheels/objects/object.h>
 #include <kernel_wheels/operator.h>
 
 #include "api.h"
 
 namespace kernel_wheels {
+
+void add_reference(PyObject* object) { python().Py_IncRef(object); }
+
+// A static py::object is destroyed after Python has exited.
+void drop_reference(PyObject* object) {
+  if (python().Py_IsInitialized()) python().Py_DecRef(object);
+}
+
+PyObject* python_none() { return static_cast<PyObject*>(python()._Py_NoneStruct); }
 
 HoldGil::HoldGil() : state_(python().PyGILState_Ensure()) {}
 

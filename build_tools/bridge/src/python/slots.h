@@ -18,6 +18,7 @@ inline AtenTensorHandle embedded_handle(Object tensor) {
 }
 
 inline AtenTensorHandle new_handle_of(Object tensor) {
+  hooks->require_tensor_conversion();
   AtenTensorHandle handle;
   if (hooks->from_object) {
     KW_SHIM(hooks->from_object, tensor, &handle);
@@ -99,6 +100,7 @@ inline Ref tensor_from_slot(StableIValue slot) {
   bool is_defined;
   KW_SHIM(aoti_torch_is_defined, tensor.get(), &is_defined);
   if (!is_defined) return Ref::none();
+  hooks->require_tensor_conversion();
   if (!hooks->to_object) return Ref(hooks->wrap(tensor.get()));
   Object object;
   KW_SHIM(hooks->to_object, tensor.get(), nullptr, &object);
