@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from build_tools._build.compile.front_end import front_end
 from build_tools._build.compile.jobs import choose_jobs, requested_jobs
+from build_tools._build.provision import require_buildable_cache
 from build_tools._commands.add.context import AddContext
 from build_tools._commands.add.live_code import packages_with
 from build_tools._commands.build.build import toolchain_for
@@ -15,7 +16,8 @@ from build_tools._plan.model import Plan, Unit
 from build_tools._recipe.model import Recipe
 from build_tools._toolchains import libtorch
 from build_tools._toolchains.compiler_errors import CompilerError
-from build_tools._util import FetchError, ToolchainError, counted, listing, log
+from build_tools._toolchains.integrity import require_intact
+from build_tools._util import FetchError, InputError, ToolchainError, counted, listing, log
 from build_tools._util.machine import read_resources
 
 PlanOf = Callable[[Recipe], Plan]
@@ -41,6 +43,10 @@ def try_recipe(
     """`first` has the units that are most likely to fail."""
     if context.choices.no_check:
         return Trial(recipe, not_checked="--no-check was given")
+    try:
+        require_buildable_cache(context.cache)
+    except InputError as error:
+        return Trial(recipe, not_checked=str(error))
     while True:
         try:
             trial = replace(_run(plan_of(recipe), context, stops_early, first), recipe=recipe)
@@ -88,4 +94,6 @@ def _run(plan: Plan, context: AddContext, stops_early: bool, first: Collection[s
             rest = [unit for unit in units if unit.source in failed or unit.source not in passed]
             with closing(compiler.missing_headers(rest)) as results:
                 errors += (error for _, found in results for error in found)
+    if errors:
+        require_intact(toolchain, cache)  # or the errors may not be the fork's
     return Trial(recipe, tuple(passed), tuple(failed), tuple(dict.fromkeys(errors)))

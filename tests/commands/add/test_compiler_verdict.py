@@ -58,6 +58,11 @@ def test_offline_with_no_toolchain_is_not_checked(adding, empty_cache):
     assert "the toolchain is not in the cache" in report["reason"]
 
 
+def test_a_cache_that_compilers_cannot_use_is_not_checked(adding, tmp_path):
+    report = adding.add(fork(a_cpp=FINE), "--offline", "--cache", tmp_path / "a,b", check=True)
+    assert (report["verdict"], "contains ','" in report["reason"]) == ("not checked", True)
+
+
 def test_a_pass_is_remembered_until_any_file_changes(adding):
     optional = '#if __has_include("late.h")\n#error late\n#endif\n'
     adding.write(fork(a_cpp=optional + "int remembered;\n"))
