@@ -65,8 +65,14 @@ def _has_effect(
     steps = [step for step in compiled.steps.all if step.units]
     readers = [s for s in steps if not patched.isdisjoint(results[s.folder].read.values())]
     if (unpatched := tree_without(patch.name)) is None:
-        return bool(readers)
+        return bool(readers or build.plan.sources.generation.steps)
+    if build.plan.sources.generation.steps and _without(fork, patch) != _without(unpatched, patch):
+        return True  # a generator reads it
     if not unpatched.file_set.issuperset(patch.files):  # `__has_include` can see a new file
         readers += steps
     units = list(dict.fromkeys(unit for step in readers for unit in step.units))
     return bool(Preprocessor(build, compiled.timings.jobs).first_difference(units, unpatched))
+
+
+def _without(tree: Tree, patch: PatchResult) -> str:
+    return tree.edited(dict.fromkeys(patch.files)).fingerprint

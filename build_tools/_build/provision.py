@@ -3,7 +3,7 @@
 import json
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -44,19 +44,34 @@ def pin(
         log.debug("using the locked toolchain, because its specs are unchanged")
         return locked
     log.debug("choosing toolchain packages, because no lock has the specs %s", specs)
+
+    def solve(scratch: Path) -> dict[str, str]:
+        from build_tools._toolchains import conda
+
+        from_conda = [s for s in specs if not s.startswith((_HEADERS_PREFIX, libtorch.SPEC_PREFIX))]
+        if recipe.library.abi == "libtorch":
+            return conda.solve(from_conda, None, scratch) | libtorch.pin(
+                recipe.torch_release, cache
+            )
+        return conda.solve(from_conda[:-1], from_conda[-1], scratch)
+
+    return _remembering(specs, solve, cache)
+
+
+def pin_programs(specs: tuple[str, ...], cache: Cache) -> LockedToolchain:
+    from build_tools._toolchains import conda
+
+    return _remembering(specs, lambda scratch: conda.solve(specs, None, scratch), cache)
+
+
+def _remembering(
+    specs: tuple[str, ...], solve: Callable[[Path], dict[str, str]], cache: Cache
+) -> LockedToolchain:
+    """Offline, the last solution is used."""
     remembered = cache.root / "toolchains" / f"solved-{fingerprint(specs, conda_platform())}.json"
     if not (cache.offline and remembered.exists()):
         _require_online(cache)
-        from build_tools._toolchains import conda
-
-        scratch = cache.kind_folder("toolchains")
-        from_conda = [s for s in specs if not s.startswith((_HEADERS_PREFIX, libtorch.SPEC_PREFIX))]
-        if recipe.library.abi == "libtorch":
-            packages = conda.solve(from_conda, None, scratch)
-            packages |= libtorch.pin(recipe.torch_release, cache)
-        else:
-            packages = conda.solve(from_conda[:-1], from_conda[-1], scratch)
-        write_whole(remembered, json.dumps(packages).encode())
+        write_whole(remembered, json.dumps(solve(cache.kind_folder("toolchains"))).encode())
     return LockedToolchain(specs=specs, packages=json.loads(remembered.read_bytes()))
 
 
@@ -71,11 +86,14 @@ def wanted_specs(recipe: Recipe, cuda_version: str | None) -> tuple[str, ...]:
     return (*compilers, *extra, torch_headers.spec(recipe.wheel.torch), *headers)
 
 
+def installed(packages: Mapping[str, str], cache: Cache) -> Path:
+    name = _folder_name("compilers", packages)
+    return cache.folder("toolchains", name, lambda prefix: _install(packages, prefix, cache))
+
+
 def provisioned(recipe: Recipe, pinned: LockedToolchain, cache: Cache) -> Toolchain:
     headers, packages = _split(pinned.packages)
-    prefix = cache.folder(
-        "toolchains", _folder_name("compilers", packages), lambda p: _install(packages, p, cache)
-    )
+    prefix = installed(packages, cache)
     compilers = backend_of(recipe).toolchains.in_prefix(gcc.in_prefix(prefix), prefix)
     if len(headers) != 1:
         raise ToolchainError(
@@ -105,7 +123,7 @@ def from_machine(recipe: Recipe, cache: Cache) -> Toolchain:
 def is_installed(pinned: LockedToolchain, cache: Cache) -> bool:
     headers, compilers = _split(pinned.packages)
     names = [_folder_name("compilers", compilers)]
-    if not any(file.startswith(libtorch.FILE_PREFIX) for file in headers):
+    if headers and not any(file.startswith(libtorch.FILE_PREFIX) for file in headers):
         names.append(_folder_name("torch-headers", headers))
     return all(cache.has("toolchains", name) for name in names)
 
@@ -142,7 +160,7 @@ def _install(packages: Mapping[str, str], prefix: Path, cache: Cache) -> None:
     _require_online(cache)
     from build_tools._toolchains import conda
 
-    cache.reporter.note(f"installing {len(packages)} compiler packages")
+    cache.reporter.note(f"installing {len(packages)} toolchain packages")
     conda.install(packages, prefix, prefix.parent)
     # conda's gcc gives everything it links an RPATH into its own folder.
     for specs in prefix.glob("lib/gcc/*/*/specs"):

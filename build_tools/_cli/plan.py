@@ -1,5 +1,6 @@
 """Show what a build would compile, and why. This needs no toolchain."""
 
+import shlex
 from collections.abc import Iterable, Iterator
 
 import build_tools
@@ -25,6 +26,11 @@ def _lines(plan: "build_tools.Plan") -> Iterator[str]:
     nested = (f"nested {path} at {commit}" for path, commit in fork.nested.items())
     yield from section("Source", [*map(" ".join, fork.pin.items()), *nested])
     yield from section("Patches", (f"{p.name}: {p.status}: {p.detail}" for p in plan.patches))
+    generated = (
+        f"{shlex.join(step.run)}: {listing(step.files, 4) or 'it changes no file'}"
+        for step in plan.sources.generation.steps
+    )
+    yield from section("Generated", generated)
     features = (
         f"{name}: {'on' if name in plan.features else 'off'}. {feature.description}".strip()
         for name, feature in recipe.features.items()

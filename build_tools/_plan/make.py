@@ -56,6 +56,9 @@ def make_plan(
         if "device" in group.files.values():
             served.update(target for target, archs in compiled.items() if archs)
     notes = list(request.notes)
+    for patch in patches:
+        if replaced := sorted(sources.generation.files.intersection(patch.files)):
+            notes.append(f"[[generate]] writes {listing(replaced, 3)} again, after {patch.name}")
     tables = tuple(kernel_tables(recipe, sources, request.targets))
     op_package = backend.packaging.plan_op_package(recipe, sources.fork, request.targets, notes)
     # A table or an op package is device code for every target, as one more unit would be.

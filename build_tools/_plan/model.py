@@ -8,9 +8,38 @@ from build_tools._backends.protocol import OpPackage
 from build_tools._backends.step import Unit as Unit
 from build_tools._backends.target import Device, DroppedArch, Target
 from build_tools._patches.apply import PatchResult
+from build_tools._recipe.lock import LockedToolchain
 from build_tools._recipe.model import BINDING_PREFIX, Recipe
 from build_tools._sources.tree import Tree
 from build_tools._util.files import File
+
+
+@dataclass(frozen=True)
+class Generated:
+    """What one `[[generate]]` command did."""
+
+    run: tuple[str, ...]
+    files: tuple[str, ...]  # those that it made, changed or deleted
+    digest: str  # of their names and contents
+
+    def as_json(self) -> dict[str, Any]:
+        return {"run": list(self.run), "files": list(self.files), "digest": self.digest}
+
+
+@dataclass(frozen=True)
+class Generation:
+    steps: tuple[Generated, ...] = ()
+    toolchains: Mapping[str, LockedToolchain] = field(default_factory=dict)  # as in the lock
+
+    @property
+    def files(self) -> frozenset[str]:
+        return frozenset(path for step in self.steps for path in step.files)
+
+    @property
+    def packages(self) -> dict[str, str]:
+        return dict(
+            sorted(p for pinned in self.toolchains.values() for p in pinned.packages.items())
+        )
 
 
 @dataclass(frozen=True)
@@ -25,6 +54,7 @@ class Sources:
     tables: Mapping[str, bytes] = field(default_factory=dict)  # the recipe's own, by path
     licenses: Mapping[str, bytes] = field(default_factory=dict)  # from other archives, by name
     smoke_executables: frozenset[str] = frozenset()
+    generation: Generation = field(default_factory=Generation)  # `fork` has its files
 
     @property
     def compilable(self) -> tuple[str, ...]:
@@ -121,6 +151,7 @@ class Plan:
             "source": dict(self.sources.fork.pin),
             "nested": dict(self.sources.fork.nested),
             "patches": [patch.as_json() for patch in self.patches],
+            "generated": [step.as_json() for step in self.sources.generation.steps],
             "cuda": self.cuda,
             "policy": self.policy,
             "features": {name: name in self.features for name in self.recipe.features},

@@ -89,24 +89,24 @@ class RecipeEditor:
             self._document = tomlkit.parse(parts[0][:header] + parts[2].lstrip("\n"))
         else:
             del table[key[-1]]
-        if isinstance(key[-1], int):
+        if isinstance(key[-1], int) and key[0] == "units":
             self.edits = [_renumbered(edit, key[-1]) for edit in self.edits]
         self._record(key, shown, [])
 
-    def add_group(self, keys: Mapping[str, Any]) -> int:
-        """Adds a `[[units]]` table after the last one, and returns its index."""
-        groups = self._at(("units",)) or []
+    def add_group(self, keys: Mapping[str, Any], name: str = "units") -> int:
+        """Adds a `[[name]]` table after the last one, and returns its index."""
+        groups = self._at((name,)) or []
         if isinstance(groups, Mapping):
-            self._document["units"] = [groups]
-            groups = self._at(("units",))
+            self._document[name] = [groups]
+            groups = self._at((name,))
         text, index = tomlkit.dumps(keys), len(groups)
         if groups and (parts := self._split_after(groups[-1])):
-            self._document = tomlkit.parse(f"{parts[0]}{parts[1]}\n[[units]]\n{text}{parts[2]}")
-        elif "units" in self._document:
+            self._document = tomlkit.parse(f"{parts[0]}{parts[1]}\n[[{name}]]\n{text}{parts[2]}")
+        elif name in self._document:
             groups.append(keys)
         else:
-            self._document["units"] = [keys]
-        self._record(("units", index), [], text.splitlines())
+            self._document[name] = [keys]
+        self._record((name, index), [], text.splitlines())
         return index
 
     def replace_items(self, key: Key, replacements: Mapping[int, Sequence[str]]) -> None:

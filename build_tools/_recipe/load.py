@@ -47,6 +47,7 @@ def parse_recipe(path: Path, text: str) -> Recipe:
         _check_backend(recipe)
         _check_abi(recipe)
         _check_files(recipe)
+        _check_generate(recipe)
     except BadKeyError as error:
         raise InputError(f"{path}: {error}") from error
     return recipe
@@ -93,6 +94,14 @@ def _check_abi(recipe: Recipe) -> None:
 def _check_files(recipe: Recipe) -> None:
     for source, place in recipe.files.items():
         read_text(place, f"files.{source}", values.wheel_path)
+
+
+def _check_generate(recipe: Recipe) -> None:
+    for index, command in enumerate(recipe.generate):
+        if not command.run:
+            raise BadKeyError(f"generate[{index}].run", "must name a program")
+        if len(words := command.run[0].split()) > 1:
+            raise BadKeyError(f"generate[{index}].run", f"write each word as an item: {words}")
 
 
 def _check_units(recipe: Recipe) -> None:

@@ -16,6 +16,7 @@ from build_tools._util.text import read_user_text
 
 FORMAT = 1
 DEFAULT_VARIANT = "default"
+GENERATE_PREFIX = "generate-"  # of the toolchain that has the packages for `[[generate]]`
 _HEADER = "# Written by `kernel-wheels build`. Commit and review it; do not edit it.\n"
 
 _digest = values.shaped(r"[0-9a-fA-F]{64}", "a SHA-256")

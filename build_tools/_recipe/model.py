@@ -264,6 +264,18 @@ class ToolchainSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class GenerateSettings:
+    run: tuple[str, ...] = key("The program and its arguments, one per item. No shell reads them.")
+    requires: tuple[str, ...] = key(
+        "conda-forge packages that it needs, such as `jinja2`. The lock pins them.",
+        (),
+        values.conda_spec,
+    )
+    cwd: str = key("The fork's folder to run it in.", ".", values.tree_path)
+    env: Mapping[str, str] = key("Environment variables for it.", {}, values.identifier)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
     """A validated `kernels/NAME/kernel.toml`."""
 
@@ -297,6 +309,9 @@ class Recipe:
         "glob in the fork, and its value is the place in the wheel.",
         {},
         values.tree_path,
+    )
+    generate: tuple[GenerateSettings, ...] = key(
+        "Commands of the fork that [write some of its files](#generated-files).", ()
     )
 
     @property

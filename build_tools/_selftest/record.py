@@ -26,6 +26,14 @@ class Patch(TypedDict):
     sha256: str
 
 
+class Generated(TypedDict):
+    """A `[[generate]]` command."""
+
+    run: list[str]
+    files: list[str]  # those that it made, changed or deleted
+    digest: str  # of their names and contents
+
+
 class Device(TypedDict):
     device: str
     products: str
@@ -135,6 +143,8 @@ class Record(BackendKeys, ModuleKeys):
     operators: list[Operator]
     selftests: list[str]  # module names for `python -m`, the shortest first
     declared_libraries: list[str]  # what the recipe expects the user's machine to provide
+    generated: list[Generated]
+    generate_packages: dict[str, str]  # the SHA-256 of each package that those commands had
 
 
 # Keys that earlier releases did not write, with the value that their absence means.
@@ -142,6 +152,8 @@ _DEFAULTS: dict[type, dict[str, object]] = {
     Record: {
         "variant": {"name": "", "archs": None},
         "abi": "stable",
+        "generated": [],
+        "generate_packages": {},
         **dict.fromkeys(("max_size_mb", "torch_build")),
         **{key: [] for key in ("modules", "signatures", "selftests", "declared_libraries")},
         "python_objects": [],

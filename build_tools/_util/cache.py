@@ -14,7 +14,7 @@ COMPLETE = ".complete"
 # The folders that `cache prune` may remove entries from.
 KINDS = (
     *("builds", "wheels", "sccache", "timings", "sources", "downloads"),
-    *("git", "history", "releases", "snapshots", "toolchains"),
+    *("git", "history", "releases", "snapshots", "toolchains", "generated"),
 )
 _TAG = "CACHEDIR.TAG"
 _IN_AN_EMPTY_FOLDER = (LOCK_FILE, ".gitignore", ".gitkeep", "lost+found")

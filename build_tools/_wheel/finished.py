@@ -51,7 +51,7 @@ def key_of(plan: Plan, series: Sequence[Patch], toolchain: Toolchain) -> str | N
     choices = {key: value for key, value in plan.as_json().items() if key != "requested_by"}
     tools = (tool_fingerprint(), scikit_build_core.__version__, zlib.ZLIB_RUNTIME_VERSION)
     inputs = (own, trees, sources.licenses, choices, plan.variant)
-    return fingerprint(*inputs, toolchain.packages, tools)
+    return fingerprint(*inputs, toolchain.packages, sources.generation.packages, tools)
 
 
 def recall(key: str, cache: Cache) -> Finished | None:

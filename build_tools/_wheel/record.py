@@ -66,6 +66,8 @@ def make_record(
         "operators": _operators(plan, libraries),
         "selftests": selftest_modules(plan),
         "declared_libraries": sorted({*linked, *vendor_libraries}),
+        "generated": planned["generated"],
+        "generate_packages": plan.sources.generation.packages,
     }
 
 

@@ -72,10 +72,12 @@ def _fork(plan: Plan) -> Component:
 
 
 def _tools(plan: Plan, toolchain: Toolchain) -> list[Component]:
+    for_generators = plan.sources.generation.packages
     gcc, nvcc = toolchain.compilers.gcc_version, toolchain.compilers.cuda_version
     programs = {"kernel-wheels": __version__, "gcc": gcc, "nvcc": nvcc}
     tools = [_component(f"tool:{n}", n, v, None, "application") for n, v in programs.items() if v]
-    for file, sha256 in sorted(toolchain.packages.items()):
+    taken = set()
+    for file, sha256 in (*sorted(toolchain.packages.items()), *for_generators.items()):
         if file.startswith(libtorch.FILE_PREFIX):
             pin = {"pypi": "torch", "version": plan.recipe.torch_release, "sha256": sha256}
             tools.append(_pypi_component("headers", pin))
@@ -84,7 +86,9 @@ def _tools(plan: Plan, toolchain: Toolchain) -> list[Component]:
         name, version, build = re.sub(r"\.(conda|tar\.bz2)$", "", rest).rsplit("-", 2)
         qualifiers = f"build={quote(build)}&channel=conda-forge&subdir={subdir}"
         purl = f"pkg:conda/{name}@{quote(version)}?{qualifiers}"
-        tools.append(_component(f"conda:{name}", name, version, sha256) | {"purl": purl})
+        reference = f"generate:{name}" if name in taken else f"conda:{name}"
+        taken.add(name)
+        tools.append(_component(reference, name, version, sha256) | {"purl": purl})
     if toolchain.header_wheel:
         tools.append(_pypi_component("headers", toolchain.header_wheel))
     return tools

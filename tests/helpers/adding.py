@@ -20,6 +20,10 @@ def setup_py(extensions='CppExtension("demo._C", ["csrc/api.cpp", "csrc/answer.c
 SIMPLE = FORK | {"setup.py": setup_py()}
 
 
+def notes_on_the_fork(report):
+    return [note for note in report["notes"] if not note.startswith("pyproject.toml")]
+
+
 class Adding:
     """An empty workspace, with a fork beside it."""
 

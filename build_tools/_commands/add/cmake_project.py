@@ -7,7 +7,7 @@ from pathlib import Path
 from build_tools._build import provision
 from build_tools._commands.add.context import AddContext
 from build_tools._commands.add.grouping import known_targets
-from build_tools._commands.add.machine import simulated_machine
+from build_tools._commands.add.machine import Supplies
 from build_tools._commands.add.scratch import Scratch
 from build_tools._recipe.model import LibrarySettings, Recipe
 from build_tools._util import BuildError
@@ -48,11 +48,16 @@ def configure(scratch: Scratch, blank: Recipe, context: AddContext) -> Path:
     defines = [f"-D{name}={value}" for name, value in {**settings, **context.choices.env}.items()]
     program = Path(cmake.CMAKE_BIN_DIR, "cmake")
     toolkit = compilers.device and compilers.device.parent.parent
-    machine = simulated_machine(context, toolkit, ["pybind11"])
-    env = scratch.environment(machine) | {"KERNEL_WHEELS_TORCH": context.torch} | context.variables
+    supplies = Supplies(scratch, context, ["pybind11"])
     command: list[str | Path] = [program, "-GNinja", "--no-warn-unused-cli", "-Wno-dev", *defines]
-    output = scratch.run("CMake", [*command, "-S.", "-B", build], env)
-    if not (build / "compile_commands.json").exists() or not (build / "build.ninja").exists():
+    while True:
+        env = scratch.environment(supplies.machine(toolkit))
+        env |= {"KERNEL_WHEELS_TORCH": context.torch} | context.variables
+        output = scratch.run("CMake", [*command, "-S.", "-B", build], env)
+        is_whole = all((build / n).exists() for n in ("compile_commands.json", "build.ninja"))
+        if is_whole or not supplies.retry():
+            break
+    if not is_whole:
         raise BuildError(
             f"CMake could not configure the fork:\n{output}\nConfigure it yourself with "
             "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON, and pass the result with --compile-commands."

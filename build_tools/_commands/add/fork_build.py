@@ -5,6 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from build_tools._recipe.model import GenerateSettings
+
+# Where setuptools gathers the wheel's files, in the copy of the fork.
+WHEEL_FOLDER = "build/wheel"
+
 
 @dataclass(frozen=True)
 class CompileSettings:
@@ -46,6 +51,7 @@ class ForkBuild:
     # What setuptools' `build` left for the wheel besides the modules, by path there.
     wheel_files: Mapping[str, bytes] = field(default_factory=dict)
     module_files: tuple[str, ...] = ()  # where it would put the modules
+    scripts: tuple[GenerateSettings, ...] = ()  # the fork's own, which its build started
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from build_tools._commands.add.abi import choose_abi
 from build_tools._commands.add.comments import recipe_comments
 from build_tools._commands.add.context import AddContext
 from build_tools._commands.add.fork_build import ForkBuild
+from build_tools._commands.add.generators import proven_generators
 from build_tools._commands.add.grouping import group
 from build_tools._commands.add.live_code import LiveCode, live_code, needed
 from build_tools._commands.add.metadata import wheel_settings
@@ -14,7 +15,7 @@ from build_tools._commands.add.render import recipe_text
 from build_tools._commands.add.report import AddReport
 from build_tools._commands.add.shipped import shipped_files
 from build_tools._commands.options import Options
-from build_tools._commands.plan.plan import plan_from, request_for
+from build_tools._commands.plan.plan import plan_from, request_for, with_generated
 from build_tools._patches.patchfile import Series, parse_patch
 from build_tools._patches.rewrite import diff_of
 from build_tools._plan.contents import loads_by_path
@@ -23,7 +24,7 @@ from build_tools._plan.units import is_unit
 from build_tools._recipe.load import parse_recipe
 from build_tools._recipe.model import Recipe
 from build_tools._sources.tree import Tree
-from build_tools._util import InputError
+from build_tools._util import Cache, InputError
 from build_tools._util.files import File
 
 GENERATED_PATCH = "0001-files-that-its-build-writes.patch"
@@ -39,11 +40,14 @@ class Draft:
     tree: Tree  # with the files that the fork's scripts wrote
     series: Series  # the patch with those files, if there are any
     code: LiveCode
+    written: Mapping[str, bytes]  # the files of that patch
 
 
 def draft(blank: Recipe, pristine: Tree, build: ForkBuild, context: AddContext) -> Draft:
-    shipped = shipped_files(build, pristine, context.notes)
-    tree = pristine.edited(shipped.written)
+    blank = replace(blank, generate=proven_generators(blank, pristine, build, context))
+    generated = with_generated(blank, pristine, context.cache)[0]
+    shipped = shipped_files(build, generated, context.notes)
+    tree = generated.edited(shipped.written)
     series = patch_of_generated_files(blank, pristine, shipped.written)
     library, units, archs_comment = group(build, tree, context)
     compiled = (unit for extension in build.extensions for unit in extension.units)
@@ -56,9 +60,14 @@ def draft(blank: Recipe, pristine: Tree, build: ForkBuild, context: AddContext) 
     recipe = replace(blank, wheel=wheel, library=library, units=units, files=shipped.files)
     if recipe.library.backend != "cuda":
         recipe = replace(recipe, toolchain=replace(recipe.toolchain, cuda=None))
-    plan = _plan(recipe, recipe_text(recipe, {}), pristine, series)
+    plan = _plan(recipe, recipe_text(recipe, {}), pristine, series, context.cache)
+    if recipe.generate and plan.sources.fork.edits != tree.edits:
+        context.notes.append("not taken for [[generate]]: its scripts read what setup.py writes")
+        return draft(blank, pristine, replace(build, scripts=()), context)
     recipe, code = _with_module_files(recipe, plan, build), live_code(plan)
-    return Draft(_with_library_needs(recipe, code), archs_comment, tree, series, code)
+    return Draft(
+        _with_library_needs(recipe, code), archs_comment, tree, series, code, shipped.written
+    )
 
 
 def propose(
@@ -69,12 +78,12 @@ def propose(
     tree, series, code = first.tree, first.series, first.code
 
     def plan_of(recipe: Recipe) -> Plan:
-        return _plan(recipe, recipe_text(recipe, {}), pristine, series)
+        return _plan(recipe, recipe_text(recipe, {}), pristine, series, context.cache)
 
     recipe, verdict = choose_abi(first.recipe, plan_of, context)
     comments = recipe_comments(recipe, build, verdict, choices)
     text = recipe_text(recipe, comments | {"library.archs": first.archs_comment})
-    plan = _plan(recipe, text, pristine, series)
+    plan = _plan(recipe, text, pristine, series, context.cache)
     compiled = {unit.source for extension in build.extensions for unit in extension.units}
     unused = (p for p in tree.files if is_unit(p) and p not in compiled and p not in code.sources)
     switches = {variable: choices.env.get(variable) for variable in build.env_read}
@@ -92,11 +101,12 @@ def patch_of_generated_files(blank: Recipe, pristine: Tree, files: Mapping[str, 
     return (parse_patch(blank.patch_folder / GENERATED_PATCH, content),)
 
 
-def _plan(recipe: Recipe, text: str, pristine: Tree, series: Series) -> Plan:
+def _plan(recipe: Recipe, text: str, pristine: Tree, series: Series, cache: Cache) -> Plan:
     """Parses the text again, so that it passes the same checks as a recipe on disk."""
     try:
         read = parse_recipe(recipe.path, text)
-        return plan_from(read, request_for(read, Options(), environment={}), pristine, series).plan
+        request = request_for(read, Options(), environment={})
+        return plan_from(read, request, pristine, series, cache).plan
     except InputError as error:
         raise InputError(f"the fork's build cannot be expressed as a recipe: {error}") from error
 

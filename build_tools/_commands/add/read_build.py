@@ -10,6 +10,7 @@ from build_tools._commands.add.fork_build import Extension, ForkBuild
 from build_tools._commands.add.options import AddOptions
 from build_tools._commands.add.scratch import scratch_copy
 from build_tools._commands.add.setup_py import read_setup_py
+from build_tools._commands.add.started import started_scripts
 from build_tools._recipe.model import Recipe
 from build_tools._sources.tree import Tree
 from build_tools._util import BuildError, InputError, listing, log, suggest
@@ -47,7 +48,9 @@ def read_build(blank: Recipe, tree: Tree, context: AddContext) -> ForkBuild:
         if choices.compile_commands or (not build.extensions and (has_cmake or database)):
             if has_script and not database:
                 cache.reporter.warn("setup.py compiles nothing, so the fork's CMake files run too")
-            database = database or cmake_project.configure(scratch, blank, context)
+            if not database:
+                database = cmake_project.configure(scratch, blank, context)
+                build = replace(build, scripts=(*build.scripts, *started_scripts(scratch)))
             why = "you passed it" if choices.compile_commands else "setup.py lists no sources"
             log.debug("reading the units from %s, because %s", database, why)
             whole = tree.edited(scratch.written_files())

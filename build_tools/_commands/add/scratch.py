@@ -54,6 +54,7 @@ class Scratch:
             "HOME": os.environ.get("HOME", str(self.folder)),
             "KERNEL_WHEELS_COMMIT": self.tree.pin.get("commit", ""),
             "KERNEL_WHEELS_EVENTS": str(self.folder / "events"),
+            "KERNEL_WHEELS_FORK": str(self.root),
             "KERNEL_WHEELS_MACHINE": json.dumps(machine),
             "KERNEL_WHEELS_PYTHON": sys.executable,
             "LC_ALL": "C.UTF-8",
@@ -94,6 +95,11 @@ class Scratch:
             text = output.read().decode(errors="replace").replace(f"{self.root}/", "")
         return "\n".join(text.strip().splitlines()[-_SHOWN_LINES:])
 
+    @property
+    def output(self) -> str:
+        """All that the last run printed."""
+        return (self.folder / "output").read_text(errors="replace")
+
     def events(self, kind: str) -> list[Any]:
         """What the processes of the last run reported."""
         events = map(json.loads, (self.folder / "events").read_bytes().splitlines())
@@ -103,13 +109,19 @@ class Scratch:
         """Makes the copy, and drops whatever an earlier run did to it."""
         tree = self.tree
         if self.root.exists():
-            self.root.rename(tempfile.mkdtemp(dir=self.folder))
+            # A script may have made folders that it cannot remove.
+            used = self.root.rename(tempfile.mkdtemp(dir=self.folder))
+            shutil.rmtree(used, ignore_errors=True)
         for name in tree.folders | {"."}:
             (self.root / name).mkdir(parents=True, exist_ok=True)
         for name in tree.files:
             shutil.copy2(tree.root / name, self.root / name)
         for name, target in tree.links.items():
             (self.root / name).symlink_to(target)
+
+    def content(self, path: Path) -> bytes:
+        """The copy's name differs in each run. `[[generate]]` replaces it in the same way."""
+        return path.read_bytes().replace(os.fsencode(self.root), b".")
 
     def written_files(self) -> dict[str, bytes]:
         """The files that the scripts created or changed, by path in the fork."""
@@ -122,7 +134,7 @@ class Scratch:
                 is_known = name in self.tree.file_set
                 if is_known and path.stat().st_mtime == (self.tree.root / name).stat().st_mtime:
                     continue
-                content = path.read_bytes()
+                content = self.content(path)
                 if not is_known or content != self.tree.read(name):
                     written[name] = content
         return written

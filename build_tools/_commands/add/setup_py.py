@@ -11,15 +11,20 @@ from typing import Any
 
 from build_tools._commands.add.context import AddContext
 from build_tools._commands.add.flags import NO_HALF_MACROS, linked_libraries, translate
-from build_tools._commands.add.fork_build import BuildPaths, Compilation, Extension, ForkBuild
-from build_tools._commands.add.machine import simulated_machine
+from build_tools._commands.add.fork_build import (
+    WHEEL_FOLDER,
+    BuildPaths,
+    Compilation,
+    Extension,
+    ForkBuild,
+)
+from build_tools._commands.add.machine import Supplies
 from build_tools._commands.add.scratch import CHILDREN, Scratch
+from build_tools._commands.add.started import started_scripts
 from build_tools._plan.units import LANGUAGES
-from build_tools._util import BuildError, InputError, listing, log
+from build_tools._util import BuildError, InputError, listing
 
 BY_HAND = "Or write the recipe yourself, as docs/recipes.md shows."
-_BUILD = "setuptools"
-_MAX_STUB_MODULES = 12
 
 
 def read_setup_py(scratch: Scratch, context: AddContext) -> ForkBuild:
@@ -48,50 +53,38 @@ def read_setup_py(scratch: Scratch, context: AddContext) -> ForkBuild:
         env_read=env_read,
         asked_for_gpu=any(scratch.events("asked_for_gpu")),
         module_files=tuple(recorded["module_files"].values()),
-        wheel_files=_wheel_files(scratch, notes),
+        wheel_files=_take_wheel_files(scratch),
+        scripts=tuple(started_scripts(scratch)),
     )
 
 
 def _record(scratch: Scratch, context: AddContext, tools: Path) -> dict[str, Any]:
-    """A missing module gets a stub only if its import is fatal: scripts probe for optional ones."""
-    missing: list[str] = []
-    out, build = scratch.folder / "recorded.json", scratch.folder / _BUILD
+    out, supplies = scratch.folder / "recorded.json", Supplies(scratch, context)
+    command = [sys.executable, CHILDREN / "record.py", out, scratch.root / WHEEL_FOLDER]
     while True:
-        env = scratch.environment(simulated_machine(context, tools.parent, missing), tools)
+        env = scratch.environment(supplies.machine(tools.parent), tools)
         env |= dict.fromkeys(context.forks.home_variables, str(tools.parent)) | context.variables
-        output = scratch.run("setup.py", [sys.executable, CHILDREN / "record.py", out, build], env)
+        out.unlink(missing_ok=True)
+        output = scratch.run("setup.py", list(map(str, command)), env)
         recorded: dict[str, Any] = json.loads(out.read_bytes()) if out.exists() else {}
         is_whole = "extensions" in recorded and not recorded["failures"]
-        names = () if is_whole else (recorded.get("missing"), *scratch.events("missing"))
-        name = next((name for name in names if name and name not in missing), None)
-        if name is None or len(missing) == _MAX_STUB_MODULES:
+        if is_whole or not supplies.retry(recorded.get("missing")):
             break
-        log.debug("running setup.py again with a stub for %s, because its import failed", name)
-        missing.append(name)
-        out.unlink(missing_ok=True)
-        shutil.rmtree(build, ignore_errors=True)
-        if scratch.written_files():
-            scratch.fill()
     if "extensions" not in recorded:
         read = listing(recorded.get("env_read") or (), 20)
         advice = f"It read {read}; --env NAME=VALUE sets one. " if read else ""
         raise BuildError(f"the fork's setup.py failed:\n{output}\n{advice}{BY_HAND}")
-    if missing:
-        context.notes.append(f"setup.py imports {listing(missing)}, which got a stub")
+    if supplies.stubs:
+        context.notes.append(f"setup.py imports {listing(supplies.stubs)}, which got a stub")
     return recorded
 
 
-def _wheel_files(scratch: Scratch, notes: list[str]) -> dict[str, bytes]:
-    top = scratch.folder / _BUILD / "lib"
+def _take_wheel_files(scratch: Scratch) -> dict[str, bytes]:
+    top = scratch.root / WHEEL_FOLDER
     paths = (Path(f, name) for f, _, names in os.walk(top, followlinks=True) for name in names)
-    files = {p.relative_to(top).as_posix(): p.read_bytes() for p in paths if p.is_file()}
-    # These differ in each run, and would lead nowhere on a user's machine either.
-    own = os.fsencode(scratch.folder)
-    if named := [name for name, content in files.items() if own in content]:
-        notes.append(
-            f"the build writes its own folder into {listing(named, 3)}; /build replaces it"
-        )
-    return {name: content.replace(own, b"/build") for name, content in sorted(files.items())}
+    files = {p.relative_to(top).as_posix(): scratch.content(p) for p in paths if p.is_file()}
+    shutil.rmtree(top, ignore_errors=True)
+    return dict(sorted(files.items()))
 
 
 def _extension(

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from build_tools._commands.add.copies import find_copies
-from build_tools._commands.add.fork_build import ForkBuild
+from build_tools._commands.add.fork_build import WHEEL_FOLDER, ForkBuild
 from build_tools._commands.add.metadata import wheel_settings
 from build_tools._cxx.includes import Code
 from build_tools._cxx.source import HEADER_ENDINGS
@@ -16,8 +16,6 @@ from build_tools._sources.tree import Tree
 from build_tools._util import listing
 from build_tools._util.files import sha256
 
-# Where the patch puts a file that ships outside every package of the fork.
-_OUTSIDE_PACKAGES = "build/lib"
 _LARGEST_WRITTEN = 4 << 20
 
 
@@ -29,7 +27,11 @@ class Shipped:
 
 def shipped_files(build: ForkBuild, tree: Tree, notes: list[str]) -> Shipped:
     """`tree` is what `build` will have without the patch."""
-    code = {p: text for p, text in build.written.items() if _is_cxx(p) or p.endswith(".py")}
+    code = {
+        path: text
+        for path, text in build.written.items()
+        if (_is_cxx(path) or path.endswith(".py")) and tree.edits.get(path) != text
+    }
     whole = tree.edited(code)
     wheel = wheel_settings("fork", build, whole, [])
     homes = {**{posixpath.basename(path): path for path in wheel.packages}, **wheel.package_dirs}
@@ -56,7 +58,7 @@ def shipped_files(build: ForkBuild, tree: Tree, notes: list[str]) -> Shipped:
         home = home_of(name)
         # A package's file that a unit may read must stay as the compiler saw it.
         if home is None or (home in patched.file_set and _is_cxx(home)):
-            home = f"{_OUTSIDE_PACKAGES}/{name}"
+            home = f"{WHEEL_FOLDER}/{name}"
             files[home] = name
         written[home] = in_wheel[name]
     return Shipped(files, written)

@@ -7,6 +7,7 @@ from build_tools._plan.model import Plan
 from build_tools._plan.request import BY_RECIPE, default_cuda
 from build_tools._recipe.lock import (
     DEFAULT_VARIANT,
+    GENERATE_PREFIX,
     Lock,
     LockedToolchain,
     drift,
@@ -70,13 +71,19 @@ class LockKeeper:
     def _updated(self, lock: Lock) -> Lock:
         plan = self._plan
         matched = [unit.source for unit in plan.units] + [u.source for u in plan.dropped_units]
+        generators = plan.sources.generation.toolchains
+        kept = {
+            name: pinned
+            for name, pinned in lock.toolchains.items()
+            if generators or not name.startswith(GENERATE_PREFIX)
+        }
         lock = replace(
             lock,
             source=plan.sources.fork.pin,
             nested={utf8_name(path): commit for path, commit in plan.sources.fork.nested.items()},
             patches={utf8_name(patch.name): patch.sha256 for patch in plan.patches},
             units=tuple(sorted(set(map(utf8_name, matched)))),
-            toolchains={**lock.toolchains, **self._toolchains},
+            toolchains={**kept, **generators, **self._toolchains},
         )
         if self._schemas is None:
             return lock

@@ -23,7 +23,7 @@ from build_tools._patches.rewrite import series_changes
 from build_tools._plan.model import Plan
 from build_tools._recipe.journal import FileChange, content_of, write_together
 from build_tools._recipe.links import link_problems
-from build_tools._recipe.lock import DEFAULT_VARIANT, Lock, load_lock, lock_content
+from build_tools._recipe.lock import DEFAULT_VARIANT, GENERATE_PREFIX, Lock, load_lock, lock_content
 from build_tools._recipe.model import Recipe
 from build_tools._recipe.submodule import UPSTREAM, GitlinkMove
 from build_tools._sources.fetch import git_pin
@@ -157,7 +157,7 @@ def _plan_and_verify(
     """Plans the new recipe, and builds it if asked."""
     recipe, report = proposal.editor.recipe(), proposal.report
     request = request_for(recipe, options)
-    planned = plan_from(recipe, request, proposal.pristine, proposal.series.kept)
+    planned = plan_from(recipe, request, proposal.pristine, proposal.series.kept, cache)
     require_unblocked(planned.plan.patches)
     keeper = LockKeeper(planned.plan, frozen=False, cache=cache, saves=False)
     before = keeper.lock().operators.get(DEFAULT_VARIANT)
@@ -181,7 +181,7 @@ def _plan_and_verify(
 
 
 def _needs_other_packages(plan: Plan, lock: Lock) -> bool:
-    specs = {toolchain.specs for toolchain in lock.toolchains.values()}
+    specs = {t.specs for name, t in lock.toolchains.items() if not name.startswith(GENERATE_PREFIX)}
     return bool(specs) and provision.wanted_specs(plan.recipe, plan.cuda) not in specs
 
 

@@ -4,13 +4,13 @@ import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from build_tools._commands.add.propose import GENERATED_PATCH
 from build_tools._commands.add.setup_py import BY_HAND
 from build_tools._commands.bump import forks
 from build_tools._commands.bump.checks.failure import FailedCheck
 from build_tools._commands.bump.checks.run import failed_checks
 from build_tools._commands.bump.drift import follow
 from build_tools._commands.bump.drift.compiled import Compiled
+from build_tools._commands.bump.drift.generated import follow_commands, moved_outputs
 from build_tools._commands.bump.drift.moves import Moves, find_moves, is_code
 from build_tools._commands.bump.drift.operators import (
     OperatorChange,
@@ -22,7 +22,11 @@ from build_tools._commands.bump.drift.pins import Pins, Side, WholeForks
 from build_tools._commands.bump.drift.review import review
 from build_tools._commands.bump.fork_build.generated import with_generated_files
 from build_tools._commands.bump.fork_build.groups import write_groups
-from build_tools._commands.bump.fork_build.merge import merge_settings, select_new_files
+from build_tools._commands.bump.fork_build.merge import (
+    merge_commands,
+    merge_settings,
+    select_new_files,
+)
 from build_tools._commands.bump.fork_build.record import (
     Builds,
     NoOldBuildError,
@@ -35,6 +39,7 @@ from build_tools._commands.bump.report import BuildRead, BumpReport
 from build_tools._commands.bump.step import Step
 from build_tools._commands.bump.version import next_version, version_warnings
 from build_tools._commands.plan.own_files import with_own_files
+from build_tools._commands.plan.plan import with_generated
 from build_tools._cxx.includes import Code
 from build_tools._cxx.source import Source
 from build_tools._patches.apply import apply_series
@@ -91,17 +96,25 @@ class _Proposer:
             moves = find_moves(old_whole, new_whole, selection_of(recipe), blobs)
             whole = WholeForks(old_whole, new_whole, moves, blobs)
             follow.follow_selection(editor, recipe, moves)
+            follow_commands(editor, moves)
             reads_build = self.choices.read_build and not is_same
             builds = self._builds(whole, old_tree) if reads_build else None
             editor.set(("wheel", "version"), version or next_version(recipe, step, builds))
             if builds:
                 select_new_files(editor, builds, moves)
+                merge_commands(editor, builds, moves, self.warnings)
             new_tree = forks.new_tree(recipe, editor.recipe(), step, cache)
             series = self._rebase(whole, builds, (old_tree, new_tree), resolved)
 
-            old, new_code = Compiled(recipe, self._code(series.old)), self._code(series.new)
-            made_by_patches = {path: moves.place(path) or path for path in series.old.edits}
-            moved = {before: after for before, after in made_by_patches.items() if before != after}
+            before, after = self._generated(series)
+            old, new_code = Compiled(recipe, self._code(before)), self._code(after)
+            made_by_patches = {path: moves.place(path) or path for path in before.edits}
+            if recipe.generate:
+                made = (
+                    t.file_set - p.file_set for t, p in ((before, series.old), (after, series.new))
+                )
+                made_by_patches |= moved_outputs(*made)
+            moved = {path: place for path, place in made_by_patches.items() if path != place}
             patched = Moves(old.code.paths, new_code.paths, {**moves.moved, **moved})
             new, numbers = self._edit_paths(old, new_code, patched, builds)
             sides = Side(old_whole, old_tree, old, blobs), Side(new_whole, new_tree, new, blobs)
@@ -142,12 +155,32 @@ class _Proposer:
         if not (self.choices.verify and lock and lock.operators):
             self.warnings += unverified
 
+    def _generated(self, series: RebasedSeries) -> tuple[Tree, Tree]:
+        """The patched fork at both pins, with the files that `[[generate]]` writes there."""
+        old = self._old_generated(series.old)
+        try:
+            return old, with_generated(self.editor.recipe(), series.new, self.cache)[0]
+        except BuildError as error:
+            self.failures.append(FailedCheck("build", f"at the new pin, {error}"))
+        # So that the other checks do not report those files as lost.
+        made = {path: old.read(path) for path in old.file_set - series.old.file_set}
+        return old, series.new.edited(made)
+
+    def _old_generated(self, patched: Tree) -> Tree:
+        """A bump may be the way out of a generator that fails."""
+        try:
+            return with_generated(self.recipe, patched, self.cache)[0] if patched.files else patched
+        except BuildError as error:
+            self.warnings.append(f"generated files are not compared, since at the old pin {error}")
+            return patched
+
     def _code(self, tree: Tree) -> Code[Sources]:
         return Code(with_own_files(self.recipe, tree), self._known_sources)
 
     def _builds(self, whole: WholeForks, old_tree: Tree) -> Builds | None:
         recipe, cache = self.recipe, self.cache
-        own = Compiled(recipe, self._code(apply_series(old_tree, self.patches)[0]))
+        patched = self._old_generated(apply_series(old_tree, self.patches)[0])
+        own = Compiled(recipe, self._code(patched))
         trees = forks.whole_trees(recipe, self.editor.recipe(), self.step, whole, cache)
         try:
             builds = record_builds(own, whole.old, trees, whole.moves, self.choices.env, cache)
@@ -173,11 +206,6 @@ class _Proposer:
     ) -> RebasedSeries:
         rebase = functools.partial(rebase_series, places=whole, resolved=resolved)
         if builds is None:
-            if whole.changed and any(patch.name == GENERATED_PATCH for patch in self.patches):
-                self.warnings.append(
-                    f"{GENERATED_PATCH} has what an earlier pin's build wrote, such as its "
-                    "version. --read-build writes it again."
-                )
             return rebase(self.patches, *trees)
         recipe = self.editor.recipe()
         return with_generated_files(recipe, builds, self.patches, trees, rebase, self.warnings)

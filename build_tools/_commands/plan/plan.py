@@ -1,4 +1,4 @@
-"""From a recipe to a plan: fetch, patch, select."""
+"""From a recipe to a plan: fetch, patch, generate, select."""
 
 import os
 from collections.abc import Mapping
@@ -10,13 +10,13 @@ from build_tools._commands.plan.own_files import with_own_files
 from build_tools._patches.apply import PatchResult, apply_series, require_unblocked
 from build_tools._patches.patchfile import Series, read_series
 from build_tools._plan.make import make_plan
-from build_tools._plan.model import Plan, Sources
+from build_tools._plan.model import Generation, Plan, Sources
 from build_tools._plan.request import Request, make_request
 from build_tools._recipe import values
 from build_tools._recipe.model import Recipe
 from build_tools._sources.fetch import pristine_tree
 from build_tools._sources.tree import Tree
-from build_tools._util import InputError, Reporter
+from build_tools._util import BuildError, Cache, InputError, Reporter
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,18 @@ class Planned:
     pristine: Tree | None  # None in an sdist, which has only the patched fork
     series: Series
     applied: tuple[PatchResult, ...]  # before the plan checked their effect
+    cache: Cache | None = None
 
     def tree_without(self, name: str) -> Tree | None:
-        if self.pristine is None:
+        if self.pristine is None or self.cache is None:
             return None
         tree, results = apply_series(self.pristine, (p for p in self.series if p.name != name))
-        return None if any(result.blocks for result in results) else tree
+        if any(result.blocks for result in results):
+            return None
+        try:
+            return with_generated(self.plan.recipe, tree, self.cache)[0]
+        except BuildError:
+            return None
 
 
 def fetch(
@@ -50,7 +56,7 @@ def apply_patches(
 def plan(
     recipe: Recipe, options: Options | None = None, *, reporter: Reporter | None = None
 ) -> Plan:
-    """What a build would compile, and why. It needs no toolchain and writes no lock."""
+    """What a build would compile, and why. It needs no compiler and writes no lock."""
     return prepare(recipe, options or Options(), reporter or Reporter()).plan
 
 
@@ -63,21 +69,38 @@ def prepare(
     request = request_for(recipe, options, environment)  # first: a bad option costs no download
     series = read_series(recipe.patch_folder, reporter)
     own = _own_files(recipe)  # read with the recipe, not after a long download
-    return plan_from(recipe, request, fetch(recipe, options, reporter=reporter), series, own)
+    cache = options.open_cache(reporter)
+    return plan_from(recipe, request, pristine_tree(recipe, cache), series, cache, own)
 
 
 def _own_files(recipe: Recipe) -> Sources:
     return with_own_files(recipe, Tree(recipe.folder))
 
 
+def with_generated(recipe: Recipe, patched: Tree, cache: Cache) -> tuple[Tree, Generation]:
+    if not recipe.generate:
+        return patched, Generation()
+    from build_tools._build.generate.run import generate  # slow to import
+
+    return generate(recipe, patched, cache)
+
+
 def plan_from(
-    recipe: Recipe, request: Request, pristine: Tree, series: Series, own: Sources | None = None
+    recipe: Recipe,
+    request: Request,
+    pristine: Tree,
+    series: Series,
+    cache: Cache,
+    own: Sources | None = None,
 ) -> Planned:
     patched, results = apply_series(pristine, series)
-    sources = replace(own or _own_files(recipe), fork=patched)
+    sources = own or _own_files(recipe)
     try:
-        return Planned(make_plan(recipe, sources, results, request), pristine, series, results)
-    except InputError:
+        fork, generation = with_generated(recipe, patched, cache)
+        sources = replace(sources, fork=fork, generation=generation)
+        made = make_plan(recipe, sources, results, request)
+        return Planned(made, pristine, series, results, cache)
+    except (InputError, BuildError):
         require_unblocked(results)  # a patch that failed is the likelier cause
         raise
 

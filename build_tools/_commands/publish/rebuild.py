@@ -1,6 +1,7 @@
 """Builds a wheel again from what it records, and compares the bytes."""
 
 import os
+import shlex
 import tempfile
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from build_tools._build import provision
+from build_tools._build.generate import programs
 from build_tools._commands.build.build import build_planned
 from build_tools._commands.build.locking import LockKeeper
 from build_tools._commands.options import Options
@@ -69,7 +71,9 @@ def rebuild(
         if pristine.pin != record["source"]:
             raise InputError(f"{source} is not the source that {wheel.name} was built from")
         request = request_for(recipe, options, environment={})
-        planned = plan_from(recipe, request, pristine, read_series(recipe.patch_folder, reporter))
+        planned = plan_from(
+            recipe, request, pristine, read_series(recipe.patch_folder, reporter), cache
+        )
         keeper = LockKeeper(planned.plan, frozen=False, cache=cache, saves=False)
         folder = Path(out or scratch).resolve()
         built = build_planned(planned, keeper, options, folder, jobs, reporter, keeps_objects=False)
@@ -77,7 +81,13 @@ def rebuild(
             return Rebuild(original.sha256, built.sha256, (), ())
         changed = _files(original) ^ _files(read_contents(built.wheel))
     differing = sorted({path for path, *_ in changed})
-    hints = _hints(record["built_by"], options, differing)
+    hints = list(_hints(record["built_by"], options, differing))
+    steps = zip(record["generated"], planned.plan.sources.generation.steps, strict=False)
+    hints += [
+        f"`{shlex.join(now.run)}` wrote other files this time"
+        for then, now in steps
+        if then["digest"] != now.digest
+    ]
     return Rebuild(original.sha256, built.sha256, tuple(differing), tuple(hints))
 
 
@@ -105,10 +115,15 @@ def _recorded_options(record: Record, recipe: Recipe, given: Options) -> Options
 
 
 def _lock_toolchain(recipe: Recipe, record: Record) -> None:
+    toolchains = {}
     if record["toolchain"]["origin"] == "provisioned":
         specs = provision.wanted_specs(recipe, record["cuda"])
         pinned = LockedToolchain(specs=specs, packages=dict(record["toolchain"]["packages"]))
-        write_lock(recipe, Lock(toolchains={provision.lock_name(recipe, record["cuda"]): pinned}))
+        toolchains[provision.lock_name(recipe, record["cuda"])] = pinned
+    if packages := record["generate_packages"]:
+        specs = programs.wanted_specs(recipe)
+        toolchains[programs.lock_name()] = LockedToolchain(specs=specs, packages=packages)
+    write_lock(recipe, Lock(toolchains=toolchains))
 
 
 def _fork(recipe: Recipe, given: str | None, cache: Cache) -> Tree:

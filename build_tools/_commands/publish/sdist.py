@@ -8,6 +8,7 @@ import tarfile
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import tomlkit
 from packaging.utils import canonicalize_name
@@ -19,7 +20,9 @@ from build_tools._commands.publish.requirements import tool_requirements
 from build_tools._patches.apply import PatchResult, require_unblocked
 from build_tools._patches.patchfile import read_series
 from build_tools._plan.make import make_plan
+from build_tools._plan.model import Generated, Generation
 from build_tools._recipe.load import load_recipe, recipe_names
+from build_tools._recipe.lock import LockedToolchain
 from build_tools._recipe.model import Recipe
 from build_tools._sources.local import read_files
 from build_tools._sources.pypi import other_licenses
@@ -53,6 +56,7 @@ def sdist(
         "links": fork.links,
         "executables": sorted(fork.executables),
         "patches": [asdict(result) for result in planned.applied],
+        "generation": asdict(plan.sources.generation),
     }
     licenses = other_licenses(recipe, options.open_cache(reporter))
     system = {
@@ -94,9 +98,21 @@ def planned_from_sdist(root: Path, options: Options, reporter: Reporter) -> Plan
         PatchResult(**row | {"files": tuple(row["files"])}) for row in manifest["patches"]
     )
     licenses = {name: (root / "licenses" / name).read_bytes() for name in recipe.licenses}
-    sources = replace(with_own_files(recipe, fork), licenses=licenses)
+    generation = _generation(**manifest.get("generation", {"steps": [], "toolchains": {}}))
+    sources = replace(with_own_files(recipe, fork), licenses=licenses, generation=generation)
     plan = make_plan(recipe, sources, applied, request_for(recipe, options))
     return Planned(plan, None, read_series(recipe.patch_folder, reporter), applied)
+
+
+def _generation(steps: list[dict[str, Any]], toolchains: dict[str, Any]) -> Generation:
+    """The sdist has the generated files, so its build runs no command."""
+    return Generation(
+        tuple(Generated(tuple(s["run"]), tuple(s["files"]), s["digest"]) for s in steps),
+        {
+            name: LockedToolchain(specs=tuple(pinned["specs"]), packages=pinned["packages"])
+            for name, pinned in toolchains.items()
+        },
+    )
 
 
 def _metadata(recipe: Recipe) -> bytes:

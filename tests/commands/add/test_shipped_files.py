@@ -16,7 +16,7 @@ from build_tools._sources.tree import Tree
 from build_tools._util.globs import PathIndex
 
 from helpers import snapshot, write_files
-from helpers.adding import setup_py
+from helpers.adding import notes_on_the_fork, setup_py
 from helpers.git import Repository
 from helpers.wheels import PROBES
 from helpers.workspace import FORK, run_cli
@@ -56,7 +56,7 @@ def test_the_wheel_gets_what_setuptools_would_put_in_it(adding, tmp_path):
     report = adding.add(COPYING)
     assert planned_files(adding.recipe) == by_setuptools(COPYING, tmp_path / "oracle")
     assert adding.recipe.files == {
-        "build/lib/demo_paths.pth": "demo_paths.pth",
+        "build/wheel/demo_paths.pth": "demo_paths.pth",
         "csrc/*.h": "demo/include",
         "extras": "demo/extras",
         "vendor/README": "demo/ABOUT",
@@ -65,9 +65,9 @@ def test_the_wheel_gets_what_setuptools_would_put_in_it(adding, tmp_path):
         "vendor/tiles": "demo/tiles",
     }
     [patch] = build_tools.plan(adding.recipe).patches
-    written = {"build/lib/demo_paths.pth", "demo/__init__.py", "demo/blob.bin", "demo/version.py"}
+    written = {"build/wheel/demo_paths.pth", "demo/__init__.py", "demo/blob.bin", "demo/version.py"}
     assert set(patch.files) == written
-    assert (adding.recipe.library.defines, report["notes"]) == (("LATE=1",), [])
+    assert (adding.recipe.library.defines, notes_on_the_fork(report)) == (("LATE=1",), [])
 
 
 def test_bump_follows_the_copies(adding, tmp_path):
@@ -81,7 +81,7 @@ def test_bump_follows_the_copies(adding, tmp_path):
     remote.commit(later)
     bump = ("-C", adding.root, "bump", "demo", "--pin", "main", "--json")
     parsed = run_cli(*bump, "--dry-run").json
-    assert any("--read-build writes it again" in warning for warning in parsed["warnings"])
+    assert any("the old pin's build wrote" in warning for warning in parsed["warnings"])
     assert "files.3rdparty/cute" in [edit["key"] for edit in parsed["recipe_edits"]]
     assert run_cli(*bump, "--read-build").code == 0
     assert planned_files(adding.recipe) == by_setuptools(later, tmp_path / "oracle")
@@ -93,7 +93,7 @@ def test_a_command_that_compiles_by_itself_is_stopped_and_reported(adding):
         "class Make(build_ext):\n    def run(self): subprocess.run('cd csrc && make', shell=True)\n"
     )
     report = adding.add(FORK | {"setup.py": script + setup_py(more="cmdclass={'build_ext': Make}")})
-    [note] = report["notes"]
+    [note] = notes_on_the_fork(report)
     assert note.startswith("not checked: which files build_ext adds")
     assert "runs make" in note
 

@@ -25,12 +25,13 @@ class BuildRun:
         self.missing: str | None = None
 
     def run(self, given: dict[str, Any]) -> None:
-        """Leaves the wheel's files in `lib`, without the extension modules."""
+        """Leaves the wheel's files in `folder`, without the extension modules."""
         self._stub_compiling()
         try:
             distribution: Any = setuptools.Distribution({"script_name": "setup.py", **given})
             distribution.parse_config_files(ignore_option_errors=True)
-            places = {"build_base": self._folder, "build_lib": self._folder / "lib"}
+            places = {"build_base": self._folder.parent, "build_lib": self._folder}
+            places["build_temp"] = self._folder.with_name("temp")
             options = distribution.get_option_dict("build")
             options.update({name: ("add", str(path)) for name, path in places.items()})
             distribution.get_option_dict("build_ext").pop("inplace", None)

@@ -1,4 +1,4 @@
-"""Runs ./setup.py and saves what it would build: `record.py OUT_FILE BUILD_FOLDER`.
+"""Runs ./setup.py and saves what it would build: `record.py OUT_FILE WHEEL_FOLDER`.
 
 Only setuptools' `build` runs, without its compilers. So no prebuilt wheel is downloaded.
 """
@@ -6,6 +6,7 @@ Only setuptools' `build` runs, without its compilers. So no prebuilt wheel is do
 import contextlib
 import json
 import os
+import re
 import runpy
 import sys
 import traceback
@@ -50,6 +51,24 @@ def _record_env_reads() -> None:
 
 def _is_inside_os_environ(file: str) -> bool:
     return file.removesuffix(">").removesuffix(".py").endswith(("/os", " os", "_collections_abc"))
+
+
+def _report_shell_scripts(event: str, arguments: tuple[Any, ...]) -> None:
+    """A Python script reports itself, in sitecustomize."""
+    if event == "subprocess.Popen":
+        words, cwd, env = list(map(os.fsdecode, arguments[1])), arguments[2], arguments[3]
+    elif event == "os.system":
+        words, cwd, env = ["sh", "-c", os.fsdecode(arguments[0])], None, None
+    else:
+        return
+    if words[0].endswith("sh") and words[1:2] == ["-c"]:
+        words = ["sh", *words[1:]] if re.search(r"[;&|<>$*'\"]", words[2]) else words[2].split()
+    folder = Path(os.fsdecode(cwd or ".")).resolve()
+    named = words[2].split() if words[1:2] == ["-c"] else words[:2]
+    if any(word.endswith(".sh") and (folder / word).is_file() for word in named):
+        words[0] = Path(words[0]).name if Path(words[0]).name in ("sh", "bash") else words[0]
+        variables = dict(os.environ.copy() if env is None else env)
+        kernel_wheels_stubs.report(started={"words": words, "cwd": str(folder), "env": variables})
 
 
 def _describe_extension(extension: Any) -> dict[str, Any]:
@@ -127,4 +146,5 @@ def _print_error(error: Exception) -> None:
 
 if __name__ == "__main__":
     _record_env_reads()
+    sys.addaudithook(_report_shell_scripts)
     _run_script()

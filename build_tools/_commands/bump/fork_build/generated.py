@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from build_tools._commands.add.fork_build import WHEEL_FOLDER
 from build_tools._commands.add.propose import GENERATED_PATCH, Draft, patch_of_generated_files
 from build_tools._commands.bump.fork_build.record import Builds
 from build_tools._patches.apply import apply_patch
@@ -47,6 +48,5 @@ def with_generated_files(
 
 
 def _written(recipe: Recipe, build: Draft) -> dict[str, bytes]:
-    return {
-        path: text for path, text in build.tree.edits.items() if selection_of(recipe).takes(path)
-    }
+    takes, shipped = selection_of(recipe).takes, f"{WHEEL_FOLDER}/"
+    return {p: text for p, text in build.written.items() if takes(p) or p.startswith(shipped)}

@@ -1,16 +1,20 @@
 """Merges the change in the fork's build into the recipe's `[source]`, `[wheel]` and `[library]`."""
 
+import posixpath
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from build_tools._backends import backend_of
 from build_tools._commands.bump.drift.follow import moved_files, moved_package
+from build_tools._commands.bump.drift.generated import moved_command
 from build_tools._commands.bump.drift.moves import Moves
 from build_tools._commands.bump.fork_build.lists import merged_list, merged_value, setting_name
 from build_tools._commands.bump.fork_build.record import Builds
 from build_tools._plan.request import recipe_targets
 from build_tools._recipe.edit import Key, RecipeEditor
 from build_tools._recipe.model import Recipe
+from build_tools._recipe.write import plain
 from build_tools._sources.fetch import selection_of
 from build_tools._util import listing
 
@@ -24,7 +28,9 @@ def select_new_files(editor: RecipeEditor, builds: Builds, moves: Moves) -> None
     known.update(moved_package(package, moves) for package in builds.old.recipe.wheel.packages)
     known.update(moved_files(builds.old.recipe.files, moves))
     recipe, tree = builds.new.recipe, builds.new.tree
-    read = (*recipe.wheel.packages, *recipe.files, *builds.new.code.sources)
+    words = (posixpath.normpath(f"{c.cwd}/{word}") for c in recipe.generate for word in c.run)
+    scripts = filter(tree.file_set.__contains__, words)
+    read = (*recipe.wheel.packages, *recipe.files, *scripts, *builds.new.code.sources)
     wanted = [path for path in read if path not in known]
     folders = [f for settings in (recipe.library, *recipe.units) for f in settings.include]
     added: dict[str, None] = {}
@@ -33,6 +39,22 @@ def select_new_files(editor: RecipeEditor, builds: Builds, moves: Moves) -> None
         new = (f for f in folders if path.startswith(f"{f}/") and not selection.enters(f))
         added[max(new, key=len, default=path)] = None
     editor.extend(("source", "only"), list(added))
+
+
+def merge_commands(editor: RecipeEditor, builds: Builds, moves: Moves, notes: list[str]) -> None:
+    """Comes before the other merges, which need the generated files."""
+    before = tuple(moved_command(command, moves) for command in builds.old.recipe.generate)
+    mine, after = editor.recipe().generate, builds.new.recipe.generate
+    if after in (before, mine):
+        return
+    if mine != before:
+        commands = listing([f"`{shlex.join(command.run)}`" for command in after]) or "no script"
+        notes.append(f"the fork's build now runs {commands}, but [[generate]] is yours")
+        return
+    for index in reversed(range(len(mine))):
+        editor.remove(("generate", index))
+    for command in after:
+        editor.add_group(plain(command), "generate")
 
 
 def merge_settings(editor: RecipeEditor, builds: Builds, moves: Moves, notes: list[str]) -> None:

@@ -72,6 +72,11 @@ def record_builds(
         if not modules:
             raise InputError("it compiles none of the recipe's units")
         old = draft(blank, old_tree, _only(whole_old, set(modules)), context)
+        # A recipe that has such output in its patch keeps it there.
+        is_frozen = bool(old.recipe.generate) and not recipe.generate
+        if is_frozen:
+            whole_old = replace(whole_old, scripts=())
+            old = draft(blank, old_tree, _only(whole_old, set(modules)), context)
     except (BuildError, FetchError, InputError) as error:
         raise NoOldBuildError(f"the old pin's build cannot be read: {error}") from error
     known, context = set(context.notes), replace(context, notes=[])
@@ -79,6 +84,7 @@ def record_builds(
     if not any(name in new_tree.file_set for name in SCRIPTS):
         raise InputError(f"it has no {' and no '.join(SCRIPTS)} at its root")
     whole_new = read_build(blank, new_tree, context)
+    whole_new = replace(whole_new, scripts=()) if is_frozen else whole_new
     ancestors = {e.module: {unit.source for unit in e.units} for e in whole_old.extensions}
     origins = _match(whole_new, ancestors, moves.old_path)
     has_all = len(modules) == len(ancestors)

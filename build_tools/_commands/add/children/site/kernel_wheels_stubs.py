@@ -26,7 +26,7 @@ _TORCH = "/not-installed/torch"
 def report(**event: object) -> None:
     """Tells `add` what happened, from any process of the fork's build."""
     with Path(os.environ["KERNEL_WHEELS_EVENTS"]).open("a") as events:
-        events.write(json.dumps(event) + "\n")
+        events.write(json.dumps(event, default=str) + "\n")
 
 
 class Anything:
@@ -211,7 +211,21 @@ def install(machine: Mapping[str, Any]) -> None:
     sys.excepthook = _report_missing
 
 
+def runs_script() -> bool:
+    """Whether this process runs a script or module of the fork, which may be a generator."""
+    words, root = sys.orig_argv[1:], Path(os.environ["KERNEL_WHEELS_FORK"])
+    first = next((word for word in words if word in ("-c", "-m") or word[:1] != "-"), "-c")
+    if first == "-m":
+        top = "".join(words[words.index("-m") + 1 :][:1]).partition(".")[0]
+        folders = (".", *os.environ.get("PYTHONPATH", "").split(os.pathsep))
+        paths = [Path(folder, top + ending) for folder in folders for ending in ("", ".py")]
+    else:
+        paths = [] if first == "-c" else [Path(first)]
+    return any(path.exists() and root in path.resolve().parents for path in paths)
+
+
 def _report_missing(kind: type[BaseException], error: BaseException, traceback: Any) -> None:
     if isinstance(error, ModuleNotFoundError):
-        report(missing=(error.name or "").partition(".")[0])
+        name = (error.name or "").partition(".")[0]
+        report(**{"missing_in_script" if runs_script() else "missing": name})
     sys.__excepthook__(kind, error, traceback)

@@ -4,8 +4,10 @@ import email.message
 import json
 import os
 import socket
+import sys
 import urllib.error
 import urllib.request
+from pathlib import Path
 from typing import Any, NoReturn
 
 import kernel_wheels_stubs  # type: ignore[import-not-found]
@@ -25,6 +27,22 @@ def _go_offline() -> None:
     socket.socket.connect = unreachable  # type: ignore[method-assign]
 
 
-if machine := os.environ.get("KERNEL_WHEELS_MACHINE"):
-    kernel_wheels_stubs.install(json.loads(machine))
+def _start_script(python: str | None) -> None:
+    """`python` has the packages that an earlier run found missing."""
+    words, env = ["python", *sys.orig_argv[1:]], dict(os.environ)
+    kernel_wheels_stubs.report(started={"words": words, "cwd": str(Path.cwd()), "env": env})
+    if python:
+        folders = env["PYTHONPATH"].split(os.pathsep)
+        root = env["KERNEL_WHEELS_FORK"]
+        env["PYTHONPATH"] = os.pathsep.join(
+            f for f in folders if Path(f).resolve().is_relative_to(root)
+        )
+        os.execve(python, [python, *words[1:]], env)
+
+
+if text := os.environ.get("KERNEL_WHEELS_MACHINE"):
+    machine = json.loads(text)
+    if kernel_wheels_stubs.runs_script():
+        _start_script(machine.get("python"))
+    kernel_wheels_stubs.install(machine)
     _go_offline()

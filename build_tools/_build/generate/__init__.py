@@ -1,0 +1,1 @@
+"""Runs a recipe's `[[generate]]` commands."""
