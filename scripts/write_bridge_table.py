@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from build_tools._commands.add.bridge_names import names_in
+from bridge_names import names_in
+
 from build_tools._cxx.source import Source
 
 ROOT = Path(__file__).parent.parent
@@ -14,8 +15,10 @@ AREAS = {
     "Tensors": ["tensor.h", "indexing.h"],
     "Free functions": ["functions.h"],
     "Factories": ["factories.h"],
+    "nn::functional": ["functional.h"],
+    "Generators": ["generator.h", "philox.h"],
     "Options and devices": ["options.h", "device_guard.h"],
-    "Types": ["dtype.h", "array_ref.h"],
+    "Types": ["dtype.h", "scalar.h", "sym_int.h", "array_ref.h", "list.h", "shapes.h"],
     "Numerics": ["numerics.h"],
     "Dispatch": ["dispatch.h", "parallel.h"],
     "Checks": ["error.h"],
@@ -26,16 +29,9 @@ AREAS = {
 }
 # The bridge's own plumbing, and types that callers reach without naming them.
 UNNAMED = {
-    *("shim_handle", "scalar_type_opt", "Operand", "DeprecatedTypeProperties", "integer_range"),
-    *(
-        "EllipsisIndexType",
-        "TensorIndex",
-        "nullopt_t",
-        "overload_selector",
-        "module",
-        "begin",
-        "end",
-    ),
+    *("shim_handle", "scalar_type_opt", "python_object", "Base", "Payload", "PaddingMode"),
+    *("DeprecatedTypeProperties", "integer_range", "EllipsisIndexType", "TensorIndex"),
+    *("ITensorListRef", "value_type", "nullopt_t", "overload_selector", "module", "begin", "end"),
 }
 
 

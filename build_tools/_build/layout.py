@@ -8,6 +8,7 @@ BRIDGE = Path(__file__).parent.parent / "bridge"
 FORK = "upstream"
 BINDING = "binding"
 ABSENT_LIST = "generated/absent_symbols.inc"
+ATEN_LIST = "generated/aten_calls.inc"
 
 
 def staged_path(name: str) -> str:

@@ -9,7 +9,7 @@ import tomlkit
 from build_tools._backends import backend_of
 from build_tools._build.compile.commands import define_header
 from build_tools._build.kernel_tables import code_object_entries
-from build_tools._build.layout import ABSENT_LIST, BINDING, FORK, module_folder
+from build_tools._build.layout import ABSENT_LIST, ATEN_LIST, BINDING, FORK, module_folder
 from build_tools._build.selftest import selftest_entries
 from build_tools._plan.model import Plan, Unit
 from build_tools._sources.sync import Entry, tree_entries
@@ -37,6 +37,7 @@ def project_entries(plan: Plan, toolchain: Toolchain) -> dict[str, Entry]:
         **{define_header(u): _define_lines(u) for u in plan.units if u.header_defines},
         **{f"generated/{name}.inc": symbol_lines(names) for name, names in symbols.items()},
         ABSENT_LIST: b"",
+        ATEN_LIST: b"",
         "CMakeLists.txt": tool_files()["_build/cmake/CMakeLists.txt"],
         "pyproject.toml": tomlkit.dumps(_pyproject(plan, toolchain, list(licenses))).encode(),
     }

@@ -103,7 +103,7 @@ def provisioned(recipe: Recipe, pinned: LockedToolchain, cache: Cache) -> Toolch
     if recipe.library.abi == "libtorch":
         include, libraries = libtorch.provisioned(recipe.torch_release, sha256, cache)
         return Toolchain("provisioned", compilers, include, pinned.packages, libraries)
-    name = _folder_name("torch-headers", headers)
+    name = torch_headers.folder_name(headers)
     include = cache.folder("toolchains", name, lambda p: _extract(file, sha256, p, cache))
     toolchain = Toolchain("provisioned", compilers, include, pinned.packages)
     return _with_header_wheel(toolchain, recipe, cache)
@@ -124,7 +124,7 @@ def is_installed(pinned: LockedToolchain, cache: Cache) -> bool:
     headers, compilers = _split(pinned.packages)
     names = [_folder_name("compilers", compilers)]
     if headers and not any(file.startswith(libtorch.FILE_PREFIX) for file in headers):
-        names.append(_folder_name("torch-headers", headers))
+        names.append(torch_headers.folder_name(headers))
     return all(cache.has("toolchains", name) for name in names)
 
 

@@ -22,13 +22,14 @@ from build_tools._build.compile.sccache import CacheUse, compile_cache
 from build_tools._build.compile.steps import Steps, make_steps
 from build_tools._build.context import Build
 from build_tools._build.driver import build_environment, run_backend
-from build_tools._build.layout import ABSENT_LIST, library_name
+from build_tools._build.layout import ABSENT_LIST, ATEN_LIST, library_name
 from build_tools._build.link import absent
+from build_tools._build.link.aten import generated_names
 from build_tools._build.project import project_entries
 from build_tools._build.timing.progress import ProgressTracker
 from build_tools._build.timing.timings import History, Timings, monitoring
 from build_tools._sources.sync import Entry, sync
-from build_tools._toolchains import diagnostics
+from build_tools._toolchains import aten, diagnostics
 from build_tools._util import BuildError, InputError, counted, listing, log
 from build_tools._util.files import fingerprint, utf8_name, write_whole
 from build_tools._util.machine import read_resources
@@ -106,21 +107,27 @@ class _Runner:
         write_whole(build.objects / COMPILE_DATABASE, json.dumps(database).encode())
 
     def compile_and_link(self, variables: Mapping[str, str]) -> list[absent.AbsentFunction]:
-        """Only a link shows a need for Python objects or left-out units, so it may run again."""
+        """Only a link shows which ATen functions, Python objects and left-out units are in use, so
+        it may run again with those."""
         plan, build = self.build.plan, self.build
         stubbed: list[absent.AbsentFunction] = []
+        generated: dict[str, str] = {}
         has_objects = False
         while (output := self._run(variables)) is not None:
-            known = {item.function.symbol for item in stubbed}
+            known = {*generated, *(item.function.symbol for item in stubbed)}
             symbols = [s for s in diagnostics.undefined_symbols(output) if s not in known]
             if not symbols:
                 error = diagnostics.first_error(output, shutil.disk_usage(build.root).free)
                 cause = diagnostics.shortened(build.as_in_recipe(error))
                 raise BuildError(f"compiling {plan.recipe.name} failed:\n{cause}", build.log)
-            if not has_objects and any(map(_OF_PYTHON_OBJECTS.match, symbols)):
+            generated |= generated_names(symbols, build.toolchain)
+            if adds_objects := not has_objects and any(map(_OF_PYTHON_OBJECTS.match, symbols)):
                 has_objects = True
                 self._write_project(make_steps(build, with_objects=True))
                 self._stage(ABSENT_LIST, absent.stub_list(stubbed, plan))
+            self._stage(ATEN_LIST, aten.demand_list(set(generated.values())))
+            symbols = [symbol for symbol in symbols if symbol not in generated]
+            if adds_objects or not symbols:
                 continue
             self._explain_by_backend(symbols)
             found = absent.attribute(symbols, plan, build.toolchain.compilers.cxxfilt, build.log)

@@ -113,6 +113,7 @@ class ModuleKeys(TypedDict):
     attributes: dict[str, Any]
     python_objects: list[PythonObject]
     signatures: list[str]  # of the bound functions; the loader checks that they have not changed
+    aten_operators: list[str]  # the schema of each one that the library can call by name
 
 
 class Record(BackendKeys, ModuleKeys):
@@ -157,6 +158,7 @@ _DEFAULTS: dict[type, dict[str, object]] = {
         **dict.fromkeys(("max_size_mb", "torch_build")),
         **{key: [] for key in ("modules", "signatures", "selftests", "declared_libraries")},
         "python_objects": [],
+        "aten_operators": [],
         **EMPTY_BACKEND_KEYS,
     },
     Unit: {"module": ""},

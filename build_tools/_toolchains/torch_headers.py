@@ -1,4 +1,4 @@
-"""torch's stable headers, and only those.
+"""torch's stable headers, and the declarations of its operators that the bridge generates.
 
 With the rest of ATen out of reach, an include that the bridge lacks fails by name instead of
 quietly tying the library to one torch.
@@ -13,6 +13,7 @@ from packaging.version import Version
 from build_tools._cxx.conditions import Macros
 from build_tools._cxx.declarations import functions
 from build_tools._cxx.source import Source
+from build_tools._toolchains import aten
 from build_tools._toolchains.model import versions
 from build_tools._util import Cache, ToolchainError
 from build_tools._util.files import fingerprint
@@ -40,6 +41,11 @@ def spec(oldest_torch: str) -> str:
 def copy_stable(include: Path, destination: Path) -> None:
     for folder in _STABLE:
         shutil.copytree(include / folder, destination / folder)
+    aten.generate(include, destination)
+
+
+def folder_name(*origin: object) -> str:
+    return f"torch-headers-{fingerprint(*origin, aten.generator_version())}"
 
 
 def installed_torch() -> Path | None:
@@ -63,7 +69,7 @@ def on_machine(oldest_torch: str, cache: Cache) -> Path:
             f"the torch in {include.parent} is older than {oldest_torch} or has no headers. "
             "Upgrade it, or use the provisioned toolchain."
         )
-    name = f"torch-headers-{fingerprint(include, text)}"
+    name = folder_name(include, text)
     return cache.folder("toolchains", name, lambda folder: copy_stable(include, folder))
 
 

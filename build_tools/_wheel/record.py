@@ -101,6 +101,7 @@ def _module_keys(plan: Plan, library: Library) -> model.ModuleKeys:
         "attributes": dict(library.attributes),
         "python_objects": list(library.python_objects),
         "signatures": list(library.signatures),
+        "aten_operators": list(library.aten_operators),
     }
 
 

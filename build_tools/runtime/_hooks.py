@@ -116,7 +116,7 @@ def _needs_dispatcher() -> bool:
 _OBJECTS = {
     "tensor_type": torch.Tensor,
     "parameter_type": torch.nn.Parameter,
-    "value_types": (torch.dtype, torch.layout, torch.memory_format, torch.device),
+    "value_types": (torch.dtype, torch.layout, torch.memory_format, torch.device, torch.Generator),
     "error_types": (
         *(RuntimeError, ValueError, IndexError, BridgeTypeError, NotImplementedError),
         *(OverflowError, MemoryError, torch.OutOfMemoryError),

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from . import _devices, _fakes
+from ._aten import register_aten
 from ._autograd import AutogradKernel
 from ._functions import FunctionMaker, Overload, make_overload
 from ._hooks import REGISTRATIONS, enum_value, register_hooks
@@ -34,6 +35,8 @@ class LoadedModule:
         self._record, self._wheel = record, f"{record['wheel']} {record['version']}"
         self._library = self._open(path)
         self._hooks = register_hooks(self._library)
+        if record["abi"] == "stable":
+            register_aten(self._library, record["aten_operators"])
         self._check = _DeviceCheck(functools.partial(_check_device, record))
         self._reader = _SettingReader(_read_setting)
         self._maker = FunctionMaker(self._library, record["module"])

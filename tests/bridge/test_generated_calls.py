@@ -10,12 +10,8 @@ from helpers import REPOSITORY
 from helpers.generated_calls import make_call, observe
 
 CALLS = int(os.environ.get("KERNEL_WHEELS_TEST_CALLS", "20000"))
-# The rows of the table in docs/bridge.md that these calls can reach. In each, the bridge raises.
+# The only row of the table in docs/bridge.md that these calls can reach.
 FAILS_INSIDE_TORCH = "An ATen call fails inside torch"
-REFUSALS = {
-    "the bridge's arange": "`arange` with integers that its dtype cannot represent",
-    "the bridge has no mul_": "`mul_` of an FP8 tensor on the CPU by a number",
-}
 
 
 def verdict(ours, theirs):
@@ -25,7 +21,7 @@ def verdict(ours, theirs):
         return "same error"
     if isinstance(theirs, Exception) and re.match(r"[\w:()]+ failed: ", str(ours)):
         return FAILS_INSIDE_TORCH
-    return next((row for text, row in REFUSALS.items() if str(ours).startswith(text)), None)
+    return None
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
@@ -44,4 +40,4 @@ def test_no_difference_outside_the_documented_table(bridged, real, device, capfd
     assert counts["same result"] > CALLS * 0.4
     assert counts["same error"] > CALLS * 0.2
     page = (REPOSITORY / "docs/bridge.md").read_text()
-    assert all(f"| {row} |" in page for row in (FAILS_INSIDE_TORCH, *REFUSALS.values()))
+    assert f"| {FAILS_INSIDE_TORCH} |" in page

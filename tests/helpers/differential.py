@@ -1,7 +1,6 @@
 """Runs one probe case through the bridge and through real torch, for comparison."""
 
 import re
-from pathlib import Path
 
 import torch
 from torch.utils import cpp_extension
@@ -21,11 +20,12 @@ def case_names(macro, file):
 
 
 def compile_with_real_torch(source, folder):
+    path = SOURCES / source
     return cpp_extension.load(
-        f"real_{Path(source).stem}",
-        [str(SOURCES / source)],
-        extra_cflags=["-O0", "-w", *([] if source.endswith(".cu") else _FASTER)],
-        extra_ldflags=["-lcublas", "-l:libcuda.so.1"] if source.endswith(".cu") else [],
+        f"real_{path.stem}",
+        [str(path)],
+        extra_cflags=["-O0", "-w", *([] if path.suffix == ".cu" else _FASTER)],
+        extra_ldflags=["-lcublas", "-l:libcuda.so.1"] if path.suffix == ".cu" else [],
         build_directory=str(folder),
     )
 

@@ -12,7 +12,7 @@ from build_tools._recipe.model import Recipe
 from build_tools._toolchains.model import Toolchain
 from build_tools._util.files import fingerprint
 
-_BRIDGE_FLAGS = ("-O2", "-fvisibility=hidden", "-ffunction-sections")
+_BRIDGE_FLAGS = ("-O2", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections")
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Commands:
             *(f"-D{define}" for define in bridge_defines(recipe)),
         ]
         units = [recipe.library.abi, *(["objects"] if with_objects else [])]
-        for name in (*(f"units/{unit}.cpp" for unit in units), *of_backend, "absent.cpp"):
+        for name in (*(f"units/{unit}.cpp" for unit in units), *of_backend, "units/undefined.cpp"):
             source = f"bridge/src/{name}"
             yield source, (str(compilers.cxx), "-fPIC", *flags, "-c", str(PROJECT / source))
 

@@ -11,6 +11,7 @@ from build_tools._binaries.linkage import CPYTHON, TORCH_CPP, Linkage, read_link
 from build_tools._binaries.manylinux import Glibc, all_policies, oldest_glibc
 from build_tools._build.context import Build
 from build_tools._build.layout import library_name
+from build_tools._build.link.aten import called_operators
 from build_tools._build.link.describe import describe
 from build_tools._build.link.operators import make_operators
 from build_tools._build.link.registrations import composite_operators
@@ -31,6 +32,7 @@ class Library:
     attributes: Mapping[str, Any]
     signatures: tuple[str, ...]  # by which the loader knows that it binds the same functions
     python_objects: tuple[PythonObject, ...]
+    aten_operators: tuple[str, ...]
 
 
 def read_library(build: Build, module: str) -> Library:
@@ -43,7 +45,8 @@ def read_library(build: Build, module: str) -> Library:
     require_usable_fakes(build.plan, composite_operators(description))
     attributes, signatures = description["attributes"], description["signatures"]
     objects = tuple(description["python_objects"])
-    return Library(module, path, linkage, operators, attributes, tuple(signatures), objects)
+    aten = called_operators(path) if build.recipe.library.abi == "stable" else ()
+    return Library(module, path, linkage, operators, attributes, tuple(signatures), objects, aten)
 
 
 def glibc_for(linkages: Iterable[Linkage]) -> Glibc:

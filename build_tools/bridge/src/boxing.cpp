@@ -31,7 +31,7 @@ std::string ValueType::schema() const {
   if (item) return item->schema() + (kind == Optional ? "?" : "[]");
   static constexpr const char* names[] = {"bool",         "int",    "int",        "float",
                                           "str",          "Tensor", "ScalarType", "Layout",
-                                          "MemoryFormat", "Device"};
+                                          "MemoryFormat", "Device", "Generator",  "Scalar"};
   return names[kind];
 }
 

@@ -1,4 +1,6 @@
 #include <ATen/cuda/CUDAContext.h>
+#include <ATen/cuda/CUDADataType.h>
+#include <ATen/cuda/CUDAGeneratorImpl.h>
 #include <ATen/cuda/Exceptions.h>
 #include <ATen/cuda/detail/KernelUtils.h>
 #include <c10/cuda/CUDAException.h>
@@ -6,6 +8,7 @@
 #include <cuda.h>
 
 #include <ATen/cuda/Atomic.cuh>
+#include <ATen/cuda/CUDAGraphsUtils.cuh>
 
 #include "cases.h"
 
@@ -47,6 +50,28 @@ Tensor dot_with_itself(const Tensor& x) {
   return torch::full({1}, result);
 }
 
+__global__ void read_state(at::PhiloxCudaState state, int64_t* out) {
+  const auto [seed, offset] = at::cuda::philox::unpack(state);
+  out[0] = seed;
+  out[1] = offset;
+}
+
+// The seed and offset that a kernel gets.
+Tensor philox_state(int64_t increment, std::optional<at::Generator> given) {
+  auto* generator = at::get_generator_or_default<at::CUDAGeneratorImpl>(given, at::cuda::detail::getDefaultCUDAGenerator());
+  const std::lock_guard<std::mutex> lock(generator->mutex_);
+  const at::PhiloxCudaState state = generator->philox_cuda_state(increment);
+  Tensor out = torch::full({2}, -1, torch::device(torch::kCUDA).dtype(torch::kLong));
+  read_state<<<1, 1, 0, at::cuda::getCurrentCUDAStream()>>>(state, out.data_ptr<int64_t>());
+  return out;
+}
+
+Tensor owned_on_device() {
+  void* data;
+  C10_CUDA_CHECK(cudaMalloc(&data, 24));
+  return torch::from_blob(data, {2, 3}, [](void* p) { cudaFree(p); }, torch::device(torch::kCUDA)).fill_(2);
+}
+
 void* current_stream() { return at::cuda::getCurrentCUDAStream().stream(); }
 
 const TensorCases tensors = {
@@ -55,6 +80,8 @@ TENSOR(bad_launch, return numbered(1 << 20))
 TENSOR(launch_after_bad_launch, try { numbered(1 << 20); } catch (const c10::Error&) {} return numbered(8))
 TENSOR(atomics, return at::stack({counted<float>(), counted<double>(), counted<int>(), counted<int64_t>(), counted<at::Half>(), counted<at::BFloat16>(), counted<c10::complex<float>>()}))
 TENSOR(complex_on_device, Tensor z = at::view_as_complex(torch::tensor({3.0, 4.0})).cuda(); turn<<<1, 1, 0, at::cuda::getCurrentCUDAStream()>>>(z.data_ptr<c10::complex<float>>()); return z)
+TENSOR(owned_on_device, return owned_on_device())
+TENSOR(seeded_on_device, at::Generator g = at::cuda::detail::createCUDAGenerator(); g.set_current_seed(5); g.set_offset(8); return at::rand({3}, g, torch::kCUDA) + philox_state(5, g).sum() + static_cast<int64_t>(g.get_offset()))
 TENSOR(cublas, return dot_with_itself(x))
 TENSOR(cuda, return x.cpu().cuda())
 TENSOR(pinned, return torch::zeros({2}, torch::dtype(torch::kInt).pinned_memory(true)))
@@ -74,10 +101,17 @@ TEXT(set_stream, auto before = at::cuda::getCurrentCUDAStream(); auto side = at:
 TEXT(guard, at::cuda::CUDAGuard guard(x.device()); guard.set_index(0); guard.set_device(x.device()); return words(+at::cuda::current_device()))
 TEXT(guard_of_cpu, at::cuda::CUDAGuard guard(x.cpu().device()); return "")
 TEXT(optional_guard, at::cuda::OptionalCUDAGuard guard(at::device_of(x)), none; none.set_index(0); none.reset(); return words(+at::cuda::current_device()))
+TEXT(philox_inputs, at::Generator g = at::cuda::detail::createCUDAGenerator(0); auto* impl = g.get<at::CUDAGeneratorImpl>(); impl->set_current_seed(~uint64_t{0}); impl->set_philox_offset_per_thread(4); const auto [seed, offset] = impl->philox_engine_inputs(5); const at::PhiloxCudaState state = impl->philox_cuda_state(1); return words(seed, offset, state.captured_, state.seed_.val, state.offset_.val, state.offset_intragraph_, impl->philox_offset_per_thread()))
+TEXT(idle_stream, const auto s = at::cuda::getCurrentCUDAStream(); s.synchronize(); std::unordered_set<at::cuda::CUDAStream> all{s, s, at::cuda::getStreamFromPool(true)}; return words(s.query(), all.size(), at::cuda::currentStreamCaptureStatus() == c10::cuda::CaptureStatus::None))
+TEXT(cuda_data_type, return words(static_cast<int>(at::cuda::ScalarTypeToCudaDataType(x.scalar_type()))))
 TEXT(driver, int version = 0; const CUresult status = cuDriverGetVersion(&version); return words(static_cast<int>(status), version))
 TEXT(check, AT_CUDA_CHECK(cudaSuccess); C10_CUDA_CHECK(cudaErrorInvalidValue); return "")
 };
 
 }  // namespace
 
-PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { define_cases(m, tensors, texts); }
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
+  define_cases(m, tensors, texts);
+  m.def("philox_state", &philox_state);
+  m.def("capture_status", [] { return static_cast<int>(c10::cuda::currentStreamCaptureStatusMayInitCtx()); });
+}

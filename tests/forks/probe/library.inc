@@ -30,6 +30,9 @@ LIBRARY(TORCH_EXTENSION_NAME, m) {
   m.def("inferred", &scaled);
   m.def("inferred_pair", [](int64_t n) { return std::make_tuple(n, 0.5); });
   m.def("shaped(Tensor[] parts,\n  SymInt[2] shape, ScalarType dtype) -> (Tensor joined, int)", shaped);
+  m.def("repeated(Tensor x, SymInt times, int[] more) -> Tensor", [](Tensor x, c10::SymInt times, c10::List<int64_t> more) {
+    return at::empty_symint({x.sym_size(0) * times + more.get(0)}, x.options()).fill_(1);
+  });
   m.def("rejects_type(Tensor x) -> ()", [](const Tensor&) { TORCH_CHECK_TYPE(false, "no"); });
   m.def("only_on_cuda(Tensor x) -> ()");
   m.impl("only_on_cuda", torch::dispatch(c10::DispatchKey::CUDA, [](const Tensor&) {}));

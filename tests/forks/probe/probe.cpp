@@ -7,10 +7,13 @@ class Scalar;
 }
 
 #include <ATen/AccumulateType.h>
+#include <ATen/CPUGeneratorImpl.h>
 #include <ATen/Dispatch_v2.h>
 #include <ATen/OpMathType.h>
 #include <ATen/Parallel.h>
 #include <ATen/ceil_div.h>
+#include <c10/util/accumulate.h>
+#include <c10/util/strides.h>
 #include <pybind11/stl.h>
 #include <torch/nn/functional.h>
 #include <unistd.h>
@@ -18,6 +21,7 @@ class Scalar;
 #include "cases.h"
 #include "generated.inc"
 #include "library.inc"
+#include "operators.h"
 
 namespace {
 
@@ -92,6 +96,7 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   if (std::getenv("PROBE_EXTRA")) m.def("extra", [] {});
   define_cases(m, tensors, texts);
   define_generated(m);
+  m.def("call_operator", &call_operator);
 
   m.def("echo_int", &echo<int>, "Returns its argument.");
   m.def("echo_int64", &echo<int64_t>);
@@ -165,6 +170,22 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.def("aten_square", [](Tensor x) { return x * x; }, py::arg("x"));
   m.def("aten_square_without_fake", [](Tensor x) { return x * x; });
   m.def("aten_add_into", [](Tensor out, Tensor x) { out.add_(x); });
+  m.def("random", [](std::optional<at::Generator> generator) { return at::rand({3}, generator); });
+  m.def("clamp_in_a_thread", [](Tensor x, bool takes_gil) {
+    std::string outcome;
+    py::gil_scoped_release release;
+    std::thread([&] {
+      std::optional<py::gil_scoped_acquire> gil;
+      if (takes_gil) gil.emplace();
+      try {
+        outcome = words(x.clamp_max(2).sum().item<double>());
+      } catch (const c10::Error& error) {
+        outcome = error.what();
+      }
+    }).join();
+    return outcome;
+  });
+  m.def("printed", [](Tensor x) { return words(x); });
   m.def("raw_double", &raw_double, py::arg("x"));
   m.def("undeclared_write", [](Tensor x) { x.data_ptr<float>()[0] = 7; });
   m.def("scaled_by_kind", [](Tensor x, double) { return x * 2; });

@@ -39,6 +39,20 @@ class ArrayRef final : public HeaderOnlyArrayRef<T> {
   }
 };
 
+// An optional list that can also be written as one item or as items in braces.
+template <typename T>
+struct OptionalArrayRef : std::optional<ArrayRef<T>> {
+  using Base = std::optional<ArrayRef<T>>;
+  OptionalArrayRef() = default;
+  OptionalArrayRef(const T& item) : Base(ArrayRef<T>(item)) {}
+  OptionalArrayRef(const std::initializer_list<T>& items) : Base(ArrayRef<T>(items)) {}
+  template <typename U,
+            std::enable_if_t<
+                std::is_constructible_v<Base, const U&> && !std::is_convertible_v<U, T>, int> = 0>
+  OptionalArrayRef(const U& items) : Base(items) {}
+};
+
 using IntArrayRef = ArrayRef<int64_t>;
+using OptionalIntArrayRef = OptionalArrayRef<int64_t>;
 
 KW_END

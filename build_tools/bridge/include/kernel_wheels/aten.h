@@ -9,6 +9,7 @@
 #include <kernel_wheels/library.h>
 #include <kernel_wheels/numerics.h>
 #include <kernel_wheels/parallel.h>
+#include <kernel_wheels/shapes.h>
 
 #include <algorithm>
 #include <array>

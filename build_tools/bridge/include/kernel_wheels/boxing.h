@@ -2,6 +2,8 @@
 #pragma once
 
 #ifdef KERNEL_WHEELS_LIBTORCH
+#include <ATen/core/Generator.h>
+#include <ATen/core/List.h>
 #include <ATen/core/Tensor.h>
 #else
 #include <kernel_wheels/tensor.h>
@@ -136,6 +138,21 @@ struct Box<at::Tensor> {
 };
 
 template <>
+struct Box<c10::SymInt> : Box<int64_t> {
+  using Storage = c10::SymInt;
+  static StableIValue box(const c10::SymInt& number) { return number.expect_int(); }
+};
+
+// torch's dispatcher can pass only an absent generator, so a call with one is always direct.
+template <>
+struct Box<at::Generator> {
+  using Storage = at::Generator;
+  static constexpr ValueType type{ValueType::Generator};
+  static Storage unbox(StableIValue slot, Unboxing&);
+  static StableIValue box(const at::Generator& generator);
+};
+
+template <>
 struct Box<std::string> {
   using Storage = std::string;
   static constexpr ValueType type{ValueType::String};
@@ -186,6 +203,24 @@ struct Box<c10::ArrayRef<T>> : Box<std::vector<T>> {};
 template <>
 struct Box<c10::IntArrayRef> : Box<std::vector<int64_t>> {
   static constexpr ValueType type{ValueType::IntArrayRef, 0, &Box<int64_t>::type};
+};
+
+template <typename T>
+struct Box<c10::OptionalArrayRef<T>> : Box<std::optional<c10::ArrayRef<T>>> {
+  static StableIValue box(const c10::OptionalArrayRef<T>& values) {
+    return Box<std::optional<c10::ArrayRef<T>>>::box(
+        values.has_value() ? std::optional<c10::ArrayRef<T>>(*values) : std::nullopt);
+  }
+};
+template <typename T>
+struct Box<c10::List<T>> : Box<std::vector<T>> {
+  using Storage = c10::List<T>;
+  static Storage unbox(StableIValue slot, Unboxing& call) {
+    Storage items;
+    for (auto&& item : Box<std::vector<T>>::unbox(slot, call)) items.push_back(T(item));
+    return items;
+  }
+  static StableIValue box(const Storage& items) { return Box<std::vector<T>>::box(items.vec()); }
 };
 
 // A schema has no tuple arguments, so a tuple is passed as a list and its length is checked.

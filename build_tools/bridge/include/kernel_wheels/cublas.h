@@ -1,7 +1,8 @@
-// torch's cuBLAS handle, already set to the current stream.
+// torch's cuBLAS handle, already set to the current stream, and cuBLAS's names for dtypes.
 #pragma once
 
 #include <kernel_wheels/cuda.h>
+#include <library_types.h>
 
 // The headers come with the package libcublas-dev, which only a fork that calls cuBLAS needs.
 #if __has_include(<cublas_v2.h>)
@@ -27,5 +28,7 @@ cublasContext* getCurrentCUDABlasHandle();
 inline cublasLtContext* getCurrentCUDABlasLtHandle() {
   return reinterpret_cast<cublasLtContext*>(getCurrentCUDABlasHandle());
 }
+
+cudaDataType ScalarTypeToCudaDataType(ScalarType type);
 
 KW_END

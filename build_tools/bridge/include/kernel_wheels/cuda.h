@@ -18,6 +18,13 @@ DeviceIndex current_device();
 DeviceIndex device_count();
 void device_synchronize();
 
+enum class CaptureStatus {
+  None = KW_GPU(StreamCaptureStatusNone),
+  Active = KW_GPU(StreamCaptureStatusActive),
+  Invalidated = KW_GPU(StreamCaptureStatusInvalidated),
+};
+CaptureStatus currentStreamCaptureStatusMayInitCtx();
+
 class CUDAStream {
  public:
   CUDAStream(KW_GPU(Stream_t) stream, DeviceIndex index) : stream_(stream), index_(index) {}
@@ -27,6 +34,7 @@ class CUDAStream {
   DeviceIndex device_index() const { return index_; }
   Device device() const { return Device(kCUDA, index_); }
   void synchronize() const;
+  bool query() const;
 
   bool operator==(const CUDAStream& other) const {
     return stream_ == other.stream_ && index_ == other.index_;
@@ -105,5 +113,13 @@ inline int64_t getNumGPUs() { return device_count(); }
 KW_GPU_PROPERTIES* getDeviceProperties(DeviceIndex index);
 inline KW_GPU_PROPERTIES* getCurrentDeviceProperties() { return getDeviceProperties(-1); }
 inline int warp_size() { return getCurrentDeviceProperties()->warpSize; }
+inline CaptureStatus currentStreamCaptureStatus() { return currentStreamCaptureStatusMayInitCtx(); }
 
 KW_END
+
+template <>
+struct std::hash<c10::cuda::CUDAStream> {
+  size_t operator()(c10::cuda::CUDAStream stream) const noexcept {
+    return std::hash<void*>()(stream.stream()) ^ stream.device_index();
+  }
+};

@@ -1,4 +1,4 @@
-// Element types: constants such as kFloat, caffe2::TypeMeta and c10::Scalar.
+// Element types: constants such as kFloat, and caffe2::TypeMeta.
 #pragma once
 
 #include <kernel_wheels/error.h>
@@ -6,10 +6,6 @@
 
 #include <limits>
 #include <type_traits>
-
-namespace kernel_wheels {
-struct ScalarBits;
-}
 
 KW_BEGIN(c10)
 
@@ -19,35 +15,10 @@ AT_FORALL_SCALAR_TYPES_WITH_COMPLEX_AND_QINTS(KW_DTYPE_CONSTANT)
 
 size_t elementSize(ScalarType type);
 bool isFloatingType(ScalarType type);
+bool isReducedFloatingType(ScalarType type);
+bool isFloat8Type(ScalarType type);
 bool isComplexType(ScalarType type);
 bool isIntegralType(ScalarType type, bool include_bool);
-
-// A real number of any C++ type. Complex scalars are not bridged.
-class Scalar {
- public:
-  template <typename T, std::enable_if_t<std::is_integral_v<T>, int> = 0>
-  Scalar(T value)
-      : type_(std::is_same_v<T, bool> ? kBool : kLong),
-        integer_(static_cast<int64_t>(value)),
-        real_(static_cast<double>(value)) {
-    if (!std::is_signed_v<T> && integer_ < 0) type_ = kUInt64;
-  }
-  Scalar(double value) : type_(kDouble), real_(value) {}
-  Scalar(Half value) : Scalar(static_cast<double>(static_cast<float>(value))) {}
-  Scalar(BFloat16 value) : Scalar(static_cast<double>(static_cast<float>(value))) {}
-
-  ScalarType type() const { return type_; }
-  bool isFloatingPoint() const { return type_ == kDouble; }
-  double toDouble() const { return real_; }
-  int64_t toLong() const;
-
- private:
-  friend struct kernel_wheels::ScalarBits;
-
-  ScalarType type_;
-  int64_t integer_ = 0;
-  double real_;
-};
 
 KW_END
 

@@ -1,41 +1,21 @@
-// Functions that make tensors.
+// Functions that make tensors from memory and from C++ values, and namespace torch's factories.
 #pragma once
 
-#include <kernel_wheels/tensor.h>
+#include <kernel_wheels/functions.h>
+
+#include <functional>
 
 KW_BEGIN(at)
 
-Tensor empty(IntArrayRef size, const TensorOptions& options = {},
-             std::optional<MemoryFormat> format = std::nullopt);
-Tensor empty_strided(IntArrayRef size, IntArrayRef stride, const TensorOptions& options = {});
-Tensor zeros(IntArrayRef size, const TensorOptions& options = {});
-Tensor ones(IntArrayRef size, const TensorOptions& options = {});
-Tensor full(IntArrayRef size, const Scalar& value, const TensorOptions& options = {});
-
-Tensor empty_like(const Tensor& like, const TensorOptions& options = {},
-                  std::optional<MemoryFormat> format = std::nullopt);
-Tensor zeros_like(const Tensor& like, const TensorOptions& options = {},
-                  std::optional<MemoryFormat> format = std::nullopt);
-Tensor ones_like(const Tensor& like, const TensorOptions& options = {},
-                 std::optional<MemoryFormat> format = std::nullopt);
-Tensor full_like(const Tensor& like, const Scalar& value, const TensorOptions& options = {},
-                 std::optional<MemoryFormat> format = std::nullopt);
-
-// The tensor borrows `data`; the forms that take a deleter are not bridged.
+// The tensor borrows `data`.
 Tensor from_blob(void* data, IntArrayRef size, const TensorOptions& options = {});
 Tensor from_blob(void* data, IntArrayRef size, IntArrayRef stride,
                  const TensorOptions& options = {});
-
-Tensor cat(TensorList tensors, int64_t dim = 0);
-Tensor stack(TensorList tensors, int64_t dim = 0);
-
-// Integer bounds only.
-Tensor arange(int64_t start, int64_t end, const TensorOptions& options = {});
-inline Tensor arange(int64_t end, const TensorOptions& options = {}) {
-  return arange(0, end, options);
-}
-template <typename... A, std::enable_if_t<(std::is_floating_point_v<A> || ...), int> = 0>
-Tensor arange(A...) = delete;
+// `deleter` gets `data` when the last tensor that uses this memory is gone.
+Tensor from_blob(void* data, IntArrayRef size, const std::function<void(void*)>& deleter,
+                 const TensorOptions& options = {});
+Tensor from_blob(void* data, IntArrayRef size, IntArrayRef stride,
+                 const std::function<void(void*)>& deleter, const TensorOptions& options = {});
 
 KW_END
 
@@ -45,35 +25,23 @@ at::Tensor with_requires_grad(at::Tensor tensor, const at::TensorOptions& option
 
 KW_BEGIN(torch)
 
-// The torch:: factories apply `requires_grad`. The at:: factories do not.
-#define KW_FACTORY(name, parameters, ...)                                     \
-  inline Tensor name parameters {                                             \
-    const TensorOptions plain = options.requires_grad(false);                 \
-    return kernel_wheels::with_requires_grad(at::name(__VA_ARGS__), options); \
+// These apply `requires_grad`. The at:: factories do not.
+#include <kernel_wheels/generated/factories.inc>
+
+#define KW_FROM_BLOB(parameters, ...)                                                             \
+  inline Tensor from_blob parameters {                                                            \
+    return kernel_wheels::with_requires_grad(at::from_blob(data, __VA_ARGS__, options), options); \
   }
+#define KW_DELETER const std::function<void(void*)>& deleter
 #define KW_OPTIONS const TensorOptions& options = {}
-#define KW_FORMAT std::optional<MemoryFormat> format = std::nullopt
-KW_FACTORY(empty, (IntArrayRef size, KW_OPTIONS, KW_FORMAT), size, plain, format)
-KW_FACTORY(empty_strided, (IntArrayRef size, IntArrayRef stride, KW_OPTIONS), size, stride, plain)
-KW_FACTORY(zeros, (IntArrayRef size, KW_OPTIONS), size, plain)
-KW_FACTORY(ones, (IntArrayRef size, KW_OPTIONS), size, plain)
-KW_FACTORY(full, (IntArrayRef size, const Scalar& value, KW_OPTIONS), size, value, plain)
-KW_FACTORY(empty_like, (const Tensor& like, KW_OPTIONS, KW_FORMAT), like, plain, format)
-KW_FACTORY(zeros_like, (const Tensor& like, KW_OPTIONS, KW_FORMAT), like, plain, format)
-KW_FACTORY(ones_like, (const Tensor& like, KW_OPTIONS, KW_FORMAT), like, plain, format)
-KW_FACTORY(full_like, (const Tensor& like, const Scalar& value, KW_OPTIONS, KW_FORMAT), like, value,
-           plain, format)
-KW_FACTORY(from_blob, (void* data, IntArrayRef size, KW_OPTIONS), data, size, plain)
-KW_FACTORY(from_blob, (void* data, IntArrayRef size, IntArrayRef stride, KW_OPTIONS), data, size,
-           stride, plain)
-KW_FACTORY(arange, (int64_t start, int64_t end, KW_OPTIONS), start, end, plain)
-KW_FACTORY(arange, (int64_t end, KW_OPTIONS), end, plain)
-#undef KW_FORMAT
+KW_FROM_BLOB((void* data, IntArrayRef size, KW_OPTIONS), size)
+KW_FROM_BLOB((void* data, IntArrayRef size, IntArrayRef stride, KW_OPTIONS), size, stride)
+KW_FROM_BLOB((void* data, IntArrayRef size, KW_DELETER, KW_OPTIONS), size, deleter)
+KW_FROM_BLOB((void* data, IntArrayRef size, IntArrayRef stride, KW_DELETER, KW_OPTIONS), size,
+             stride, deleter)
 #undef KW_OPTIONS
-#undef KW_FACTORY
-template <typename... A,
-          std::enable_if_t<(std::is_floating_point_v<std::decay_t<A>> || ...), int> = 0>
-Tensor arange(A...) = delete;
+#undef KW_DELETER
+#undef KW_FROM_BLOB
 
 KW_END
 
@@ -109,6 +77,11 @@ Tensor tensor(std::initializer_list<T> values, const TensorOptions& options = {}
   const Tensor filled = at::empty({static_cast<int64_t>(values.size())}, typed.device(kCPU));
   for (size_t i = 0; i < values.size(); ++i) filled[i].fill_(values.begin()[i]);
   return kernel_wheels::with_requires_grad(filled.to(typed.device()), options);
+}
+template <typename T, std::enable_if_t<std::is_arithmetic_v<T>, int> = 0>
+Tensor tensor(T value, const TensorOptions& options = {}) {
+  const Tensor filled = at::full({}, value, kernel_wheels::options_for_values<T>(options));
+  return kernel_wheels::with_requires_grad(filled, options);
 }
 
 KW_END

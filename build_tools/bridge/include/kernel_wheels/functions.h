@@ -1,62 +1,40 @@
-// Arithmetic operators on tensors, and Tensor's methods as free functions.
+// ATen's functions, and C++ operators on tensors.
 #pragma once
 
-#include <kernel_wheels/tensor.h>
-
-#define KW_METHOD_AS_FUNCTION(name)                                                           \
-  template <typename... A>                                                                    \
-  auto name(const Tensor& self, const A&... arguments) -> decltype(self.name(arguments...)) { \
-    return self.name(arguments...);                                                           \
-  }
+#include <kernel_wheels/indexing.h>
 
 KW_BEGIN(at)
 
-KW_METHOD_AS_FUNCTION(abs)
-KW_METHOD_AS_FUNCTION(add)
-KW_METHOD_AS_FUNCTION(bmm)
-KW_METHOD_AS_FUNCTION(chunk)
-KW_METHOD_AS_FUNCTION(clone)
-KW_METHOD_AS_FUNCTION(cumsum)
-KW_METHOD_AS_FUNCTION(div)
-KW_METHOD_AS_FUNCTION(exp)
-KW_METHOD_AS_FUNCTION(index_select)
-KW_METHOD_AS_FUNCTION(log)
-KW_METHOD_AS_FUNCTION(matmul)
-KW_METHOD_AS_FUNCTION(max)
-KW_METHOD_AS_FUNCTION(mean)
-KW_METHOD_AS_FUNCTION(min)
-KW_METHOD_AS_FUNCTION(mm)
-KW_METHOD_AS_FUNCTION(mul)
-KW_METHOD_AS_FUNCTION(narrow)
-KW_METHOD_AS_FUNCTION(sqrt)
-KW_METHOD_AS_FUNCTION(squeeze)
-KW_METHOD_AS_FUNCTION(sub)
-KW_METHOD_AS_FUNCTION(transpose)
-KW_METHOD_AS_FUNCTION(unsqueeze)
+#include <kernel_wheels/generated/functions.inc>
 
-inline Tensor flip(const Tensor& self, IntArrayRef dims) { return self.flip(dims); }
-inline Tensor reshape(const Tensor& self, IntArrayRef size) { return self.reshape(size); }
-inline Tensor sum(const Tensor& self, std::optional<ScalarType> dtype = std::nullopt) {
-  return self.sum(dtype);
-}
-inline Tensor sum(const Tensor& self, IntArrayRef dims, bool keepdim = false,
-                  std::optional<ScalarType> dtype = std::nullopt) {
-  return self.sum(dims, keepdim, dtype);
-}
-Tensor& sum_out(Tensor& out, const Tensor& self, IntArrayRef dims, bool keepdim = false);
+// torch writes the rest by hand too.
+inline int64_t numel(const Tensor& self) { return self.numel(); }
+inline int64_t size(const Tensor& self, int64_t dim) { return self.size(dim); }
+inline int64_t stride(const Tensor& self, int64_t dim) { return self.stride(dim); }
+inline bool is_complex(const Tensor& self) { return self.is_complex(); }
+inline bool is_floating_point(const Tensor& self) { return self.is_floating_point(); }
+inline Tensor conj(const Tensor& self) { return self.conj(); }
+inline Tensor var(const Tensor& self, int dim) { return self.var(dim); }
+inline Tensor std(const Tensor& self, int dim) { return self.std(dim); }
 
-Tensor real(const Tensor& self);
-Tensor imag(const Tensor& self);
-Tensor view_as_real(const Tensor& self);
-Tensor view_as_complex(const Tensor& self);
-
-inline Tensor operator+(const Tensor& a, const Operand& b) { return a.add(b); }
-inline Tensor operator-(const Tensor& a, const Operand& b) { return a.sub(b); }
-inline Tensor operator*(const Tensor& a, const Operand& b) { return a.mul(b); }
-inline Tensor operator/(const Tensor& a, const Operand& b) { return a.div(b); }
-inline Tensor operator+(const Scalar& a, const Tensor& b) { return b.add(a); }
-inline Tensor operator*(const Scalar& a, const Tensor& b) { return b.mul(a); }
+#define KW_OPERATOR(op, method, number_first)                                         \
+  inline Tensor operator op(const Tensor& a, const Tensor& b) { return a.method(b); } \
+  inline Tensor operator op(const Tensor& a, const Scalar& b) { return a.method(b); } \
+  inline Tensor operator op(const Scalar& a, const Tensor& b) { return number_first; }
+KW_OPERATOR(+, add, b.add(a))
+KW_OPERATOR(*, mul, b.mul(a))
+KW_OPERATOR(-, sub, full_like(b, a).sub_(b))
+KW_OPERATOR(/, div, full_like(b, a).div_(b))
+KW_OPERATOR(%, remainder, full_like(b, a).remainder_(b))
+KW_OPERATOR(&, bitwise_and, b.bitwise_and(a))
+KW_OPERATOR(|, bitwise_or, b.bitwise_or(a))
+KW_OPERATOR(^, bitwise_xor, b.bitwise_xor(a))
+KW_OPERATOR(==, eq, b.eq(a))
+KW_OPERATOR(!=, ne, b.ne(a))
+KW_OPERATOR(<, lt, b.gt(a))
+KW_OPERATOR(<=, le, b.ge(a))
+KW_OPERATOR(>, gt, b.lt(a))
+KW_OPERATOR(>=, ge, b.le(a))
+#undef KW_OPERATOR
 
 KW_END
-
-#undef KW_METHOD_AS_FUNCTION

@@ -1,7 +1,7 @@
-// Basic indices for Tensor::index: numbers, slices, None and the ellipsis.
+// The indices of Tensor::index: numbers, slices, tensors, None and the ellipsis.
 #pragma once
 
-#include <kernel_wheels/error.h>
+#include <kernel_wheels/tensor.h>
 
 KW_BEGIN(at)
 namespace indexing {
@@ -23,12 +23,13 @@ struct Slice {
 };
 
 struct TensorIndex {
-  enum class Kind { Integer, Range, NewAxis, Dots };
+  enum class Kind { Integer, Range, NewAxis, Dots, Tensor };
 
   template <typename T,
             std::enable_if_t<std::is_integral_v<T> && !std::is_same_v<T, bool>, int> = 0>
   TensorIndex(T integer) : kind(Kind::Integer), integer(integer) {}
   TensorIndex(Slice range) : kind(Kind::Range), range(range) {}
+  TensorIndex(Tensor tensor) : kind(Kind::Tensor), tensor(std::move(tensor)) {}
   TensorIndex(std::nullopt_t) : kind(Kind::NewAxis) {}
   TensorIndex(EllipsisIndexType) : kind(Kind::Dots) {}
   TensorIndex(const char* text) : kind(Kind::Dots) {
@@ -39,6 +40,7 @@ struct TensorIndex {
   Kind kind;
   int64_t integer = 0;
   Slice range;
+  Tensor tensor;
 };
 
 }  // namespace indexing

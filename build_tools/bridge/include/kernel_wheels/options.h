@@ -48,6 +48,7 @@ class TensorOptions {
   TensorOptions(caffe2::TypeMeta dtype) : dtype_(dtype.toScalarType()) {}
   TensorOptions(Device device) : device_(device) {}
   TensorOptions(DeviceType type) : device_(type) {}
+  TensorOptions(DeviceType type, DeviceIndex index) : device_(Device(type, index)) {}
   TensorOptions(Layout layout) : layout_(layout) {}
   TensorOptions(MemoryFormat format) : memory_format_(format) {}
 
@@ -114,6 +115,14 @@ class TensorOptions {
 
 inline TensorOptions dtype(ScalarType type) { return type; }
 inline TensorOptions dtype(caffe2::TypeMeta type) { return type; }
+template <typename T>
+TensorOptions dtype() {
+  return CppTypeToScalarType<T>::value;
+}
 inline TensorOptions device(Device device) { return device; }
+inline TensorOptions layout(Layout layout) { return layout; }
+inline TensorOptions requires_grad(bool required = true) {
+  return TensorOptions().requires_grad(required);
+}
 
 KW_END

@@ -1,13 +1,15 @@
 // at::Tensor, implemented as a reference-counted handle of torch's C shim.
 #pragma once
 
-#include <kernel_wheels/array_ref.h>
-#include <kernel_wheels/indexing.h>
-#include <kernel_wheels/options.h>
+#include <kernel_wheels/generator.h>
+#include <kernel_wheels/list.h>
+#include <kernel_wheels/scalar.h>
 #include <torch/headeronly/core/TensorAccessor.h>
 
+#include <array>
 #include <atomic>
 #include <memory>
+#include <tuple>
 
 KW_BEGIN(at)
 
@@ -42,7 +44,15 @@ class DeprecatedTypeProperties {
   Device device_;
 };
 
-class Tensor;
+using TensorList = ArrayRef<Tensor>;
+using ITensorListRef = TensorList;
+
+namespace indexing {
+struct TensorIndex;
+}
+namespace Reduction {
+enum Reduction { None, Mean, Sum };
+}
 
 // The methods that only read a tensor's metadata or data pointer.
 class TensorBase {
@@ -64,6 +74,12 @@ class TensorBase {
   int64_t size(int64_t dim) const;
   int64_t stride(int64_t dim) const;
   int64_t storage_offset() const;
+  SymIntArrayRef sym_sizes() const { return fromIntArrayRefSlow(sizes()); }
+  SymIntArrayRef sym_strides() const { return fromIntArrayRefSlow(strides()); }
+  SymInt sym_size(int64_t dim) const;
+  SymInt sym_stride(int64_t dim) const;
+  SymInt sym_numel() const;
+  bool is_non_overlapping_and_dense() const;
   bool is_contiguous(MemoryFormat format = MemoryFormat::Contiguous) const;
 
   ScalarType scalar_type() const {
@@ -75,6 +91,9 @@ class TensorBase {
   size_t nbytes() const { return static_cast<size_t>(numel()) * itemsize(); }
   bool is_floating_point() const { return isFloatingType(scalar_type()); }
   bool is_complex() const { return isComplexType(scalar_type()); }
+  bool is_neg() const;
+  bool is_conj() const;
+  bool requires_grad() const;
 
   Device device() const { return dtype_and_device().device; }
   DeviceIndex get_device() const { return device().index(); }
@@ -83,7 +102,6 @@ class TensorBase {
   bool is_meta() const { return defined() && device().is_meta(); }
   Layout layout() const;
   DeprecatedTypeProperties type() const;
-  bool is_same_size(const TensorBase& other) const { return sizes() == other.sizes(); }
   bool is_sparse() const { return layout() == kSparse; }
   TensorOptions options() const {
     return TensorOptions(scalar_type()).device(device()).layout(layout());
@@ -177,17 +195,7 @@ class TensorBase {
   std::shared_ptr<Shared> shared_;
 };
 
-// A tensor or a number. It borrows the tensor, so use it only as a function parameter.
-struct Operand {
-  Operand(const Tensor& given) : tensor(&given) {}
-  template <typename T, std::enable_if_t<std::is_convertible_v<T, Scalar>, int> = 0>
-  Operand(T given) : number(given) {}
-
-  const Tensor* tensor = nullptr;
-  Scalar number = 0;
-};
-
-// Views, copies, fills and arithmetic. Each runs the ATen operator of the same name.
+// Its generated methods each run the ATen operator of the same name.
 class Tensor : public TensorBase {
  public:
   using TensorBase::TensorBase;
@@ -202,89 +210,48 @@ class Tensor : public TensorBase {
   Tensor& operator=(Tensor&& source) && { return copy_(source); }
   Tensor& operator=(const Scalar& value) && { return fill_(value); }
 
-  Tensor view(IntArrayRef size) const;
-  Tensor view(ScalarType dtype) const;
-  Tensor view_as(const Tensor& other) const { return view(other.sizes()); }
-  Tensor reshape(IntArrayRef size) const;
-  Tensor flatten(int64_t start_dim = 0, int64_t end_dim = -1) const;
-  Tensor transpose(int64_t dim0, int64_t dim1) const;
-  Tensor t() const;
-  Tensor permute(IntArrayRef dims) const;
-  Tensor slice(int64_t dim = 0, std::optional<int64_t> start = std::nullopt,
-               std::optional<int64_t> end = std::nullopt, int64_t step = 1) const;
-  Tensor narrow(int64_t dim, int64_t start, int64_t length) const;
-  Tensor select(int64_t dim, int64_t index) const;
-  Tensor operator[](int64_t index) const { return select(0, index); }
-  Tensor squeeze() const;
-  Tensor squeeze(int64_t dim) const;
-  Tensor unsqueeze(int64_t dim) const;
-  Tensor expand(IntArrayRef size) const;
-  Tensor as_strided(IntArrayRef size, IntArrayRef stride,
-                    std::optional<int64_t> storage_offset = std::nullopt) const;
-  Tensor expand_as(const Tensor& other) const { return expand(other.sizes()); }
-  Tensor detach() const;
-  Tensor index(std::initializer_list<indexing::TensorIndex> indices) const;
-  std::vector<Tensor> chunk(int64_t chunks, int64_t dim = 0) const;
-  std::vector<Tensor> split(int64_t size, int64_t dim = 0) const;
-  std::vector<Tensor> unbind(int64_t dim = 0) const;
+#include <kernel_wheels/generated/methods.inc>
 
+  // torch writes the rest by hand too.
   Tensor contiguous(MemoryFormat format = MemoryFormat::Contiguous) const;
-  Tensor clone(std::optional<MemoryFormat> format = std::nullopt) const;
-  Tensor to(const TensorOptions& options, bool non_blocking = false, bool copy = false) const;
-  Tensor to(Device device, ScalarType dtype, bool non_blocking = false, bool copy = false) const {
-    return to(TensorOptions(dtype).device(device), non_blocking, copy);
+  Tensor conj() const;
+  Tensor to(caffe2::TypeMeta type, bool non_blocking = false, bool copy = false) const {
+    return to(type.toScalarType(), non_blocking, copy);
+  }
+  Tensor to(Device device, caffe2::TypeMeta type, bool non_blocking = false,
+            bool copy = false) const {
+    return to(device, type.toScalarType(), non_blocking, copy);
   }
   Tensor toType(ScalarType dtype) const { return to(dtype); }
-  Tensor type_as(const Tensor& other) const;
-  Tensor flip(IntArrayRef dims) const;
-  Tensor repeat(IntArrayRef repeats) const;
-  Tensor index_select(int64_t dim, const Tensor& index) const;
   Tensor cpu() const { return to(kCPU); }
   Tensor cuda() const { return to(kCUDA); }
+  Tensor var(int dim) const { return var(IntArrayRef{dim}); }
+  Tensor std(int dim) const { return std(IntArrayRef{dim}); }
+  const Tensor& set_requires_grad(bool required) const;
+  const Tensor& requires_grad_(bool required = true) const { return set_requires_grad(required); }
 
-  Tensor add(const Operand& other) const;
-  Tensor sub(const Operand& other) const;
-  Tensor mul(const Operand& other) const;
-  Tensor div(const Operand& other) const;
-  Tensor& add_(const Operand& other) const;
-  Tensor& sub_(const Operand& other) const;
-  Tensor& mul_(const Operand& other) const;
-  Tensor& div_(const Operand& other) const;
-  Tensor& operator+=(const Operand& other) { return add_(other); }
-  Tensor& operator-=(const Operand& other) { return sub_(other); }
-  Tensor& operator*=(const Operand& other) { return mul_(other); }
-  Tensor& operator/=(const Operand& other) { return div_(other); }
+  Tensor operator[](int64_t index) const { return select(0, index); }
+  Tensor operator[](const Tensor& index) const;
+  Tensor index(ArrayRef<indexing::TensorIndex> indices) const;
+  Tensor index(std::initializer_list<indexing::TensorIndex> indices) const;
+  Tensor& index_put_(ArrayRef<indexing::TensorIndex> indices, const Tensor& value);
+  Tensor& index_put_(ArrayRef<indexing::TensorIndex> indices, const Scalar& value);
+  Tensor& index_put_(std::initializer_list<indexing::TensorIndex> indices, const Tensor& value);
+  Tensor& index_put_(std::initializer_list<indexing::TensorIndex> indices, const Scalar& value);
+
   Tensor operator-() const { return neg(); }
-  Tensor neg() const;
-  Tensor abs() const;
-  Tensor sqrt() const;
-  Tensor exp() const;
-  Tensor log() const;
-  Tensor matmul(const Tensor& other) const;
-  Tensor mm(const Tensor& other) const;
-  Tensor bmm(const Tensor& other) const;
-  Tensor max() const;
-  Tensor min() const;
-  Tensor any() const;
-  Tensor all() const;
-  Tensor cumsum(int64_t dim, std::optional<ScalarType> dtype = std::nullopt) const;
-  Tensor mean(std::optional<ScalarType> dtype = std::nullopt) const;
-  Tensor mean(IntArrayRef dims, bool keepdim = false,
-              std::optional<ScalarType> dtype = std::nullopt) const;
-  Tensor sum(std::optional<ScalarType> dtype = std::nullopt) const;
-  Tensor sum(IntArrayRef dims, bool keepdim = false,
-             std::optional<ScalarType> dtype = std::nullopt) const;
-
-  Tensor& copy_(const Tensor& source, bool non_blocking = false) const;
-  Tensor& zero_() const;
-  Tensor& fill_(const Scalar& value) const;
-  const Tensor& resize_(IntArrayRef size) const;
-  Tensor& index_put_(std::initializer_list<indexing::TensorIndex> indices, const Operand& value);
-
-  Tensor new_empty(IntArrayRef size, const TensorOptions& options = {}) const;
-  Tensor new_zeros(IntArrayRef size, const TensorOptions& options = {}) const;
-  Tensor new_ones(IntArrayRef size, const TensorOptions& options = {}) const;
-  Tensor new_full(IntArrayRef size, const Scalar& value, const TensorOptions& options = {}) const;
+  Tensor operator~() const { return bitwise_not(); }
+#define KW_IN_PLACE(op, method)                                      \
+  Tensor& operator op(const Tensor& other) { return method(other); } \
+  Tensor& operator op(const Scalar& other) { return method(other); }
+  KW_IN_PLACE(+=, add_)
+  KW_IN_PLACE(-=, sub_)
+  KW_IN_PLACE(*=, mul_)
+  KW_IN_PLACE(/=, div_)
+#undef KW_IN_PLACE
+  Tensor& operator&=(const Tensor& other) { return bitwise_and_(other); }
+  Tensor& operator|=(const Tensor& other) { return bitwise_or_(other); }
+  Tensor& operator^=(const Tensor& other) { return bitwise_xor_(other); }
 
   template <typename T>
   T item() const {
@@ -303,7 +270,7 @@ class Tensor : public TensorBase {
 KW_FOR_EACH_ITEM_TYPE(KW_DECLARE_ITEM)
 #undef KW_DECLARE_ITEM
 
-using TensorList = ArrayRef<Tensor>;
+std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 
 inline std::optional<Device> device_of(const Tensor& tensor) {
   return tensor.defined() ? std::optional<Device>(tensor.device()) : std::nullopt;

@@ -1,7 +1,7 @@
 // What torch/all.h has beyond ATen: more standard headers that forks expect it to include.
 #pragma once
 
-#include <kernel_wheels/aten.h>
+#include <kernel_wheels/functional.h>
 
 #include <forward_list>
 #include <list>

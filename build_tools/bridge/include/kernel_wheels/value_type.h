@@ -19,6 +19,8 @@ struct ValueType {
     Layout,
     MemoryFormat,
     Device,
+    Generator,  // the slot owns a reference to the Python object
+    Scalar,     // the slot owns a c10::Scalar; only ATen calls through Python have these
     Optional,
     // A schema calls all of these a list, but pybind accepts different objects for each.
     Vector,

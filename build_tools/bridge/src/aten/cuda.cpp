@@ -4,12 +4,12 @@
 #define USE_CUDA  // enables the CUDA part of the shim
 #endif
 
-#include <kernel_wheels/cuda.h>
+#include <kernel_wheels/philox.h>
 #ifdef KERNEL_WHEELS_BACKEND_CUDA
 #include <kernel_wheels/cublas.h>
 #endif
 
-#include "shim.h"
+#include "call.h"
 
 void kernel_wheels::check_cuda(KW_GPU(Error_t) status, const char* file, int line) {
   if (status == KW_GPU(Success)) return;
@@ -54,6 +54,20 @@ DeviceIndex device_count() {
 }
 
 void CUDAStream::synchronize() const { KW_SHIM(torch_cuda_stream_synchronize, stream_, index_); }
+
+bool CUDAStream::query() const {
+  const CUDAGuard guard(index_);
+  const KW_GPU(Error_t) status = KW_GPU(StreamQuery)(stream_);
+  if (status != KW_GPU(ErrorNotReady)) C10_CUDA_CHECK(status);
+  if (status == KW_GPU(ErrorNotReady)) (void)KW_GPU(GetLastError)();
+  return status == KW_GPU(Success);
+}
+
+CaptureStatus currentStreamCaptureStatusMayInitCtx() {
+  KW_GPU(StreamCaptureStatus) status;
+  C10_CUDA_CHECK(KW_GPU(StreamIsCapturing)(getCurrentCUDAStream(), &status));
+  return static_cast<CaptureStatus>(status);
+}
 
 CUDAStream getCurrentCUDAStream(DeviceIndex index) {
   index = or_current(index);
@@ -123,7 +137,64 @@ KW_GPU_PROPERTIES* at::cuda::getDeviceProperties(DeviceIndex index) {
   return &found->second;
 }
 
+KW_BEGIN(at)
+
+const Generator& cuda::detail::getDefaultCUDAGenerator(DeviceIndex index) {
+  return kernel_wheels::default_generator({kCUDA, index < 0 ? current_device() : index});
+}
+
+Generator cuda::detail::createCUDAGenerator(DeviceIndex index) {
+  return kernel_wheels::new_generator({kCUDA, index < 0 ? current_device() : index}, nullopt);
+}
+
+std::pair<uint64_t, uint64_t> CUDAGeneratorImpl::philox_engine_inputs(uint64_t increment) {
+  const auto [seed, offset] = kernel_wheels::call_in_python<std::tuple<int64_t, int64_t>>(
+      "reserve_philox", static_cast<GeneratorImpl&>(*this), increment);
+  return {seed, offset};
+}
+
+PhiloxCudaState CUDAGeneratorImpl::philox_cuda_state(uint64_t increment) {
+  KW_GPU(StreamCaptureStatus) status;
+  unsigned long long capture;
+  C10_CUDA_CHECK(KW_GPU(StreamGetCaptureInfo)(cuda::getCurrentCUDAStream(), &status, &capture));
+  if (status == KW_GPU(StreamCaptureStatusNone)) {
+    const auto [seed, offset] = philox_engine_inputs(increment);
+    return {seed, offset};
+  }
+  const auto [seed, offset] = kernel_wheels::call_in_python<std::tuple<Tensor, Tensor>>(
+      "reserve_philox_in_graph", static_cast<GeneratorImpl&>(*this), increment, capture);
+  return {static_cast<int64_t*>(seed.data_ptr()), static_cast<int64_t*>(offset.data_ptr()), 0};
+}
+
+KW_END
+
 #ifdef KERNEL_WHEELS_BACKEND_CUDA
+cudaDataType at::cuda::ScalarTypeToCudaDataType(ScalarType type) {
+  static constexpr std::pair<ScalarType, cudaDataType> known[] = {
+      {kByte, CUDA_R_8U},
+      {kChar, CUDA_R_8I},
+      {kShort, CUDA_R_16I},
+      {kInt, CUDA_R_32I},
+      {kLong, CUDA_R_64I},
+      {kHalf, CUDA_R_16F},
+      {kBFloat16, CUDA_R_16BF},
+      {kFloat, CUDA_R_32F},
+      {kDouble, CUDA_R_64F},
+      {kComplexHalf, CUDA_C_16F},
+      {kComplexFloat, CUDA_C_32F},
+      {kComplexDouble, CUDA_C_64F},
+      {kFloat8_e4m3fn, CUDA_R_8F_E4M3},
+      {kFloat8_e5m2, CUDA_R_8F_E5M2},
+#if CUDA_VERSION >= 12080
+      {kFloat4_e2m1fn_x2, CUDA_R_4F_E2M1},
+#endif
+  };
+  for (const auto& [ours, theirs] : known) {
+    if (ours == type) return theirs;
+  }
+  AT_ERROR("Cannot convert ScalarType ", type, " to cudaDataType.");
+}
+
 cublasContext* at::cuda::getCurrentCUDABlasHandle() {
   void* handle;
   KW_SHIM(torch_get_current_cuda_blas_handle, &handle);

@@ -1,33 +1,27 @@
-#include <kernel_wheels/factories.h>
+// The factories that have a shortcut, and tensors over memory that the fork owns.
+#include <kernel_wheels/shapes.h>
 
 #include <algorithm>
 
-#include "shim.h"
+#include "shortcuts.h"
 
-using kernel_wheels::call_aten;
+namespace kernel_wheels {
 
-KW_BEGIN(at)
-
-namespace {
-
-std::vector<int64_t> contiguous_strides(IntArrayRef size) {
-  std::vector<int64_t> strides(size.size());
-  // Unsigned, so that huge sizes wrap around here and torch reports the error.
-  uint64_t step = 1;
-  for (size_t dim = size.size(); dim-- > 0;) {
-    strides[dim] = static_cast<int64_t>(step);
-    step *= static_cast<uint64_t>(std::max<int64_t>(size[dim], 1));
-  }
-  return strides;
-}
-
-std::optional<MemoryFormat> resolve_memory_format(const TensorOptions& options,
-                                                  std::optional<MemoryFormat> format) {
+std::optional<c10::MemoryFormat> memory_format_of(const at::TensorOptions& options,
+                                                  std::optional<c10::MemoryFormat> format) {
   TORCH_CHECK(!options.requires_grad(), "at:: factories cannot set requires_grad; use torch::");
   TORCH_CHECK(!format || !options.memory_format_opt(),
               "memory_format is set both in TensorOptions and as an argument");
   return format ? format : options.memory_format_opt();
 }
+
+at::Tensor with_requires_grad(at::Tensor tensor, const at::TensorOptions& options) {
+  if (options.requires_grad()) tensor.set_requires_grad(true);
+  return tensor;
+}
+
+namespace shortcuts {
+namespace {
 
 // How many bits of an integer the dtype represents exactly, or 0 if torch's arange rejects it.
 int exact_digits_in_arange(ScalarType dtype) {
@@ -41,82 +35,88 @@ int exact_digits_in_arange(ScalarType dtype) {
                               : 0;
 }
 
-// A factory whose schema has no memory format ignores these.
-TensorOptions without_grad_and_format(const TensorOptions& options) {
-  return options.requires_grad(false).memory_format(std::nullopt);
-}
-
-template <typename... A>
-Tensor make(const char* name, const char* overload, const TensorOptions& options,
-            const A&... leading) {
-  return call_aten(name, overload, leading..., options.scalar_type_opt(), options.layout_opt(),
-                   options.device_opt(), options.pinned_memory_opt());
-}
-
-template <typename First>
-Tensor make_formatted(const char* name, const char* overload, const First& first,
-                      const TensorOptions& options, std::optional<MemoryFormat> format) {
-  return call_aten(name, overload, first, options.scalar_type_opt(), options.layout_opt(),
-                   options.device_opt(), options.pinned_memory_opt(),
-                   resolve_memory_format(options, format));
-}
-
 }  // namespace
 
-Tensor empty(IntArrayRef size, const TensorOptions& options, std::optional<MemoryFormat> format) {
-  const bool plain = options.has_dtype() && options.layout() == kStrided && !format &&
-                     !options.memory_format_opt() && !options.pinned_memory_opt() &&
-                     !options.requires_grad();
-  if (!plain) return make_formatted("aten::empty", "memory_format", size, options, format);
-  // Fast path: kernel launchers allocate on every call, and this skips the operator lookup by name.
+// Launchers allocate on every call, and this skips the operator lookup by name.
+Result empty_memory_format(IntArrayRef size, KW_SCATTERED_OPTIONS,
+                           std::optional<MemoryFormat> format) {
+  if (!dtype || layout.value_or(kStrided) != kStrided || pinned || format) return {};
+  const Device where = device.value_or(kCPU);
   AtenTensorHandle handle;
-  kernel_wheels::check_shim(
-      aoti_torch_empty_strided(
-          static_cast<int64_t>(size.size()), size.data(), contiguous_strides(size).data(),
-          static_cast<int32_t>(*options.scalar_type_opt()),
-          static_cast<int32_t>(options.device().type()), options.device().index(), &handle),
-      "aten::empty");
+  check_shim(aoti_torch_empty_strided(static_cast<int64_t>(size.size()), size.data(),
+                                      contiguous_strides(size).data(), static_cast<int32_t>(*dtype),
+                                      static_cast<int32_t>(where.type()), where.index(), &handle),
+             "aten::empty");
   return Tensor(handle);
 }
 
-Tensor empty_strided(IntArrayRef size, IntArrayRef stride, const TensorOptions& options) {
-  return make("aten::empty_strided", "", options, size, stride);
+Result full(IntArrayRef size, const Scalar& value, KW_SCATTERED_OPTIONS) {
+  if (value.isComplex()) return {};
+  if (!dtype && !value.isFloatingPoint()) dtype = value.isBoolean() ? kBool : kLong;
+  return empty(size, dtype, layout, device, pinned, nullopt).fill_(value);
 }
 
-Tensor zeros(IntArrayRef size, const TensorOptions& options) {
-  return make("aten::zeros", "", options, size);
-}
-
-Tensor ones(IntArrayRef size, const TensorOptions& options) {
-  return make("aten::ones", "", options, size);
-}
-
-Tensor full(IntArrayRef size, const Scalar& value, const TensorOptions& options) {
-  const bool infer = !options.has_dtype() && !value.isFloatingPoint();
-  const TensorOptions typed =
-      infer ? options.dtype(value.type() == kBool ? kBool : kLong) : options;
-  return empty(size, without_grad_and_format(typed)).fill_(value);
-}
-
-Tensor empty_like(const Tensor& like, const TensorOptions& options,
-                  std::optional<MemoryFormat> format) {
-  return make_formatted("aten::empty_like", "", like, options, format);
-}
-
-Tensor zeros_like(const Tensor& like, const TensorOptions& options,
-                  std::optional<MemoryFormat> format) {
-  return make_formatted("aten::zeros_like", "", like, options, format);
-}
-
-Tensor ones_like(const Tensor& like, const TensorOptions& options,
+Result full_like(const Tensor& self, const Scalar& value, KW_SCATTERED_OPTIONS,
                  std::optional<MemoryFormat> format) {
-  return make_formatted("aten::ones_like", "", like, options, format);
+  return empty_like(self, dtype, layout, device, pinned, format).fill_(value);
 }
 
-Tensor full_like(const Tensor& like, const Scalar& value, const TensorOptions& options,
-                 std::optional<MemoryFormat> format) {
-  return empty_like(like, options, format).fill_(value);
+Result new_full(const Tensor& self, IntArrayRef size, const Scalar& value, KW_SCATTERED_OPTIONS) {
+  return self.new_empty(size, dtype, layout, device, pinned).fill_(value);
 }
+
+Result arange_start(const Scalar& first, const Scalar& last, KW_SCATTERED_OPTIONS) {
+  if (first.type() != kLong || last.type() != kLong) return {};
+  if (layout.value_or(kStrided) != kStrided || pinned.value_or(false)) return {};
+  const int64_t start = first.toLong(), end = last.toLong();
+  const int digits = exact_digits_in_arange(dtype.value_or(kLong));
+  const bool is_exact =
+      digits == 64 || (start >= -(int64_t{1} << digits) && end <= (int64_t{1} << digits) + 1);
+  if (!digits || !is_exact || start > end) return {};
+  // Computed on the device, because a CUDA graph cannot capture a copy from the host.
+  const Tensor steps = ones({end - start}, kLong, layout, device, pinned);
+  steps.slice(0, 0, 1).fill_(start);
+  return steps.cumsum(0).to(dtype.value_or(kLong));
+}
+
+}  // namespace shortcuts
+
+namespace {
+
+// DLPack's DLManagedTensor, for one dimension of bytes. It is the only public way to give torch
+// 2.10 memory with a deleter.
+struct ManagedBytes {
+  void* data;
+  int32_t device_type, device_index;
+  int32_t dimensions = 1;
+  uint8_t type_code = 1, bits = 8;  // unsigned
+  uint16_t lanes = 1;
+  int64_t* shape = &count;
+  int64_t* strides = nullptr;
+  uint64_t byte_offset = 0;
+  void* context = nullptr;
+  void (*release)(ManagedBytes*) = [](ManagedBytes* self) {
+    const std::unique_ptr<ManagedBytes> owned(self);
+    if (owned->deleter) owned->deleter(owned->data);
+  };
+
+  int64_t count = 0;
+  std::function<void(void*)> deleter = {};
+};
+
+int32_t dlpack_code(c10::Device device) {
+#ifdef KERNEL_WHEELS_BACKEND_ROCM
+  if (device.is_cuda()) return 10;
+#endif
+  TORCH_CHECK_NOT_IMPLEMENTED(device.is_cpu() || device.is_cuda(),
+                              "the bridge has no from_blob with a deleter on ", device);
+  return device.is_cpu() ? 1 : 2;
+}
+
+}  // namespace
+}  // namespace kernel_wheels
+
+KW_BEGIN(at)
 
 Tensor from_blob(void* data, IntArrayRef size, const TensorOptions& options) {
   return from_blob(data, size, contiguous_strides(size), options);
@@ -134,45 +134,22 @@ Tensor from_blob(void* data, IntArrayRef size, IntArrayRef stride, const TensorO
   return Tensor(handle);
 }
 
-Tensor cat(TensorList tensors, int64_t dim) { return call_aten("aten::cat", "", tensors, dim); }
-
-Tensor stack(TensorList tensors, int64_t dim) { return call_aten("aten::stack", "", tensors, dim); }
-
-Tensor arange(int64_t start, int64_t end, const TensorOptions& options) {
-  const ScalarType dtype = options.scalar_type_opt().value_or(kLong);
-  const int digits = exact_digits_in_arange(dtype);
-  TORCH_CHECK_NOT_IMPLEMENTED(digits, "arange is not implemented for '", dtype, "'");
-  TORCH_CHECK(start <= end, "upper bound and lower bound inconsistent with step sign");
-  TORCH_CHECK_NOT_IMPLEMENTED(
-      digits == 64 || (start >= -(int64_t{1} << digits) && end <= (int64_t{1} << digits) + 1),
-      "the bridge's arange cannot round like torch's, and ", dtype,
-      " cannot represent every integer from ", start, " to ", end,
-      "; use a wider dtype and convert the result");
-  // Computed on the device, because a CUDA graph cannot capture a copy from the host.
-  const Tensor steps = ones({end - start}, TensorOptions(kLong).device(options.device()));
-  steps.slice(0, 0, 1).fill_(start);
-  return steps.cumsum(0).to(dtype);
+Tensor from_blob(void* data, IntArrayRef size, const std::function<void(void*)>& deleter,
+                 const TensorOptions& options) {
+  return from_blob(data, size, contiguous_strides(size), deleter, options);
 }
 
-Tensor Tensor::new_ones(IntArrayRef size, const TensorOptions& options) const {
-  return make("aten::new_ones", "", options, *this, size);
-}
-
-Tensor Tensor::new_full(IntArrayRef size, const Scalar& value, const TensorOptions& options) const {
-  return new_empty(size, options).fill_(value);
-}
-
-Tensor Tensor::new_empty(IntArrayRef size, const TensorOptions& options) const {
-  return make("aten::new_empty", "", options, *this, size);
-}
-
-Tensor Tensor::new_zeros(IntArrayRef size, const TensorOptions& options) const {
-  return make("aten::new_zeros", "", options, *this, size);
+Tensor from_blob(void* data, IntArrayRef size, IntArrayRef stride,
+                 const std::function<void(void*)>& deleter, const TensorOptions& options) {
+  const Tensor borrowed = from_blob(data, size, stride, options);
+  const Device device = borrowed.device();
+  auto* bytes = new kernel_wheels::ManagedBytes{data, kernel_wheels::dlpack_code(device),
+                                                std::max<int32_t>(device.index(), 0)};
+  KW_SHIM(aoti_torch_get_storage_size, borrowed.shim_handle(), &bytes->count);
+  const Tensor owner = kernel_wheels::call_in_python<Tensor>(
+      "from_blob", reinterpret_cast<intptr_t>(bytes), borrowed);
+  bytes->deleter = deleter;  // only now, since the caller keeps the memory if this function fails
+  return owner;
 }
 
 KW_END
-
-at::Tensor kernel_wheels::with_requires_grad(at::Tensor tensor, const at::TensorOptions& options) {
-  if (options.requires_grad()) KW_SHIM(torch_set_requires_grad, tensor.shim_handle(), true);
-  return tensor;
-}

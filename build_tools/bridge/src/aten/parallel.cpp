@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "shim.h"
+#include "../abi.h"
 
 KW_BEGIN(at)
 

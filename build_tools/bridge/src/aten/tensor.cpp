@@ -1,11 +1,10 @@
-// Implements at::TensorBase with the shim's getters, and at::Tensor with ATen's operators.
-#include <dlfcn.h>
-#include <kernel_wheels/factories.h>
-#include <torch/csrc/inductor/aoti_torch/generated/c_shim_aten.h>
+// Implements at::TensorBase with the shim's getters, and the methods of at::Tensor that are not
+// generated.
+#include <kernel_wheels/shapes.h>
 
-#include "shim.h"
+#include <algorithm>
 
-using kernel_wheels::call_aten;
+#include "call.h"
 
 KW_BEGIN(at)
 
@@ -21,10 +20,7 @@ T get(const TensorBase& tensor, AOTITorchError (*getter)(AtenTensorHandle, T*), 
 int64_t value_at_dim(IntArrayRef values, int64_t dim) {
   const auto rank = static_cast<int64_t>(values.size());
   TORCH_CHECK_INDEX(rank > 0, "Dimension specified as ", dim, " but tensor has no dimensions");
-  TORCH_CHECK_INDEX(dim >= -rank && dim < rank,
-                    "Dimension out of range (expected to be in range of [", -rank, ", ", rank - 1,
-                    "], but got ", dim, ")");
-  return values[dim < 0 ? dim + rank : dim];
+  return values[maybe_wrap_dim(dim, rank)];
 }
 
 // Whether the dimensions, innermost first in `order`, tile memory without gaps.
@@ -36,68 +32,6 @@ bool is_dense_in_order(const TensorBase& tensor, IntArrayRef order) {
     expected *= tensor.size(dim);
   }
   return true;
-}
-
-// For a contiguous tensor, `view` and `reshape` are the same. Inductor's shim has a `reshape` that
-// works on any device and skips the operator lookup by name. It is not part of the stable ABI, so
-// it is optional. Its result is used only if the data pointer is unchanged: it copies a negated or
-// conjugated view, and under torch.func there is no data pointer.
-Tensor view_or_reshape(const char* name, const Tensor& tensor, IntArrayRef size) {
-  using Reshape = AOTITorchError(AtenTensorHandle, const int64_t*, int64_t, AtenTensorHandle*);
-  static const auto reshape =
-      reinterpret_cast<Reshape*>(dlsym(RTLD_DEFAULT, "aoti_torch_cpu_reshape"));
-  if (reshape && !kernel_wheels::is_dispatched && tensor.has_storage() && tensor.is_contiguous()) {
-    AtenTensorHandle handle;
-    kernel_wheels::check_shim(reshape(tensor.shim_handle(), size.data(), size.size(), &handle),
-                              name);
-    const Tensor view(handle);
-    const void* address = view.const_data_ptr();
-    if (address && address == tensor.const_data_ptr()) return view;
-  }
-  return call_aten(name, "", tensor, size);
-}
-
-// Rounds only once, as torch does when it converts an integer to a narrower float type.
-double as_double(const Scalar& value, ScalarType dtype) {
-  if (value.isFloatingPoint() || dtype == kDouble || dtype == kComplexDouble) {
-    return value.toDouble();
-  }
-  const int64_t bits = kernel_wheels::ScalarBits::of(value);
-  return value.type() == kUInt64 ? static_cast<float>(static_cast<uint64_t>(bits))
-                                 : static_cast<float>(bits);
-}
-
-bool is_unsigned(ScalarType dtype) {
-  return dtype == kByte || dtype == kUInt16 || dtype == kUInt32 || dtype == kUInt64;
-}
-
-// torch lets a negative number wrap around in an unsigned type, if its magnitude fits.
-bool fits(const Scalar& integer, ScalarType dtype) {
-  const uint64_t bits = kernel_wheels::ScalarBits::of(integer);
-  const uint64_t largest = ~uint64_t{0} >> (64 - 8 * elementSize(dtype) + !is_unsigned(dtype));
-  if (integer.toDouble() >= 0) return bits <= largest;
-  return (is_unsigned(dtype) ? -bits : ~bits) <= largest;
-}
-
-// The shim fills from a double, which would round a large integer and reject a negative one.
-void fill_with_integer(Tensor tensor, const Scalar& value) {
-  const ScalarType dtype = tensor.scalar_type();
-  TORCH_CHECK(fits(value, dtype), "value cannot be converted to type ", dtype, " without overflow");
-  if (value.toDouble() < 0x1p53 && value.toDouble() > (is_unsigned(dtype) ? -1 : -0x1p53)) {
-    kernel_wheels::check_shim(aoti_torch_aten_fill__Scalar(tensor.shim_handle(), value.toDouble()),
-                              "aten::fill_");
-    return;
-  }
-  for (int64_t dim = 0; dim < tensor.dim(); ++dim) {  // this overload rejects an expanded tensor
-    if (tensor.stride(dim) == 0 && tensor.size(dim) > 1) tensor = tensor.narrow(dim, 0, 1);
-  }
-  call_aten("aten::fill_", "Tensor", tensor, kernel_wheels::as_tensor(value).to(dtype));
-}
-
-// Converts a number as torch's `index_put_` does, which lets a narrow float type overflow.
-Tensor scalar_to_tensor(ScalarType dtype, const Scalar& value) {
-  if (!kernel_wheels::is_narrow_float(dtype)) return full({}, value, dtype);
-  return kernel_wheels::as_tensor(value.toDouble()).to(dtype);
 }
 
 }  // namespace
@@ -195,170 +129,61 @@ Tensor TensorBase::as_tensor() const {
   return tensor;
 }
 
+// Only a meta tensor can have symbolic sizes. The dispatcher turns one into its value, with a
+// guard.
+SymInt TensorBase::sym_size(int64_t dim) const {
+  return is_meta() ? __dispatch_sym_size(as_tensor(), dim) : size(dim);
+}
+
+SymInt TensorBase::sym_stride(int64_t dim) const {
+  return is_meta() ? __dispatch_sym_stride(as_tensor(), dim) : stride(dim);
+}
+
+SymInt TensorBase::sym_numel() const {
+  return is_meta() ? __dispatch_sym_numel(as_tensor()) : numel();
+}
+
+bool TensorBase::is_non_overlapping_and_dense() const {
+  std::vector<std::pair<int64_t, int64_t>> steps;
+  for (int64_t axis = 0; axis < dim(); ++axis) {
+    if (size(axis) > 1) steps.emplace_back(stride(axis), size(axis));
+  }
+  std::sort(steps.begin(), steps.end());
+  int64_t expected = 1;
+  for (const auto& [step, count] : steps) {
+    if (step != std::exchange(expected, expected * count)) return numel() == 0;
+  }
+  return true;
+}
+
+bool TensorBase::is_neg() const { return __dispatch_is_neg(as_tensor()); }
+
+bool TensorBase::is_conj() const { return is_complex() && __dispatch_is_conj(as_tensor()); }
+
+bool TensorBase::requires_grad() const {
+  return defined() && kernel_wheels::call_in_python<bool>("requires_grad", as_tensor());
+}
+
 // Like torch, rejects a negated or conjugated view, so an old CHECK_CUDA keeps it from the kernel.
 DeprecatedTypeProperties TensorBase::type() const {
-  const bool is_lazy = call_aten<bool>("aten::is_neg", "", as_tensor()) ||
-                       (is_complex() && call_aten<bool>("aten::is_conj", "", as_tensor()));
-  TORCH_CHECK(!is_lazy, "Tensor::type() does not work on a negated or conjugated view");
+  TORCH_CHECK(!is_neg() && !is_conj(),
+              "Tensor::type() does not work on a negated or conjugated view");
   return {scalar_type(), device()};
 }
 
-Tensor Tensor::view(IntArrayRef size) const { return view_or_reshape("aten::view", *this, size); }
-
-Tensor Tensor::view(ScalarType dtype) const {
-  return call_aten("aten::view", "dtype", *this, dtype);
-}
-
-Tensor Tensor::reshape(IntArrayRef size) const {
-  return view_or_reshape("aten::reshape", *this, size);
-}
-
-Tensor Tensor::flatten(int64_t start_dim, int64_t end_dim) const {
-  return call_aten("aten::flatten", "using_ints", *this, start_dim, end_dim);
-}
-
-Tensor Tensor::transpose(int64_t dim0, int64_t dim1) const {
-  return call_aten("aten::transpose", "int", *this, dim0, dim1);
-}
-
-Tensor Tensor::t() const { return call_aten("aten::t", "", *this); }
-
-Tensor Tensor::permute(IntArrayRef dims) const {
-  return call_aten("aten::permute", "", *this, dims);
-}
-
-Tensor Tensor::slice(int64_t dim, std::optional<int64_t> start, std::optional<int64_t> end,
-                     int64_t step) const {
-  return call_aten("aten::slice", "Tensor", *this, dim, start, end, step);
-}
-
-Tensor Tensor::narrow(int64_t dim, int64_t start, int64_t length) const {
-  return call_aten("aten::narrow", "", *this, dim, start, length);
-}
-
-Tensor Tensor::select(int64_t dim, int64_t index) const {
-  return call_aten("aten::select", "int", *this, dim, index);
-}
-
-Tensor Tensor::squeeze() const { return call_aten("aten::squeeze", "", *this); }
-
-Tensor Tensor::squeeze(int64_t dim) const { return call_aten("aten::squeeze", "dim", *this, dim); }
-
-Tensor Tensor::unsqueeze(int64_t dim) const { return call_aten("aten::unsqueeze", "", *this, dim); }
-
-Tensor Tensor::expand(IntArrayRef size) const {
-  return call_aten("aten::expand", "", *this, size, false);
-}
-
-Tensor Tensor::as_strided(IntArrayRef size, IntArrayRef stride,
-                          std::optional<int64_t> storage_offset) const {
-  return call_aten("aten::as_strided", "", *this, size, stride, storage_offset);
-}
-
-Tensor Tensor::detach() const { return call_aten("aten::detach", "", *this); }
-
-Tensor Tensor::index(std::initializer_list<indexing::TensorIndex> indices) const {
-  using Kind = indexing::TensorIndex::Kind;
-  int64_t named = 0;
-  for (const auto& index : indices) {
-    named += index.kind == Kind::Integer || index.kind == Kind::Range;
-  }
-  TORCH_CHECK_INDEX(named <= dim(), "too many indices for tensor of dimension ", dim());
-  Tensor part = call_aten("aten::alias", "", *this);
-  int64_t at = 0;
-  for (const auto& index : indices) {
-    if (index.kind == Kind::Integer) {
-      part = part.select(at, index.integer);
-    } else if (index.kind == Kind::Range) {
-      part = part.slice(at++, index.range.start, index.range.stop, index.range.step);
-    } else if (index.kind == Kind::NewAxis) {
-      part = part.unsqueeze(at++);
-    } else {
-      at += dim() - named;
-    }
-  }
-  return part;
-}
-
-std::vector<Tensor> Tensor::chunk(int64_t chunks, int64_t dim) const {
-  return call_aten<std::vector<Tensor>>("aten::chunk", "", *this, chunks, dim);
-}
-
-std::vector<Tensor> Tensor::split(int64_t size, int64_t dim) const {
-  return call_aten<std::vector<Tensor>>("aten::split", "Tensor", *this, size, dim);
-}
-
-std::vector<Tensor> Tensor::unbind(int64_t dim) const {
-  return call_aten<std::vector<Tensor>>("aten::unbind", "int", *this, dim);
-}
-
 Tensor Tensor::contiguous(MemoryFormat format) const {
-  return is_contiguous(format) ? *this : call_aten("aten::contiguous", "", *this, format);
+  return is_contiguous(format) ? *this : __dispatch_contiguous(format);
 }
 
-Tensor Tensor::clone(std::optional<MemoryFormat> format) const {
-  return call_aten("aten::clone", "", *this, format);
-}
+Tensor Tensor::conj() const { return is_complex() ? __dispatch_conj() : *this; }
 
-Tensor Tensor::to(const TensorOptions& options, bool non_blocking, bool copy) const {
-  TORCH_CHECK(!options.requires_grad(), "Tensor::to cannot set requires_grad");
-  return call_aten("aten::to", "dtype_layout", *this, options.scalar_type_opt(),
-                   options.layout_opt(), options.device_opt(), options.pinned_memory_opt(),
-                   non_blocking, copy, options.memory_format_opt());
-}
-
-Tensor Tensor::type_as(const Tensor& other) const {
-  return call_aten("aten::type_as", "", *this, other);
-}
-
-Tensor Tensor::flip(IntArrayRef dims) const { return call_aten("aten::flip", "", *this, dims); }
-
-Tensor Tensor::repeat(IntArrayRef repeats) const {
-  return call_aten("aten::repeat", "", *this, repeats);
-}
-
-Tensor Tensor::index_select(int64_t dim, const Tensor& index) const {
-  return call_aten("aten::index_select", "", *this, dim, index);
-}
-
-const Tensor& Tensor::resize_(IntArrayRef size) const {
-  call_aten("aten::resize_", "", *this, size, std::optional<MemoryFormat>());
+const Tensor& Tensor::set_requires_grad(bool required) const {
+  KW_SHIM(torch_set_requires_grad, shim_handle(), required);
   return *this;
 }
 
-Tensor& Tensor::index_put_(std::initializer_list<indexing::TensorIndex> indices,
-                           const Operand& value) {
-  Tensor source = value.tensor ? *value.tensor : scalar_to_tensor(scalar_type(), value.number);
-  const Tensor part = index(indices);
-  if (source.dim() == 0 && part.dim() > 0 && source.is_cpu()) {
-    call_aten("aten::fill_", "Tensor", part, source);
-    return *this;
-  }
-  while (source.dim() > part.dim() && source.size(0) == 1) source = source.squeeze(0);
-  part.copy_(source);
-  return *this;
-}
-
-Tensor& Tensor::copy_(const Tensor& source, bool non_blocking) const {
-  kernel_wheels::check_shim(aoti_torch_copy_(shim_handle(), source.shim_handle(), non_blocking),
-                            "aten::copy_");
-  return const_cast<Tensor&>(*this);
-}
-
-Tensor& Tensor::zero_() const {
-  kernel_wheels::check_shim(aoti_torch_zero_(shim_handle()), "aten::zero_");
-  return const_cast<Tensor&>(*this);
-}
-
-Tensor& Tensor::fill_(const Scalar& value) const {
-  const ScalarType dtype = scalar_type();
-  if (value.isFloatingPoint() || !isIntegralType(dtype, false)) {
-    kernel_wheels::check_shim(aoti_torch_aten_fill__Scalar(shim_handle(), as_double(value, dtype)),
-                              "aten::fill_");
-  } else {
-    fill_with_integer(*this, value);
-  }
-  return const_cast<Tensor&>(*this);
+std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
+  return out << kernel_wheels::call_in_python<std::string>("describe", tensor);
 }
 
 #define KW_DEFINE_ITEM(T, shim_name)                          \

@@ -1,8 +1,9 @@
-// Dtypes, devices and handles.
-#include <kernel_wheels/factories.h>
+// Dtypes, numbers, devices and handles.
+#include <kernel_wheels/shapes.h>
 
-#include "../abi.h"
-#include "shim.h"
+#include <cmath>
+
+#include "call.h"
 
 namespace kernel_wheels {
 
@@ -85,6 +86,14 @@ bool isFloatingType(ScalarType type) {
   return false;
 }
 
+bool isReducedFloatingType(ScalarType type) {
+  return isFloatingType(type) && elementSize(type) < 4;
+}
+
+bool isFloat8Type(ScalarType type) {
+  return isFloatingType(type) && elementSize(type) == 1 && type != kFloat4_e2m1fn_x2;
+}
+
 bool isComplexType(ScalarType type) {
   return type == kComplexHalf || type == kComplexFloat || type == kComplexDouble;
 }
@@ -96,10 +105,51 @@ bool isIntegralType(ScalarType type, bool include_bool) {
   return include_bool && type == kBool;
 }
 
+#define KW_REQUIRE_FIT(fits, T)          \
+  TORCH_CHECK(imaginary_ == 0 && (fits), \
+              "value cannot be converted to type " #T " without overflow")
+
+double Scalar::toDouble() const {
+  KW_REQUIRE_FIT(true, double);
+  return real_;
+}
+
+float Scalar::toFloat() const {
+  KW_REQUIRE_FIT(!std::isfinite(real_) || std::abs(real_) <= std::numeric_limits<float>::max(),
+                 float);
+  return type_ == kLong ? static_cast<float>(integer_) : static_cast<float>(real_);
+}
+
 int64_t Scalar::toLong() const {
-  const bool fits = isFloatingPoint() ? real_ >= -0x1p63 && real_ < 0x1p63 : type_ != kUInt64;
-  TORCH_CHECK(fits, "value cannot be converted to type int64_t without overflow");
-  return isFloatingPoint() ? static_cast<int64_t>(real_) : integer_;
+  const bool is_integer = isIntegral(true);
+  KW_REQUIRE_FIT(is_integer ? type_ != kUInt64 : real_ >= -0x1p63 && real_ < 0x1p63, int64_t);
+  return is_integer ? integer_ : static_cast<int64_t>(real_);
+}
+
+int Scalar::toInt() const {
+  KW_REQUIRE_FIT(real_ >= -0x1p31 && real_ <= 0x1p31 - 1, int);
+  return static_cast<int>(real_);
+}
+
+#undef KW_REQUIRE_FIT
+
+DimVector contiguous_strides(IntArrayRef sizes) {
+  DimVector strides(sizes.size());
+  // Unsigned, so that huge sizes wrap around here and torch reports the error.
+  uint64_t step = 1;
+  for (size_t dim = sizes.size(); dim-- > 0;) {
+    strides[dim] = static_cast<int64_t>(step);
+    step *= static_cast<uint64_t>(std::max<int64_t>(sizes[dim], 1));
+  }
+  return strides;
+}
+
+int64_t maybe_wrap_dim(int64_t dim, int64_t rank) {
+  rank = std::max<int64_t>(rank, 1);
+  TORCH_CHECK_INDEX(dim >= -rank && dim < rank,
+                    "Dimension out of range (expected to be in range of [", -rank, ", ", rank - 1,
+                    "], but got ", dim, ")");
+  return dim < 0 ? dim + rank : dim;
 }
 
 std::ostream& operator<<(std::ostream& out, DeviceType type) {

@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <unordered_set>
 
+#include "../python/api.h"
+
 namespace kernel_wheels {
 namespace {
 
@@ -19,6 +21,17 @@ __attribute__((constructor(101))) void record_known_operators() {
 }
 
 }  // namespace
+
+at::Generator Box<at::Generator>::unbox(StableIValue slot, Unboxing&) {
+  const Ref object(reinterpret_cast<Object>(slot));
+  void* impl = python().PyLong_AsVoidPtr(Ref(python().PyObject_GetAttrString(object, "_cdata")));
+  return at::Generator(
+      c10::intrusive_ptr<c10::GeneratorImpl>::reclaim_copy(static_cast<c10::GeneratorImpl*>(impl)));
+}
+
+StableIValue Box<at::Generator>::box(const at::Generator&) {
+  fail<NotImplementedError>("with the libtorch ABI, a function cannot return a Generator");
+}
 
 at::Tensor tensor_from_handle(AtenTensorHandle owned) {
   at::Tensor tensor = std::move(*reinterpret_cast<at::Tensor*>(owned));

@@ -73,6 +73,14 @@ bool needs_dispatcher() {
   return false;
 }
 
+bool has_generator(const Operator& op, const Ref* values) {
+  for (size_t i = 0; i < op.arguments.size(); ++i) {
+    const bool is_generator = op.arguments[i].type->innermost().kind == ValueType::Generator;
+    if (is_generator && !is_none(values[i])) return true;
+  }
+  return false;
+}
+
 bool can_call_directly(const Overload& overload, const Ref* values) {
   if (!hooks->allows_direct_calls() || needs_dispatcher()) return false;
   for (Object key : overload.registration_keys) {
@@ -115,7 +123,11 @@ Ref call_through_dispatcher(const Overload& overload, const Ref* values) {
 }
 
 Ref run(const Overload& overload, const Ref* values) {
-  const bool is_direct = can_call_directly(overload, values);
+  bool is_direct = can_call_directly(overload, values);
+  if (!is_direct && has_generator(*overload.op, values)) {
+    hooks->require_tensor_conversion();
+    is_direct = true;
+  }
   if (is_direct && !overload.has_uint64) return call_directly(*overload.op, values);
   const ScopedValue running(running_operator, overload.op);
   return is_direct ? call_directly(*overload.op, values)

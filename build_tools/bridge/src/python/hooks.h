@@ -11,7 +11,7 @@ namespace kernel_wheels {
 struct TorchHooks {
   Object tensor_type;
   Object parameter_type;
-  Object value_types;     // torch.dtype, layout, memory_format and device, in ValueType's order
+  Object value_types;     // torch.dtype to torch.Generator, in ValueType's order
   Object error_types;     // in the order of ErrorKind
   Object concrete;        // (object) -> the value of a symbolic number, or else the object
   Object is_numpy_bool;   // (object)

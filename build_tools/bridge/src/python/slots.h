@@ -20,7 +20,9 @@ inline AtenTensorHandle embedded_handle(Object tensor) {
 inline AtenTensorHandle new_handle_of(Object tensor) {
   hooks->require_tensor_conversion();
   AtenTensorHandle handle;
-  if (hooks->from_object) {
+  if (is_none(tensor)) {
+    KW_SHIM(aoti_torch_new_uninitialized_tensor, &handle);
+  } else if (hooks->from_object) {
     KW_SHIM(hooks->from_object, tensor, &handle);
   } else {
     KW_SHIM(aoti_torch_new_tensor_handle, embedded_handle(tensor), &handle);
@@ -62,6 +64,14 @@ inline bool has_only_plain_tensors(Object object, const ValueType& type) {
   return true;
 }
 
+#ifdef KERNEL_WHEELS_LIBTORCH
+inline StableIValue scalar_to_slot(Object) { fail("an operator cannot take a Scalar"); }
+inline Ref scalar_from_slot(StableIValue) { fail("an operator cannot return a Scalar"); }
+#else
+StableIValue scalar_to_slot(Object number);
+Ref scalar_from_slot(StableIValue slot);
+#endif
+
 inline StableIValue to_slot(Object object, const ValueType& type) {
   const Python& py = python();
   switch (type.kind) {
@@ -83,6 +93,10 @@ inline StableIValue to_slot(Object object, const ValueType& type) {
       return py.PyLong_AsLongLong(call_python(hooks->enum_code, object));
     case ValueType::Device:
       return Box<c10::Device>::box(std::string(text_of(Ref(py.PyObject_Str(object)))));
+    case ValueType::Generator:
+      return reinterpret_cast<StableIValue>(Ref::borrowed(object).release());
+    case ValueType::Scalar:
+      return scalar_to_slot(object);
     case ValueType::Optional:
       if (is_none(object)) return 0;
       return reinterpret_cast<StableIValue>(new StableIValue(to_slot(object, *type.item)));
@@ -112,6 +126,8 @@ inline void discard_slot(StableIValue slot, const ValueType& type) {
   Unboxing unused;
   if (type.kind == ValueType::Tensor) owning(reinterpret_cast<AtenTensorHandle>(slot));
   if (type.kind == ValueType::String) Box<std::string>::unbox(slot, unused);
+  if (type.kind == ValueType::Generator) python().Py_DecRef(reinterpret_cast<Object>(slot));
+  if (type.kind == ValueType::Scalar) delete reinterpret_cast<c10::Scalar*>(slot);
   if (type.kind == ValueType::Optional && slot) {
     discard_slot(*std::unique_ptr<StableIValue>(reinterpret_cast<StableIValue*>(slot)), *type.item);
   }
@@ -161,6 +177,10 @@ inline Ref from_slot(StableIValue slot, const ValueType& type) {
     case ValueType::Device:
       return call_python(hooks->class_of(type),
                          python_text(Box<c10::Device>::unbox(slot, unused).str()));
+    case ValueType::Generator:
+      return Ref(reinterpret_cast<Object>(slot));
+    case ValueType::Scalar:
+      return scalar_from_slot(slot);
     case ValueType::Optional: {
       const std::unique_ptr<StableIValue> held(reinterpret_cast<StableIValue*>(slot));
       return held ? from_slot(*held, *type.item) : Ref::none();

@@ -1,9 +1,13 @@
 // The bridge for the stable ABI, as one unit. The files share their headers, so this compiles in a
 // third of the time of separate units. The linker drops the functions that a library does not call.
 #include "../aten/arithmetic.cpp"
+#include "../aten/call.cpp"
 #include "../aten/factories.cpp"
+#include "../aten/generator.cpp"
+#include "../aten/indexing.cpp"
 #include "../aten/library.cpp"
 #include "../aten/parallel.cpp"
+#include "../aten/shortcuts.cpp"
 #include "../aten/tensor.cpp"
 #include "../aten/values.cpp"
 #include "../boxing.cpp"

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from build_tools._build.layout import BRIDGE
-from build_tools._cxx.declarations import functions, public_names
+from build_tools._cxx.declarations import public_names
 from build_tools._cxx.source import Source
 
 HEADERS = BRIDGE / "include"
@@ -15,9 +15,10 @@ _EXPANSIONS = {
     r"KW_BEGIN\((.*)\)": r"namespace \1 {",
     r"KW_END": "}",
     r"using [\w:]+::(\w+);": r"using \1 = void;",
-    r"\w+_FOR\w+\(KW_\w+\)|\nKW_FACTORY\(.*(\n .*)*": "",
+    r"\w+_FOR\w+\(KW_\w+\)|(?m:^#include .*|^template <>\nstruct std::.*\n(.+\n)*)": "",
+    r"(?m)^ *KW_(FROM_BLOB|IN_PLACE|OPERATOR|SCALAR_TO|ARITHMETIC|COMPARISON)\(.*(\n {8,}.*)*": "",
+    r"(?m)^  KW_OPTION\(.*?, (\w+), .*": r"auto \1();",
     r"KW_GPU\((\w+)\)": r"cuda\1",
-    r"KW_METHOD_AS_FUNCTION\((\w+)\)": r"auto \1();",
 }
 
 
@@ -26,11 +27,10 @@ class Names:
     free: tuple[str, ...]
     members: dict[str, tuple[str, ...]]  # by class
     macros: tuple[str, ...]
-    tensor_makers: frozenset[str]  # the functions and methods that return a tensor
 
 
 @functools.cache
-def names_in(pattern: str = "*.h") -> Names:
+def names_in(pattern: str) -> Names:
     """Of the headers that match."""
     paths = sorted((HEADERS / "kernel_wheels").glob(pattern))
     text = "".join(path.read_text(encoding="utf-8") for path in paths)
@@ -39,7 +39,4 @@ def names_in(pattern: str = "*.h") -> Names:
         text = re.sub(macro, expansion, text)
     source = Source(text)
     members = public_names(source, hidden=("kernel_wheels", "std"))
-    makers = (
-        f.name for f in functions(source) if f.result in ("Tensor", "Tensor&", "const Tensor&")
-    )
-    return Names(members.pop("", ()), members, macros, frozenset(makers))
+    return Names(members.pop("", ()), members, macros)
