@@ -142,6 +142,24 @@ class Compiler:
         """For each whole command, the steps that run it. The last one writes the object file."""
         return ([gcc_step(step)] for step in whole)
 
+    def is_relocatable(self, flags: Sequence[str]) -> bool:
+        """Whether a unit's device code is linked with that of the module's other such units."""
+        return False
+
+    def can_link(self, target: Target) -> bool:
+        return False
+
+    def device_link(
+        self,
+        step: Step,
+        compilers: Compilers,
+        archs: Sequence[Target],
+        archives: Sequence[Path],
+        context: StepContext,
+    ) -> Step:
+        """`step` with the commands that link the device code of its inputs and of `archives`."""
+        raise NotImplementedError
+
     def preprocessor_passes(
         self, compilers: Compilers, flags: Sequence[str], archs: Sequence[Target]
     ) -> Iterator[tuple[str, Command]]:

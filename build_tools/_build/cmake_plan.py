@@ -44,6 +44,7 @@ def cmake_plan(
                 "file": library_name(recipe, module),
                 "destination": module_folder(recipe, module),
                 "objects": ";".join(steps.objects[module]),
+                "archives": ";".join(map(staged_path, plan.archives.get(module, ()))),
                 "module": module,
                 "name": (name := module.rpartition(".")[2]),
                 "module_file": name + ending if ending else "",

@@ -14,7 +14,7 @@ from build_tools._plan.flags import unit_flags
 from build_tools._plan.model import DroppedUnit, Plan, Sources, Unit
 from build_tools._plan.request import Request, recipe_targets
 from build_tools._plan.tables import kernel_tables
-from build_tools._plan.units import Group, resolve_groups
+from build_tools._plan.units import Group, resolve_archives, resolve_groups
 from build_tools._plan.variant import variant_of
 from build_tools._recipe.model import Recipe
 from build_tools._util import InputError, listing, log
@@ -33,15 +33,20 @@ def make_plan(
     units: list[Unit] = []
     dropped: list[DroppedUnit] = []
     served: set[Target] = set()
+    notes = list(request.notes)
     for group in resolve_groups(recipe, sources):
         settings = group.settings
         declared = recipe_targets(recipe, settings.archs, f"{group.key}.archs")
-        compiled = {
+        compiled: ArchsByRequest = {
             wanted: backend.targets.for_unit(declared, wanted, request, settings.native_only)
             if declared
             else (wanted,)
             for wanted in request.targets
         }
+        flags_key = backend.compiler.flags_key
+        flags = (*getattr(recipe.library, flags_key), *getattr(settings, flags_key))
+        if "device" in group.files.values() and backend.compiler.is_relocatable(flags):
+            compiled = _linkable(recipe, group, compiled, notes)
         if reason := _why_dropped(group, declared, compiled, request):
             log.debug("%s is left out, because %s", group.key, reason)
             feature = None if settings.feature in request.features else settings.feature
@@ -55,7 +60,6 @@ def make_plan(
         units += _units(recipe, group, request, compiled, reason)
         if "device" in group.files.values():
             served.update(target for target, archs in compiled.items() if archs)
-    notes = list(request.notes)
     for patch in patches:
         if replaced := sorted(sources.generation.files.intersection(patch.files)):
             notes.append(f"[[generate]] writes {listing(replaced, 3)} again, after {patch.name}")
@@ -96,7 +100,21 @@ def make_plan(
         variant=variant_of(recipe, request),
         tables=tables,
         op_package=op_package,
+        archives=resolve_archives(recipe, sources),
     )
+
+
+def _linkable(
+    recipe: Recipe, group: Group, compiled: ArchsByRequest, notes: list[str]
+) -> ArchsByRequest:
+    can_link = backend_of(recipe).compiler.can_link
+    kept = {wanted: tuple(filter(can_link, archs)) for wanted, archs in compiled.items()}
+    if lost := [wanted for wanted in compiled if kept[wanted] != compiled[wanted]]:
+        problem = f"{group.key} is relocatable device code, which is not linked for {listing(lost)}"
+        if not any(kept.values()):
+            raise InputError(f"{recipe.path}: {problem}. Name a target for machine code.")
+        notes.append(problem)
+    return kept
 
 
 def _why_dropped(

@@ -128,6 +128,7 @@ class Plan:
     variant: Variant
     tables: tuple[KernelTable, ...] = ()
     op_package: OpPackage | None = None
+    archives: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # `[link]`
 
     @property
     def ok(self) -> bool:

@@ -9,7 +9,7 @@ from build_tools._backends import device_backends
 from build_tools._backends.step import Language
 from build_tools._plan.model import Sources
 from build_tools._recipe.model import BINDING_PREFIX, Recipe, UnitSettings
-from build_tools._recipe.values import unpassable_character
+from build_tools._recipe.values import tree_path, unpassable_character
 from build_tools._util import InputError
 from build_tools._util import globs as _globs
 
@@ -52,6 +52,23 @@ def resolve_groups(recipe: Recipe, sources: Sources) -> list[Group]:
     if not groups:
         raise InputError(f"{recipe.path}: units: missing. Add [[units]] with the files to compile.")
     return groups
+
+
+def resolve_archives(recipe: Recipe, sources: Sources) -> dict[str, tuple[str, ...]]:
+    fork = sources.fork
+    archives = {module: tuple(map(tree_path, paths)) for module, paths in recipe.link.items()}
+    for path in (path for paths in archives.values() for path in paths):
+        if fork.resolve(path) not in fork.file_set:
+            raise InputError(
+                f"{recipe.path}: link: the source has no {path}. "
+                + _globs.nearest_path(path, fork.readable)
+            )
+        if not fork.read(path).startswith((b"!<arch>\n", b"\x7fELF")):
+            raise InputError(
+                f"{recipe.path}: link: {path} is not a static library or an object. "
+                "It may be a Git LFS pointer, or a thin archive."
+            )
+    return archives
 
 
 def is_unit(path: str) -> bool:

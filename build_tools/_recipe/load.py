@@ -94,6 +94,11 @@ def _check_abi(recipe: Recipe) -> None:
 def _check_files(recipe: Recipe) -> None:
     for source, place in recipe.files.items():
         read_text(place, f"files.{source}", values.wheel_path)
+    for module, paths in recipe.link.items():
+        if module not in recipe.modules:
+            raise BadKeyError("link", f"{module} is no module. {suggest(module, recipe.modules)}")
+        for path in paths:
+            read_text(path, f"link.{module}", values.static_library)
 
 
 def _check_generate(recipe: Recipe) -> None:

@@ -12,7 +12,11 @@ BINDING_PREFIX = "@binding/"
 BACKENDS = ("cpu", "cuda", "rocm", "ascend")  # each is a folder of _backends
 BACKEND_OF_SECTION = {"tables": "rocm", "op_package": "ascend"}
 LIBTORCH_BACKENDS = ("cpu", "cuda")
-_HIP_FLAG = values.device_flag("--?(offload-arch|amdgpu-target|cuda-gpu-arch|mcpu)", "-fgpu-rdc")
+_HIP_FLAG = values.device_flag(
+    "--?(offload-arch|amdgpu-target|cuda-gpu-arch|mcpu)",
+    "-fgpu-rdc",
+    "device code is not linked across units",
+)
 
 
 def key(doc: str, default: Any = MISSING, check: values.Check | None = None) -> Any:
@@ -312,6 +316,12 @@ class Recipe:
     )
     generate: tuple[GenerateSettings, ...] = key(
         "Commands of the fork that [write some of its files](#generated-files).", ()
+    )
+    link: Mapping[str, tuple[str, ...]] = key(
+        "Prebuilt static libraries and objects of the fork, in link order, by the module that "
+        'takes them: `"demo._C" = ["lib/libtiles.a"]`.',
+        {},
+        values.module_name,
     )
 
     @property

@@ -13,6 +13,7 @@ from build_tools._util.credentials import checked_url
 Check = Callable[[str], str]
 
 OLDEST_TORCH = "2.10"
+RELOCATABLE = frozenset(("-rdc=true", "--relocatable-device-code=true"))
 
 # nvcc hands its arguments to a shell, and CMake reads `;`, `[` and `$<` as its own syntax.
 _NOT_PASSABLE = re.compile(r"""[;$`"'\\\[\]<>|&()#*?{}\x00-\x1f]""")
@@ -135,6 +136,12 @@ def tree_path(value: str) -> str:
     return path
 
 
+def static_library(value: str) -> str:
+    if not value.endswith((".a", ".o")) or unpassable_character(value.replace("\\", "/")):
+        raise ValueError(f"{value!r} is not the plain path of a .a or .o file")
+    return tree_path(value)
+
+
 def wheel_path(value: str) -> str:
     path = posixpath.normpath(value.replace("\\", "/"))
     top = path.split("/")[0]
@@ -164,14 +171,14 @@ def flag(value: str) -> str:
     return value
 
 
-def device_flag(arch_options: str, relocatable: str) -> Check:
+def device_flag(arch_options: str, relocatable: str, advice: str) -> Check:
     """Both are patterns for a device compiler's flags that a recipe must not have."""
 
     def check(value: str) -> str:
         if re.match(rf"({arch_options})\b", value):
             raise ValueError(f"{value!r} selects archs; list them in `archs` instead")
         if re.fullmatch(relocatable, value):
-            raise ValueError(f"{value!r} is not supported: device code is not linked across units")
+            raise ValueError(f"{value!r} is not supported: {advice}")
         return flag(value)
 
     return check
@@ -179,7 +186,8 @@ def device_flag(arch_options: str, relocatable: str) -> Check:
 
 cuda_flag = device_flag(
     "-(gencode|arch|code|-generate-code|-gpu-architecture|-gpu-code)",
-    "-dc|--device-c|(-rdc|--relocatable-device-code)(=true)?",
+    "-dc|--device-c|-dlink|--device-link|-dlto|-rdc|--relocatable-device-code",
+    'write "-rdc=true" for relocatable device code, and the build links it, without LTO',
 )
 
 

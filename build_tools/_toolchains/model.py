@@ -3,7 +3,7 @@
 import functools
 import json
 import platform
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -24,6 +24,15 @@ class Compilers:
     cuda_version: str | None = None
     include: tuple[Path, ...] = ()
     library_folders: tuple[Path, ...] = ()
+
+    def static_libraries(self, names: Iterable[str]) -> list[Path]:
+        """Of those names, the ones for which the linker would find an archive first."""
+        files = (
+            (folder / f"lib{name}{end}" for folder in self.library_folders for end in (".so", ".a"))
+            for name in names
+        )
+        found = (next(filter(Path.exists, places), None) for places in files)
+        return [path for path in found if path and path.suffix == ".a"]
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ def test_recipe_as_people_save_it(workspace, saved):
         ("[[units]]", '[[units]]\ncuda_flags = ["-arch=sm_90"]', ["`archs`"]),
         ("[[units]]", '[[units]]\ndefines = ["A=1\\n#include <x>"]', ["one line"]),
         ("[wheel]", '[wheel]\ndependencies = ["x @ https://example.org/x"]', ["URL"]),
-        ("[[units]]", '[[units]]\ncuda_flags = ["-rdc=true"]', ["across units"]),
+        ("[[units]]", '[[units]]\ncuda_flags = ["-dc"]', ["-rdc=true"]),
         ("[[units]]", '[[units]]\ncxx_flags = ["-Icsrc"]', ["`include`"]),
         ("[wheel]", '[wheel]\nlicense = "Mine"', ["wheel.license"]),
         ('"cuda"', "\u201ccuda\u201d", ["not valid TOML", "line 14", "curly quotes"]),

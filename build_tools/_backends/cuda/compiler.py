@@ -4,9 +4,10 @@ import functools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from build_tools._backends.cuda import nvcc_stages
+from build_tools._backends.cuda import device_link, nvcc_stages
 from build_tools._backends.cuda.nvcc_stages import MODULE_ID, Stages
 from build_tools._backends.cuda.targets import of_cuda
 from build_tools._backends.protocol import Compiler, StepContext
@@ -60,6 +61,25 @@ class Nvcc(Compiler):
             context.reporter.warn(
                 f"nvcc compiles {listing(unsplit, 3)} in one step, which sccache does not cache"
             )
+
+    def is_relocatable(self, flags: Sequence[str]) -> bool:
+        return device_link.is_relocatable(flags)
+
+    def can_link(self, target: Target) -> bool:
+        return not of_cuda([target])[0].ptx
+
+    def device_link(
+        self,
+        step: Step,
+        compilers: Compilers,
+        archs: Sequence[Target],
+        archives: Sequence[Path],
+        context: StepContext,
+    ) -> Step:
+        host = [f"-ccbin={compilers.cxx}", "-Xcompiler=-fPIC"]
+        nvcc = [str(compilers.device), *host, *self.arch_flags(archs)]
+        archives = [*archives, *compilers.static_libraries(["cudadevrt"])]
+        return device_link.with_commands(step, nvcc, archives, context.environment)
 
     def preprocessor_passes(
         self, compilers: Compilers, flags: Sequence[str], archs: Sequence[Target]

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from build_tools._backends.cuda.device_link import is_relocatable
 from build_tools._backends.cuda.targets import of_cuda
 from build_tools._backends.protocol import Linker, Packaging
 from build_tools._backends.target import Target
@@ -29,7 +30,9 @@ class CudaLinker(Linker):
 
     def libraries(self, recipe: Recipe, compilers: Compilers) -> list[str]:
         forwarded = "cuda" if _driver_stub(recipe, compilers) else None
-        return [*(name for name in recipe.library.libraries if name != forwarded), "cudart_static"]
+        own = (name for name in recipe.library.libraries if name != forwarded)
+        links = any(is_relocatable(part.cuda_flags) for part in (recipe.library, *recipe.units))
+        return [*own, *(["cudadevrt"] if links else []), "cudart_static"]
 
     def stub_file(self, soname: str) -> str:
         return "libcuda.so" if soname == "libcuda.so.1" else soname

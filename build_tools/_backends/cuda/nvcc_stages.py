@@ -36,11 +36,19 @@ class Stages:
 
 def stages_of(nvcc: Sequence[str], environment: Mapping[str, str]) -> Stages | None:
     """`nvcc` has no input or output yet. None if it would run a program that is not known here."""
-    result = attempt([*nvcc, "--dryrun", "--keep", "-c", SOURCE, "-o", OBJECT], env=environment)
     try:
-        return _split(_commands(os.fsdecode(result.stderr))) if result.returncode == 0 else None
+        return _split(dry_run([*nvcc, "-c", SOURCE], environment))
     except (ValueError, IndexError, KeyError):
         return None
+
+
+def dry_run(nvcc: Sequence[str], environment: Mapping[str, str]) -> list[Command]:
+    """The programs that it would run to write the object file. There are none if it fails."""
+    result = attempt([*nvcc, "--dryrun", "--keep", "-o", OBJECT], env=environment)
+    try:
+        return _commands(os.fsdecode(result.stderr)) if result.returncode == 0 else []
+    except (ValueError, KeyError):
+        return []
 
 
 def _commands(listing: str) -> list[Command]:

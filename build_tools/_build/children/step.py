@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-_UNCACHED = ("fatbinary", "nvcc")
+_UNCACHED = ("fatbinary", "nvcc", "nvlink")
 _TIMES = "times.json"
 _RESULT = Path("result.json")
 

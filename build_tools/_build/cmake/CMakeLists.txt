@@ -62,7 +62,7 @@ target_link_options(exception_state PRIVATE -nostdlib LINKER:-soname,libstdc++.s
 
 positions_in(libraries)
 foreach(index ${indices})
-  foreach(key IN ITEMS file destination objects module name module_file)
+  foreach(key IN ITEMS file destination objects archives module name module_file)
     string(JSON ${key} GET "${libraries}" ${index} ${key})
   endforeach()
   set(library kernels_${index})
@@ -71,7 +71,9 @@ foreach(index ${indices})
     OUTPUT_NAME "${file}" PREFIX "" SUFFIX "" LINKER_LANGUAGE CXX
     LINK_DEPENDS "${CMAKE_SOURCE_DIR}/bridge/exports.map")
   target_link_directories(${library} PRIVATE ${link_folders})
+  list(TRANSFORM archives PREPEND "${CMAKE_SOURCE_DIR}/")
   target_link_libraries(${library} PRIVATE
+    -Wl,--start-group ${archives} -Wl,--end-group
     bridge ${torch_stubs} ${link_libraries}
     bridge # again, for a static library that calls the CUDA driver
     -ldl -lpthread -lrt

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from build_tools._backends.protocol import StepContext
-from build_tools._backends.step import OBJECT, Command, Step, Unit, gcc_step
+from build_tools._backends.step import OBJECT, PROJECT, Command, Step, Unit, gcc_step
 from build_tools._build.compile.batches import batches
 from build_tools._build.compile.commands import Commands
 from build_tools._build.context import Build
@@ -49,9 +49,38 @@ def make_steps(build: Build, with_objects: bool = False) -> Steps:
     for step in whole:
         steps += parts.get(step.folder) or [gcc_step(step)]
         objects[_module(step.units)] += steps[-1].output_paths
+    for module in plan.modules:
+        own = (chain[-1] for chain in parts.values() if _module(chain[-1].units) == module)
+        if link := _device_link(build, module, own, context):
+            steps.append(link)
+            objects[module] += link.output_paths
     texts = {batch.source: batch.text for batch in joined if batch.text}
     tree = plan.sources.fork.edited(texts)
     return Steps(tuple(steps), objects, {staged_path(path): Source(tree, path) for path in texts})
+
+
+def _device_link(
+    build: Build, module: str, steps: Iterable[Step], context: StepContext
+) -> Step | None:
+    """`steps` write the objects of the module's device units."""
+    compiler, compilers, plan = build.backend.compiler, build.toolchain.compilers, build.plan
+    if not (linked := [step for step in steps if compiler.is_relocatable(step.units[0].flags)]):
+        return None
+    own, fork = plan.archives.get(module, ()), plan.sources.fork
+    step = Step(
+        folder=f"device_link-{fingerprint(module)[:10]}",
+        title=f"link the device code of {module}",
+        source=module,
+        commands=(),
+        memory_gb=1.0,
+        inputs={f"{index}.o": step.output_paths[0] for index, step in enumerate(linked)},
+        # No depfile lists the archives, so their hashes are part of the step.
+        files={"archives": " ".join(fork.digest(fork.resolve(path)) for path in own)},
+    )
+    archs = build.backend.targets.merged(t for step in linked for t in step.units[0].archs)
+    archives = [PROJECT / staged_path(path) for path in own]
+    archives += compilers.static_libraries(plan.recipe.library.libraries)
+    return compiler.device_link(step, compilers, archs, archives, context)
 
 
 def _step(

@@ -1,11 +1,15 @@
 """Configures a CMake fork with a stub of torch's package, to get its `compile_commands.json`."""
 
+import re
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 from build_tools._build import provision
+from build_tools._commands.add import compile_commands
+from build_tools._commands.add.cmake_downloads import downloads
 from build_tools._commands.add.context import AddContext
+from build_tools._commands.add.fork_build import CMakeCall
 from build_tools._commands.add.grouping import known_targets
 from build_tools._commands.add.machine import Supplies
 from build_tools._commands.add.scratch import Scratch
@@ -13,9 +17,10 @@ from build_tools._recipe.model import LibrarySettings, Recipe
 from build_tools._util import BuildError
 
 _PACKAGES = Path(__file__).parent / "cmake"
+_OF_THE_MACHINE = re.compile(r"^CMAKE_.*(COMPILER|LAUNCHER|JOB_POOL|TOOLCHAIN|OUTPUT_DIRECTORY)")
 
 
-def configure(scratch: Scratch, blank: Recipe, context: AddContext) -> Path:
+def configure(scratch: Scratch, project: CMakeCall, blank: Recipe, context: AddContext) -> Path:
     import cmake
     import ninja
 
@@ -36,6 +41,7 @@ def configure(scratch: Scratch, blank: Recipe, context: AddContext) -> Path:
         "CMAKE_CXX_SCAN_FOR_MODULES": "OFF",
         "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
         "FETCHCONTENT_FULLY_DISCONNECTED": "ON",
+        "FETCHCONTENT_SOURCE_DIR_PYBIND11": _PACKAGES / "pybind11",
         "Python_EXECUTABLE": sys.executable,
         "Python3_EXECUTABLE": sys.executable,
         "Torch_DIR": _PACKAGES,
@@ -45,7 +51,24 @@ def configure(scratch: Scratch, blank: Recipe, context: AddContext) -> Path:
         archs = known_targets(context.arch_names, backend, context.cuda, [])
         settings |= context.forks.cmake_settings(compilers, archs)
     # `--env` also sets CMake options, because those are how a CMake project is configured.
-    defines = [f"-D{name}={value}" for name, value in {**settings, **context.choices.env}.items()]
+    own = {
+        n: v
+        for n, v in project.options.items()
+        if not _OF_THE_MACHINE.search(n) and not _is_stub(v, scratch)
+    }
+    settings = {**own, **settings} | {n: own[n] for n in own if "ARCH" in n and not context.archs}
+    for name, value in context.choices.env.items():
+        settings[name] = (
+            scratch.root / value if name.startswith("FETCHCONTENT_SOURCE_DIR") else value
+        )
+    defines = [f"-D{name}={value}" for name, value in settings.items()]
+    trace, query = (
+        scratch.folder / "trace",
+        build / compile_commands.FILE_API / "query/codemodel-v2",
+    )
+    query.parent.mkdir(parents=True)
+    query.touch()
+    defines += ["--trace-expand", "--trace-format=json-v1", f"--trace-redirect={trace}"]
     program = Path(cmake.CMAKE_BIN_DIR, "cmake")
     toolkit = compilers.device and compilers.device.parent.parent
     supplies = Supplies(scratch, context, ["pybind11"])
@@ -53,13 +76,26 @@ def configure(scratch: Scratch, blank: Recipe, context: AddContext) -> Path:
     while True:
         env = scratch.environment(supplies.machine(toolkit))
         env |= {"KERNEL_WHEELS_TORCH": context.torch} | context.variables
-        output = scratch.run("CMake", [*command, "-S.", "-B", build], env)
+        output = scratch.run("CMake", [*command, "-S", project.source, "-B", build], env)
         is_whole = all((build / n).exists() for n in ("compile_commands.json", "build.ninja"))
         if is_whole or not supplies.retry():
             break
+    database = build / "compile_commands.json"
+    for download in downloads(trace, settings):
+        if not is_whole or f"/{download.name.lower()}-src" in database.read_text(errors="replace"):
+            raise BuildError(
+                f"{download.advice} If the modules do not need it, switch it off with the fork's "
+                "own option, as in --env BUILD_TESTING=OFF."
+            )
+        context.notes.append(f"{download.advice} No unit's command names it.")
     if not is_whole:
         raise BuildError(
             f"CMake could not configure the fork:\n{output}\nConfigure it yourself with "
             "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON, and pass the result with --compile-commands."
         )
-    return build / "compile_commands.json"
+    return database
+
+
+def _is_stub(value: str, scratch: Scratch) -> bool:
+    """Whether it is a path that setup.py got from the simulated machine."""
+    return "/not-installed" in value or f"{scratch.folder}/toolkit" in value

@@ -1,5 +1,6 @@
 """Reads what a CMake fork builds from its `compile_commands.json`."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -13,6 +14,7 @@ from pathlib import Path
 
 from build_tools._commands.add.flags import translate
 from build_tools._commands.add.fork_build import BuildPaths, Compilation, Extension
+from build_tools._commands.add.linking import with_links
 from build_tools._cxx.bindings import BINDING_BLOCK
 from build_tools._cxx.source import Source
 from build_tools._plan.units import LANGUAGES
@@ -20,6 +22,7 @@ from build_tools._sources.tree import Tree
 from build_tools._util import InputError, listing, log
 from build_tools._util.text import read_user_text
 
+FILE_API = ".cmake/api/v1"
 _LIMIT_MIB = 64
 _LAUNCHERS = ("ccache", "sccache", "distcc")
 _TARGET = re.compile(r"CMakeFiles/([^/]+)\.dir/")
@@ -65,13 +68,31 @@ def read_extensions(
     if programs := [target for target in targets if target not in libraries]:
         log.debug("skipping the CMake targets %s, because they define main()", listing(programs))
     helpers = [unit for target in libraries if target not in binding for unit in targets[target]]
-    return tuple(
-        Extension(
-            _module_name(target, code[target], tree, named),
-            tuple({unit.source: unit for unit in (*helpers, *targets[target])}.values()),
-        )
-        for target in binding
-    )
+    links, paths = dict(_link_words(database.parent)), BuildPaths(root, database.absolute().parent)
+    extensions = []
+    for target in binding:
+        name = _module_name(target, code[target], tree, named)
+        units = {unit.source: unit for unit in (*helpers, *targets[target])}
+        # The others are the helper libraries, or a toolkit's.
+        own = [
+            w for w in links.get(target, ()) if w.startswith("-") or _is_prebuilt(w, paths, tree)
+        ]
+        archives = with_links(Extension(name, ()), own, paths, tree, notes).archives
+        extensions.append(Extension(name, tuple(units.values()), archives=archives))
+    return tuple(extensions)
+
+
+def _is_prebuilt(word: str, paths: BuildPaths, tree: Tree) -> bool:
+    return Path(word).is_absolute() and tree.resolve(paths.in_fork(word) or "") in tree.file_set
+
+
+def _link_words(build: Path) -> Iterator[tuple[str, list[str]]]:
+    """Each target's, if CMake was asked to describe them."""
+    for reply in (build / FILE_API).glob("reply/target-*.json"):
+        with contextlib.suppress(ValueError, KeyError, TypeError):
+            target = json.loads(reply.read_bytes())
+            fragments = (part["fragment"] for part in target["link"]["commandFragments"])
+            yield target["name"], [word for text in fragments for word in shlex.split(text)]
 
 
 def _entries(database: Path) -> Iterator[_Entry]:

@@ -33,6 +33,7 @@ _SHORT_FORMS = {
     "--compiler-options": "-Xcompiler",
     "--compiler-bindir": "-ccbin",
     "--threads": "-t",
+    "--relocatable-device-code": "-rdc",
 }
 _FOLDERS = ("-I", "-isystem", "-iquote")
 _PTXAS = ("-Xptxas", "--ptxas-options")
@@ -42,6 +43,7 @@ _WITH_VALUE = {
     *("-D", "-U", "-include", "-std", "-gencode", "-arch", "-code", "--offload-arch", "-Xcompiler"),
     *("-Xcudafe", "-Xcicc", "-Xfatbin", "-Xlinker", "--fatbin-options", "--default-stream"),
     *("-diag-suppress", "--diag-suppress", "-maxrregcount", "--maxrregcount", "--split-compile"),
+    "-rdc",
 }
 # Flags that every build already has, that only print reports, or that add debug information.
 _UNWANTED = re.compile(
@@ -53,18 +55,14 @@ _UNWANTED = re.compile(
 _UNSUPPORTED = {
     r"-m(arch|tune|cpu)=native": "a wheel must run on other machines",
     r"-G|--device-debug": "it makes a debug build",
-    r"-f(gpu-rdc|lto.*)|-d(c|lto)|--?(rdc|relocatable-device-code)=true": (
-        "relocatable device code and LTO are not supported"
-    ),
+    r"-flto.*|-dlto|--dlink-time-opt": "LTO is not supported",
+    r"-fgpu-rdc": "only nvcc's relocatable device code is supported",
 }
 _RESERVED_MACROS = re.compile(
     r"(TORCH_(EXTENSION_NAME|API_INCLUDE_EXTENSION_H|TARGET_VERSION)|_GLIBCXX_USE_CXX11_ABI"
     r"|Py_LIMITED_API|PYBIND11_\w+|\w+_EXPORTS|USE_(C10D_\w+|DISTRIBUTED|RPC|TENSORPIPE))$"
 )
 _TOOLKIT_FOLDER = re.compile(r"(/(cuda|rocm|toolkit)[\d.-]*|/targets/\w+-linux)/include/?$")
-_ALWAYS_LINKED = re.compile(
-    r"c10\w*|torch\w*|python.*|cudart\w*|cudadevrt|amdhip64|stdc\+\+\w*|m|dl|rt"
-)
 
 
 @dataclass
@@ -80,7 +78,10 @@ class _Translator:
     uses_toolkit: bool = False
 
     def add_option(self, option: str, value: str | None) -> None:
-        if value is None:
+        if option in ("-rdc", "-dc", "--device-c"):
+            self.flags = [flag for flag in self.flags if flag != "-rdc=true"]
+            self.flags += ["-rdc=true"] if self.on_device and value != "false" else []
+        elif value is None:
             if self._is_wanted(option):
                 self._add(option)
         elif option in _FOLDERS:
@@ -213,11 +214,3 @@ def whole_options(words: Sequence[str]) -> Iterator[tuple[str, ...]]:
     for word in remaining:
         takes_value = _SHORT_FORMS.get(word, word) in _WITH_VALUE
         yield (word, *itertools.islice(remaining, takes_value))
-
-
-def linked_libraries(words: Sequence[str]) -> tuple[str, ...]:
-    names = (re.sub(r"^-l(:lib)?|\.so[\d.]*$", "", word) for word in words if word.startswith("-l"))
-    wanted = (name for name in names if re.fullmatch(r"\w[\w.+-]*", name, re.ASCII))
-    return tuple(
-        dict.fromkeys(n for n in wanted if not _ALWAYS_LINKED.fullmatch(n) and n != "pthread")
-    )

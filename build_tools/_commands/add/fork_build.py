@@ -35,6 +35,13 @@ class Extension:
     module: str
     units: tuple[Compilation, ...]
     libraries: tuple[str, ...] = ()
+    archives: tuple[str, ...] = ()  # static libraries and objects that the fork has prebuilt
+
+
+@dataclass(frozen=True)
+class CMakeCall:
+    source: str  # the project's folder in the fork
+    options: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,7 @@ class ForkBuild:
     wheel_files: Mapping[str, bytes] = field(default_factory=dict)
     module_files: tuple[str, ...] = ()  # where it would put the modules
     scripts: tuple[GenerateSettings, ...] = ()  # the fork's own, which its build started
+    cmake: CMakeCall | None = None  # how setup.py would configure its CMake project
 
 
 @dataclass(frozen=True)

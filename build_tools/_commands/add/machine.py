@@ -41,7 +41,7 @@ class Supplies:
         }
 
     def retry(self, missing: str | None = None) -> bool:
-        """After a failed run: supplies one more module, if one was missing, in a fresh copy."""
+        """After a failed run: supplies one more module, if one was missing."""
         scratch = self.scratch
         if len(self.stubs) + len(self._packages) >= _MOST_ATTEMPTS:
             return False
@@ -52,10 +52,8 @@ class Supplies:
         if name := next((name for name in others if name not in self.stubs), None):
             log.debug("running the build again with a stub for %s, whose import failed", name)
             self.stubs.append(name)
-        elif not any(map(self._install, in_scripts)):
-            return False
-        scratch.fill()
-        return True
+            return True
+        return any(map(self._install, in_scripts))
 
     def _install(self, module: str) -> bool:
         package, cache = package_with(module, self.scratch.tree), self.context.cache

@@ -58,6 +58,7 @@ def draft(blank: Recipe, pristine: Tree, build: ForkBuild, context: AddContext) 
     wheel = wheel_settings(blank.name, build, tree, context.notes)
     wheel = replace(wheel, version_scheme="pin" if blank.source.git else "fixed")
     recipe = replace(blank, wheel=wheel, library=library, units=units, files=shipped.files)
+    recipe = replace(recipe, link={e.module: e.archives for e in build.extensions if e.archives})
     if recipe.library.backend != "cuda":
         recipe = replace(recipe, toolchain=replace(recipe.toolchain, cuda=None))
     plan = _plan(recipe, recipe_text(recipe, {}), pristine, series, context.cache)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from build_tools._commands.add import cmake_project, compile_commands
+from build_tools._commands.add.cmake_source import find_project, has_build
 from build_tools._commands.add.context import AddContext
 from build_tools._commands.add.fork_build import Extension, ForkBuild
 from build_tools._commands.add.options import AddOptions
@@ -15,16 +16,17 @@ from build_tools._recipe.model import Recipe
 from build_tools._sources.tree import Tree
 from build_tools._util import BuildError, InputError, listing, log, suggest
 
-SCRIPTS = ("setup.py", "CMakeLists.txt")
 _DATABASE = "compile_commands.json"
 
 
 def warn_of_scripts(tree: Tree, context: AddContext) -> None:
     """Comes before `read_build`."""
-    scripts = [name for name in SCRIPTS if name in tree.file_set]
-    if "setup.py" in scripts or (scripts and not _find_database(context.choices, tree)):
+    script = "setup.py" if "setup.py" in tree.file_set else "CMakeLists.txt"
+    if script == "setup.py" or (
+        has_build(tree.files) and not _find_database(context.choices, tree)
+    ):
         context.cache.reporter.warn(
-            f"this runs the fork's {scripts[0]} with your permissions. "
+            f"this runs the fork's {script} with your permissions. "
             "It runs in a scratch copy, not in a sandbox."
         )
 
@@ -32,8 +34,8 @@ def warn_of_scripts(tree: Tree, context: AddContext) -> None:
 def read_build(blank: Recipe, tree: Tree, context: AddContext) -> ForkBuild:
     choices, cache, notes = context.choices, context.cache, context.notes
     database = _find_database(choices, tree)
-    has_script, has_cmake = (name in tree.file_set for name in SCRIPTS)
-    if not (has_script or has_cmake or database):
+    has_script = "setup.py" in tree.file_set
+    if not (has_script or database or find_project(tree, searches=True)):
         inner = [p for p in tree.files if p.endswith(("/setup.py", "/CMakeLists.txt"))]
         hint = f" It has {min(inner, key=len)}; pass that folder with --path." if inner else ""
         raise InputError(f"the fork has no setup.py and no CMakeLists.txt at its root.{hint}")
@@ -45,11 +47,15 @@ def read_build(blank: Recipe, tree: Tree, context: AddContext) -> ForkBuild:
                 raise
             notes.append(f"the wheel's name and packages are guesses, because {error}")
             build = ForkBuild("setup.py")
-        if choices.compile_commands or (not build.extensions and (has_cmake or database)):
+        project = None
+        if not (build.extensions or database):
+            project = build.cmake or find_project(tree, bool(build.unbuilt) or not has_script)
+        if choices.compile_commands or (not build.extensions and (project or database)):
             if has_script and not database:
                 cache.reporter.warn("setup.py compiles nothing, so the fork's CMake files run too")
             if not database:
-                database = cmake_project.configure(scratch, blank, context)
+                assert project
+                database = cmake_project.configure(scratch, project, blank, context)
                 build = replace(build, scripts=(*build.scripts, *started_scripts(scratch)))
             why = "you passed it" if choices.compile_commands else "setup.py lists no sources"
             log.debug("reading the units from %s, because %s", database, why)

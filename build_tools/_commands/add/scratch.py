@@ -37,8 +37,14 @@ class Scratch:
         tools = self.folder / subfolder / "bin"
         tools.mkdir(parents=True, exist_ok=True)
         for name, output in outputs.items():
-            script = "python.sh" if name.startswith("python") else "tool.sh"
-            shutil.copyfile(CHILDREN / script, tools / name)
+            kind = (
+                "python"
+                if name.startswith("python")
+                else "compiler"
+                if name.endswith(("cc", "++"))
+                else "tool"
+            )
+            shutil.copyfile(CHILDREN / f"{kind}.sh", tools / name)
             (tools / name).chmod(0o755)
             if output:
                 (tools / f"{name}.out").write_text(f"{output}\n")
@@ -46,19 +52,24 @@ class Scratch:
 
     def environment(self, machine: Mapping[str, object], *tools: Path) -> dict[str, str]:
         """Leaves out the user's variables, so that no setting or secret reaches the recipe."""
+        import cmake
+
         programs = ("git", "curl", "wget", "pip", "pip3", "python", "python3")
         offline = self.stub_tools("offline", dict.fromkeys(programs))
         modules = filter(None, (str(CHILDREN / "site"), os.environ.get("PYTHONPATH")))
         return {
             **{name: os.environ[name] for name in _INHERITED if name in os.environ},
             "HOME": os.environ.get("HOME", str(self.folder)),
+            "KERNEL_WHEELS_CHILDREN": str(CHILDREN),
             "KERNEL_WHEELS_COMMIT": self.tree.pin.get("commit", ""),
             "KERNEL_WHEELS_EVENTS": str(self.folder / "events"),
             "KERNEL_WHEELS_FORK": str(self.root),
             "KERNEL_WHEELS_MACHINE": json.dumps(machine),
             "KERNEL_WHEELS_PYTHON": sys.executable,
             "LC_ALL": "C.UTF-8",
-            "PATH": os.pathsep.join(map(str, (*tools, offline, *os.get_exec_path()))),
+            "PATH": os.pathsep.join(
+                map(str, (*tools, offline, *os.get_exec_path(), cmake.CMAKE_BIN_DIR))
+            ),
             "PYTHONDONTWRITEBYTECODE": "1",
             "PYTHONHASHSEED": "0",  # scripts iterate over sets of archs and files
             "PYTHONPATH": os.pathsep.join(modules),

@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 import build_tools
+from build_tools._commands.add.cmake_source import find_project
 
 from helpers.wheels import PROBES, Wheel
 from helpers.workspace import FORK, run_cli
@@ -68,3 +69,62 @@ def test_database_from_another_machine(adding, tmp_path):
 def test_bad_database(adding, text, phrase):
     adding.write(FORK | {"build/compile_commands.json": text})
     assert adding.run().refused(2, phrase)
+
+
+CMAKE_SETUP = """import subprocess, sys
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+class CMake(build_ext):
+    def run(self):
+        subprocess.check_call(["cmake", "../native", "-D", f"PY={sys.executable}"], cwd="demo")
+setup(name="demo", ext_modules=[Extension("demo._C", [])], cmdclass={"build_ext": CMake})
+"""
+NATIVE = """cmake_minimum_required(VERSION 3.26)
+project(demo CXX)
+include(FetchContent)
+FetchContent_Declare(pybind11 GIT_REPOSITORY https://example.org/pybind11.git)
+FetchContent_Declare(tiles GIT_REPOSITORY https://example.org/tiles.git GIT_TAG v4.2)
+FetchContent_MakeAvailable(pybind11 tiles)
+execute_process(COMMAND ${PY} -c "import torch; print(torch.__version__, end='')"
+  OUTPUT_VARIABLE torch)
+pybind11_add_module(_C ../csrc/api.cpp)
+target_compile_definitions(_C PRIVATE TORCH=${torch})
+target_include_directories(_C PRIVATE ${tiles_SOURCE_DIR})
+target_link_libraries(_C PRIVATE ${CMAKE_SOURCE_DIR}/libanswer.a)
+"""
+
+
+def test_a_project_in_a_subfolder_that_downloads_a_dependency(adding):
+    files = {"setup.py": CMAKE_SETUP, "native/CMakeLists.txt": NATIVE, "tiles/tile.h": ""}
+    adding.write(FORK | files | {"native/libanswer.a": "!<arch>\n", "other/CMakeLists.txt": NATIVE})
+    add = ("-C", adding.root, "add", "demo", "--path", adding.fork, "--no-check")
+    advice = "--env FETCHCONTENT_SOURCE_DIR_TILES=third_party/tiles"
+    assert run_cli(*add).refused(1, "tiles from https://example.org/tiles.git at v4.2", advice)
+    result = run_cli(*add, "--env", "FETCHCONTENT_SOURCE_DIR_TILES=tiles")
+    assert result.code == 0, result.err
+    library = adding.recipe.library
+    assert (library.module, library.include) == ("demo._C", ("tiles",))
+    assert "TORCH=2.10.0" in library.defines
+    assert adding.recipe.link == {"demo._C": ("native/libanswer.a",)}
+
+
+@pytest.mark.parametrize(
+    ("files", "folder"),
+    [
+        ({"cpp/CMakeLists.txt": "project(a)", "cpp/ops/CMakeLists.txt": "project(b)"}, "cpp"),
+        (
+            {"src/CMakeLists.txt": "PROJECT (a)", "third_party/b/CMakeLists.txt": "project(b)"},
+            "src",
+        ),
+        (
+            {
+                "pyproject.toml": '[tool.scikit-build]\ncmake.source-dir = "b/"',
+                "b/CMakeLists.txt": "",
+            },
+            "b",
+        ),
+    ],
+)
+def test_where_the_project_is(workspace, files, folder):
+    workspace.write_fork(files)
+    assert find_project(workspace.fetch(), searches=True).source == folder

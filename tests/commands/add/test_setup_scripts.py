@@ -168,3 +168,16 @@ def test_a_recipe_is_never_replaced(adding):
     assert snapshot(adding.root) == before
     with pytest.raises(build_tools.InputError, match="NAME"):
         build_tools.add("../x", build_tools.AddOptions(path=adding.fork), workspace=adding.root)
+
+
+def test_a_script_that_sets_the_arch_list_and_asks_torch_in_a_child(adding):
+    script = """import os, subprocess
+ask = "import torch; print(torch.version.cuda, torch.__version__)"
+cuda, torch = subprocess.check_output(["python3", "-c", ask], text=True).split()
+os.environ.setdefault("TORCH_CUDA_ARCH_LIST", "8.6 9.0a+PTX" if cuda == "12.8" else "7.5")
+"""
+    extension = 'CUDAExtension("demo._C", ["k.cu"], define_macros=[("TORCH", torch)])'
+    files = FORK | {"k.cu": "", "setup.py": script + setup_py(extension)}
+    report = adding.add(files, "--cuda", "12.8", "--torch", "2.12")
+    assert report["archs"] == ["sm_86", "sm_90a", "compute_90a"]
+    assert adding.recipe.library.defines == ("TORCH=2.12.0",)

@@ -1,5 +1,6 @@
 """Runs a fork's setuptools `build` with the compiling left out, to see what else it does."""
 
+import contextlib
 import copy
 import os
 import shlex
@@ -16,6 +17,22 @@ _BUILD_SYSTEMS = ("cmake", "make", "gmake", "ninja", "meson", "bazel", "cargo")
 _COMPILERS = ("cc", "c++", "gcc", "g++", "clang", "clang++")
 
 
+def _lacks_archive(extension: Any) -> bool:
+    """Whether it links something of the fork that the build has yet to make."""
+    files = map(
+        str, (*getattr(extension, "extra_objects", ()), *getattr(extension, "extra_link_args", ()))
+    )
+    inside = Path.cwd()
+    folders = [
+        f
+        for f in map(Path, getattr(extension, "library_dirs", ()))
+        if f.resolve().is_relative_to(inside)
+    ]
+    return any(name.endswith((".a", ".o")) and not Path(name).exists() for name in files) or any(
+        not any(folder.glob("lib*.*")) for folder in folders
+    )
+
+
 class BuildRun:
     def __init__(self, root: Path, folder: Path) -> None:
         self._root, self._folder = root, folder
@@ -23,9 +40,12 @@ class BuildRun:
         self.module_files: dict[str, str] = {}
         self.failures: dict[str, str] = {}  # by command
         self.missing: str | None = None
+        self.cmake: dict[str, Any] | None = None  # its first call
+        self._awaits_archive = False
 
     def run(self, given: dict[str, Any]) -> None:
         """Leaves the wheel's files in `folder`, without the extension modules."""
+        self._awaits_archive = any(map(_lacks_archive, given.get("ext_modules") or ()))
         self._stub_compiling()
         try:
             distribution: Any = setuptools.Distribution({"script_name": "setup.py", **given})
@@ -81,12 +101,18 @@ class BuildRun:
         given = arguments[1] if event == "subprocess.Popen" else ["sh", "-c", arguments[0]]
         words = list(map(os.fsdecode, given))
         if len(words) == 3 and words[1] == "-c" and words[0].endswith("sh"):
-            words = shlex.split(words[2], posix=False)
+            with contextlib.suppress(ValueError):
+                words = shlex.split(words[2])
         else:
             words[1:] = [word for word in words[1:] if word not in (*_BUILD_SYSTEMS, *_COMPILERS)]
         paths = [Path(word).absolute() for word in words if len(word) < 255]
         names = [word.rpartition("/")[2] for word in words]
         reads_fork = any(self._root in path.parents and path.is_file() for path in paths)
-        for name in names if "--version" not in words else ():
+        if "cmake" in names and "--version" not in words and not self.cmake:
+            cwd = os.fsdecode((arguments[2] if event == "subprocess.Popen" else None) or ".")
+            self.cmake = {"words": words[names.index("cmake") + 1 :], "cwd": Path(cwd).resolve()}
+        # compiler.py then shows what the archive is made of.
+        may_compile = "--version" in words or self._awaits_archive
+        for name in () if may_compile else names:
             if name in _BUILD_SYSTEMS or (name.rpartition("-")[2] in _COMPILERS and reads_fork):
                 raise PermissionError(f"it runs {name}, and `add` compiles nothing")

@@ -106,6 +106,7 @@ def _setup(**given: Any) -> NoReturn:
             "extensions": list(map(_describe_extension, extensions)),
             "static_libraries": dict(given.get("libraries") or ()),
             "module_files": build.module_files,
+            "cmake": build.cmake,
             "failures": build.failures,
             "missing": build.missing,
             "common_nvcc_flags": kernel_wheels_stubs.common_nvcc_flags,

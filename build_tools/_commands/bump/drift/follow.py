@@ -42,6 +42,8 @@ def follow_paths(editor: RecipeEditor, old: Compiled, moves: Moves) -> list[int]
         editor.set(("files", source), followed[source])
     for source in sorted(recipe.files.keys() - followed.keys()):
         editor.remove(("files", source))
+    for module, paths in recipe.link.items():
+        editor.update_items(("link", module), paths, [moves.place(p) or p for p in paths])
     licenses = follower.follow(recipe.wheel.license_files, folders=False)
     editor.replace_items(("wheel", "license_files"), licenses.replacements)
     _follow_prebuilt(editor, recipe, moves)

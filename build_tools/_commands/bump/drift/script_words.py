@@ -9,8 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from build_tools._commands.add.flags import linked_libraries, translate, whole_options
+from build_tools._commands.add.flags import translate, whole_options
 from build_tools._commands.add.fork_build import BuildPaths
+from build_tools._commands.add.linking import linked_libraries
 from build_tools._plan.units import is_unit
 
 _COMMENT = re.compile(r"""("(?:\\.|[^"\\\n])*"|'[^'\n]*')|(?<!\S)#.*""")

@@ -30,7 +30,8 @@ def select_new_files(editor: RecipeEditor, builds: Builds, moves: Moves) -> None
     recipe, tree = builds.new.recipe, builds.new.tree
     words = (posixpath.normpath(f"{c.cwd}/{word}") for c in recipe.generate for word in c.run)
     scripts = filter(tree.file_set.__contains__, words)
-    read = (*recipe.wheel.packages, *recipe.files, *scripts, *builds.new.code.sources)
+    archives = (path for paths in recipe.link.values() for path in paths)
+    read = (*recipe.wheel.packages, *recipe.files, *archives, *scripts, *builds.new.code.sources)
     wanted = [path for path in read if path not in known]
     folders = [f for settings in (recipe.library, *recipe.units) for f in settings.include]
     added: dict[str, None] = {}
@@ -98,6 +99,12 @@ def merge_settings(editor: RecipeEditor, builds: Builds, moves: Moves, notes: li
     merge("wheel", "packages", base=[moved_package(path, moves) for path in old.wheel.packages])
     _merge_table(editor, ("wheel", "package_dirs"), *values("wheel", "package_dirs"))
     _merge_table(editor, ("files",), moved_files(old.files, moves), own.files, new.files)
+    for module in {**own.link, **new.link}:
+        base = [moves.place(path) or path for path in old.link.get(module, ())]
+        linked = own.link.get(module, ())
+        if module in own.modules:
+            merged, _ = merged_list(base, linked, new.link.get(module, ()))
+            editor.update_items(("link", module), linked, merged)
 
 
 def _merge_table(editor: RecipeEditor, key: Key, *tables: Mapping[str, str]) -> None:

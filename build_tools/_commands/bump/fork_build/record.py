@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from build_tools._backends import backend_of
+from build_tools._commands.add.cmake_source import has_build
 from build_tools._commands.add.context import AddContext, context_for
 from build_tools._commands.add.fork_build import Extension, ForkBuild
 from build_tools._commands.add.options import AddOptions
 from build_tools._commands.add.propose import Draft, draft
-from build_tools._commands.add.read_build import SCRIPTS, read_build, warn_of_scripts
+from build_tools._commands.add.read_build import read_build, warn_of_scripts
 from build_tools._commands.bump.drift.compiled import Compiled
 from build_tools._commands.bump.drift.moves import Moves
 from build_tools._commands.options import Options
@@ -35,8 +36,8 @@ class NoOldBuildError(Exception):
 
 
 def why_unreadable(recipe: Recipe, fork: Snapshot) -> str | None:
-    if not any(name in fork.files for name in SCRIPTS):
-        return f"the fork has no {' and no '.join(SCRIPTS)} at its root"
+    if not has_build(fork.files):
+        return "the fork has no setup.py and no CMakeLists.txt"
     if recipe.library.backend != "cpu" and not backend_of(recipe).forks.usual_archs:
         return f"a fork's build for {recipe.library.backend} cannot be simulated"
     return None
@@ -81,8 +82,6 @@ def record_builds(
         raise NoOldBuildError(f"the old pin's build cannot be read: {error}") from error
     known, context = set(context.notes), replace(context, notes=[])
     new_tree = trees[1]()
-    if not any(name in new_tree.file_set for name in SCRIPTS):
-        raise InputError(f"it has no {' and no '.join(SCRIPTS)} at its root")
     whole_new = read_build(blank, new_tree, context)
     whole_new = replace(whole_new, scripts=()) if is_frozen else whole_new
     ancestors = {e.module: {unit.source for unit in e.units} for e in whole_old.extensions}

@@ -1,0 +1,1 @@
+from linked._C import *  # noqa: F403
