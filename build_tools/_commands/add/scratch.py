@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -21,6 +22,7 @@ TIME_LIMIT_S = 300
 CHILDREN = Path(__file__).parent / "children"
 _INHERITED = ("LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONUSERBASE")
 _SHOWN_LINES = 12
+_STUBS = {"python": r"python3?", "compiler": r".*(cc|\+\+)"}  # scripts in children/
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,7 @@ class Scratch:
         tools = self.folder / subfolder / "bin"
         tools.mkdir(parents=True, exist_ok=True)
         for name, output in outputs.items():
-            kind = (
-                "python"
-                if name.startswith("python")
-                else "compiler"
-                if name.endswith(("cc", "++"))
-                else "tool"
-            )
+            kind = next((k for k, names in _STUBS.items() if re.fullmatch(names, name)), "tool")
             shutil.copyfile(CHILDREN / f"{kind}.sh", tools / name)
             (tools / name).chmod(0o755)
             if output:

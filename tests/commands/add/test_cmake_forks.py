@@ -2,9 +2,12 @@ import json
 import shutil
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import build_tools
-from build_tools._commands.add.cmake_source import find_project
+from build_tools._commands.add.cmake_source import find_project, read_call
+from build_tools._commands.add.fork_build import BuildPaths, CMakeCall
 
 from helpers.wheels import PROBES, Wheel
 from helpers.workspace import FORK, run_cli
@@ -128,3 +131,18 @@ def test_a_project_in_a_subfolder_that_downloads_a_dependency(adding):
 def test_where_the_project_is(workspace, files, folder):
     workspace.write_fork(files)
     assert find_project(workspace.fetch(), searches=True).source == folder
+
+
+SPELLINGS = (["-D{}={}"], ["-D", "{}={}"], ["-D{}:STRING={}"])
+OPTIONS = st.dictionaries(st.text("AB_", min_size=1), st.text("a=:; -/"))
+
+
+@given(OPTIONS, st.sampled_from([["-S", "."], ["-S."], ["."]]), st.data())
+def test_cmake_arguments_in_any_spelling_and_order(options, source, data):
+    spelt = [
+        [w.format(*pair) for w in data.draw(st.sampled_from(SPELLINGS))] for pair in options.items()
+    ]
+    parts = data.draw(st.permutations([*spelt, source, ["-G", "Ninja"], ["-B", "csrc"]]))
+    paths = BuildPaths(PROBES, PROBES / "cmake_fork")
+    words = [word for part in parts for word in part]
+    assert read_call(words, paths) == CMakeCall("cmake_fork", options)

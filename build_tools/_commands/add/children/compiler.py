@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 MARK = b"\n#kernel-wheels-object "
-_ENDINGS = (".c", ".cc", ".cpp", ".cxx", ".cu", ".hip")
+_ENDINGS = (".c", ".cc", ".cpp", ".cxx", ".cu")
 
 
 def main(stub: str, *words: str) -> None:
