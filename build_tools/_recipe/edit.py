@@ -16,6 +16,7 @@ from tomlkit.items import AoT, Table
 
 from build_tools._recipe.load import RECIPE_LIMIT_MIB, parse_recipe
 from build_tools._recipe.model import Recipe
+from build_tools._recipe.values import tree_path
 from build_tools._util import redact
 from build_tools._util.text import read_user_text
 
@@ -64,6 +65,7 @@ class RecipeEditor:
         return list(Counter(_comments(self._text)) - now)
 
     def set(self, key: Key, value: str | bool) -> None:
+        key = self._as_written(key)
         old, new = _texts(self._at(key[:-1]).get(key[-1], [])), _texts(value)
         if old != new:
             self._put(key, value)
@@ -81,7 +83,7 @@ class RecipeEditor:
 
     def remove(self, key: Key) -> None:
         """The comments after a table stay, because they describe the next one."""
-        table = self._at(key[:-1])
+        key, table = self._as_written(key), self._at(key[:-1])
         old: Any = table[key[-1]]
         shown = tomlkit.dumps(old.unwrap()).splitlines() if hasattr(old, "keys") else _texts(old)
         if parts := self._split_after(old):
@@ -146,6 +148,11 @@ class RecipeEditor:
         if added:
             self._array(key).extend(added)
             self._record(key, [], added)
+
+    def _as_written(self, key: Key) -> Key:
+        """A key of `[files]` is a path, which the recipe may spell as `./csrc/`."""
+        names = self._at(key[:-1]) if key[:-1] == ("files",) else ()
+        return next((("files", n) for n in names if tree_path(n.strip()) == key[-1]), key)
 
     def _array(self, key: Key) -> Any:
         value = self._at(key[:-1]).get(key[-1], [])

@@ -35,6 +35,8 @@ def test_it_runs_after_the_patches_and_only_when_an_input_changes(workspace, tmp
     answer = build_tools.plan(workspace.load()).sources.read("csrc/answer.cpp")
     assert answer == b"// by ./gen.py\nint answer() { return 7; }\n"
     assert (runs.read_text(), snapshot(workspace.fork)) == ("ran\n" * 2, before)
+    build_tools.plan(workspace.load(), build_tools.Options(reuse="none"))
+    assert runs.read_text() == "ran\n" * 3
 
 
 def test_an_sdist_has_the_output_and_runs_nothing(workspace, tmp_path):
@@ -86,4 +88,4 @@ def test_the_wheel_has_generated_code_and_is_rebuilt(warm, tmp_path):
     assert wheel.record["generate_packages"] == locked.packages
     assert warm.run("build", "--locked").code == 0
     assert build_tools.rebuild(wheel.path, source=str(warm.fork)).ok
-    assert (tmp_path / "runs").read_text() == "ran\n" * 2
+    assert (tmp_path / "runs").read_text() == "ran\n" * 3  # also once without the patch

@@ -1,5 +1,6 @@
 """Runs the commands in a scratch copy of the patched fork, and caches the files that they write."""
 
+import functools
 import json
 import os
 import re
@@ -7,6 +8,7 @@ import shlex
 import subprocess
 import tempfile
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -38,22 +40,27 @@ class GenerateError(BuildError):
         super().__init__(f"{recipe.path}: generate[{index}]: `{command}` {cause}")
 
 
-def generate(recipe: Recipe, tree: Tree, cache: Cache) -> tuple[Tree, Generation]:
+def generate(
+    recipe: Recipe, tree: Tree, cache: Cache, reuses: bool = True
+) -> tuple[Tree, Generation]:
     """Nothing tells which files a command read, so the key has all of them."""
     toolchains = programs.pinned_programs(recipe, cache)
     pinned = next(iter(toolchains.values()), None)
-    key = fingerprint(tree.fingerprint, plain(recipe.generate), programs.identity(pinned))
-    folder, _ = checked_folder(cache, _KIND, key, lambda f: _fill(f, recipe, tree, pinned, cache))
-    steps = []
-    for command, about in zip(
-        recipe.generate, json.loads((folder / _ABOUT).read_bytes()), strict=True
-    ):
-        changes = {
-            path: entry and File((folder / entry[0]).read_bytes(), entry[1])
-            for path, entry in about.items()
-        }
-        tree = changed(tree, changes)
-        steps.append(Generated(command.run, tuple(changes), fingerprint(about)))
+    fill = functools.partial(_fill, recipe=recipe, tree=tree, pinned=pinned, cache=cache)
+    with ExitStack() as stack:
+        if reuses:
+            key = fingerprint(tree.fingerprint, plain(recipe.generate), programs.identity(pinned))
+            folder, _ = checked_folder(cache, _KIND, key, fill)
+        else:
+            fill(folder := Path(stack.enter_context(tempfile.TemporaryDirectory())))
+        steps, stored = [], json.loads((folder / _ABOUT).read_bytes())
+        for command, about in zip(recipe.generate, stored, strict=True):
+            changes = {
+                path: entry and File((folder / entry[0]).read_bytes(), entry[1])
+                for path, entry in about.items()
+            }
+            tree = changed(tree, changes)
+            steps.append(Generated(command.run, tuple(changes), fingerprint(about)))
     return tree, Generation(tuple(steps), toolchains)
 
 

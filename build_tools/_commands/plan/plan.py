@@ -70,19 +70,22 @@ def prepare(
     series = read_series(recipe.patch_folder, reporter)
     own = _own_files(recipe)  # read with the recipe, not after a long download
     cache = options.open_cache(reporter)
-    return plan_from(recipe, request, pristine_tree(recipe, cache), series, cache, own)
+    pristine, reuses = pristine_tree(recipe, cache), options.reuse != "none"
+    return plan_from(recipe, request, pristine, series, cache, own, reuses)
 
 
 def _own_files(recipe: Recipe) -> Sources:
     return with_own_files(recipe, Tree(recipe.folder))
 
 
-def with_generated(recipe: Recipe, patched: Tree, cache: Cache) -> tuple[Tree, Generation]:
+def with_generated(
+    recipe: Recipe, patched: Tree, cache: Cache, reuses: bool = True
+) -> tuple[Tree, Generation]:
     if not recipe.generate:
         return patched, Generation()
     from build_tools._build.generate.run import generate  # slow to import
 
-    return generate(recipe, patched, cache)
+    return generate(recipe, patched, cache, reuses)
 
 
 def plan_from(
@@ -92,11 +95,12 @@ def plan_from(
     series: Series,
     cache: Cache,
     own: Sources | None = None,
+    reuses: bool = True,
 ) -> Planned:
     patched, results = apply_series(pristine, series)
     sources = own or _own_files(recipe)
     try:
-        fork, generation = with_generated(recipe, patched, cache)
+        fork, generation = with_generated(recipe, patched, cache, reuses)
         sources = replace(sources, fork=fork, generation=generation)
         made = make_plan(recipe, sources, results, request)
         return Planned(made, pristine, series, results, cache)

@@ -71,9 +71,8 @@ def rebuild(
         if pristine.pin != record["source"]:
             raise InputError(f"{source} is not the source that {wheel.name} was built from")
         request = request_for(recipe, options, environment={})
-        planned = plan_from(
-            recipe, request, pristine, read_series(recipe.patch_folder, reporter), cache
-        )
+        series = read_series(recipe.patch_folder, reporter)
+        planned = plan_from(recipe, request, pristine, series, cache, reuses=False)
         keeper = LockKeeper(planned.plan, frozen=False, cache=cache, saves=False)
         folder = Path(out or scratch).resolve()
         built = build_planned(planned, keeper, options, folder, jobs, reporter, keeps_objects=False)

@@ -73,6 +73,8 @@ def test_the_wheel_gets_what_setuptools_would_put_in_it(adding, tmp_path):
 def test_bump_follows_the_copies(adding, tmp_path):
     remote = Repository(adding.fork, COPYING)
     assert adding.run("--pin", "main", source=("--git", adding.fork)).code == 0
+    path = adding.recipe.path
+    path.write_text(path.read_text().replace('"vendor/cute" =', '"./vendor/cute/" ='))
     later = {
         path.replace("vendor/cute", "3rdparty/cute"): text.replace('"vendor/cute', '"3rdparty/cute')
         for path, text in COPYING.items()

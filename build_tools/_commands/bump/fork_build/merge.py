@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from build_tools._backends import backend_of
+from build_tools._commands.add.fork_build import WHEEL_FOLDER
 from build_tools._commands.bump.drift.follow import moved_files, moved_package
 from build_tools._commands.bump.drift.generated import moved_command
 from build_tools._commands.bump.drift.moves import Moves
@@ -32,7 +33,7 @@ def select_new_files(editor: RecipeEditor, builds: Builds, moves: Moves) -> None
     scripts = filter(tree.file_set.__contains__, words)
     archives = (path for paths in recipe.link.values() for path in paths)
     read = (*recipe.wheel.packages, *recipe.files, *archives, *scripts, *builds.new.code.sources)
-    wanted = [path for path in read if path not in known]
+    wanted = [path for path in read if path not in known and not path.startswith(WHEEL_FOLDER)]
     folders = [f for settings in (recipe.library, *recipe.units) for f in settings.include]
     added: dict[str, None] = {}
     for path in (p for p in wanted if not selection.takes(p) and p not in tree.edits):
