@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 import build_tools
 from build_tools import parse_targets
-from build_tools._commands.add.flags import linked_libraries, translate
+from build_tools._commands.add.flags import translate
 from build_tools._commands.add.fork_build import BuildPaths
 from build_tools._commands.add.globs import Globs, as_globs
 from build_tools._commands.add.grouping import archs_for, named_in_paths
+from build_tools._commands.add.linking import linked_libraries
 from build_tools._recipe import values
 from build_tools._util import globs as _globs
 
