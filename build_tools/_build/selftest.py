@@ -44,6 +44,11 @@ def _packages_without_selftest(plan: Plan) -> list[str]:
     return sorted(top for top in tops if top.isidentifier() and f"{top}/{SELFTEST}" not in taken)
 
 
+def fake_name(operator: Operator) -> str:
+    """In `fakes.py`, an underscore stands for the dot after a submodule."""
+    return operator["name"].replace(".", "_")
+
+
 def fake_names(plan: Plan) -> set[str]:
     """The public names that `fakes.py` binds, read without running it."""
     names = set()
@@ -66,9 +71,9 @@ def require_usable_fakes(plan: Plan, composite_operators: frozenset[str]) -> Non
 
 
 def fake_warnings(plan: Plan, operators: Sequence[Operator]) -> list[str]:
-    known = list(dict.fromkeys(operator["name"] for operator in operators))
+    known = list(dict.fromkeys(map(fake_name, operators)))
     faked = fake_names(plan)
-    returning = (op["name"] for op in operators if not op["schema"].endswith("()"))
+    returning = (fake_name(op) for op in operators if not op["schema"].endswith("()"))
     missing = [name for name in dict.fromkeys(returning) if name not in faked]
     if not missing or plan.sources.fakes is None:
         return []

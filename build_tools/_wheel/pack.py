@@ -30,7 +30,8 @@ def pack(
     plan, recipe, toolchain = build.plan, build.recipe, build.toolchain
     libraries = [read_library(build, module) for module in plan.modules]
     operators = [operator for library in libraries for operator in library.operators]
-    unbound = unbound_settings(recipe, operators)
+    others = [item for library in libraries for item in library.python_objects]
+    unbound = unbound_settings(recipe, operators, others)
     if unbound and not _may_lack_operators(plan, compiled):
         raise InputError(unbound[0])
     plan = replace(plan, patches=checked_patches(build, compiled, tree_without))

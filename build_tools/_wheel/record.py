@@ -7,7 +7,7 @@ from build_tools._backends import backend_of
 from build_tools._build.kernel_tables import tables_record
 from build_tools._build.link.absent import AbsentFunction
 from build_tools._build.link.library import Library
-from build_tools._build.selftest import fake_names, selftest_modules
+from build_tools._build.selftest import fake_name, fake_names, selftest_modules
 from build_tools._plan.model import Plan
 from build_tools._selftest import record as model
 from build_tools._toolchains.model import Toolchain
@@ -107,4 +107,5 @@ def _module_keys(plan: Plan, library: Library) -> model.ModuleKeys:
 
 def _operators(plan: Plan, libraries: Iterable[Library]) -> list[model.Operator]:
     faked = fake_names(plan)
-    return [op | {"has_fake": op["name"] in faked} for one in libraries for op in one.operators]
+    operators = (operator for library in libraries for operator in library.operators)
+    return [op | {"has_fake": fake_name(op) in faked} for op in operators]

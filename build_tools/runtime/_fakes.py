@@ -22,7 +22,8 @@ _CAN_ORDER_EFFECTS = hasattr(torch.library.Library, "_register_effectful_op")
 def recipe_fake(operator: Any, described: Operator) -> Fake | None:
     def call_by_keyword(*args: Any, **kwargs: Any) -> Any:
         fakes = importlib.import_module("._recipe_fakes", __package__)
-        return getattr(fakes, described["name"])(**by_name(operator, args, kwargs))
+        fake = getattr(fakes, described["name"].replace(".", "_"))
+        return fake(**by_name(operator, args, kwargs))
 
     return call_by_keyword if described["has_fake"] else None
 

@@ -41,7 +41,7 @@ class LoadedModule:
         self._reader = _SettingReader(_read_setting)
         self._maker = FunctionMaker(self._library, record["module"])
 
-        description = self._describe()
+        description, module = self._describe()
         own = [op for op in record["operators"] if op["module"] == record["module"]]
         pairs = zip((op for op in own if op["bridged"]), description["operators"], strict=True)
         bridged = [(op, now["arguments"]) for op, now in pairs]
@@ -52,7 +52,7 @@ class LoadedModule:
         self.functions = {name: value for name, value in functions.items() if "." not in name}
         self.attributes: dict[str, Any] = description["attributes"]
         if description["python_objects"]:
-            self._add_python_objects(description["python_objects"], functions)
+            self.attributes |= _python_objects(module, description["python_objects"], functions)
         for overload in overloads:
             self._add_autograd_kernel(overload)
         for op in own:
@@ -78,9 +78,15 @@ class LoadedModule:
             getattr(library, f"kernel_wheels_{name}").restype = ctypes.c_char_p
         return library
 
-    def _describe(self) -> Any:
-        """Runs the fork's PYBIND11_MODULE block, whose attributes may depend on this process."""
-        text = self._library.kernel_wheels_describe(self._record["module"].encode(), None)
+    def _describe(self) -> tuple[Any, Any]:
+        """Runs the fork's PYBIND11_MODULE block, whose attributes may depend on this process.
+
+        Also returns the module in which the block has put its Python objects, if it has any.
+        """
+        name = self._record["module"]
+        is_imported = name in sys.modules  # not if torch.ops.load_library has opened it
+        text = self._library.kernel_wheels_describe(name.encode(), None)
+        module = sys.modules.get(name) if is_imported else sys.modules.pop(name, None)
         description = json.loads(text.decode(errors="replace"), object_hook=_with_dtype)
         if "error" in description:
             raise ImportError(f"{self._wheel} cannot be loaded: {description['error']}")
@@ -91,7 +97,7 @@ class LoadedModule:
                 f"{self._wheel} binds other functions here than when it was built: {changed}. "
                 "Build it with the settings that it runs with, or patch out the condition."
             )
-        return description
+        return description, module
 
     def _define(self, bridged: list[tuple[Operator, Any]], declared: list[Operator]) -> None:
         namespace = self._record["namespace"]
@@ -118,23 +124,6 @@ class LoadedModule:
                 functions[op["name"]] = packet if is_overloaded else operator_of(op)
                 functions[op["name"]].__doc__ = op["schema"]
         return functions
-
-    def _add_python_objects(self, objects: list[PythonObject], functions: dict[str, Any]) -> None:
-        """The block has set them in the module, with a plain callable for each operator."""
-        module = sys.modules[self._record["module"]]
-
-        def place_of(name: str) -> tuple[dict[str, Any], str]:
-            *submodules, own = name.split(".")
-            return vars(functools.reduce(getattr, submodules, module)), own
-
-        places = {name: place_of(name) for name in (*functions, *(o["name"] for o in objects))}
-        before = {name: scope.get(own) for name, (scope, own) in places.items()}
-        operators = {id(before[name]): f for name, f in functions.items() if before[name]}
-        for name, (scope, own) in places.items():
-            if id(before[name]) in operators:
-                scope[own] = operators[id(before[name])]
-        own_names = (item["name"] for item in objects if "." not in item["name"])
-        self.attributes |= {name: vars(module)[name] for name in own_names}
 
     def _add_autograd_kernel(self, overload: Overload) -> None:
         if not any(name.startswith("Tensor") for name in overload.types):
@@ -167,6 +156,24 @@ def _schema_for_this_process(described: Operator, arguments: list[dict[str, Any]
         if built.has_default_value()
     )
     return schema if is_current else described["schema_without_defaults"]
+
+
+def _python_objects(
+    module: Any, objects: list[PythonObject], functions: dict[str, Any]
+) -> dict[str, Any]:
+    """Those of the module itself. Puts each operator where the block left a plain callable."""
+
+    def place_of(name: str) -> tuple[dict[str, Any], str]:
+        *submodules, own = name.split(".")
+        return vars(functools.reduce(getattr, submodules, module)), own
+
+    places = {name: place_of(name) for name in (*functions, *(o["name"] for o in objects))}
+    before = {name: scope.get(own) for name, (scope, own) in places.items()}
+    operators = {id(before[name]): f for name, f in functions.items() if before[name] is not None}
+    for name, (scope, own) in places.items():
+        if id(before[name]) in operators:
+            scope[own] = operators[id(before[name])]
+    return {o["name"]: vars(module)[o["name"]] for o in objects if "." not in o["name"]}
 
 
 def _with_dtype(found: dict[str, Any]) -> dict[str, Any]:

@@ -89,6 +89,10 @@ def test_record_tells_operators_from_python_objects(wheel):
     assert set(module.__all__) >= {"Counter", "inner", "mixed", "plain", "LIMIT"}
 
 
+def test_operator_of_a_submodule_has_the_settings_and_the_fake_of_the_recipe(wheel):
+    assert wheel.module("bridged_objects").inner.negated(x=torch.ones(3, device="meta")).is_meta
+
+
 def test_mismatch_names_the_function_and_the_types(wheel):
     with pytest.raises(TypeError) as raised:
         wheel.module("bridged_objects").Counter().add("x", amount=1.5)

@@ -27,6 +27,20 @@ def test_module_without_operators_builds_and_says_so(warm):
         assert built["python_objects"] == [{"name": "demo._C.same", "kind": "function"}]
         assert "not torch operators: demo._C.same" in warm.last.err
     assert wheel.python("import demo; print(demo.same({1}))") == "{1}"
+    warm.recipe(operators={"same": {"mutates": ["x"]}})
+    assert warm.run("build").refused(1, "operators.same: it is a Python function")
+
+
+def test_loading_by_path_leaves_the_module_to_be_imported(warm):
+    with_block(warm, 'py::class_<A>(m, "A"); m.def("one", [] { return 1; });', "struct A {};")
+    warm.recipe(library={"load_by_path": ".so"})
+    wheel = warm.build()
+    code = f"""import sys, torch
+torch.ops.load_library({str(wheel.site / "demo/_C.so")!r})
+print("demo._C" in sys.modules)
+from demo._C import A, one
+print(A, one())"""
+    assert wheel.python(code).splitlines() == ["False", "<class 'demo._C.A'> 1"]
 
 
 @pytest.mark.parametrize(

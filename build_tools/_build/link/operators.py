@@ -11,7 +11,7 @@ from typing import Any
 
 from build_tools._build.link.registrations import declared_schemas
 from build_tools._recipe.model import OperatorSettings, Recipe
-from build_tools._selftest.record import Operator
+from build_tools._selftest.record import Operator, PythonObject
 from build_tools._util import BuildError, InputError, suggest
 
 Description = Mapping[str, Any]
@@ -51,12 +51,19 @@ def make_operators(
     return tuple(operators)
 
 
-def unbound_settings(recipe: Recipe, operators: Sequence[Operator]) -> list[str]:
-    """A message for each `[operators.NAME]` that names no bound function."""
+def unbound_settings(
+    recipe: Recipe, operators: Sequence[Operator], python_objects: Sequence[PythonObject] = ()
+) -> list[str]:
+    """A message for each `[operators.NAME]` that names no operator."""
+    others = {item["name"]: item["kind"] for item in python_objects}
     bound = {operator["name"] for operator in operators if operator["bridged"]}
     return [
-        f"{recipe.path}: operators.{name}: the library binds no such function. "
-        + suggest(name, sorted(bound))
+        f"{recipe.path}: operators.{name}: "
+        + (
+            f"it is a Python {others[name]}, not an operator, so it has no settings. Remove them."
+            if name in others
+            else f"the library binds no such function. {suggest(name, sorted(bound))}"
+        )
         for name in recipe.operators
         if name not in bound
     ]

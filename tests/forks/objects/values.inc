@@ -42,6 +42,7 @@ void bind_values(py::module_& m) {
   bind_echo<at::Tensor>(echo, "tensor");
   bind_echo<at::ScalarType>(echo, "dtype");
   bind_echo<at::Device>(echo, "device");
+  bind_echo<at::Generator>(echo, "generator");
   bind_echo<std::vector<bool>>(echo, "bools");
   bind_echo<std::array<int, 2>>(echo, "array");
   bind_echo<std::set<int>>(echo, "set");

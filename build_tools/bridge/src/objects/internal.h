@@ -79,6 +79,7 @@ PyObject* result_or_error(Action action) {
   using kernel_wheels::Failure;
   try {
     return object(action()).release().ptr();
+  } catch (const kernel_wheels::PythonError&) {
   } catch (const std::exception& error) {
     Failure(error).raise();
   } catch (const __cxxabiv1::__forced_unwind&) {

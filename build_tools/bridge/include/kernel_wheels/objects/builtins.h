@@ -302,6 +302,10 @@ class capsule : public object {
   void* pointer() const;
 };
 
+namespace literals {
+inline str operator""_s(const char* text, size_t size) { return {text, size}; }
+}  // namespace literals
+
 str repr(handle value);
 iterator iter(handle value);
 

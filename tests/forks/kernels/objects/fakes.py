@@ -1,0 +1,2 @@
+def inner_negated(x):
+    return x.new_empty(x.shape)
