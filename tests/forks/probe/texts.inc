@@ -13,6 +13,7 @@ TEXT(device_from_text, return words(c10::Device("cuda:3"), c10::Device(at::kCUDA
 TEXT(device_from_bad_text, return words(c10::Device("abacus")))
 TEXT(device_of, return words(*at::device_of(x), at::device_of(Tensor()).has_value()))
 TEXT(device_guards, c10::DeviceGuard guard(x.device()); at::OptionalDeviceGuard some(at::device_of(x)), none; return words(torch::empty({1}, torch::device(x.device().type())).device()))
+TEXT(storage, const c10::Storage& storage = x.storage(); return words(storage.nbytes()))
 TEXT(layout, return words(x.layout() == at::kStrided, x.is_sparse(), x.has_storage(), x.defined()))
 TEXT(undefined, Tensor u; return words(u.defined(), u.has_storage(), u.is_cuda(), u.dim(), u.numel(), u.sizes(), u.scalar_type()))
 TEXT(undefined_data, return words(Tensor().data_ptr()))

@@ -11,6 +11,18 @@
 #include <memory>
 #include <tuple>
 
+KW_BEGIN(c10)
+// The result of `Tensor::storage()`. The shim tells only its size.
+class Storage {
+ public:
+  explicit Storage(size_t bytes) : bytes_(bytes) {}
+  size_t nbytes() const { return bytes_; }
+
+ private:
+  size_t bytes_;
+};
+KW_END
+
 KW_BEGIN(at)
 
 using torch::headeronly::DefaultPtrTraits;
@@ -74,6 +86,7 @@ class TensorBase {
   int64_t size(int64_t dim) const;
   int64_t stride(int64_t dim) const;
   int64_t storage_offset() const;
+  c10::Storage storage() const;
   SymIntArrayRef sym_sizes() const { return fromIntArrayRefSlow(sizes()); }
   SymIntArrayRef sym_strides() const { return fromIntArrayRefSlow(strides()); }
   SymInt sym_size(int64_t dim) const;

@@ -90,6 +90,10 @@ int64_t TensorBase::size(int64_t dim) const { return value_at_dim(sizes(), dim);
 
 int64_t TensorBase::stride(int64_t dim) const { return value_at_dim(strides(), dim); }
 
+c10::Storage TensorBase::storage() const {
+  return c10::Storage(get(*this, aoti_torch_get_storage_size, "storage()"));
+}
+
 int64_t TensorBase::storage_offset() const {
   return get(*this, aoti_torch_get_storage_offset, "storage_offset()");
 }
