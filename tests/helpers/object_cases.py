@@ -265,7 +265,15 @@ def _values():
     sequences = ([], [1, 2], (1, 2), [1, "a"], (1, None), [1.5, 2], range(2), (n for n in (1, 2)))
     mappings = ({}, {"a": [1]}, {1: [1]}, types.MappingProxyType({"a": (1,)}), {1: 0}.keys())
     of_torch = (torch.ones(2), torch.tensor(3), torch.half, torch.device("cuda:1"), torch.Size([2]))
-    others = (torch.Generator(), None, {1, 2}, frozenset({1}), collections.deque([1, 2]), len, Plain)
+    others = (
+        torch.Generator(),
+        None,
+        {1, 2},
+        frozenset({1}),
+        collections.deque([1, 2]),
+        len,
+        Plain,
+    )
     return (*numbers, *texts, *sequences, *mappings, *of_torch, *others)
 
 
