@@ -270,7 +270,7 @@ def _values():
         None,
         {1, 2},
         frozenset({1}),
-        collections.deque([1, 2]),
+        collections.UserList([1, 2]),
         len,
         Plain,
     )
