@@ -13,6 +13,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import tomlkit
+
 from build_tools._util.cache import cache_root
 
 HERE = Path(__file__).resolve().parent
@@ -21,6 +23,15 @@ HERE = Path(__file__).resolve().parent
 def tool(workspace: Path, *arguments: str) -> dict[str, Any]:
     command = [sys.executable, "-m", "build_tools", "-C", str(workspace), *arguments, "--json"]
     return dict(json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout))
+
+
+def leave_out(recipe: Path, globs: list[str]) -> None:
+    """Puts these units behind a feature that is off, to fit the build on a small machine."""
+    document: Any = tomlkit.parse(recipe.read_text())
+    document["units"][0]["exclude"] = globs
+    document["units"].append({"sources": globs, "feature": "rest"})
+    document["features"] = {"rest": {"description": "The units that the benchmark leaves out."}}
+    recipe.write_text(tomlkit.dumps(document))
 
 
 def build(name: str, fork: dict[str, Any], given: argparse.Namespace) -> dict[str, Any]:
@@ -37,6 +48,8 @@ def build(name: str, fork: dict[str, Any], given: argparse.Namespace) -> dict[st
         shutil.copy(HERE / patch, workspace / "patches" / name)
         lines = (HERE / patch).read_text().splitlines()
         edited = sum(line.startswith("+") and not line.startswith("+++") for line in lines)
+    if globs := fork.get("leave_out"):
+        leave_out(workspace / "kernels" / name / "kernel.toml", globs)
     built = tool(workspace, "build", name, "--arch", given.arch, "--out", str(out))
     if "error" in built:
         return {"failed_in": "build", "error": built["error"]}

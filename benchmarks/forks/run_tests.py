@@ -76,6 +76,10 @@ def outcomes(folder: Path, fork: dict[str, Any], side: str) -> dict[str, str]:
         pytest = [sys.executable, "-m", "pytest", "-q", "--tb=short"]
         pytest += [workers, f"--junitxml={report}"]
         env = {"PYTHONPATH": str(site), "OMP_NUM_THREADS": "1", **fork.get("test_env", {})}
+        if "sample" in fork:
+            shutil.copy(HERE / "seeded_sample.py", site)
+            pytest += ["-p", "seeded_sample"]
+            env["TEST_SAMPLE"] = json.dumps(fork["sample"])
         run([*pytest, *fork["tests"]], work, env, folder / f"{side}-tests.log")
         cases = ElementTree.parse(report).iter("testcase") if report.exists() else ()
         return {
@@ -85,11 +89,14 @@ def outcomes(folder: Path, fork: dict[str, Any], side: str) -> dict[str, str]:
 
 
 def compare(out: Path, name: str, fork: dict[str, Any]) -> None:
+    sides = ("ours", "pybind") if fork.get("compare", True) else ("ours",)
     with ThreadPoolExecutor() as pool:
-        ours, pybind = pool.map(lambda side: outcomes(out / name, fork, side), ("ours", "pybind"))
-    differing = sorted(test for test in ours | pybind if ours.get(test) != pybind.get(test))
-    counts = {"ours": Counter(ours.values()), "pybind": Counter(pybind.values())}
-    summary = {**counts, "differing": len(differing), "such_as": differing[:3]}
+        found = list(pool.map(lambda side: outcomes(out / name, fork, side), sides))
+    summary: dict[str, Any] = {s: Counter(o.values()) for s, o in zip(sides, found, strict=True)}
+    if len(found) == 2:
+        ours, pybind = found
+        differing = sorted(test for test in ours | pybind if ours.get(test) != pybind.get(test))
+        summary |= {"differing": len(differing), "such_as": differing[:3]}
     print(json.dumps({name: summary}), flush=True)
 
 

@@ -36,6 +36,7 @@
 #include <iostream>
 #include <iterator>
 #include <limits>
+#include <list>
 #include <locale>
 #include <map>
 #include <memory>
@@ -43,6 +44,7 @@
 #include <numeric>
 #include <set>
 #include <sstream>
+#include <thread>
 #include <tuple>
 #include <typeindex>
 #include <unordered_map>

@@ -2,17 +2,19 @@
 #pragma once
 
 #include <kernel_wheels/functional.h>
+#include <sys/stat.h>
 
+#include <cinttypes>
 #include <forward_list>
-#include <list>
 #include <queue>
 #include <stack>
-#include <thread>
 #include <valarray>
 
 #if __cplusplus >= 202002L
 #include <bit>
 #include <concepts>
 #include <numbers>
+#include <ranges>
 #include <span>
+#include <version>
 #endif
