@@ -17,6 +17,7 @@ from build_tools._toolchains.aten import bridged_functions
 from helpers.differential import SOURCES, summary
 
 _SAMPLE = 120
+_MOST_FAILURES = 2  # for each function; the shim is slow to print one
 _VALUES = {
     "Tensor": "d.tensor()",
     "TensorList": "d.tensors()",
@@ -45,6 +46,8 @@ _VALUES = {
 _UNCHECKED = re.compile(
     r"^_(?!foreach_(add|mul|clamp_max)_?$)|backward|sparse|quantize|^q_|fbgemm|mkldnn|cudnn|miopen"
     r"|batch_norm|embedding|_loss|conv|lstm|gru|rnn|unpool|upsample|nested|from_file|set_data"
+    # torch's C++ returns `self` from these, where their schemas say `out`.
+    r"|^resize.*_outf?$"
 )
 
 
@@ -136,7 +139,8 @@ def compare_calls(bridged, real, name, count):
     try:
         for seed in range(count):
             theirs = _observe(real, name, seed)
-            assert _observe(bridged, name, seed) == theirs, f"{name} with seed {seed}"
+            if theirs != "raised" or seed - returned < _MOST_FAILURES:
+                assert _observe(bridged, name, seed) == theirs, f"{name} with seed {seed}"
             returned += theirs != "raised"
     finally:
         torch.use_deterministic_algorithms(False)
