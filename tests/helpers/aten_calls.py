@@ -42,6 +42,7 @@ _VALUES = {
     "MemoryFormat": "at::MemoryFormat::Contiguous",
     **{f"array<bool,{n}>": f"std::array<bool, {n}>{{true, d.flag()}}" for n in (2, 3, 4)},
 }
+_AMBIGUOUS_WITH_DEFAULTS = {"bernoulli_out", "normal_out", "range", "stft"}  # in torch too
 # These trust their arguments, so torch itself may crash or read stray memory on random ones.
 _UNCHECKED = re.compile(
     r"^_(?!foreach_(add|mul|clamp_max)_?$)|backward|sparse|quantize|^q_|fbgemm|mkldnn|cudnn|miopen"
@@ -65,7 +66,8 @@ def _line(function, number):
     lines = [f"{p.type} a{i} = {_value(p.type)};" for i, p in enumerate(parameters)]
     lines += ["at::Tensor& self = d.tensor();"] if function.is_method else []
     callee = ("self." if function.is_method else "at::") + function.name
-    counts = dict.fromkeys((len(parameters), sum(not p.default for p in parameters)))
+    fewest = sum(not p.default or function.name in _AMBIGUOUS_WITH_DEFAULTS for p in parameters)
+    counts = dict.fromkeys((len(parameters), fewest))
     calls = [f"{callee}({', '.join(f'a{i}' for i in range(count))})" for count in counts]
     calls = calls if function.result == "void" else [f"out.add({call})" for call in calls]
     body = calls[0] if len(calls) == 1 else f"if (d.flag()) {calls[0]}; else {calls[1]}"
