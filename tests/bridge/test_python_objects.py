@@ -37,7 +37,8 @@ def test_outcomes_match_those_of_pybind(ours, name):
 
 @pytest.mark.full
 def test_outcomes_match_a_live_pybind_build(ours, theirs):
-    assert ours == theirs
+    # pybind11 3.0.1 itself leaks memory with each function that it makes at run time.
+    assert ours == theirs | {"leaked_memory": ["[]"]}
 
 
 @pytest.mark.full

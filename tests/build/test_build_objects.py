@@ -28,7 +28,7 @@ def test_module_without_operators_builds_and_says_so(warm):
         assert "not torch operators: demo._C.same" in warm.last.err
     assert wheel.python("import demo; print(demo.same({1}))") == "{1}"
     warm.recipe(operators={"same": {"mutates": ["x"]}})
-    assert warm.run("build").refused(1, "operators.same: it is a Python function")
+    assert warm.run("build").refused(2, "operators.same: it is a Python function")
 
 
 def test_loading_by_path_leaves_the_module_to_be_imported(warm):

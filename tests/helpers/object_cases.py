@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import copy
+import functools
 import gc
 import importlib
 import io
@@ -381,7 +382,17 @@ def module_contents(m):
 
 @case
 def reference_counts(m):
-    """Each number is how many references 100 calls left behind."""
+    yield {name: references for name, references, _ in _left_behind(m)}
+
+
+@case
+def leaked_memory(m):
+    yield [name for name, _, blocks in _left_behind(m) if blocks >= 50]
+
+
+@functools.cache
+def _left_behind(m):
+    """For each kind of call, the references and memory blocks that 100 of them leave behind."""
     text, tensor, counter, items = "text" * 9, torch.ones(1), m.Counter(), {"a": [1]}
 
     def fail():
@@ -415,6 +426,8 @@ def reference_counts(m):
         sys._clear_type_cache()  # it keeps the names of attributes
         return sys.getallocatedblocks(), [sys.getrefcount(value) for value in watched]
 
+    found = []
     for name, call in calls.items():
         (blocks, before), (blocks_after, after) = measure(call), measure(call)
-        yield name, sum(map(abs, map(operator.sub, after, before))), blocks_after - blocks < 50
+        found.append((name, sum(map(abs, map(operator.sub, after, before))), blocks_after - blocks))
+    return found
