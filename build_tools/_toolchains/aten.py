@@ -10,13 +10,19 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from build_tools._cxx.aten_headers import AtenFunction, Parameter, aten_functions
+from build_tools._toolchains.header_aliases import alias_of, header_aliases
 from build_tools._util.files import fingerprint, sha256
 from build_tools._util.tool_files import tool_files
 
 _FOLDER = "kernel_wheels/generated"
 _ON_DEMAND = f"{_FOLDER}/on_demand_definitions.inc"
 _TABLE = "_toolchains/aten.json"
-_GENERATOR = (_TABLE, "_toolchains/aten.py", "_cxx/aten_headers.py")
+_GENERATOR = (
+    _TABLE,
+    "_toolchains/aten.py",
+    "_toolchains/header_aliases.py",
+    "_cxx/aten_headers.py",
+)
 _INTERNAL_HEADERS = ("_dispatch.h", "_meta.h", "_native.h", "_ops.h")
 _FROM_OPTIONS = {
     "dtype": "options.scalar_type_opt()",
@@ -36,7 +42,8 @@ def generate(include: Path, destination: Path) -> None:
     headers = sorted(
         path for path in include.glob("ATen/ops/*.h") if not path.name.endswith(_INTERNAL_HEADERS)
     )
-    files = {f"ATen/ops/{path.name}": "#include <kernel_wheels/aten.h>\n" for path in headers}
+    files = {f"ATen/ops/{path.name}": alias_of("aten.h") for path in headers}
+    files |= header_aliases(include)
     files |= _generated_files(list(bridged_functions(include, headers)))
     for name, text in files.items():
         (destination / name).parent.mkdir(parents=True, exist_ok=True)
@@ -47,7 +54,7 @@ def bridged_functions(include: Path, headers: Iterable[Path]) -> Iterator[AtenFu
     """Those whose C++ types the bridge has."""
     known = set(json.loads(tool_files()[_TABLE])["type_names"])
     for path in (*headers, include / "ATen/core/TensorBody.h"):
-        for function in aten_functions(path.read_text()):
+        for function in aten_functions(path.read_text(encoding="utf-8")):
             types = " ".join([function.result, *(one.type for one in function.parameters)])
             if known.issuperset(re.findall(r"[A-Za-z_]\w*", types)):
                 yield function

@@ -127,9 +127,10 @@ def test_compile_error_shows_the_first_real_error_and_the_log(warm):
 @pytest.mark.parametrize(
     ("code", "named"),
     [
-        ("#include <ATen/NestedTensorImpl.h>", "ATen/NestedTensorImpl.h"),
-        ("auto f(at::Tensor x) { return x.softmax(0); }", "softmax"),
-        ("auto f(at::Tensor x) { return at::einsum(x); }", "einsum"),
+        ("#include <ATen/native/Resize.h>", "ATen/native/Resize.h"),
+        ("#include <c10/util/BFloat16-math.h>", "BFloat16-math.h"),
+        ("#include <ATen/NestedTensorImpl.h>\nauto f = at::NestedTensorImpl();", "not a member"),
+        ("auto f(at::Tensor x) { return x.grad_fn(); }", "grad_fn"),
         ('TORCH_LIBRARY(x, m) { m.def("f", [](std::map<int, int>) {}); }', "cannot pass"),
         ("#include <c10/cuda/CUDAGuard.h>", "backend is not cuda"),
     ],

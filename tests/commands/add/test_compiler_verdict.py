@@ -18,7 +18,7 @@ RELEASE = torch.__version__.partition("+")[0]
 # The provisioned libtorch is a large download, and this machine has a torch.
 SYSTEM = ("--toolchain", "system")
 FINE = "int fine() { return 1; }\n"
-ITERATES = "#include <ATen/TensorIterator.h>\nat::TensorIteratorConfig config;\n"
+ITERATES = "#include <ATen/native/TensorIterator.h>\nat::TensorIteratorConfig config;\n"
 # Only torch's real headers have this, and it is quick to compile.
 TIED = "#include <c10/util/ThreadLocal.h>\n\nc10::ThreadLocal<int>* counter;\n"
 MISSES = """#include <torch/extension.h>
@@ -80,7 +80,7 @@ def test_with_the_stable_abi_every_gap_is_named_with_file_and_line(adding):
         ("csrc/a.cpp", 4, "at::TensorIterator"),
         ("csrc/a.cpp", 6, "torch::autograd::Function"),
         ("csrc/a.cpp", 7, "py::vectorize"),
-        ("csrc/b.cpp", 1, "<ATen/TensorIterator.h>"),
+        ("csrc/b.cpp", 1, "<ATen/native/TensorIterator.h>"),
         ("csrc/helper.h", 2, "Tensor::register_hook"),
     ]
     assert [o["api"] for o in report["obstacles"] if o["needs_python"]] == ["py::vectorize"]

@@ -10,7 +10,7 @@ from helpers.wheels import PROBES
 from helpers.workspace import FORK
 
 CODE = """#include <torch/extension.h>
-#include <ATen/TensorIterator.h>
+#include <ATen/native/TensorIterator.h>
 // at::TensorIteratorConfig is only spoken of
 #define IS(x, __type) ((x).dtype() == torch::__type)
 #if defined(USE_ROCM) || TORCH_VERSION_MINOR < 5
@@ -31,7 +31,7 @@ def test_apis_are_named_with_file_and_line(workspace):
     workspace.recipe()
     code = live_code(build_tools.plan(build_tools.load_recipe("demo", workspace.root)))
     assert list(map(str, unknown_apis(code))) == [
-        "csrc/answer.cpp:2: <ATen/TensorIterator.h>",
+        "csrc/answer.cpp:2: <ATen/native/TensorIterator.h>",
         "csrc/answer.cpp:8: torch::autograd::Function",
         "csrc/answer.cpp:12: at::native::gpu_kernel",
     ]

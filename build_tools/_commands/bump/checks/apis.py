@@ -18,6 +18,7 @@ from build_tools._commands.bump.drift.pins import Pins
 from build_tools._cxx.declarations import public_names
 from build_tools._cxx.source import Source
 from build_tools._recipe.model import LIBTORCH_BACKENDS
+from build_tools._toolchains import header_aliases
 from build_tools._util import listing
 
 _HEADERS = BRIDGE / "include"
@@ -63,6 +64,7 @@ def unknown_apis(code: LiveCode) -> tuple[Obstacle, ...]:
         for item in code.outside
         if item.name.startswith((*TORCH_HEADERS, *PYTHON_HEADERS))
         and not item.name.startswith(_OF_TOOLCHAIN)
+        and item.name.rpartition("/")[0] not in header_aliases.FOLDERS
         and not (_HEADERS / item.name).is_file()
     }
     users = {path: source for path, source in code.sources.items() if _uses_torch(source)}
