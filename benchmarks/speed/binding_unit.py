@@ -22,8 +22,10 @@ ROUNDS = 5
 
 
 def cpu_seconds(root: Path, headers: Path) -> float:
-    command = ["g++", "-std=c++17", "-O3", "-DKERNEL_WHEELS_BACKEND_CPU", "-I", root / BRIDGE]
-    with subprocess.Popen([*command, "-isystem", headers, "-c", UNIT, "-o", os.devnull]) as child:
+    flags = ["-std=c++17", "-O3", "-DKERNEL_WHEELS_BACKEND_CPU", f"-I{root / BRIDGE}"]
+    with subprocess.Popen(
+        ["g++", *flags, "-isystem", headers, "-c", UNIT, "-o", os.devnull]
+    ) as child:
         _, status, usage = os.wait4(child.pid, 0)
     if status:
         raise SystemExit(f"{UNIT} does not compile against {root / BRIDGE}")
