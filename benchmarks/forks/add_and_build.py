@@ -50,7 +50,9 @@ def build(name: str, fork: dict[str, Any], given: argparse.Namespace) -> dict[st
         edited = sum(line.startswith("+") and not line.startswith("+++") for line in lines)
     if globs := fork.get("leave_out"):
         leave_out(workspace / "kernels" / name / "kernel.toml", globs)
-    built = tool(workspace, "build", name, "--arch", given.arch, "--out", str(out))
+    built = tool(
+        workspace, "build", name, "--arch", fork.get("arch", given.arch), "--out", str(out)
+    )
     if "error" in built:
         return {"failed_in": "build", "error": built["error"]}
     shutil.copy(cache_root() / "downloads" / added["source"]["sha256"], out / "sdist.tar.gz")
