@@ -42,12 +42,6 @@ def build(name: str, fork: dict[str, Any], given: argparse.Namespace) -> dict[st
     added = tool(workspace, "add", name, "--pypi", f"{name}=={fork['version']}", *options)
     if "error" in added:
         return {"failed_in": "add", "error": added["error"]}
-    edited = 0
-    if patch := fork.get("patch"):
-        (workspace / "patches" / name).mkdir(parents=True)
-        shutil.copy(HERE / patch, workspace / "patches" / name)
-        lines = (HERE / patch).read_text().splitlines()
-        edited = sum(line.startswith("+") and not line.startswith("+++") for line in lines)
     if globs := fork.get("leave_out"):
         leave_out(workspace / "kernels" / name / "kernel.toml", globs)
     built = tool(
@@ -57,7 +51,7 @@ def build(name: str, fork: dict[str, Any], given: argparse.Namespace) -> dict[st
         return {"failed_in": "build", "error": built["error"]}
     shutil.copy(cache_root() / "downloads" / added["source"]["sha256"], out / "sdist.tar.gz")
     audit = built["wheels"][0]["audit"]
-    return {"abi": added["abi"], "lines_edited": edited, "audited": audit["ok"]}
+    return {"abi": added["abi"], "verdict": added["verdict"], "audited": audit["ok"]}
 
 
 if __name__ == "__main__":

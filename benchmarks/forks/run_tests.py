@@ -71,6 +71,8 @@ def outcomes(folder: Path, fork: dict[str, Any], side: str) -> dict[str, str]:
         for path, text in fork.get("placeholder", {}).items():
             (site / path).parent.mkdir(exist_ok=True)
             (site / path).write_text(text)
+        for path, text in fork.get("test_helpers", {}).items():  # that the sdist lacks
+            (work / "tests" / path).write_text(text)
         report = scratch / "report.xml"
         workers = f"-n{fork.get('workers', 0)}"
         pytest = [sys.executable, "-m", "pytest", "-q", "--tb=short"]
