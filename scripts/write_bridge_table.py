@@ -23,7 +23,7 @@ AREAS = {
     "Dispatch": ["dispatch.h", "parallel.h"],
     "Checks": ["error.h"],
     "Global state": ["context.h"],
-    "CUDA": ["cuda.h", "cublas.h"],
+    "CUDA": ["cuda.h", "cuda_event.h", "cublas.h"],
     "In kernels": ["kernel_utils.h", "atomics.h"],
     "torch.library": ["library.h"],
 }

@@ -46,7 +46,7 @@ print(A, one())"""
 @pytest.mark.parametrize(
     ("before", "block", "phrases"),
     [
-        ("#include <pybind11/numpy.h>", 'm.def("f", [](py::array_t<int>) {});', ["array_t"]),
+        ("#include <pybind11/numpy.h>", 'm.def("f", py::vectorize(abs));', ["vectorize"]),
         ("#include <pybind11/stl_bind.h>", "", ["pybind11/stl_bind.h"]),
         ("struct A {}; struct B : A {};", 'py::class_<A, B>(m, "A");', ["trampoline"]),
         ("struct A {};", 'm.def("f", [](std::unique_ptr<A>) {});', ["py::smart_holder"]),

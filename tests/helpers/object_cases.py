@@ -336,6 +336,38 @@ def callbacks(m):
     yield m.events(), m.call_in_thread(2), m.events(), m.holds_gil()
 
 
+def _array_arguments():
+    matrix = numpy.arange(6).reshape(2, 3)
+    frozen = numpy.ones((2, 2))
+    frozen.flags.writeable = False
+    yield from (matrix, matrix.T, matrix[:, ::2], matrix.astype("int32"), matrix / 2, frozen)
+    yield from (matrix.astype("float32"), matrix.astype(">i8"), numpy.ones(2), numpy.zeros((0, 2)))
+    yield from ([[1, 2], [3, 4]], [0.5], 3, None, "ab", b"ab", bytearray(2), torch.ones(2, 2))
+
+
+@case
+def buffers(m):
+    for given in _array_arguments():
+        yield attempt(m.buffer_of, given, False), attempt(m.buffer_of, given, True), given
+        view = attempt(m.as_memoryview, given)
+        yield view if isinstance(view, str) else view.obj is given
+    yield m.memory().tobytes(), m.memory().readonly, m.formats()
+
+
+@case
+def arrays(m):
+    for given in _array_arguments():
+        for function in (m.forced, m.forced_dense, m.safe_fortran):
+            yield (result := attempt(function, given)), result[0] is given
+        yield attempt(m.array_kind, given), attempt(m.any_array, given)
+        yield attempt(m.increment, given, 1), attempt(m.increment, given, 2), given
+    base = numpy.arange(4, dtype="float32")
+    made = m.new_arrays(base)
+    base += 10
+    del base
+    yield made, [array.strides for array in made]
+
+
 @case
 def capsules(m):
     yield m.address(), m.read_address(m.address()), m.read_address(None), attempt(m.read_address, 1)

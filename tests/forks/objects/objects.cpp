@@ -1,6 +1,7 @@
 // Built twice, with the bridge and with pybind11. tests/helpers/object_cases.py calls both.
 #include <pybind11/complex.h>
 #include <pybind11/functional.h>
+#include <pybind11/numpy.h>
 #include <pybind11/operators.h>
 #include <pybind11/stl.h>
 #include <torch/extension.h>
@@ -10,12 +11,14 @@
 using namespace pybind11::literals;
 namespace py = pybind11;
 
+#include "arrays.inc"
 #include "classes.inc"
 #include "errors.inc"
 #include "values.inc"
 
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
   m.doc() = "Python objects";
+  bind_arrays(m);
   bind_classes(m);
   bind_enums(m);
   bind_errors(m);

@@ -1,5 +1,6 @@
 #include <ATen/cuda/CUDAContext.h>
 #include <ATen/cuda/CUDADataType.h>
+#include <ATen/cuda/CUDAEvent.h>
 #include <ATen/cuda/CUDAGeneratorImpl.h>
 #include <ATen/cuda/Exceptions.h>
 #include <ATen/cuda/detail/KernelUtils.h>
@@ -104,6 +105,7 @@ TEXT(optional_guard, at::cuda::OptionalCUDAGuard guard(at::device_of(x)), none; 
 TEXT(philox_inputs, at::Generator g = at::cuda::detail::createCUDAGenerator(0); auto* impl = g.get<at::CUDAGeneratorImpl>(); impl->set_current_seed(~uint64_t{0}); impl->set_philox_offset_per_thread(4); const auto [seed, offset] = impl->philox_engine_inputs(5); const at::PhiloxCudaState state = impl->philox_cuda_state(1); return words(seed, offset, state.captured_, state.seed_.val, state.offset_.val, state.offset_intragraph_, impl->philox_offset_per_thread()))
 TEXT(idle_stream, const auto s = at::cuda::getCurrentCUDAStream(); s.synchronize(); std::unordered_set<at::cuda::CUDAStream> all{s, s, at::cuda::getStreamFromPool(true)}; return words(s.query(), all.size(), at::cuda::currentStreamCaptureStatus() == c10::cuda::CaptureStatus::None))
 TEXT(cuda_data_type, return words(static_cast<int>(at::cuda::ScalarTypeToCudaDataType(x.scalar_type()))))
+TEXT(events, at::cuda::CUDAEvent start(cudaEventDefault), end(cudaEventDefault), unused; const auto side = at::cuda::getStreamFromPool(); start.record(); start.block(side); unused.block(side); end.record(side); end.synchronize(); return words(start.query(), unused.query(), unused.isCreated(), end.event() != nullptr, +end.device_index(), start.elapsed_time(end) >= 0))
 TEXT(driver, int version = 0; const CUresult status = cuDriverGetVersion(&version); return words(static_cast<int>(status), version))
 TEXT(check, AT_CUDA_CHECK(cudaSuccess); C10_CUDA_CHECK(cudaErrorInvalidValue); return "")
 };

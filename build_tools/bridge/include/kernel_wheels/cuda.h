@@ -6,7 +6,9 @@
 
 namespace kernel_wheels {
 void check_cuda(KW_GPU(Error_t) status, const char* file, int line);
-}
+// Takes the result of a query, and throws for an error other than "not ready".
+bool is_done(KW_GPU(Error_t) status);
+}  // namespace kernel_wheels
 
 #define C10_CUDA_CHECK(call) ::kernel_wheels::check_cuda((call), __FILE__, __LINE__)
 #define AT_CUDA_CHECK C10_CUDA_CHECK

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <kernel_wheels/json.h>
+#include <kernel_wheels/objects/buffer.h>
 #include <kernel_wheels/objects/class.h>
 
 namespace kernel_wheels {

@@ -22,6 +22,12 @@ void kernel_wheels::check_cuda(KW_GPU(Error_t) status, const char* file, int lin
   fail(KW_GPU_NAME " error: ", KW_GPU(GetErrorString)(status), " (", file, ":", line, ")", advice);
 }
 
+bool kernel_wheels::is_done(KW_GPU(Error_t) status) {
+  if (status != KW_GPU(ErrorNotReady)) C10_CUDA_CHECK(status);
+  if (status == KW_GPU(ErrorNotReady)) (void)KW_GPU(GetLastError)();
+  return status == KW_GPU(Success);
+}
+
 KW_BEGIN(c10::cuda)
 
 namespace {
@@ -57,10 +63,7 @@ void CUDAStream::synchronize() const { KW_SHIM(torch_cuda_stream_synchronize, st
 
 bool CUDAStream::query() const {
   const CUDAGuard guard(index_);
-  const KW_GPU(Error_t) status = KW_GPU(StreamQuery)(stream_);
-  if (status != KW_GPU(ErrorNotReady)) C10_CUDA_CHECK(status);
-  if (status == KW_GPU(ErrorNotReady)) (void)KW_GPU(GetLastError)();
-  return status == KW_GPU(Success);
+  return kernel_wheels::is_done(KW_GPU(StreamQuery)(stream_));
 }
 
 CaptureStatus currentStreamCaptureStatusMayInitCtx() {

@@ -1,5 +1,6 @@
 // Python objects, for both ABIs. The build compiles this only if a library needs one of its
 // symbols.
+#include "../objects/buffers.cpp"
 #include "../objects/builtins.cpp"
 #include "../objects/c_api.cpp"
 #include "../objects/casts.cpp"

@@ -175,12 +175,19 @@ class value_caster {
 
 // Python's own values
 
+// Whether an argument of another type is converted, with `T::ensure`.
+template <typename T>
+inline constexpr bool converts_on_load = false;
+
 template <typename T>
 class type_caster<T, std::enable_if_t<is_python<T>>> : public value_caster<T> {
  public:
-  bool load(handle source, bool) {
-    if (!T::check_(source)) return false;
-    if constexpr (std::is_same_v<T, handle>) {
+  bool load(handle source, bool convert) {
+    if (!(converts_on_load<T> && convert) && !T::check_(source)) return false;
+    if constexpr (converts_on_load<T>) {
+      T converted = T::ensure(source);
+      return converted.ptr() && this->keep(std::move(converted));
+    } else if constexpr (std::is_same_v<T, handle>) {
       return this->keep(source);
     } else {
       return this->keep(source, object::borrowed_t{});
