@@ -21,7 +21,7 @@ AREAS = {
     "Types": ["dtype.h", "scalar.h", "sym_int.h", "array_ref.h", "list.h", "shapes.h"],
     "Numerics": ["numerics.h"],
     "Dispatch": ["dispatch.h", "parallel.h"],
-    "Checks": ["error.h"],
+    "Checks": ["error.h", "tensor_checks.h"],
     "Global state": ["context.h"],
     "CUDA": ["cuda.h", "cuda_event.h", "cublas.h"],
     "In kernels": ["kernel_utils.h", "atomics.h"],

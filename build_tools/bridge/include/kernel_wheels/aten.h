@@ -10,6 +10,7 @@
 #include <kernel_wheels/numerics.h>
 #include <kernel_wheels/parallel.h>
 #include <kernel_wheels/shapes.h>
+#include <kernel_wheels/tensor_checks.h>
 
 #include <algorithm>
 #include <array>

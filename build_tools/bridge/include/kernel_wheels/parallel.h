@@ -7,6 +7,10 @@
 
 KW_BEGIN(at)
 
+namespace internal {
+constexpr int64_t GRAIN_SIZE = 32768;
+}
+
 int get_num_threads();
 int get_thread_num();
 void parallel_for(int64_t begin, int64_t end, int64_t grain_size,

@@ -9,6 +9,7 @@
 #include "../aten/parallel.cpp"
 #include "../aten/shortcuts.cpp"
 #include "../aten/tensor.cpp"
+#include "../aten/tensor_checks.cpp"
 #include "../aten/values.cpp"
 #include "../boxing.cpp"
 #include "../describe.cpp"
