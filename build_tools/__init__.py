@@ -30,8 +30,12 @@ if TYPE_CHECKING:
     from build_tools._commands.cache.cache import CacheReport as CacheReport
     from build_tools._commands.cache.cache import cache_usage as cache_usage
     from build_tools._commands.cache.cache import prune_cache as prune_cache
+    from build_tools._commands.develop.develop import develop as develop
+    from build_tools._commands.develop.result import DevelopResult as DevelopResult
     from build_tools._commands.doctor import Diagnosis as Diagnosis
     from build_tools._commands.doctor import doctor as doctor
+    from build_tools._commands.install.install import InstallResult as InstallResult
+    from build_tools._commands.install.install import install as install
     from build_tools._commands.options import Options as Options
     from build_tools._commands.patch.check import check_patches as check_patches
     from build_tools._commands.patch.edit import PatchFileChange as PatchFileChange
@@ -47,6 +51,7 @@ if TYPE_CHECKING:
     from build_tools._commands.publish.rebuild import Rebuild as Rebuild
     from build_tools._commands.publish.rebuild import rebuild as rebuild
     from build_tools._commands.publish.sdist import sdist as sdist
+    from build_tools._commands.publish.workflows import write_workflows as write_workflows
     from build_tools._commands.smoke.smoke import smoke as smoke
     from build_tools._patches.apply import PatchResult as PatchResult
     from build_tools._plan.model import Plan as Plan

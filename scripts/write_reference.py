@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from build_tools._recipe.model import Recipe
+from build_tools._recipe.model import FurtherSourceSettings, Recipe, SourceSettings
 from build_tools._recipe.reader import is_required, keys_of
 from build_tools._recipe.schema import recipe_schema
 
@@ -32,7 +32,9 @@ def _sections() -> Iterator[str]:
             heading = shapes.get(typing.get_origin(hint), f"[{name}]")
             yield f"\n### `{heading}`\n\n{field.metadata['doc']}\n"
             yield "| Key | Type | Default | Meaning |\n|---|---|---|---|"
-            yield from (_row(key, *described) for key, described in keys_of(model).items())
+            shown = keys_of(SourceSettings) if model is FurtherSourceSettings else {}
+            own = (item for item in keys_of(model).items() if item[0] not in shown)
+            yield from (_row(key, *described) for key, described in own)
         elif typing.get_origin(hint) is Mapping:
             yield f"\n### `[{name}]`\n\n{field.metadata['doc']}"
 

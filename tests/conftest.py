@@ -11,6 +11,7 @@ from build_tools._util.files import fingerprint
 
 from helpers import SHARED_CACHE, computed_once, fork_server, schedule, wheels
 from helpers.bump import Pinned
+from helpers.engine import Engine
 from helpers.server import Server
 from helpers.workspace import Workspace
 
@@ -144,6 +145,11 @@ def workspace(tmp_path):
 def pinned(workspace, tmp_path):
     """The workspace, with its fork in a git repository that the recipe pins."""
     return Pinned(workspace, tmp_path / "remote")
+
+
+@pytest.fixture
+def engine(workspace, tmp_path):
+    return Engine(workspace, tmp_path)
 
 
 @pytest.fixture

@@ -1,5 +1,5 @@
-# Opens a pull request for each recipe whose pin is behind. To use it in your own workspace, copy
-# it and set KERNEL_WHEELS. The repository must let Actions create pull requests.
+# Written by `kernel-wheels workflows`. You can edit it.
+# Opens a pull request for each pin that is behind. The repository must let Actions create them.
 name: Bump pins
 
 on:
@@ -8,7 +8,7 @@ on:
   workflow_dispatch:
 
 env:
-  KERNEL_WHEELS: . # what pip installs to get the tool
+  KERNEL_WHEELS: "." # what pip installs to get the tool
   BUMP_OPTIONS: --read-build # add --verify if the runner is large enough to compile your forks
 
 permissions:
@@ -19,6 +19,7 @@ concurrency: bump-pins
 defaults:
   run:
     shell: bash
+    working-directory: "."
 
 jobs:
   check:
@@ -73,7 +74,7 @@ jobs:
           kernel-wheels bump --pin latest --commit --markdown "${options[@]}" -- "$RECIPE" \
             | tee "$RUNNER_TEMP/bump/report.md" >> "$GITHUB_STEP_SUMMARY"
           git bundle create "$RUNNER_TEMP/bump/commit.bundle" HEAD~..HEAD
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: bump-${{ strategy.job-index }}
           path: ${{ runner.temp }}/bump
@@ -94,7 +95,7 @@ jobs:
       RECIPE: ${{ matrix.recipe }}
     steps:
       - uses: actions/checkout@v5
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: bump-${{ strategy.job-index }} # unlike a name, a pattern may match nothing
           merge-multiple: true
@@ -109,9 +110,9 @@ jobs:
             exit 0
           fi
           git fetch --no-recurse-submodules "$RUNNER_TEMP/bump/commit.bundle" HEAD
-          others=(":(exclude,literal)kernels/$RECIPE" ":(exclude,literal)patches/$RECIPE")
+          others=(":(exclude,literal)kernels/${RECIPE%%:*}" ":(exclude,literal)patches/${RECIPE%%:*}")
           if [ "$(git rev-parse FETCH_HEAD^@)" != "$(git rev-parse HEAD)" ] \
-            || ! git diff --quiet HEAD FETCH_HEAD -- . "${others[@]}"; then
+            || ! git diff --quiet HEAD FETCH_HEAD -- :/ "${others[@]}"; then
             echo "The commit changes more than the recipe and its patches." >&2
             exit 1
           fi

@@ -1,16 +1,18 @@
-# Builds, audits and smoke-tests the wheels that a change touches; a tag publishes them all. To use
-# it in your own workspace, copy it and set KERNEL_WHEELS. List your own runners' tags, such as
-# "sm_90 gfx950 cann", in the repository variable RUNNERS. A GPU runner's python3 needs torch.
+# Written by `kernel-wheels workflows`. You can edit it.
+# Builds, audits and smoke-tests the wheels that a change touches; a tag publishes them all. List
+# your own runners' tags, such as "sm_90 gfx950 cann", in the repository variable RUNNERS. A GPU
+# runner's python3 needs torch.
 name: Wheels
 
 on:
   pull_request:
   push:
+    branches: ["main"] # other branches and tags can read only this one's caches
     tags: ["v*"]
   workflow_dispatch:
 
 env:
-  KERNEL_WHEELS: . # what pip installs to get the tool
+  KERNEL_WHEELS: "." # what pip installs to get the tool
 
 permissions:
   contents: read
@@ -18,6 +20,7 @@ permissions:
 defaults:
   run:
     shell: bash
+    working-directory: "."
 
 jobs:
   matrix:
@@ -58,21 +61,37 @@ jobs:
         with:
           python-version: "3.12"
       - run: pip install "$KERNEL_WHEELS"
+      - uses: actions/cache/restore@v5
+        id: cache
+        with:
+          path: ${{ runner.temp }}/sccache
+          # A saved cache never changes, so each run has its own key, and starts from the newest.
+          key: sccache/${{ matrix.job.name }}/${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: sccache/${{ matrix.job.name }}/
       - name: Build
         id: build
         env:
+          SCCACHE_DIR: ${{ runner.temp }}/sccache
+          SCCACHE_CACHE_SIZE: 1G # a repository has 10 GB for all its caches
           RECIPE: ${{ matrix.job.recipe }}
           ARGUMENTS: ${{ join(matrix.job.arguments, ' ') }}
         run: |
           read -ra arguments <<< "$ARGUMENTS"
           kernel-wheels build "${arguments[@]}" --out "$RUNNER_TEMP/wheel" -- "$RECIPE"
+      - if: ${{ !cancelled() }} # also after a failure, for the units that did compile
+        uses: actions/cache/save@v5
+        with:
+          path: ${{ runner.temp }}/sccache
+          key: ${{ steps.cache.outputs.cache-primary-key }}
       - name: Audit
         id: audit
         run: kernel-wheels audit "$RUNNER_TEMP"/wheel/*.whl
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: wheel-${{ matrix.job.name }}
           path: ${{ runner.temp }}/wheel
+          if-no-files-found: error
+          compression-level: 0
 
   smoke:
     name: smoke ${{ matrix.job.name }}
@@ -94,7 +113,7 @@ jobs:
       - if: matrix.job.arch == 'cpu'
         run: pip install torch numpy
       - run: python3 -m pip install --no-deps --target "$RUNNER_TEMP/tool" "$KERNEL_WHEELS"
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           name: wheel-${{ matrix.job.build }}
           path: ${{ runner.temp }}/wheel
@@ -108,7 +127,7 @@ jobs:
           python3 -m build_tools smoke "$RUNNER_TEMP"/wheel/*.whl --arch="$ARCH" --json \
             --junit "$RUNNER_TEMP/report/junit.xml" > "$RUNNER_TEMP/report/smoke.json"
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: smoke-${{ matrix.job.name }}
           path: ${{ runner.temp }}/report
@@ -127,7 +146,7 @@ jobs:
         with:
           python-version: "3.12"
       - run: pip install "$KERNEL_WHEELS"
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           path: ${{ runner.temp }}/artifacts
       - name: Add to the index on the gh-pages branch

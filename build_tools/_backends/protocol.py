@@ -72,6 +72,10 @@ class Targets:
     def device_name(self, device: Target) -> str:
         return device.name
 
+    def product_names(self, device: str) -> str:
+        """`device` is as `device_name` gives it."""
+        return self.processors.get(device, "")
+
     def runs_on(self, arch: str, device: Target) -> bool:
         """`arch` was read from a binary, so it may be any vendor's."""
         return arch == device.name
@@ -115,6 +119,7 @@ class StepContext:
     environment: Mapping[str, str]
     toolchain_folders: Sequence[Path]
     reporter: Reporter
+    debug_paths: Mapping[str, str] = field(default_factory=dict)  # real ones, by the project's
 
 
 class Compiler:
@@ -126,6 +131,7 @@ class Compiler:
     default_flags: tuple[str, ...] = ()
     flags_key = "cxx_flags"  # the recipe key that has flags for device units
     fallback_headers: str | None = None  # a folder of the project that is searched last
+    debug_flags: tuple[str, ...] = ("-g",)  # none may change the code
 
     def arch_flags(self, archs: Sequence[Target]) -> list[str]:
         return []
@@ -133,6 +139,14 @@ class Compiler:
     def host_flag(self, flag: str) -> str:
         """Passes a gcc option on to the host compiler."""
         return flag
+
+    def debug_map_flags(self, maps: list[str]) -> list[str]:
+        """For gcc's -fdebug-prefix-map options."""
+        return maps
+
+    def editor_flags(self, compilers: Compilers, archs: Sequence[Target]) -> list[str]:
+        """What clangd needs to read a device unit."""
+        return ["-x", "c++"]
 
     def command(self, compilers: Compilers, flags: Sequence[str], source: str) -> list[str]:
         """Without its input and output."""
@@ -242,6 +256,10 @@ class Packaging:
     """What the wheel gets besides its libraries."""
 
     build_runner: str | None = None  # the CI runner that a build needs, if a hosted one will not do
+
+    def oldest_driver(self, toolkit: str | None, has_machine_code: bool) -> str | None:
+        """For a wheel that was built with that toolkit."""
+        return None
 
     def plan_op_package(
         self, recipe: Recipe, fork: Tree, targets: Sequence[Target], notes: list[str]

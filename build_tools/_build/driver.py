@@ -37,14 +37,15 @@ def build_environment(build: Build) -> dict[str, str]:
 def run_backend(
     build: Build, tracker: ProgressTracker, jobs: int, variables: Mapping[str, str]
 ) -> str | None:
-    """Leaves a wheel in `build.draft` and returns None, or returns the failed run's output."""
+    """Fills `build.draft` and returns None, or returns the failed run's output."""
     shutil.rmtree(build.draft, ignore_errors=True)
+    libraries_only = [build.toolchain.compilers.cxx] if build.development else []
     lines = []
     last: Progress | None = None
     with (
         build.log.open("ab", buffering=0) as log,
         start(
-            [sys.executable, CHILDREN / "backend.py", build.draft, str(jobs)],
+            [sys.executable, CHILDREN / "backend.py", build.draft, str(jobs), *libraries_only],
             cwd=build.project,
             env={**build_environment(build), **variables},
             stdin=subprocess.PIPE,

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from build_tools._recipe.model import BINDING_PREFIX, Recipe
+from build_tools._recipe.model import BINDING_PREFIX, Recipe, default_namespace
 
 BRIDGE = Path(__file__).parent.parent / "bridge"
 FORK = "upstream"
@@ -21,4 +21,7 @@ def module_folder(recipe: Recipe, module: str | None = None) -> str:
 
 
 def library_name(recipe: Recipe, module: str) -> str:
-    return f"lib{recipe.namespace_of(module)}.so"
+    """A wheel's modules may share a namespace, but their libraries are linked in one folder."""
+    is_main = module == recipe.library.module
+    name = recipe.namespace if is_main else default_namespace(module)
+    return f"lib{name}.so" if is_main or name != recipe.namespace else f"lib{name}_module.so"

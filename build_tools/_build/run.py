@@ -5,13 +5,13 @@ import logging
 import re
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from build_tools._backends.step import OBJECT
 from build_tools._build.cmake_plan import cmake_plan, compile_database
 from build_tools._build.compile.incremental import (
-    COMPILE_DATABASE,
     StepResult,
     StepResults,
     check_cmake_files,
@@ -28,10 +28,17 @@ from build_tools._build.link.aten import generated_names
 from build_tools._build.project import project_entries
 from build_tools._build.timing.progress import ProgressTracker
 from build_tools._build.timing.timings import History, Timings, monitoring
+from build_tools._sources.local import COMPILE_DATABASE
 from build_tools._sources.sync import Entry, sync
 from build_tools._toolchains import aten, diagnostics
 from build_tools._util import BuildError, InputError, counted, listing, log
-from build_tools._util.files import fingerprint, utf8_name, write_whole
+from build_tools._util.files import (
+    fingerprint,
+    read_checked_json,
+    utf8_name,
+    write_checked_json,
+    write_whole,
+)
 from build_tools._util.machine import read_resources
 from build_tools._util.process import command_line
 
@@ -46,6 +53,7 @@ class Compiled:
     cache_use: CacheUse
     results: Mapping[str, StepResult]  # by a step's folder
     unpinned: tuple[str, ...]  # what was read besides the snapshot and the toolchain
+    ran: tuple[str, ...]  # the titles of the steps that were not up to date
 
 
 def compile_plan(
@@ -74,7 +82,8 @@ def compile_plan(
         timings = monitor.timings([step for step in steps.all if step.folder in runner.ran], jobs)
         history.save(timings)
     unpinned = (name for s in steps.all for name in runner.results.unpinned(s, results[s.folder]))
-    return Compiled(steps, stubbed, timings, use, results, tuple(dict.fromkeys(unpinned)))
+    ran = tuple(step.title for step in steps.all if step.folder in runner.ran)
+    return Compiled(steps, stubbed, timings, use, results, tuple(dict.fromkeys(unpinned)), ran)
 
 
 def _with_wheel_names(entries: Mapping[str, Entry]) -> dict[str, Entry]:
@@ -94,6 +103,9 @@ class _Runner:
     def __init__(self, build: Build, steps: Steps, history: History, jobs: int) -> None:
         self.build, self.history, self.jobs = build, history, jobs
         self.ran: set[str] = set()  # the folders of the steps that had to run
+        self._stubbed: list[absent.AbsentFunction] = []
+        self._generated: dict[str, str] = {}
+        self._of_objects: list[str] = []  # undefined symbols of the bridge's Python objects
         self._write_project(steps)
 
     def _write_project(self, steps: Steps) -> None:
@@ -108,34 +120,42 @@ class _Runner:
 
     def compile_and_link(self, variables: Mapping[str, str]) -> list[absent.AbsentFunction]:
         """Only a link shows which ATen functions, Python objects and left-out units are in use, so
-        it may run again with those."""
-        plan, build = self.build.plan, self.build
-        stubbed: list[absent.AbsentFunction] = []
-        generated: dict[str, str] = {}
-        has_objects = False
+        it may run again with those. `develop` starts from what its last link needed."""
+        build, memory = self.build, self.build.root / "undefined-symbols.json"
+        if build.development and (remembered := read_checked_json(memory)):
+            for symbols in filter(None, remembered):
+                with suppress(BuildError):  # such a function may be gone, or compiled by now
+                    self._supply(symbols)
         while (output := self._run(variables)) is not None:
-            known = {*generated, *(item.function.symbol for item in stubbed)}
-            symbols = [s for s in diagnostics.undefined_symbols(output) if s not in known]
+            symbols = [s for s in diagnostics.undefined_symbols(output) if s not in self._supplied]
             if not symbols:
                 error = diagnostics.first_error(output, shutil.disk_usage(build.root).free)
                 cause = diagnostics.shortened(build.as_in_recipe(error))
-                raise BuildError(f"compiling {plan.recipe.name} failed:\n{cause}", build.log)
-            generated |= generated_names(symbols, build.toolchain)
-            if adds_objects := not has_objects and any(map(_OF_PYTHON_OBJECTS.match, symbols)):
-                has_objects = True
-                self._write_project(make_steps(build, with_objects=True))
-                self._stage(ABSENT_LIST, absent.stub_list(stubbed, plan))
-            self._stage(ATEN_LIST, aten.demand_list(set(generated.values())))
-            symbols = [symbol for symbol in symbols if symbol not in generated]
-            if adds_objects or not symbols:
-                continue
-            self._explain_by_backend(symbols)
-            found = absent.attribute(symbols, plan, build.toolchain.compilers.cxxfilt, build.log)
-            for item in found:
+                raise BuildError(f"compiling {build.recipe.name} failed:\n{cause}", build.log)
+            self._supply(symbols)
+        if build.development:
+            write_checked_json(memory, [self._of_objects[:1], self._supplied])
+        return self._stubbed
+
+    @property
+    def _supplied(self) -> list[str]:
+        return [*self._generated, *(item.function.symbol for item in self._stubbed)]
+
+    def _supply(self, symbols: list[str]) -> None:
+        plan, build = self.build.plan, self.build
+        self._generated |= generated_names(symbols, build.toolchain)
+        others = [symbol for symbol in symbols if symbol not in self._generated]
+        if not self._of_objects and (found := list(filter(_OF_PYTHON_OBJECTS.match, symbols))):
+            self._of_objects, others = found, []  # that part may define the others too
+            self._write_project(make_steps(build, with_objects=True))
+        self._stage(ATEN_LIST, aten.demand_list(set(self._generated.values())))
+        if others:
+            self._explain_by_backend(others)
+            stubs = absent.attribute(others, plan, build.toolchain.compilers.cxxfilt, build.log)
+            for item in stubs:
                 build.reporter.note(item.consequence)
-            stubbed += found
-            self._stage(ABSENT_LIST, absent.stub_list(stubbed, plan))
-        return stubbed
+            self._stubbed += stubs
+        self._stage(ABSENT_LIST, absent.stub_list(self._stubbed, plan))
 
     def _explain_by_backend(self, undefined: list[str]) -> None:
         on_device = (s for s in self.steps.all if any(unit.archs for unit in s.units))

@@ -1,13 +1,12 @@
 """The self-test's files in a wheel, and the recipe's fakes."""
 
 import ast
-import posixpath
 from collections.abc import Sequence
 
 from build_tools._build.layout import module_folder
 from build_tools._plan.model import Plan
 from build_tools._selftest.installed import CASES, SELFTEST
-from build_tools._selftest.record import Operator
+from build_tools._selftest.record import RECORD_FILE, Operator
 from build_tools._sources.sync import Entry
 from build_tools._util import InputError, listing, suggest
 from build_tools._util.tool_files import tool_files, tool_folder
@@ -22,8 +21,10 @@ def selftest_entries(plan: Plan) -> dict[str, Entry]:
     }
     template = tool_files()["_build/selftest_entry.py.in"].decode()
     for package in _packages_without_selftest(plan):
-        main = posixpath.relpath(f"{folder}/{SELFTEST}/__main__.py", package)
-        text = template.replace("@MAIN@", main).replace("@ENTRY@", f"{package}.{SELFTEST}")
+        place = "**" if folder.startswith(f"{package}/") else f"../{folder}"
+        text = template.replace("@RECORDS@", f"{place}/{RECORD_FILE}").replace(
+            "@ENTRY@", f"{package}.{SELFTEST}"
+        )
         entries[f"{package}/{SELFTEST}.py"] = text.encode()
     return entries
 

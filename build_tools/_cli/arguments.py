@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import re
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -47,12 +48,28 @@ class Parser(argparse.ArgumentParser):
     def optional_recipe_name(self) -> None:
         self.recipe_name("a folder under kernels/; not needed if there is only one", "?")
 
+    def optional_source_name(self) -> None:
+        meaning = "a folder under kernels/, or NAME:SOURCE for a further pin of it"
+        self.recipe_name(f"{meaning}; not needed if there is only one", "?")
+        self.set_defaults(takes_source=True)
+
     def cache_option(self) -> None:
         self.option("--cache", "DIR", "the cache folder (default: ~/.cache/kernel-wheels)")
 
     def fetch_options(self) -> None:
         self.switch("--offline", "use only the cache and local repositories")
         self.cache_option()
+
+    def installer_options(self) -> None:
+        python = "the interpreter or virtual environment to install into (default: the active one)"
+        self.option("--python", "PATH", python)
+        self.choice(
+            "--installer", ("auto", "pip", "uv"), "auto takes that Python's pip, or else uv"
+        )
+
+    def develop_options(self) -> None:
+        self.repeated("--source", "[SOURCE=]DIR", "a working checkout to build in place of a pin")
+        self.switch("--debug", "keep debug and line information")
 
     def jobs_option(self) -> None:
         self.add_argument("-j", "--jobs", type=int, metavar="N", help="compilers to run at once")
@@ -87,14 +104,28 @@ def _recipe_names(parsed_args: argparse.Namespace, **_: object) -> list[str]:
 
 
 class Arguments(argparse.Namespace):
-    json = verbose = False
+    json = verbose = takes_source = False
 
     @functools.cached_property
     def reporter(self) -> "build_tools.Reporter":
         return make_reporter()
 
+    @property
+    def source_name(self) -> str | None:
+        """From `NAME:SOURCE`."""
+        return self._recipe_and_source[1] or None
+
+    @property
+    def _recipe_and_source(self) -> tuple[str, str]:
+        given = self.name or ""
+        if not self.takes_source or Path(self.workspace, "kernels", given).is_dir():
+            return given, ""
+        name, _, source = given.partition(":")
+        return name, source
+
     def recipe(self) -> "build_tools.Recipe":
-        names = [self.name] if self.name else build_tools.recipe_names(self.workspace)
+        name = self._recipe_and_source[0]
+        names = [name] if name else build_tools.recipe_names(self.workspace)
         if len(names) != 1:
             found = listing(names, 20) or "none"
             raise build_tools.InputError(f"name a recipe: the workspace has {found}")
@@ -118,6 +149,16 @@ def variables(items: list[str]) -> dict[str, str]:
     if bare := [item for item in items if "=" not in item]:
         raise build_tools.InputError(f"--env: {bare[0]!r} must be NAME=VALUE")
     return dict(item.split("=", 1) for item in items)
+
+
+def places_by_source(items: list[str]) -> dict[str, str]:
+    """From `--source [SOURCE=]PLACE`. The main fork's name is empty."""
+    places = {}
+    for item in items:
+        named = re.fullmatch(r"([\w-]+)=(.*)", item, re.DOTALL)
+        name, place = named.groups() if named and not Path(item).exists() else ("", item)
+        places[name] = place
+    return places
 
 
 def split(*lists: str) -> list[str]:

@@ -6,9 +6,9 @@ from build_tools._cli.output import Output, columns
 
 
 def add_arguments(parser: Parser) -> None:
-    parser.optional_recipe_name()
+    parser.optional_source_name()
     add_mode = parser.add_mutually_exclusive_group().add_argument
-    add_mode("--pin", metavar="REV", help="a commit, tag, branch, version or `latest`")
+    add_mode("--pin", metavar="REV", help="a commit, tag, branch, version, archive or `latest`")
     add_mode("--check", action="store_true", help="show how far behind each pin is")
     add_mode("--continue", dest="resume", action="store_true", help="finish after a conflict")
     add_mode("--abort", action="store_true", help="cancel a bump that stopped at a conflict")
@@ -49,7 +49,9 @@ def run(arguments: Arguments) -> Output:
     if arguments.resume:
         report = build_tools.continue_bump(recipe, choices, options, reporter=reporter)
     else:
-        report = build_tools.bump(recipe, arguments.pin, choices, options, reporter=reporter)
+        report = build_tools.bump(
+            recipe, arguments.pin, choices, options, reporter=reporter, source=arguments.source_name
+        )
     render = report.as_markdown if arguments.markdown else report.as_text
     return Output(report.as_json(), [] if arguments.json else [render()])
 
@@ -61,13 +63,21 @@ def _check(arguments: Arguments) -> Output:
     names = [arguments.name] if arguments.name else build_tools.recipe_names(arguments.workspace)
     for name in names:
         try:
-            recipe = build_tools.load_recipe(name, arguments.workspace)
+            recipe = (
+                arguments.recipe()
+                if arguments.name
+                else build_tools.load_recipe(name, arguments.workspace)
+            )
         except build_tools.InputError as error:
             if arguments.name:
                 raise
             checks.append(build_tools.PinCheck(name, "unchecked", str(error)))
         else:
-            checks.append(build_tools.check_pin(recipe, options, reporter=arguments.reporter))
+            sources = [arguments.source_name] if arguments.source_name else [None, *recipe.sources]
+            checks += (
+                build_tools.check_pin(recipe, options, reporter=arguments.reporter, source=source)
+                for source in sources
+            )
     rows = [(c.name, short(c.pin or ""), short(c.latest or ""), c.status, c.detail) for c in checks]
     data = {"ok": all(c.ok for c in checks), "recipes": [check.as_json() for check in checks]}
     return Output(data, columns([("recipe", "pin", "latest", "status", ""), *rows]))

@@ -15,8 +15,18 @@ from build_tools._version import __version__
 
 # Each is a module of this package, with `add_arguments`, `run`, and its help as the docstring.
 _COMMANDS = (
-    *("add", "build", "plan", "bump", "patch", "audit", "smoke", "rebuild"),
-    *("matrix", "index", "sdist", "cache", "doctor", "schema", "completion"),
+    *("add", "build", "develop", "plan", "bump", "patch", "audit", "smoke", "rebuild"),
+    *(
+        "matrix",
+        "workflows",
+        "index",
+        "install",
+        "sdist",
+        "cache",
+        "doctor",
+        "schema",
+        "completion",
+    ),
 )
 _INTERRUPTED = 130
 

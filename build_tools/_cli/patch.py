@@ -15,14 +15,19 @@ def add_arguments(parser: Parser) -> None:
     for name, action in {"edit": _edit, "save": _save, "check": _check}.items():
         command = add_command(actions, name, action.__doc__)
         command.set_defaults(action=action)
-        command.optional_recipe_name()
         if action is _check:
+            command.optional_recipe_name()
             command.plan_options()
             command.jobs_option()
         else:
+            command.optional_source_name()
             command.fetch_options()
         if action is _edit:
             command.switch("--discard", "delete unsaved work, and make the repository again")
+        if action is _save:
+            message = "save the edits that are not committed as a new patch, with this subject"
+            command.add_argument("-m", "--message", metavar="TEXT", help=message)
+            command.option("--source", "DIR", "take those edits from a checkout of your own")
 
 
 def run(arguments: Arguments) -> Output:
@@ -33,16 +38,28 @@ def run(arguments: Arguments) -> Output:
 def _edit(recipe: "build_tools.Recipe", given: Arguments) -> Output:
     """Make a git repository of the pinned source, with a commit for each patch."""
     tree = build_tools.edit_patches(
-        recipe, given.options(), discard=given.discard, reporter=given.reporter
+        recipe,
+        given.options(),
+        discard=given.discard,
+        reporter=given.reporter,
+        source=given.source_name,
     )
     if not given.json:
-        say(f"Commit, amend or `git rebase -i pin` in this tree, then `patch save {recipe.name}`:")
+        name = given.name or recipe.name
+        say(f"Commit, amend or `git rebase -i pin` in this tree, then `patch save {name}`:")
     return Output({"ok": True, "tree": str(tree)}, [str(tree)])
 
 
 def _save(recipe: "build_tools.Recipe", given: Arguments) -> Output:
     """Write that repository's commits back as patches."""
-    changes = build_tools.save_patches(recipe, given.options(), reporter=given.reporter)
+    changes = build_tools.save_patches(
+        recipe,
+        given.options(),
+        reporter=given.reporter,
+        source=given.source_name,
+        message=given.message,
+        checkout=given.source,
+    )
     data = {"ok": True, "patches": [dataclasses.asdict(change) for change in changes]}
     return Output(data, [f"{change.name}: {change.action}" for change in changes] or _NONE)
 

@@ -25,6 +25,9 @@ def _lines(plan: "build_tools.Plan") -> Iterator[str]:
     yield f"{recipe.name}: {recipe.wheel.name} {plan.variant.version} ({toolkit})"
     nested = (f"nested {path} at {commit}" for path, commit in fork.nested.items())
     yield from section("Source", [*map(" ".join, fork.pin.items()), *nested])
+    for name, pin in fork.pins.items():
+        place = f"at {recipe.sources[name].at}" if recipe.sources[name].at else f"as @{name}/"
+        yield from section(f"Source {name}, {place}", map(" ".join, pin.items()))
     yield from section("Patches", (f"{p.name}: {p.status}: {p.detail}" for p in plan.patches))
     generated = (
         f"{shlex.join(step.run)}: {listing(step.files, 4) or 'it changes no file'}"

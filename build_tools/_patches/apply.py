@@ -1,17 +1,20 @@
 """Applies a series of patches with `git apply`, without fuzz, and gives each patch a status."""
 
+import itertools
 import os
 import posixpath
 import re
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from build_tools._patches.changes import Changes, changed, write_files
-from build_tools._patches.patchfile import Patch, diff_lines
+from build_tools._patches.patchfile import Patch, diff_lines, patches_of
+from build_tools._recipe.model import Recipe
+from build_tools._recipe.sources import sources_of
 from build_tools._recipe.values import tree_path
 from build_tools._sources.tree import Tree
 from build_tools._util import InputError, PatchError, listing, log
@@ -66,6 +69,24 @@ class _Outcome:
     @property
     def shifted(self) -> bool:
         return "(offset " in self.output
+
+
+def apply_all(
+    recipe: Recipe, tree: Tree, series: Sequence[Patch], before: str | None = None
+) -> tuple[Tree, tuple[PatchResult, ...]]:
+    """Applies each source's patches to its folder. `before` names a source to stop at."""
+    results: list[PatchResult] = []
+    for source in itertools.takewhile(lambda source: source.name != before, sources_of(recipe)):
+        if own := patches_of(source, series):
+            patched, found = apply_series(tree.below(source.place), own)
+            tree = tree.with_folder(source.place, patched)
+            results += (
+                replace(
+                    r, name=source.patch_name(r.name), files=tuple(map(source.in_tree, r.files))
+                )
+                for r in found
+            )
+    return tree, tuple(results)
 
 
 def apply_series(tree: Tree, series: Iterable[Patch]) -> tuple[Tree, tuple[PatchResult, ...]]:
@@ -133,7 +154,8 @@ def _possible_locations(tree: Tree, patch: Patch) -> Iterator[_Location]:
             git_error = git_error or str(error)
     if not paths_by_strip:
         raise InputError(f"{patch.path} is not a valid diff: {git_error}")
-    for folder in [patch.folder] if patch.folder else ["", *tree.nested]:
+    filled = (folder for folder in tree.roots if not folder.startswith("@"))
+    for folder in [patch.folder] if patch.folder else ["", *tree.nested, *filled]:
         for strip, paths in paths_by_strip.items():
             placed = {name: tree_path(posixpath.join(folder, p)) for name, p in paths.items()}
             yield _Location(strip, {name: tree.resolve(path) for name, path in placed.items()})

@@ -4,11 +4,13 @@ import hashlib
 import itertools
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from build_tools._patches.unapplied import report_unapplied
+from build_tools._recipe.model import Recipe
+from build_tools._recipe.sources import RecipeSource, sources_of
 from build_tools._recipe.values import tree_path
 from build_tools._sources.tree import Tree
 from build_tools._util import InputError, Reporter, suggest
@@ -59,6 +61,10 @@ class Patch:
     def name(self) -> str:
         return self.path.name
 
+    def name_in(self, recipe: Recipe) -> str:
+        """A further source's patch is `SOURCE/NAME`."""
+        return self.path.relative_to(recipe.patch_folder).as_posix()
+
 
 Series = tuple[Patch, ...]
 
@@ -68,10 +74,15 @@ def series_paths(folder: Path) -> list[Path]:
     return [p for p in paths if p.suffix.lower() in SUFFIXES and not p.name.startswith(".")]
 
 
-def read_series(folder: Path, reporter: Reporter) -> Series:
-    paths = series_paths(folder)
-    report_unapplied(folder, paths, reporter)
+def read_series(recipe: Recipe, reporter: Reporter) -> Series:
+    """The patches of all its sources."""
+    paths = [path for source in sources_of(recipe) for path in series_paths(source.patch_folder)]
+    report_unapplied(recipe, paths, reporter)
     return tuple(map(read_patch, paths))
+
+
+def patches_of(source: RecipeSource, series: Iterable[Patch]) -> Series:
+    return tuple(patch for patch in series if patch.path.parent == source.patch_folder)
 
 
 def read_patch(path: Path) -> Patch:

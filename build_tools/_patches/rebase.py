@@ -1,5 +1,6 @@
 """Rebases a series of patches from one pin onto another, with a three-way merge of each file."""
 
+import posixpath
 import tempfile
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -43,10 +44,11 @@ class RebasedPatch:
     is_obsolete: bool = False  # only if the new pin shows that
     is_new: bool = False  # the bump itself adds it
     old_status: str = "applied"
+    source: str = ""  # the further source that it is for
 
     @property
     def name(self) -> str:
-        return self.original.name
+        return posixpath.join(self.source, self.original.name)
 
     @property
     def action(self) -> Literal["kept", "rewritten", "retired", "added"]:
@@ -111,6 +113,8 @@ def _rebase(
     if status == "not-needed" or not old_changes:  # without old changes there is no merge base
         if status == "upstreamed":
             detail = "the new pin seems to have this change. With no proof, the patch is kept."
+        if status == "not-needed" and old_changes:
+            detail = f"it is no longer needed, so {detail}"
         status = "conflict" if status == "target-gone" else status
         return result("applied" if status == "no-effect" else status, detail, direct)
     paths = {path: places.place(path) or path for path in old_changes}

@@ -10,7 +10,6 @@ from build_tools._patches.changes import Changes, file_in
 from build_tools._patches.patchfile import Patch, parse_patch, read_patch
 from build_tools._patches.unapplied import RETIRED
 from build_tools._recipe.journal import FileChange, content_of
-from build_tools._recipe.model import Recipe
 from build_tools._sources.tree import Tree
 from build_tools._util import InputError
 from build_tools._util.own_repository import scratch_repository
@@ -55,7 +54,7 @@ def with_changes(patch: Patch, tree: Tree, changes: Changes) -> Patch:
 
 
 def series_changes(
-    recipe: Recipe, old: Sequence[Patch], new: Sequence[Patch], renamed: Collection[str] = ()
+    old: Sequence[Patch], new: Sequence[Patch], renamed: Collection[str] = ()
 ) -> dict[Path, FileChange]:
     """A patch that is not in `new` moves to `retired/`, unless its name is in `renamed`."""
     contents = {}
@@ -74,7 +73,7 @@ def series_changes(
         if path not in changes:
             changes[path] = FileChange(content, None)
             if path.name not in renamed:
-                retired = _unused_path(recipe.patch_folder / RETIRED, path)
+                retired = _unused_path(path.parent / RETIRED, path)
                 changes[retired] = FileChange(None, content)
     return {path: change for path, change in changes.items() if change.old != change.new}
 

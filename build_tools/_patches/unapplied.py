@@ -4,18 +4,21 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from build_tools._recipe.model import Recipe
 from build_tools._util import Reporter, listing
 
 RETIRED = "retired"
 _GIT_FILES = (".git", ".gitattributes", ".gitignore", ".gitkeep")
 
 
-def report_unapplied(folder: Path, series: Sequence[Path], reporter: Reporter) -> None:
-    """`folder` is `patches/NAME`, and `series` has the patches that are applied from it."""
-    all_patches, workspace = folder.parent, folder.parent.parent
+def report_unapplied(recipe: Recipe, series: Sequence[Path], reporter: Reporter) -> None:
+    """`series` has the patches that the recipe applies."""
+    folder, workspace = recipe.patch_folder, recipe.workspace
+    all_patches, folders = folder.parent, [folder, *(folder / name for name in recipe.sources)]
     if not all_patches.is_dir():
         return
-    own = [p for p in _children(folder) if p not in series and p.name != RETIRED]
+    found = (path for own_folder in folders for path in _children(own_folder))
+    own = [p for p in found if p not in series and p not in folders and p.name != RETIRED]
     strays = [
         path
         for path in _children(all_patches)
@@ -25,22 +28,23 @@ def report_unapplied(folder: Path, series: Sequence[Path], reporter: Reporter) -
         return
     # Recipes may share a patch, or a folder of them, through links.
     applied = {os.path.realpath(path) for path in series}
-    for recipe in _children(workspace / "kernels"):
-        others = _children(all_patches / recipe.name) if recipe.name != folder.name else []
+    for other in _children(workspace / "kernels"):
+        others = _children(all_patches / other.name) if other.name != folder.name else []
         applied.update(os.path.realpath(path) for path in others)
     for path in (*own, *strays):
         files = [file for file in _files(path) if os.path.realpath(file) not in applied]
         if files:
             names = listing([file.relative_to(workspace) for file in files])
             verb = "are" if len(files) > 1 else "is"
-            reporter.warn(f"{names} {verb} not applied: {_why(path, folder)}")
+            reporter.warn(f"{names} {verb} not applied: {_why(path, folders)}")
 
 
-def _why(path: Path, folder: Path) -> str:
-    if path.parent != folder and path.is_dir():
+def _why(path: Path, folders: Sequence[Path]) -> str:
+    if path.parent not in folders and path.is_dir():
         return f"there is no recipe kernels/{path.name}"
-    if path.parent != folder or path.is_dir():
-        return f"a patch must be directly in {folder.parent.name}/{folder.name}/"
+    if path.parent not in folders or path.is_dir():
+        places = (f"{folder.relative_to(folders[0].parents[1])}/" for folder in folders)
+        return f"a patch must be directly in {' or '.join(places)}"
     if path.name == "series":
         return "every patch is applied, in name order"
     return "a patch's name must end in .patch or .diff, and not start with a dot"

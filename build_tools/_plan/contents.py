@@ -7,8 +7,10 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from build_tools._plan.model import Plan, Sources
+from build_tools._plan.units import in_same_source
 from build_tools._recipe import values
 from build_tools._recipe.model import Recipe
+from build_tools._recipe.sources import owner_of, sources_of
 from build_tools._sources.tree import Tree
 from build_tools._util import InputError
 from build_tools._util import globs as _globs
@@ -87,7 +89,9 @@ def _further_files(recipe: Recipe, fork: Tree) -> dict[str, str]:
     for source, place in recipe.files.items():
         if source == ".":
             raise InputError(f"{recipe.path}: files: name folders of the fork, not its root")
-        if not (found := list(mapped_files(fork, index, source, values.wheel_path(place)))):
+        mapped = list(mapped_files(fork, index, source, values.wheel_path(place)))
+        own = set(in_same_source(recipe.path_prefixes, source, (path for _, path in mapped)))
+        if not (found := [(name, path) for name, path in mapped if path in own]):
             raise InputError(
                 f"{recipe.path}: files: {source!r} matches nothing. "
                 + _globs.nearest_path(source, (*fork.readable, *fork.folders))
@@ -144,15 +148,21 @@ def is_license(path: str) -> bool:
 def license_files(recipe: Recipe, fork: Tree, notes: list[str]) -> tuple[str, ...]:
     found: set[str] = set()
     for glob in recipe.wheel.license_files:
-        matched = _globs.matching(glob, fork.readable)
+        matched = in_same_source(recipe.path_prefixes, glob, _globs.matching(glob, fork.readable))
         if not matched:
             raise InputError(
                 f"{recipe.path}: wheel.license_files: {glob!r} matches nothing. "
                 + _globs.nearest_path(glob, fork.readable)
             )
         found.update(matched)
-    if not recipe.wheel.license_files:
-        found = {p for p in fork.readable if is_license(p)}
-    if not found:
-        notes.append("the source has no licence file, so the wheel ships none")
+    of_source: dict[str, list[str]] = {source.name: [] for source in sources_of(recipe)}
+    for path in filter(is_license, fork.readable):
+        of_source[owner_of(recipe, path).name].append(path)
+    chosen = {owner_of(recipe, path).name for path in found}
+    for name in (name for name in of_source if name not in chosen):
+        found.update(of_source[name])
+        if not of_source[name] and name:
+            notes.append(f"sources.{name} has no licence file, so the wheel ships none for it")
+        elif not of_source[name]:
+            notes.append("the source has no licence file, so the wheel ships none")
     return tuple(sorted(found))

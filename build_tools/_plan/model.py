@@ -150,6 +150,7 @@ class Plan:
             "backend": self.recipe.library.backend,
             "abi": self.recipe.library.abi,
             "source": dict(self.sources.fork.pin),
+            "sources": {name: dict(pin) for name, pin in self.sources.fork.pins.items()},
             "nested": dict(self.sources.fork.nested),
             "patches": [patch.as_json() for patch in self.patches],
             "generated": [step.as_json() for step in self.sources.generation.steps],

@@ -1,6 +1,6 @@
 """Resolves a recipe's globs and include folders against the sources."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import cast
@@ -71,6 +71,12 @@ def resolve_archives(recipe: Recipe, sources: Sources) -> dict[str, tuple[str, .
     return archives
 
 
+def in_same_source(prefixes: tuple[str, ...], glob: str, paths: Iterable[str]) -> list[str]:
+    """A wildcard does not lead from the main fork into `@binding/` or another source."""
+    is_further = f"{glob}/".startswith(prefixes)
+    return [path for path in paths if path.startswith(prefixes) == is_further]
+
+
 def is_unit(path: str) -> bool:
     return path.endswith(_UNIT_ENDINGS)
 
@@ -78,10 +84,7 @@ def is_unit(path: str) -> bool:
 def _matches(recipe: Recipe, settings: UnitSettings, paths: Sequence[str], key: str) -> list[str]:
     found: dict[str, None] = {}
     for glob in settings.sources:
-        # `**` stays within the fork.
-        in_binding = glob.startswith(BINDING_PREFIX)
-        matched = _globs.matching(glob, paths)
-        matched = [path for path in matched if in_binding or not path.startswith(BINDING_PREFIX)]
+        matched = in_same_source(recipe.path_prefixes, glob, _globs.matching(glob, paths))
         if not matched:
             raise InputError(
                 f"{recipe.path}: {key}.sources: {glob!r} matches nothing. "

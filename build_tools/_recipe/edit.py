@@ -16,6 +16,7 @@ from tomlkit.items import AoT, Table
 
 from build_tools._recipe.load import RECIPE_LIMIT_MIB, parse_recipe
 from build_tools._recipe.model import Recipe
+from build_tools._recipe.sources import placed
 from build_tools._recipe.values import tree_path
 from build_tools._util import redact
 from build_tools._util.text import read_user_text
@@ -152,7 +153,8 @@ class RecipeEditor:
     def _as_written(self, key: Key) -> Key:
         """A key of `[files]` is a path, which the recipe may spell as `./csrc/`."""
         names = self._at(key[:-1]) if key[:-1] == ("files",) else ()
-        return next((("files", n) for n in names if tree_path(n.strip()) == key[-1]), key)
+        spelt = (n for n in names if placed(self.recipe(), tree_path(n.strip())) == key[-1])
+        return next((("files", name) for name in spelt), key)
 
     def _array(self, key: Key) -> Any:
         value = self._at(key[:-1]).get(key[-1], [])

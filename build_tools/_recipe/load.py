@@ -7,12 +7,18 @@ from build_tools._recipe import model, values
 from build_tools._recipe.journal import recover
 from build_tools._recipe.model import FORMAT, Recipe, SourceSettings
 from build_tools._recipe.reader import BadKeyError, parse_document, read_table, read_text
+from build_tools._recipe.sources import sources_of, with_paths_placed
 from build_tools._util import InputError, log, suggest
 from build_tools._util.text import read_user_text
 
 RECIPE_LIMIT_MIB = 1
 _RECIPE_FILE = "kernel.toml"
-_SOURCE_KEYS = {"git": ("commit", "submodule", "branch"), "pypi": ("version", "sha256"), "path": ()}
+_SOURCE_KEYS = {
+    "git": ("commit", "submodule", "branch"),
+    "pypi": ("version", "sha256"),
+    "url": ("sha256",),
+    "path": (),
+}
 
 
 def recipe_names(workspace: str | os.PathLike[str] = ".") -> list[str]:
@@ -42,7 +48,9 @@ def load_recipe(name: str, workspace: str | os.PathLike[str] = ".") -> Recipe:
 def parse_recipe(path: Path, text: str) -> Recipe:
     try:
         recipe = read_table(Recipe, parse_document(path, text, FORMAT), path=path)
-        _check_source(recipe.source)
+        for source in sources_of(recipe):
+            _check_source(source.settings, source.table)
+        recipe = with_paths_placed(recipe)
         _check_units(recipe)
         _check_backend(recipe)
         _check_abi(recipe)
@@ -53,20 +61,24 @@ def parse_recipe(path: Path, text: str) -> Recipe:
     return recipe
 
 
-def _check_source(source: SourceSettings) -> None:
+def _check_source(source: SourceSettings, table: str) -> None:
     kinds = [kind for kind in _SOURCE_KEYS if getattr(source, kind)]
     if len(kinds) != 1:
         found = " and ".join(kinds) or "none"
-        raise BadKeyError("source", f"needs exactly one of git, pypi and path, but has {found}")
+        raise BadKeyError(table, f"needs exactly one of git, pypi, url and path, but has {found}")
+    own = _SOURCE_KEYS[kinds[0]]
     for kind, keys in _SOURCE_KEYS.items():
         for name in keys:
-            if kind != kinds[0] and getattr(source, name):
-                raise BadKeyError(f"source.{name}", f"goes with {kind}, not with {kinds[0]}")
+            if name not in own and getattr(source, name):
+                raise BadKeyError(f"{table}.{name}", f"goes with {kind}, not with {kinds[0]}")
+    if not (source.locked or source.path):
+        raise BadKeyError(f"{table}.locked", f"goes with path, not with {kinds[0]}")
     if source.git and not (source.commit or source.submodule):
-        raise BadKeyError("source.commit", "missing. A git source is pinned by a full commit id.")
-    for name in _SOURCE_KEYS["pypi"]:
-        if source.pypi and not getattr(source, name):
-            raise BadKeyError(f"source.{name}", "missing. A pypi source needs version and sha256.")
+        raise BadKeyError(f"{table}.commit", "missing. A git source is pinned by a full commit id.")
+    for name in () if source.git else own:
+        if not getattr(source, name):
+            needs = f"A {kinds[0]} source needs {' and '.join(own)}."
+            raise BadKeyError(f"{table}.{name}", f"missing. {needs}")
 
 
 def _check_backend(recipe: Recipe) -> None:
@@ -115,6 +127,10 @@ def _check_units(recipe: Recipe) -> None:
         nested = (m for m in recipe.modules if group.module and _nests(m, group.module))
         if other := next(nested, None):
             raise BadKeyError(f"{key}.module", f"must not be a parent or a submodule of {other}")
+        if group.namespace and not group.module:
+            raise BadKeyError(f"{key}.namespace", "goes with module. Or set library.namespace.")
+        if group.module and group.namespace not in (None, own := recipe.namespace_of(group.module)):
+            raise BadKeyError(f"{key}.namespace", f"{group.module} has the namespace {own} already")
         if not group.sources:
             raise BadKeyError(f"{key}.sources", "must name at least one file")
         if group.feature and group.feature not in recipe.features:

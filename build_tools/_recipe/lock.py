@@ -43,6 +43,7 @@ class Lock:
         "Schemas by default, and for each choice of features or archs that changes them.", {}
     )
     toolchains: Mapping[str, LockedToolchain] = key("Packages, by toolchain and platform.", {})
+    sources: Mapping[str, Mapping[str, str]] = key("Each further pin, by name.", {})
 
     def with_operators(self, variant: str, schemas: tuple[str, ...]) -> "Lock":
         """A variant keeps an entry of its own only while it differs from the default.

@@ -85,7 +85,7 @@ class SourceSettings:
     )
     pypi: str | None = key("Project on the package index.", None, values.project_name)
     version: str | None = key("With `pypi`: the release.", None, values.version)
-    sha256: str | None = key("With `pypi`: hash of its sdist or wheel.", None, values.sha256)
+    sha256: str | None = key("With `pypi` or `url`: hash of the archive.", None, values.sha256)
     path: str | None = key("Local folder, relative to the recipe.", None)
     only: tuple[str, ...] = key(
         "Globs of the files and folders to take. If unset, all.", (), values.tree_path
@@ -99,6 +99,32 @@ class SourceSettings:
         "Variables for the fork's own build, as `add --env` takes them. For `bump --read-build`.",
         {},
         values.identifier,
+    )
+    url: str | None = key(
+        "A tar or zip archive: its URL, or its path relative to the recipe.",
+        None,
+        values.archive_url,
+    )
+    license: str | None = key(
+        "SPDX licence expression, for the bill of materials.", None, values.license_expression
+    )
+    locked: bool = key(
+        "With `path`: `false` leaves its hash out of the lock, for code in the same repository.",
+        True,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class FurtherSourceSettings(SourceSettings):
+    at: str | None = key(
+        "The folder of the fork that it replaces. `@NAME/…` is one of another source.",
+        None,
+        values.source_place,
+    )
+    subdirectory: str = key(
+        "The folder to take as its root. `only`, `exclude` and patches start there.",
+        ".",
+        values.tree_path,
     )
 
 
@@ -194,6 +220,11 @@ class UnitSettings(CompileSettings):
         "the definitions of a unit that may be left out.",
         (),
     )
+    namespace: str | None = key(
+        "With `module`: its name under `torch.ops`. [Several](pins.md#shared-names) may share one.",
+        None,
+        values.identifier,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -227,6 +258,10 @@ class TableSettings:
     )
     symbol_column: str = key("The column that names the kernel.", "knl_name")
     file_column: str = key("The column that names the code object.", "co_name")
+
+
+def default_namespace(module: str) -> str:
+    return "kw_" + module.replace(".", "__")
 
 
 def for_arch(template: str, arch: str) -> str:
@@ -286,7 +321,7 @@ class Recipe:
     path: Path
     format: int = key("Version of this format.")
     wheel: WheelSettings = key("The wheel's metadata and Python code.")
-    source: SourceSettings = key("The fork: exactly one of `git`, `pypi` and `path`.")
+    source: SourceSettings = key("The fork: exactly one of `git`, `pypi`, `url` and `path`.")
     library: LibrarySettings = key("The compiled library, and settings for all its units.")
     units: tuple[UnitSettings, ...] = key(
         "Groups of source files. Their settings add to the library's.", ()
@@ -323,6 +358,11 @@ class Recipe:
         {},
         values.module_name,
     )
+    sources: Mapping[str, FurtherSourceSettings] = key(
+        "A [further pin](pins.md), whose files are `@NAME/…`. It also has the keys of `[source]`.",
+        {},
+        values.source_name,
+    )
 
     @property
     def name(self) -> str:
@@ -345,12 +385,18 @@ class Recipe:
         return self.workspace / "patches" / self.name
 
     @property
+    def path_prefixes(self) -> tuple[str, ...]:
+        """How a path starts that is not in the main fork."""
+        return (BINDING_PREFIX, *(f"@{name}/" for name in self.sources))
+
+    @property
     def namespace(self) -> str:
         return self.namespace_of(self.library.module)
 
     def namespace_of(self, module: str) -> str:
-        chosen = self.library.namespace if module == self.library.module else None
-        return chosen or "kw_" + module.replace(".", "__")
+        of_groups = (group.namespace for group in self.units if group.module == module)
+        own = self.library.namespace if module == self.library.module else None
+        return next(filter(None, (own, *of_groups)), default_namespace(module))
 
     @property
     def modules(self) -> tuple[str, ...]:

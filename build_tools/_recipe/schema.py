@@ -22,9 +22,11 @@ _PLAIN: dict[type, Schema] = {
 def recipe_schema() -> Schema:
     schema = _schema(Recipe, None)
     schema["properties"]["format"]["const"] = FORMAT
-    schema["properties"]["source"]["oneOf"] = [
+    tables = schema["properties"]
+    tables["source"]["oneOf"] = tables["sources"]["additionalProperties"]["oneOf"] = [
         {"required": ["git"], "anyOf": [{"required": ["commit"]}, {"required": ["submodule"]}]},
         {"required": ["pypi", "version", "sha256"]},
+        {"required": ["url", "sha256"]},
         {"required": ["path"]},
     ]
     return {"$schema": "http://json-schema.org/draft-07/schema#", "title": "kernel.toml", **schema}

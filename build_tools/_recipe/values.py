@@ -80,6 +80,28 @@ def git_url(value: str) -> str:
     return checked_url(value)
 
 
+def archive_url(value: str) -> str:
+    if "://" in git_url(value) and not value.lower().startswith(("https://", "http://")):
+        raise ValueError("it must start with https:// or http://, or be a path")
+    return checked_url(value)
+
+
+def source_name(value: str) -> str:
+    """It also names folders in `kernels/NAME/` and `patches/NAME/`."""
+    if value.lower() in ("binding", "python", "retired", "smoke", "upstream"):
+        raise ValueError(
+            f"{value!r} has another meaning in a recipe's folders; choose another name"
+        )
+    return shaped(r"[A-Za-z0-9][\w-]{0,63}", "a source's name: use letters, digits, - and _")(value)
+
+
+def source_place(value: str) -> str:
+    path = tree_path(value)
+    if path == "." or unpassable_character(path) or re.fullmatch(r"@[^/]*|@binding/.*", path):
+        raise ValueError(f"{value!r} is not a folder inside a source, such as 'csrc/cutlass'")
+    return path
+
+
 def version(value: str) -> str:
     try:
         return str(Version(value))

@@ -114,6 +114,7 @@ class ModuleKeys(TypedDict):
     python_objects: list[PythonObject]
     signatures: list[str]  # of the bound functions; the loader checks that they have not changed
     aten_operators: list[str]  # the schema of each one that the library can call by name
+    claimed_namespaces: list[str]  # as by TORCH_LIBRARY, which torch allows once for each
 
 
 class Record(BackendKeys, ModuleKeys):
@@ -130,6 +131,7 @@ class Record(BackendKeys, ModuleKeys):
     backend: str
     abi: str
     source: dict[str, str]  # the fork's pin
+    sources: dict[str, dict[str, str]]  # each further pin, by name
     nested: dict[str, str]  # the commit of each submodule, by path
     patches: list[Patch]
     cuda: str | None
@@ -153,12 +155,14 @@ _DEFAULTS: dict[type, dict[str, object]] = {
     Record: {
         "variant": {"name": "", "archs": None},
         "abi": "stable",
+        "sources": {},
         "generated": [],
         "generate_packages": {},
         **dict.fromkeys(("max_size_mb", "torch_build")),
         **{key: [] for key in ("modules", "signatures", "selftests", "declared_libraries")},
         "python_objects": [],
         "aten_operators": [],
+        "claimed_namespaces": [],
         **EMPTY_BACKEND_KEYS,
     },
     Unit: {"module": ""},

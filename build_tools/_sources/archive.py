@@ -1,4 +1,4 @@
-"""Unpacks an sdist or a wheel."""
+"""Unpacks an sdist, a wheel, or another tar or zip archive."""
 
 import gzip
 import lzma
@@ -7,9 +7,12 @@ import stat
 import tarfile
 import zipfile
 import zlib
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
 
 from build_tools._sources.store import TreeWriter
+from build_tools._sources.tree import Budget
 from build_tools._util import InputError
 
 _DAMAGE = (
@@ -25,25 +28,49 @@ _DAMAGE = (
 _MAX_LINK = 4096
 
 
-def unpack(archive: Path, writer: TreeWriter, origin: str) -> None:
-    with archive.open("rb") as file:
-        is_zip = file.read(2) == b"PK"
+def unpack(archive: Path, writer: TreeWriter, origin: str, has_top: bool = True) -> None:
+    """With `has_top`, everything is in one folder, which is the fork's root. An sdist is so."""
+    with _readable(origin):
+        (_unpack_zip if _is_zip(archive) else _unpack_tar)(archive, writer, origin, has_top)
+
+
+def has_top_folder(archive: Path, origin: str) -> bool:
+    with _readable(origin):
+        if _is_zip(archive):
+            with zipfile.ZipFile(archive) as opened:
+                names = [member.filename for member in opened.infolist() if not member.is_dir()]
+        else:
+            with tarfile.open(archive) as tar:
+                budget, names = Budget(origin), []
+                for member in tar:
+                    budget.spend(member.size)
+                    names += [] if member.isdir() else [member.name]
+    tops = {PurePosixPath(name).parent.parts[:1] for name in names}
+    return len(tops) == 1 and () not in tops
+
+
+@contextmanager
+def _readable(origin: str) -> Iterator[None]:
     try:
-        (_unpack_zip if is_zip else _unpack_tar)(archive, writer, origin)
+        yield
     except _DAMAGE as error:
         raise InputError(f"{origin} is not a complete tar or zip archive: {error}") from error
 
 
-def _below_top(name: str, writer: TreeWriter) -> str:
-    """An sdist keeps everything in one folder, which is the fork's root."""
-    return "/".join(writer.checked(name).parts[1:])
+def _is_zip(archive: Path) -> bool:
+    with archive.open("rb") as file:
+        return file.read(2) == b"PK"
 
 
-def _unpack_tar(archive: Path, writer: TreeWriter, origin: str) -> None:
+def _path_in_fork(name: str, writer: TreeWriter, has_top: bool) -> str:
+    return "/".join(writer.checked(name).parts[1 if has_top else 0 :])
+
+
+def _unpack_tar(archive: Path, writer: TreeWriter, origin: str, has_top: bool) -> None:
     with tarfile.open(archive) as tar:
         for member in tar:
             writer.budget.spend(member.size)
-            path = _below_top(member.name, writer)
+            path = _path_in_fork(member.name, writer, has_top)
             if member.isdir() or not path or not writer.takes(path):
                 continue
             if member.issym():
@@ -59,15 +86,14 @@ def _unpack_tar(archive: Path, writer: TreeWriter, origin: str) -> None:
             writer.add_file(path, content, bool(member.mode & stat.S_IXUSR))
 
 
-def _unpack_zip(archive: Path, writer: TreeWriter, origin: str) -> None:
+def _unpack_zip(archive: Path, writer: TreeWriter, origin: str, has_top: bool) -> None:
     with zipfile.ZipFile(archive) as opened:
         members = opened.infolist()
         for member in members:
             writer.budget.spend(member.file_size)
         is_wheel = any(m.filename.partition("/")[0].endswith(".dist-info") for m in members)
         for member in members:
-            name = member.filename
-            path = str(writer.checked(name)) if is_wheel else _below_top(name, writer)
+            path = _path_in_fork(member.filename, writer, has_top and not is_wheel)
             if member.is_dir() or not path or not writer.takes(path):
                 continue
             if member.flag_bits & 1:

@@ -12,7 +12,6 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from build_tools._recipe.submodule import UPSTREAM
 from build_tools._sources import git_remote
 from build_tools._sources.git_remote import has_commit, is_local
 from build_tools._sources.store import TreeWriter, stored_tree
@@ -29,10 +28,10 @@ class GitPin:
     checkout: Path | None  # read before the URL if it has the commit
 
     @classmethod
-    def of(cls, url: str, commit: str, holder: Path | None) -> "GitPin":
-        """`holder` is the recipe's folder, if it has the fork as a submodule."""
+    def of(cls, url: str, commit: str, submodule: Path | None) -> "GitPin":
+        """`submodule` is the folder in which the workspace has it as one."""
         local = Path(url.removeprefix("file://")) if is_local(url) else None
-        return cls(url, commit, holder / UPSTREAM if holder else local)
+        return cls(url, commit, submodule or local)
 
     @property
     def is_checked_out(self) -> bool:

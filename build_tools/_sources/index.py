@@ -46,7 +46,7 @@ def download_by_name(name: str, filename: str, destination: Path) -> None:
 
 def download_url(url: str, destination: Path) -> None:
     """Downloads a file that is not on an index, with the same proxies and retries."""
-    with _index(f"downloading {destination.name}") as (client, _):
+    with _index(f"downloading {destination.name}", needs_index=False) as (client, _):
         _save(client, Link(url), destination)
 
 
@@ -73,9 +73,9 @@ def _packages(finder: PackageFinder, name: str, version: str = "") -> list[Packa
 
 
 @contextmanager
-def _index(action: str) -> Iterator[tuple[PyPIClient, PackageFinder]]:
+def _index(action: str, needs_index: bool = True) -> Iterator[tuple[PyPIClient, PackageFinder]]:
     settings = read_index_settings()
-    if settings.no_index and not settings.find_links:
+    if needs_index and settings.no_index and not settings.find_links:
         raise FetchError("pip is set to no-index and has no find-links. Change one of the two.")
     main_url = settings.index_url or PackageFinder().sources[0]["url"]
     urls = [] if settings.no_index else [main_url, *settings.extra_index_urls]

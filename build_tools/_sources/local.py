@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from build_tools._recipe.sources import RecipeSource
 from build_tools._sources.git_tree import submodule_settings
 from build_tools._sources.tree import Budget, Selection, Tree, check_links
 from build_tools._util import InputError, log
@@ -14,6 +15,7 @@ from build_tools._util.files import file_sha256, is_executable, sha256
 from build_tools._util.git import try_git
 
 WORK_FOLDER = ".kernel-wheels"
+COMPILE_DATABASE = "compile_commands.json"
 
 # Files that git, Python and our own builds write must not change the folder's hash.
 _SKIPPED_NAMES = {".git", "__pycache__", "kernel.lock", ".DS_Store", WORK_FOLDER}
@@ -27,7 +29,7 @@ def scan(root: Path, selection: Selection) -> Tree:
     """The folder's files, pinned by a hash of their names and contents."""
     sizes, links = {}, {}
     budget = Budget(str(root))
-    for path, entry in _walk(root, "", selection):
+    for path, entry in walk(root, "", selection):
         size = entry.stat(follow_symlinks=False).st_size
         budget.spend(size)
         if entry.is_symlink():
@@ -63,22 +65,33 @@ def read_files(root: Path, paths: Iterable[str], links: Mapping[str, str]) -> Tr
     return replace(tree, executables=frozenset(executables), digests=digests, contents=contents)
 
 
-def _walk(
-    folder: Path, prefix: str, selection: Selection
-) -> Iterator[tuple[str, os.DirEntry[str]]]:
+def walk(folder: Path, prefix: str, selection: Selection) -> Iterator[tuple[str, os.DirEntry[str]]]:
     with os.scandir(folder) as listing:
         entries = list(listing)
     for entry in entries:
         path = prefix + entry.name
         if entry.name in _SKIPPED_NAMES or entry.name.endswith(_SKIPPED_ENDINGS):
             continue
+        if entry.is_symlink() and is_develop_link(Path(entry)):
+            continue
         if entry.is_dir(follow_symlinks=False):
             if any(Path(entry, mark).exists() for mark in _SKIPPED_FOLDER_MARKS):
                 log.debug("skipping %s, because it is a cache or a virtual environment", entry.path)
             elif selection.enters(path):
-                yield from _walk(Path(entry), path + "/", selection)
+                yield from walk(Path(entry), path + "/", selection)
         elif (entry.is_symlink() or entry.is_file()) and selection.takes(path):
             yield path, entry
+
+
+def edit_folder(source: RecipeSource) -> Path:
+    """Where `patch edit` puts its repository."""
+    return source.recipe.workspace / WORK_FOLDER / source.label.replace(":", "@")
+
+
+def is_develop_link(path: Path) -> bool:
+    """`develop` puts one into each checkout, for editors."""
+    is_link = path.name == COMPILE_DATABASE and path.is_symlink()
+    return is_link and WORK_FOLDER in path.readlink().parts
 
 
 def require_submodules(root: Path, tree: Tree, selection: Selection) -> None:

@@ -14,6 +14,7 @@ from build_tools._sources.git_tree import GitPin, nested_pin, open_repository, s
 from build_tools._sources.pypi import cached_archive
 from build_tools._sources.store import TreeWriter
 from build_tools._sources.tree import Selection, Tree
+from build_tools._sources.url import archive_name, unpack_url
 from build_tools._util import Cache
 from build_tools._util.files import fingerprint
 from build_tools._util.git import git
@@ -50,6 +51,13 @@ def archive_snapshot(name: str, version: str, sha256: str, cache: Cache) -> Snap
         unpack(cached_archive(name, version, sha256, cache), _BlobWriter(writer, origin), origin)
 
     return _imported(sha256, fill, cache)
+
+
+def url_snapshot(url: str, sha256: str, cache: Cache) -> Snapshot:
+    def fill(writer: CommitWriter) -> None:
+        unpack_url(url, sha256, _BlobWriter(writer, archive_name(url)), cache)
+
+    return _imported(f"url-{sha256}", fill, cache)
 
 
 def tree_snapshot(tree: Tree, cache: Cache) -> Snapshot:

@@ -3,9 +3,10 @@
 import functools
 import io
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from build_tools._util import InputError, globs, listing
 from build_tools._util.files import File, fingerprint, sha256
@@ -33,6 +34,8 @@ class Tree:
     # From the scan, before `edits`: each file's SHA-256, and the contents kept in memory.
     digests: Mapping[str, str] = field(default_factory=dict, repr=False)
     contents: Mapping[str, bytes] = field(default_factory=dict, repr=False, compare=False)
+    pins: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # of further sources
+    roots: Mapping[str, Path] = field(default_factory=dict)  # of the folders that those fill
 
     @functools.cached_property
     def file_set(self) -> frozenset[str]:
@@ -82,7 +85,7 @@ class Tree:
     def read_unedited(self, path: str) -> bytes:
         if path in self.contents:
             return self.contents[path]
-        file = f"{self.root}/{path}"  # a Path would take longer than reading a small file
+        file = self.on_disk(path)
         try:
             with io.FileIO(file) as opened:
                 content = opened.readall()
@@ -93,6 +96,44 @@ class Tree:
         if content is None or (path in self.digests and sha256(content) != self.digests[path]):
             raise InputError(f"{file} changed after this run had read it. Run the command again.")
         return content
+
+    def on_disk(self, path: str) -> str:
+        """A Path would take longer to make than a small file takes to read."""
+        for folder in sorted(self.roots, reverse=True):
+            if f"{path}/".startswith(f"{folder}/"):
+                return f"{self.roots[folder]}{path[len(folder) :]}"
+        return f"{self.root}/{path}"
+
+    def below(self, folder: str) -> "Tree":
+        """That folder as a tree of its own, without a pin. An empty name means the whole tree."""
+        if not folder:
+            return self
+        prefix = f"{folder}/"
+        inner = self._renamed(lambda p: p[len(prefix) :] if p.startswith(prefix) else None)
+        return Tree(Path(self.on_disk(folder)), **inner)
+
+    def with_folder(self, folder: str, tree: "Tree") -> "Tree":
+        """`tree` in place of whatever that folder has. It is the inverse of `below`."""
+        if not folder:
+            return tree
+        prefix = f"{folder}/"
+        outer = self._renamed(lambda path: None if f"{path}/".startswith(prefix) else path)
+        inner = tree._renamed(lambda path: prefix + path)
+        inner["roots"][folder] = tree.root
+        files = tuple(sorted(outer.pop("files") + inner["files"]))
+        return replace(self, files=files, **{key: outer[key] | inner[key] for key in outer})
+
+    def _renamed(self, rename: Callable[[str], str | None]) -> dict[str, Any]:
+        """The fields that hold paths, without the paths that get no new name."""
+        tables = ("links", "nested", "edits", "digests", "contents", "roots")
+        return {
+            "files": tuple(filter(None, map(rename, self.files))),
+            "executables": frozenset(filter(None, map(rename, self.executables))),
+            **{
+                name: {new: v for path, v in getattr(self, name).items() if (new := rename(path))}
+                for name in tables
+            },
+        }
 
     def file(self, path: str) -> File:
         return File(self.read(path), self.resolve(path) in self.executables)

@@ -4,14 +4,15 @@ import io
 import os
 import stat
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from build_tools._patches.patchfile import Patch
 from build_tools._plan.model import Plan
 from build_tools._recipe.load import load_recipe, recipe_names
-from build_tools._recipe.model import Recipe
+from build_tools._recipe.model import Recipe, SourceSettings
 from build_tools._recipe.write import canonical_text
 from build_tools._sources.git_remote import is_local
 from build_tools._util.credentials import without_credentials
@@ -21,17 +22,24 @@ from build_tools._wheel.archive import open_wheel
 INPUTS_FILE = "kernel-wheels-inputs.zip"
 LOCAL_SOURCE = "a-local-source"
 
+_Settings = TypeVar("_Settings", bound=SourceSettings)
+
 
 def portable_recipe(plan: Plan) -> Recipe:
-    recipe = plan.recipe
-    source = replace(recipe.source, path=recipe.source.path and LOCAL_SOURCE)
-    if source.git:
-        url = LOCAL_SOURCE if is_local(source.git) else without_credentials(source.git)
-        source = replace(
-            source, git=url, commit=plan.sources.fork.pin["commit"], submodule=False, branch=None
-        )
+    recipe, fork = plan.recipe, plan.sources.fork
+    source = _portable(recipe.source, fork.pin)
+    further = {name: _portable(recipe.sources[name], pin) for name, pin in fork.pins.items()}
     wheel = replace(recipe.wheel, smoke=None, fakes=None)
-    return replace(recipe, source=source, wheel=wheel, variants=())
+    return replace(recipe, source=source, sources=further, wheel=wheel, variants=())
+
+
+def _portable(source: _Settings, pin: Mapping[str, str]) -> _Settings:
+    def public(url: str | None) -> str | None:
+        return url and (LOCAL_SOURCE if is_local(url) else without_credentials(url))
+
+    path = source.path and LOCAL_SOURCE
+    source = replace(source, git=public(source.git), url=public(source.url), path=path)
+    return replace(source, commit=pin.get("commit"), submodule=False, branch=None)
 
 
 def input_files(plan: Plan, series: Sequence[Patch]) -> dict[str, File]:
@@ -47,7 +55,9 @@ def input_files(plan: Plan, series: Sequence[Patch]) -> dict[str, File]:
     }
     name = plan.recipe.name
     files = {f"kernels/{name}/{path}": file for path, file in own.items()}
-    return files | {f"patches/{name}/{patch.name}": File(patch.text) for patch in series}
+    return files | {
+        f"patches/{name}/{patch.name_in(plan.recipe)}": File(patch.text) for patch in series
+    }
 
 
 def inputs_archive(plan: Plan, series: Sequence[Patch]) -> bytes:

@@ -39,6 +39,7 @@ def make_record(
         "backend": recipe.library.backend,
         "abi": recipe.library.abi,
         "source": planned["source"],
+        "sources": planned["sources"],
         "nested": planned["nested"],
         "patches": planned["patches"],
         "cuda": plan.cuda,
@@ -102,6 +103,7 @@ def _module_keys(plan: Plan, library: Library) -> model.ModuleKeys:
         "python_objects": list(library.python_objects),
         "signatures": list(library.signatures),
         "aten_operators": list(library.aten_operators),
+        "claimed_namespaces": list(library.claimed_namespaces),
     }
 
 

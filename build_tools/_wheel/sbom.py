@@ -10,6 +10,7 @@ from urllib.parse import quote
 from packaging.utils import canonicalize_name
 
 from build_tools._plan.model import Plan
+from build_tools._recipe.model import SourceSettings
 from build_tools._toolchains import libtorch
 from build_tools._toolchains.model import Toolchain
 from build_tools._version import __version__
@@ -34,7 +35,9 @@ def make_sbom(plan: Plan, toolchain: Toolchain) -> bytes:
         | {"properties": [{"name": "kernel-wheels:status", "value": patch.status}]}
         for patch in plan.patches
     ]
-    parts = [_fork(plan), *nested, *patches]
+    recipe, fork = portable_recipe(plan), plan.sources.fork
+    further = (_source(f"source:{n}", n, recipe.sources[n], pin) for n, pin in fork.pins.items())
+    parts = [_source("fork", recipe.name, recipe.source, fork.pin), *further, *nested, *patches]
     document = {
         "bomFormat": "CycloneDX",
         "specVersion": "1.6",
@@ -60,15 +63,19 @@ def _pypi_component(reference: str, pin: Mapping[str, str]) -> Component:
     return _component(reference, pin["pypi"], pin["version"], pin.get("sha256")) | {"purl": purl}
 
 
-def _fork(plan: Plan) -> Component:
-    pin, url = plan.sources.fork.pin, portable_recipe(plan).source.git
-    if "pypi" in pin:
-        return _pypi_component("fork", pin)
-    fork = _component("fork", plan.recipe.name, pin.get("commit"), pin.get("tree_sha256"))
-    if url and url != LOCAL_SOURCE:
+def _source(reference: str, name: str, source: SourceSettings, pin: Mapping[str, str]) -> Component:
+    digest = pin.get("sha256") or pin.get("tree_sha256")
+    is_pypi = "pypi" in pin
+    component = (
+        _pypi_component(reference, pin)
+        if is_pypi
+        else _component(reference, name, pin.get("commit"), digest)
+    )
+    if (url := source.git or source.url) and url != LOCAL_SOURCE:
         url = url if "://" in url else "ssh://" + url.replace(":", "/", 1)
-        fork["externalReferences"] = [{"type": "vcs", "url": quote(url, safe="/:@%+")}]
-    return fork
+        kind = "vcs" if source.git else "distribution"
+        component["externalReferences"] = [{"type": kind, "url": quote(url, safe="/:@%+")}]
+    return component | ({"licenses": [{"expression": source.license}]} if source.license else {})
 
 
 def _tools(plan: Plan, toolchain: Toolchain) -> list[Component]:

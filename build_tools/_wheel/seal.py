@@ -27,18 +27,24 @@ def seal(
     """Files are sorted and have no date, so the same files give the same bytes."""
     tag = f"py3-none-manylinux_{glibc[0]}_{glibc[1]}_{platform.machine()}"
     name = "-".join(draft.name.split("-")[:2])
-    info = f"{name}.dist-info/"
     with zipfile.ZipFile(draft) as source:
         members = {
             entry.filename: File(source.read(entry), is_executable(entry.external_attr >> 16))
             for entry in source.infolist()
             if not entry.is_dir()
         }
-    members |= extra
-    members |= {info + path: File(content) for path, content in extra_info.items()}
+    return write_wheel(out, name, tag, members | dict(extra), extra_info)
+
+
+def write_wheel(
+    out: Path, name: str, tag: str, files: Mapping[str, File], info_files: Mapping[str, bytes]
+) -> Path:
+    """`name` is the project's and its version, as a wheel's file name has them."""
+    info = f"{name}.dist-info/"
+    members = {**files, **{info + path: File(content) for path, content in info_files.items()}}
     fields = f"Wheel-Version: 1.0\nGenerator: kernel-wheels {__version__}\nRoot-Is-Purelib: false"
     members[info + "WHEEL"] = File(f"{fields}\nTag: {tag}\n".encode())
-    del members[info + "RECORD"]
+    members.pop(info + "RECORD", None)
     members = dict(sorted(members.items(), key=lambda item: (item[0].startswith(info), item[0])))
     members[info + "RECORD"] = File(_record_file(members, info + "RECORD"))
     wheel = out / f"{name}-{tag}.whl"

@@ -9,11 +9,12 @@ from typing import Any, cast
 
 import torch
 
-from . import _devices, _tables
+from . import _clashes, _devices, _tables
 from ._record import Record
 from ._registration import LoadedModule
 
 _FOLDER = Path(__file__).absolute().parent
+_FIRST_IN_NAMESPACE = "_kernel_wheels"  # the loaders of older wheels know only this entry
 
 
 def populate(module: dict[str, Any]) -> None:
@@ -51,14 +52,20 @@ def _explain_missing(record: Record, name: str) -> None:
 def _load_once(record: Record) -> LoadedModule:
     # Kept on torch's side, since operators outlive a module that is purged and imported again.
     state = vars(getattr(torch.ops, record["namespace"]))
-    if "_kernel_wheels" not in state:
+    modules = vars(torch.ops).setdefault("_kernel_wheels_modules", {})
+    if earlier := state.get(_FIRST_IN_NAMESPACE):
+        modules.setdefault((record["namespace"], earlier[0]["module"]), earlier)
+    key, problem = (record["namespace"], record["module"]), None
+    if key not in modules:
         if problem := _devices.import_problem(record, _FOLDER):
             raise ImportError(problem)
-        state["_kernel_wheels"] = (record, LoadedModule(_FOLDER / record["library"], record))
-    first, loaded = state["_kernel_wheels"]
-    if first != record:
-        raise ImportError(
-            f"{record['wheel']} {record['version']} cannot be loaded, because another build, "
-            f"{first['wheel']} {first['version']}, already uses torch.ops.{record['namespace']}."
-        )
-    return cast(LoadedModule, loaded)
+        others = [other for other, _ in modules.values()]
+        problem = _clashes.file_clash(record, _FOLDER) or _clashes.operator_clash(record, others)
+    elif (first := modules[key][0]) != record:
+        problem = f"another build, {_clashes.named(first)}, already uses torch.ops.{key[0]}"
+    if problem:
+        raise ImportError(f"{_clashes.named(record)} cannot be loaded, because {problem}.")
+    if key not in modules:
+        modules[key] = (record, LoadedModule(_FOLDER / record["library"], record))
+        state.setdefault(_FIRST_IN_NAMESPACE, modules[key])
+    return cast(LoadedModule, modules[key][1])

@@ -9,7 +9,12 @@ import pytest
 from filelock import FileLock
 
 pytest.register_assert_rewrite(
-    "helpers.adding", "helpers.bump", "helpers.differential", "helpers.wheels", "helpers.workspace"
+    "helpers.adding",
+    "helpers.bump",
+    "helpers.differential",
+    "helpers.engine",
+    "helpers.wheels",
+    "helpers.workspace",
 )
 
 REPOSITORY = Path(__file__).parent.parent.parent

@@ -1,21 +1,10 @@
 """A real Redis server on loopback."""
 
-import functools
 import socket
 import subprocess
 import time
 
-from build_tools import Options, Reporter
-from build_tools._toolchains import conda
-
-
-@functools.cache
-def program():
-    def install(prefix):
-        conda.install(conda.solve(["redis-server"], None, prefix.parent), prefix, prefix.parent)
-
-    cache = Options().open_cache(Reporter())
-    return cache.folder("toolchains", "redis-for-tests", install) / "bin/redis-server"
+from helpers.programs import conda_program
 
 
 def free_port():
@@ -37,5 +26,9 @@ class Redis(subprocess.Popen):
     def __init__(self, folder):
         self.port = free_port()
         options = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
-        super().__init__([program(), *options], cwd=folder, stdout=subprocess.DEVNULL)
+        super().__init__(
+            [conda_program("redis-server", "redis-server"), *options],
+            cwd=folder,
+            stdout=subprocess.DEVNULL,
+        )
         wait_for_port(self.port)

@@ -30,11 +30,26 @@ class Nvcc(Compiler):
         "-Xcompiler=-fvisibility=hidden",
     )
 
+    debug_flags = ("-g", "-lineinfo")
+
     def arch_flags(self, archs: Sequence[Target]) -> list[str]:
         return [target.gencode for target in of_cuda(archs)]
 
     def host_flag(self, flag: str) -> str:
         return f"-Xcompiler='{flag}'"  # nvcc runs a shell
+
+    def debug_map_flags(self, maps: list[str]) -> list[str]:
+        return []  # cicc has no such option, so the steps change the preprocessor's line markers
+
+    def editor_flags(self, compilers: Compilers, archs: Sequence[Target]) -> list[str]:
+        assert compilers.device
+        homes = (folder.parent for folder in compilers.include if (folder / "cuda.h").exists())
+        home = next(homes, compilers.device.parent.parent)
+        return [
+            *("-x", "cuda", f"--cuda-path={home}", "--cuda-host-only", "-nocudalib"),
+            *("--no-cuda-version-check", "-Wno-unknown-cuda-version"),
+            f"-idirafter{Path(__file__).with_name('editor_include')}",
+        ]
 
     def command(self, compilers: Compilers, flags: Sequence[str], source: str) -> list[str]:
         """Without FIXED_TIME, since nvcc's preprocessor never runs through sccache."""
@@ -144,8 +159,10 @@ def _renames(stages: Stages, tag: str, context: StepContext) -> tuple[tuple[str,
     folders = sorted(map(str, context.toolchain_folders), key=len, reverse=True)
     # CUB and Thrust name a namespace after all the unit's archs. `tag` keeps such units apart.
     namespace = "_SM_" + stages.arch_list.replace(",", "_")
+    real = {f"{PROJECT}/{old}": new for old, new in reversed([*context.debug_paths.items()])}
+    marked = real or {f"{folder}/": "/toolchain/" for folder in folders}
     return (
-        *((re.escape(f' "{folder}/'), ' "/toolchain/') for folder in folders),
+        *((re.escape(f' "{old}'), f' "{new}') for old, new in marked.items()),
         (rf"{namespace}(?<=[\d ]{namespace})(?=\b|_NS\b)", f"_SM_KW{tag}"),
         # CUB's one other use of the list, in a template that most units never instantiate.
         (rf"{_POLICY_LIST}{stages.arch_list}\b", r"\g<1>0", r"ChainedPolicy\s*<"),

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from build_tools._backends.cuda.device_link import is_relocatable
-from build_tools._backends.cuda.targets import of_cuda
+from build_tools._backends.cuda.targets import TABLE, of_cuda
 from build_tools._backends.protocol import Linker, Packaging
 from build_tools._backends.target import Target
 from build_tools._binaries.demangle import demangle
@@ -55,6 +55,12 @@ class CudaLinker(Linker):
 
 
 class CudaPackaging(Packaging):
+    def oldest_driver(self, toolkit: str | None, has_machine_code: bool) -> str | None:
+        major = (toolkit or "").partition(".")[0]
+        if has_machine_code and major in TABLE["oldest_drivers"]:
+            return f"NVIDIA driver {TABLE['oldest_drivers'][major]} or newer"
+        return f"an NVIDIA driver for CUDA {major if has_machine_code else toolkit} or newer"
+
     def record_fields(self, archs: Sequence[Target], toolchain: Toolchain) -> dict[str, Any]:
         return {"runs_on": {t.name: (t.number, t.newest_capability) for t in of_cuda(archs)}}
 

@@ -109,6 +109,10 @@ class CudaTargets(Targets):
     def device_name(self, device: Target) -> str:
         return of_cuda([device])[0].capability
 
+    def product_names(self, device: str) -> str:
+        rows = (row for n, row in CAPABILITIES.items() if CudaTarget.of(n).capability == device)
+        return next((str(row["devices"]) for row in rows), "")
+
     def runs_on(self, arch: str, device: Target) -> bool:
         match = _CANONICAL.fullmatch(arch)
         target = match and CudaTarget.of(int(match[2]), match[3], ptx=match[1] == "compute")

@@ -32,6 +32,9 @@ class HipClang(Compiler):
     def arch_flags(self, archs: Sequence[Target]) -> list[str]:
         return [f"--offload-arch={target}" for target in archs]
 
+    def editor_flags(self, compilers: Compilers, archs: Sequence[Target]) -> list[str]:
+        return [*compilers.device_flags, *self.arch_flags(archs[:1]), "--offload-host-only"]
+
     def command(self, compilers: Compilers, flags: Sequence[str], source: str) -> list[str]:
         clang = (str(compilers.device), *compilers.device_flags)
         return [*clang, *flags, *FIXED_TIME, f"-cuid={unit_id(source)}"]

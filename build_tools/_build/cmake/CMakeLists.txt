@@ -61,6 +61,7 @@ target_link_options(exception_state PRIVATE -nostdlib LINKER:-soname,libstdc++.s
   "LINKER:--version-script=${CMAKE_SOURCE_DIR}/bridge/stubs/exception_state.map")
 
 positions_in(libraries)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME libraries)
 foreach(index ${indices})
   foreach(key IN ITEMS file destination objects archives module name module_file)
     string(JSON ${key} GET "${libraries}" ${index} ${key})
@@ -99,4 +100,4 @@ foreach(index ${indices})
   endif()
 endforeach()
 
-install(DIRECTORY wheel/ DESTINATION . USE_SOURCE_PERMISSIONS)
+install(DIRECTORY wheel/ DESTINATION . USE_SOURCE_PERMISSIONS COMPONENT files)

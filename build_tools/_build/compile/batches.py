@@ -10,6 +10,7 @@ from build_tools._cxx.declarations import without_instantiations
 from build_tools._cxx.source import Source
 from build_tools._plan.model import Plan, Unit
 from build_tools._recipe.model import BINDING_PREFIX
+from build_tools._recipe.sources import MAIN, owner_of
 from build_tools._sources.tree import Tree
 from build_tools._util import log
 
@@ -33,13 +34,14 @@ class Batch:
 def batches(plan: Plan) -> list[Batch]:
     """The result depends only on the plan, so the wheel is the same on any number of cores."""
     fork = plan.sources.fork
-    size = plan.recipe.library.batch
-    if "tree_sha256" in fork.pin:
-        log.debug("no units are batched, because the source is a working copy")
-        size = 1
+    size, pins = plan.recipe.library.batch, {MAIN: fork.pin, **fork.pins}
+    working_copies = {name for name, pin in pins.items() if "tree_sha256" in pin}
+    if working_copies:
+        log.debug("a source's units are not batched, because it is a working copy")
     alike: dict[object, list[Unit]] = {}
     for unit in plan.units:
-        frame = _frame(fork, unit) if size > 1 and unit.language == "device" else None
+        may_join = size > 1 and owner_of(plan.recipe, unit.source).name not in working_copies
+        frame = _frame(fork, unit) if may_join and unit.language == "device" else None
         settings = replace(unit, source=posixpath.dirname(unit.source))
         alike.setdefault((settings, frame) if frame else unit, []).append(unit)
     parts = (part for units in alike.values() for part in _split(units, size))

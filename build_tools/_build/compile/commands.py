@@ -1,7 +1,8 @@
 """The compiler command of each unit, the bridge's own included."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from build_tools._backends import backend_of
@@ -12,6 +13,8 @@ from build_tools._recipe.model import Recipe
 from build_tools._toolchains.model import Toolchain
 from build_tools._util.files import fingerprint
 
+_TAKE_A_PATH = ("-include", "-isystem", "-idirafter")
+_FOR_EDITORS = re.compile(rf"-([DUI]|std=|m(avx|sse|f16c|fma|arch=)).*|{'|'.join(_TAKE_A_PATH)}")
 _BRIDGE_FLAGS = ("-O2", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections")
 
 
@@ -19,13 +22,19 @@ _BRIDGE_FLAGS = ("-O2", "-fvisibility=hidden", "-ffunction-sections", "-fdata-se
 class Commands:
     recipe: Recipe
     toolchain: Toolchain
+    debug_paths: Mapping[str, str] = field(default_factory=dict)
 
     def for_unit(self, unit: Unit, source: str) -> Command:
         """Without its output. `source` is the unit's path in the project, or its batch's."""
         compilers, flags = self.toolchain.compilers, self._unit_flags(unit, PROJECT)
+        maps = [
+            f"-fdebug-prefix-map={PROJECT}/{old}={new}" for old, new in self.debug_paths.items()
+        ]
         if unit.language == "device":
-            start = backend_of(self.recipe).compiler.command(compilers, flags, source)
+            device = backend_of(self.recipe).compiler
+            start = device.command(compilers, flags + device.debug_map_flags(maps), source)
         else:
+            flags += maps
             compiler = compilers.cc if unit.language == "c" else compilers.cxx
             start = [str(compiler), "-fPIC", *flags, *FIXED_TIME, "-x", unit.language]
         return (*start, "-c", str(PROJECT / source))
@@ -54,6 +63,21 @@ class Commands:
         compiler = backend_of(self.recipe).compiler
         for name, command in compiler.preprocessor_passes(compilers, flags, unit.archs):
             yield f"{unit.source} for {name}", command
+
+    def for_editor(self, unit: Unit, real_path: Callable[[str], str]) -> list[str]:
+        """The flags that tell clang what the unit's text means."""
+        compilers, compiler = self.toolchain.compilers, backend_of(self.recipe).compiler
+        own = self._unit_flags(unit, PROJECT)
+        pairs = zip(["", *own], own, strict=False)
+        kept = [
+            flag for last, flag in pairs if last in _TAKE_A_PATH or _FOR_EDITORS.fullmatch(flag)
+        ]
+        flags = [
+            re.sub(rf"{re.escape(str(PROJECT))}/(.*)", lambda p: real_path(p[1]), f) for f in kept
+        ]
+        if unit.language == "device":
+            return [*compiler.editor_flags(compilers, unit.archs), *flags]
+        return ["-x", unit.language, *flags]
 
     def _unit_flags(self, unit: Unit, root: Path) -> list[str]:
         paths = self._path_flags([*map(staged_path, unit.include)], root, unit.language == "device")

@@ -21,6 +21,7 @@ from build_tools._build.compile.step_file import LAUNCHER, launcher_code, step_f
 from build_tools._build.context import Build
 from build_tools._build.driver import build_environment
 from build_tools._build.layout import BINDING, FORK
+from build_tools._sources.local import COMPILE_DATABASE
 from build_tools._sources.sync import Entry, Link, entry_digest
 from build_tools._util import Reporter, counted, log
 from build_tools._util.checksums import checksums
@@ -33,7 +34,6 @@ from build_tools._util.files import (
 )
 from build_tools._util.process import attempt
 
-COMPILE_DATABASE = "compile_commands.json"
 _RESULT = "result.json"
 _CMAKE_CHECKSUMS = "cmake-checksums.json"
 _STEP_FOLDER = re.compile(r".*-[0-9a-f]{10}(\.compute_\w+)?")

@@ -29,7 +29,7 @@ class Steps:
 def make_steps(build: Build, with_objects: bool = False) -> Steps:
     """`with_objects` adds the part of the bridge that only a fork with Python objects needs."""
     plan, toolchain = build.plan, build.toolchain
-    commands, joined, whole = Commands(plan.recipe, toolchain), batches(plan), []
+    commands, joined, whole = Commands(plan.recipe, toolchain, build.debug_paths), batches(plan), []
     for batch in joined:
         unit, source = batch.units[0], staged_path(batch.source)
         memory = unit.memory_gb * (1 + _MEMORY_PER_EXTRA_UNIT * (len(batch.units) - 1))
@@ -41,7 +41,9 @@ def make_steps(build: Build, with_objects: bool = False) -> Steps:
     of_bridge = commands.for_bridge(with_objects)
     whole += [_step(source, source, command, memory) for source, command in of_bridge]
     on_device = [step for step in whole if step.units and step.units[0].language == "device"]
-    context = StepContext(build_environment(build), toolchain.folders, build.reporter)
+    context = StepContext(
+        build_environment(build), toolchain.folders, build.reporter, build.debug_paths
+    )
     split = build.backend.compiler.steps(on_device, context)
     parts = dict(zip((step.folder for step in on_device), split, strict=True))
     steps: list[Step] = []

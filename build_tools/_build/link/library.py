@@ -13,7 +13,7 @@ from build_tools._build.context import Build
 from build_tools._build.layout import library_name
 from build_tools._build.link.aten import called_operators
 from build_tools._build.link.describe import describe
-from build_tools._build.link.operators import make_operators
+from build_tools._build.link.operators import claimed_namespaces, make_operators
 from build_tools._build.link.registrations import composite_operators
 from build_tools._build.selftest import require_usable_fakes
 from build_tools._selftest.record import Operator, PythonObject
@@ -33,6 +33,7 @@ class Library:
     signatures: tuple[str, ...]  # by which the loader knows that it binds the same functions
     python_objects: tuple[PythonObject, ...]
     aten_operators: tuple[str, ...]
+    claimed_namespaces: tuple[str, ...]
 
 
 def read_library(build: Build, module: str) -> Library:
@@ -46,7 +47,28 @@ def read_library(build: Build, module: str) -> Library:
     attributes, signatures = description["attributes"], description["signatures"]
     objects = tuple(description["python_objects"])
     aten = called_operators(path) if build.recipe.library.abi == "stable" else ()
-    return Library(module, path, linkage, operators, attributes, tuple(signatures), objects, aten)
+    claimed = claimed_namespaces(description)
+    return Library(
+        module, path, linkage, operators, attributes, tuple(signatures), objects, aten, claimed
+    )
+
+
+def require_distinct_names(libraries: Iterable[Library]) -> None:
+    """For the modules of one wheel. The loader checks the same between wheels."""
+    owners: dict[str, str] = {}
+    for library in libraries:
+        names = {
+            f"torch.ops.{o['namespace']}.{o['schema'].partition('(')[0]}" for o in library.operators
+        }
+        for name in (*sorted(names), *library.claimed_namespaces):
+            if (other := owners.setdefault(name, library.module)) == library.module:
+                continue
+            clash = (
+                f"define {name}. Rename one with a patch, or give its module another namespace."
+                if name in names
+                else f"have a TORCH_LIBRARY for {name}. Make one a TORCH_LIBRARY_FRAGMENT."
+            )
+            raise BuildError(f"{other} and {library.module} both {clash}")
 
 
 def glibc_for(linkages: Iterable[Linkage]) -> Glibc:

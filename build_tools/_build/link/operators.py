@@ -42,13 +42,22 @@ def make_operators(
         operator.update({"doc": function["doc"], "bridged": True, "schema_without_defaults": plain})
         operators.append(operator)
     operators += [_declared(module, *definition) for definition in declared_schemas(description)]
-    operators += [_self_registered(module, schema) for schema in description["schemas"]]
+    operators += [
+        _self_registered(module, schema)
+        for schema in description["schemas"]
+        if not schema.endswith("::")
+    ]
     if not operators and not description["python_objects"]:
         raise BuildError(
             f"{module} defines no operator. Compile the unit that has the fork's "
             f"PYBIND11_MODULE or TORCH_LIBRARY, or write one under {recipe.folder / 'binding'}."
         )
     return tuple(operators)
+
+
+def claimed_namespaces(description: Description) -> tuple[str, ...]:
+    """Those that torch lets only one library define, as opposed to adding a fragment."""
+    return tuple(s.removesuffix("::") for s in description["schemas"] if s.endswith("::"))
 
 
 def unbound_settings(

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from build_tools._recipe.model import GenerateSettings
+from build_tools._recipe.model import FurtherSourceSettings, GenerateSettings
+from build_tools._sources.tree import Tree
 
 # Where setuptools gathers the wheel's files, in the copy of the fork.
 WHEEL_FOLDER = "build/wheel"
@@ -60,6 +61,8 @@ class ForkBuild:
     module_files: tuple[str, ...] = ()  # where it would put the modules
     scripts: tuple[GenerateSettings, ...] = ()  # the fork's own, which its build started
     cmake: CMakeCall | None = None  # how setup.py would configure its CMake project
+    # What its CMake files download, by the name of the further source.
+    fetched: Mapping[str, tuple[FurtherSourceSettings, Tree]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

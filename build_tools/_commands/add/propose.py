@@ -23,6 +23,8 @@ from build_tools._plan.model import Plan
 from build_tools._plan.units import is_unit
 from build_tools._recipe.load import parse_recipe
 from build_tools._recipe.model import Recipe
+from build_tools._recipe.sources import MAIN
+from build_tools._sources.fetch import joined
 from build_tools._sources.tree import Tree
 from build_tools._util import Cache, InputError
 from build_tools._util.files import File
@@ -43,7 +45,14 @@ class Draft:
     written: Mapping[str, bytes]  # the files of that patch
 
 
+def _with_fetched(blank: Recipe, pristine: Tree, build: ForkBuild) -> tuple[Recipe, Tree]:
+    blank = replace(blank, sources={name: pinned[0] for name, pinned in build.fetched.items()})
+    trees = {name: pinned[1] for name, pinned in build.fetched.items()}
+    return blank, joined(blank, {MAIN: pristine, **trees})
+
+
 def draft(blank: Recipe, pristine: Tree, build: ForkBuild, context: AddContext) -> Draft:
+    blank, pristine = _with_fetched(blank, pristine, build)
     blank = replace(blank, generate=proven_generators(blank, pristine, build, context))
     generated = with_generated(blank, pristine, context.cache)[0]
     shipped = shipped_files(build, generated, context.notes)
@@ -77,6 +86,7 @@ def propose(
     """Returns the report, and the patch with the files that the fork's scripts wrote, if any."""
     choices, first = context.choices, draft(blank, pristine, build, context)
     tree, series, code = first.tree, first.series, first.code
+    pristine = _with_fetched(blank, pristine, build)[1]
 
     def plan_of(recipe: Recipe) -> Plan:
         return _plan(recipe, recipe_text(recipe, {}), pristine, series, context.cache)
@@ -86,7 +96,8 @@ def propose(
     text = recipe_text(recipe, comments | {"library.archs": first.archs_comment})
     plan = _plan(recipe, text, pristine, series, context.cache)
     compiled = {unit.source for extension in build.extensions for unit in extension.units}
-    unused = (p for p in tree.files if is_unit(p) and p not in compiled and p not in code.sources)
+    own = (path for path in tree.files if not path.startswith(recipe.path_prefixes))
+    unused = (p for p in own if is_unit(p) and p not in compiled and p not in code.sources)
     switches = {variable: choices.env.get(variable) for variable in build.env_read}
     report = AddReport(
         plan, text, build.origin, (), verdict.obstacles, tuple(unused), switches, (), verdict

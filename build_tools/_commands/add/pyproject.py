@@ -27,7 +27,7 @@ def pyproject_for(recipe: Recipe, notes: list[str]) -> dict[Path, bytes]:
             'build-backend must be "build_tools.backend".'
         )
         return {}
-    required = requirement(_origin())
+    required = own_requirement()
     if "file://" in required:
         notes.append(
             f"{path.name} takes {_NAME} from a path on this machine. Put a git URL there before "
@@ -36,6 +36,10 @@ def pyproject_for(recipe: Recipe, notes: list[str]) -> dict[Path, bytes]:
     document = tomlkit.document().add(tomlkit.comment(_COMMENT))
     document["build-system"] = {"requires": [required], "build-backend": "build_tools.backend"}
     return {path: tomlkit.dumps(document).encode()}
+
+
+def own_requirement() -> str:
+    return requirement(_origin())
 
 
 def requirement(origin: Mapping[str, Any]) -> str:

@@ -1,6 +1,6 @@
 """Finds out what a fork builds: from its setup.py, its CMake project or a compile_commands.json."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from build_tools._commands.add.scratch import scratch_copy
 from build_tools._commands.add.setup_py import read_setup_py
 from build_tools._commands.add.started import started_scripts
 from build_tools._recipe.model import Recipe
+from build_tools._sources.local import is_develop_link
 from build_tools._sources.tree import Tree
 from build_tools._util import BuildError, InputError, listing, log, suggest
 
@@ -59,7 +60,7 @@ def read_build(blank: Recipe, tree: Tree, context: AddContext) -> ForkBuild:
                 build = replace(build, scripts=(*build.scripts, *started_scripts(scratch)))
             why = "you passed it" if choices.compile_commands else "setup.py lists no sources"
             log.debug("reading the units from %s, because %s", database, why)
-            whole = tree.edited(scratch.written_files())
+            whole = scratch.tree.edited(scratch.written_files())
             named = (*choices.module, *build.unbuilt)
             found = compile_commands.read_extensions(database, whole, named, notes)
             build = replace(build, origin=_DATABASE, extensions=found, unbuilt=())
@@ -70,7 +71,19 @@ def read_build(blank: Recipe, tree: Tree, context: AddContext) -> ForkBuild:
         read = listing(build.env_read, 20)
         hint = f" It read {read}; --env NAME=VALUE sets one." if read else ""
         raise InputError(f"the fork's setup.py defines no compiled extension.{hint}")
-    return replace(build, extensions=_selected(build.extensions, choices.module), written=written)
+    extensions = _selected(build.extensions, choices.module)
+    used = {path.partition("/")[0] for path in _paths(extensions)}
+    fetched = {name: pinned for name, pinned in scratch.sources.items() if f"@{name}" in used}
+    unused = tuple(f"@{name}/" for name in scratch.sources if name not in fetched)
+    written = {path: text for path, text in written.items() if not path.startswith(unused)}
+    return replace(build, extensions=extensions, written=written, fetched=fetched)
+
+
+def _paths(extensions: Sequence[Extension]) -> Iterator[str]:
+    for extension in extensions:
+        yield from extension.archives
+        for unit in extension.units:
+            yield from (unit.source, *unit.settings.include)
 
 
 def _find_database(choices: AddOptions, tree: Tree) -> Path | None:
@@ -78,7 +91,8 @@ def _find_database(choices: AddOptions, tree: Tree) -> Path | None:
         given = Path(choices.compile_commands).expanduser()
         return given / _DATABASE if given.is_dir() else given
     found = [tree.root / _DATABASE, *sorted(tree.root.glob(f"build*/{_DATABASE}"))]
-    return next(filter(Path.is_file, found), None) if choices.path else None
+    own = (path for path in found if path.is_file() and not is_develop_link(path))
+    return next(own, None) if choices.path else None
 
 
 def _selected(extensions: Sequence[Extension], wanted: Sequence[str]) -> tuple[Extension, ...]:

@@ -23,6 +23,15 @@ def recipe_text(recipe: Recipe, comments: Mapping[str, str]) -> str:
         if isinstance(value, list):
             for index, table in enumerate(value):
                 lines += ["", f"[[{name}]]", *_keys(table, f"{name}[{index}]", comments)]
+        elif name == "sources":
+            for source, table in value.items():
+                header = f"sources.{source}"
+                lines += [
+                    "",
+                    *_comment(comments.get(name)),
+                    f"[{header}]",
+                    *_keys(table, "source", {}),
+                ]
         else:
             lines += ["", *_comment(comments.get(name)), f"[{name}]", *_keys(value, name, comments)]
     return "\n".join(lines) + "\n"

@@ -10,10 +10,11 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from build_tools._recipe.model import FurtherSourceSettings
 from build_tools._sources.tree import Tree
 from build_tools._util import BuildError
 from build_tools._util.process import start
@@ -25,10 +26,11 @@ _SHOWN_LINES = 12
 _STUBS = {"python": r"python3?", "compiler": r".*(cc|\+\+)"}  # scripts in children/
 
 
-@dataclass(frozen=True)
+@dataclass
 class Scratch:
     folder: Path
     tree: Tree
+    sources: dict[str, tuple[FurtherSourceSettings, Tree]] = field(default_factory=dict)
 
     @property
     def root(self) -> Path:
@@ -119,12 +121,14 @@ class Scratch:
             # A script may have made folders that it cannot remove.
             used = self.root.rename(tempfile.mkdtemp(dir=self.folder))
             shutil.rmtree(used, ignore_errors=True)
-        for name in tree.folders | {"."}:
-            (self.root / name).mkdir(parents=True, exist_ok=True)
-        for name in tree.files:
-            shutil.copy2(tree.root / name, self.root / name)
-        for name, target in tree.links.items():
-            (self.root / name).symlink_to(target)
+        _copy(tree, self.root)
+
+    def add_source(self, name: str, settings: FurtherSourceSettings, tree: Tree) -> Path:
+        """Returns its folder in the copy."""
+        self.sources[name] = settings, tree
+        self.tree = self.tree.with_folder(f"@{name}", tree)
+        _copy(tree, self.root / f"@{name}")
+        return self.root / f"@{name}"
 
     def content(self, path: Path) -> bytes:
         """The copy's name differs in each run. `[[generate]]` replaces it in the same way."""
@@ -139,12 +143,24 @@ class Scratch:
                 if path.is_symlink() or not path.is_file():
                     continue
                 is_known = name in self.tree.file_set
-                if is_known and path.stat().st_mtime == (self.tree.root / name).stat().st_mtime:
+                if (
+                    is_known
+                    and path.stat().st_mtime == Path(self.tree.on_disk(name)).stat().st_mtime
+                ):
                     continue
                 content = self.content(path)
                 if not is_known or content != self.tree.read(name):
                     written[name] = content
         return written
+
+
+def _copy(tree: Tree, folder: Path) -> None:
+    for name in tree.folders | {"."}:
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    for name in tree.files:
+        shutil.copy2(tree.on_disk(name), folder / name)
+    for name, target in tree.links.items():
+        (folder / name).symlink_to(target)
 
 
 @contextlib.contextmanager

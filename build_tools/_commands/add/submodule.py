@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from build_tools._recipe.submodule import UPSTREAM, gitlink_path, top_level
+from build_tools._recipe.sources import UPSTREAM
+from build_tools._recipe.submodule import gitlink_path, top_level
 from build_tools._util import InputError
 from build_tools._util.credentials import without_credentials
 from build_tools._util.git import NO_HOOKS, git, try_git

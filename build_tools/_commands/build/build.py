@@ -119,6 +119,23 @@ def toolchain_for(recipe: Recipe, keeper: LockKeeper, options: Options, cache: C
         return toolchain
 
 
+def checked_toolchain(plan: Plan, keeper: LockKeeper, options: Options, cache: Cache) -> Toolchain:
+    """After the checks that can be made before anything is installed."""
+    recipe, backend = plan.recipe, backend_of(plan.recipe)
+    backend.toolchains.check_machine()
+    if not backend.compiler.compiles_device_units and any(unit.archs for unit in plan.units):
+        raise InputError(
+            f"{recipe.path}: units: {recipe.library.backend} device code is built only by "
+            "[op_package]. Remove the device units."
+        )
+    check_tables(plan)
+    toolchain = toolchain_for(recipe, keeper, options, cache)
+    if toolchain.torch_libraries and plan.cuda:
+        release = recipe.torch_release
+        libtorch.check_cuda(toolchain.torch_libraries, release, plan.cuda, cache.reporter)
+    return toolchain
+
+
 def build_planned(
     planned: Planned,
     keeper: LockKeeper,
@@ -130,21 +147,11 @@ def build_planned(
 ) -> BuildResult:
     plan, recipe, cache = planned.plan, planned.plan.recipe, options.open_cache(reporter)
     wanted_jobs = requested_jobs(jobs, os.environ)
-    backend = backend_of(recipe)
-    backend.toolchains.check_machine()
-    if not backend.compiler.compiles_device_units and any(unit.archs for unit in plan.units):
-        raise InputError(
-            f"{recipe.path}: units: {recipe.library.backend} device code is built only by "
-            "[op_package]. Remove the device units."
-        )
-    check_tables(plan)
     for warning in plan_warnings(plan):
         reporter.warn(warning)
     licenses = plan.sources.licenses or other_licenses(recipe, cache)
     plan = replace(plan, sources=replace(plan.sources, licenses=licenses))
-    toolchain = toolchain_for(recipe, keeper, options, cache)
-    if toolchain.torch_libraries and plan.cuda:
-        libtorch.check_cuda(toolchain.torch_libraries, recipe.torch_release, plan.cuda, reporter)
+    toolchain = checked_toolchain(plan, keeper, options, cache)
     key = finished.key_of(plan, planned.series, toolchain) if options.reuse != "none" else None
     with ExitStack() as stack:
         compiled = None

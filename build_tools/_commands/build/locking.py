@@ -1,5 +1,6 @@
 """Checks a build against its lock, or updates the lock."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from build_tools._build import provision
@@ -22,7 +23,16 @@ from build_tools._util.files import fingerprint, utf8_name
 class LockKeeper:
     """If `frozen`, fails at the first difference. Otherwise saves the lock after a good build."""
 
-    def __init__(self, plan: Plan, frozen: bool, cache: Cache, saves: bool = True) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        frozen: bool,
+        cache: Cache,
+        saves: bool = True,
+        known: Mapping[str, LockedToolchain] | None = None,
+    ) -> None:
+        """`known` has toolchains to take where the lock has none for these specs."""
+        self._known = known or {}
         self._plan = plan
         self._saves = saves and not frozen
         self.frozen = frozen
@@ -41,8 +51,10 @@ class LockKeeper:
         name = provision.lock_name(recipe, cuda)
         stored = self._stored.toolchains.get(name) if self._stored else None
         specs = provision.wanted_specs(recipe, cuda)
-        if self.frozen and (stored is None or stored.specs != specs):
-            self._refuse([f"toolchains: {name} is not locked as {listing(specs)}"])
+        if stored is None or stored.specs != specs:
+            if self.frozen:
+                self._refuse([f"toolchains: {name} is not locked as {listing(specs)}"])
+            stored = self._known.get(name, stored)
         self._toolchains[name] = provision.pin(recipe, cuda, stored, self._cache)
         return self._toolchains[name]
 
@@ -79,7 +91,10 @@ class LockKeeper:
         }
         lock = replace(
             lock,
-            source=plan.sources.fork.pin,
+            source=plan.sources.fork.pin if plan.recipe.source.locked else {},
+            sources={
+                n: pin for n, pin in plan.sources.fork.pins.items() if plan.recipe.sources[n].locked
+            },
             nested={utf8_name(path): commit for path, commit in plan.sources.fork.nested.items()},
             patches={utf8_name(patch.name): patch.sha256 for patch in plan.patches},
             units=tuple(sorted(set(map(utf8_name, matched)))),

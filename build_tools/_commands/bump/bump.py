@@ -14,7 +14,7 @@ from build_tools._commands.bump.options import BumpOptions
 from build_tools._commands.bump.propose import Proposal, propose
 from build_tools._commands.bump.render import as_commit_message
 from build_tools._commands.bump.report import BumpReport, Verification
-from build_tools._commands.bump.step import choose_step, short
+from build_tools._commands.bump.step import choose_step, current_pin, short
 from build_tools._commands.options import Options
 from build_tools._commands.plan.plan import plan_from, request_for
 from build_tools._patches.apply import require_unblocked
@@ -25,8 +25,8 @@ from build_tools._recipe.journal import FileChange, content_of, write_together
 from build_tools._recipe.links import link_problems
 from build_tools._recipe.lock import DEFAULT_VARIANT, GENERATE_PREFIX, Lock, load_lock, lock_content
 from build_tools._recipe.model import Recipe
-from build_tools._recipe.submodule import UPSTREAM, GitlinkMove
-from build_tools._sources.fetch import git_pin
+from build_tools._recipe.sources import RecipeSource, source_named
+from build_tools._recipe.submodule import GitlinkMove
 from build_tools._util import BuildError, Cache, InputError, KernelWheelsError, PatchError, Reporter
 
 
@@ -37,16 +37,21 @@ def bump(
     options: Options | None = None,
     *,
     reporter: Reporter | None = None,
+    source: str | None = None,
 ) -> BumpReport:
-    """Move the pin. A conflict or a failed `verify` does not raise: check the report's `ok`."""
+    """Move the pin, or the further pin that `source` names.
+
+    A conflict or a failed `verify` does not raise: check the report's `ok`.
+    """
     choices, options = choices or BumpOptions(), options or Options()
+    chosen = source_named(recipe, source)
     cache = options.open_cache(reporter or Reporter())
-    _require_ready(recipe, choices, options)
+    _require_ready(chosen, choices, options)
     if not choices.dry_run:
         ConflictTree(recipe, cache).require_no_edits()
-    with cache.reporter.step(f"{recipe.name}: the new pin"):
-        step = choose_step(recipe, pin, choices, cache)
-    return _run(recipe, BumpState(step, choices, {}), options, cache)
+    with cache.reporter.step(f"{chosen.label}: the new pin"):
+        step = choose_step(chosen, pin, choices, cache)
+    return _run(chosen, BumpState(step, choices, {}, chosen.name), options, cache)
 
 
 def continue_bump(
@@ -59,19 +64,18 @@ def continue_bump(
     """Finish a bump whose conflict has been resolved. `choices` add to those of the first run."""
     choices, options = choices or BumpOptions(), options or Options()
     cache = options.open_cache(reporter or Reporter())
-    series = read_series(recipe.patch_folder, Reporter())
+    series = read_series(recipe, Reporter())
     state = ConflictTree(recipe, cache).resume({patch.sha256 for patch in series})
-    source = recipe.source
-    current = git_pin(recipe, Reporter()).commit if source.git else source.version or source.path
-    if current != state.step.old:
+    source = source_named(recipe, state.source)
+    if current_pin(source, Reporter()) != state.step.old:
         raise InputError(
             f"the pin has moved from {short(state.step.old)} since that bump stopped. "
             "Run `bump --abort`, and bump again."
         )
     added = {name: value for name, value in vars(choices).items() if value}
     state = replace(state, choices=replace(state.choices, **added))
-    _require_ready(recipe, state.choices, options)
-    return _run(recipe, state, options, cache)
+    _require_ready(source, state.choices, options)
+    return _run(source, state, options, cache)
 
 
 def abort_bump(recipe: Recipe, options: Options | None = None) -> bool:
@@ -80,30 +84,30 @@ def abort_bump(recipe: Recipe, options: Options | None = None) -> bool:
     return conflict_tree.discard()
 
 
-def _require_ready(recipe: Recipe, choices: BumpOptions, options: Options) -> None:
+def _require_ready(source: RecipeSource, choices: BumpOptions, options: Options) -> None:
     """The checks that need no download."""
-    request_for(recipe, options)
-    load_lock(recipe)
+    request_for(source.recipe, options)
+    load_lock(source.recipe)
     if choices.commit and choices.dry_run:
         raise InputError("--commit and --dry-run cannot be used together")
     if choices.env and not choices.read_build:
         raise InputError("--env is for the fork's build script, so it needs --read-build")
     if choices.commit:
-        workspace_git.require_committable(recipe)
+        workspace_git.require_committable(source)
 
 
-def _run(recipe: Recipe, state: BumpState, options: Options, cache: Cache) -> BumpReport:
-    step, choices = state.step, state.choices
-    if recipe.source.submodule and not choices.dry_run and step.old != step.new:
-        workspace_git.require_movable_checkout(recipe, step)
+def _run(source: RecipeSource, state: BumpState, options: Options, cache: Cache) -> BumpReport:
+    recipe, step, choices = source.recipe, state.step, state.choices
+    if source.settings.submodule and not choices.dry_run and step.old != step.new:
+        workspace_git.require_movable_checkout(source, step)
     old_lock = content_of(recipe.lock_path)
-    with cache.reporter.step(f"{recipe.name}: compare {short(step.old)} with {short(step.new)}"):
-        proposal = propose(recipe, step, choices, state.resolved, cache)
+    with cache.reporter.step(f"{source.label}: compare {short(step.old)} with {short(step.new)}"):
+        proposal = propose(source, step, choices, state.resolved, cache)
     report, conflict_tree = proposal.report, ConflictTree(recipe, cache)
     if conflict := next((patch for patch in report.patches if patch.status == "conflict"), None):
         problem = f"{conflict.name} conflicts with the new pin."
         if not choices.dry_run:
-            conflict_tree.create(state, proposal.pristine, proposal.series)
+            conflict_tree.create(state, proposal.bases, proposal.series)
             report = replace(report, scratch_tree=conflict_tree.folder)
             problem += (
                 f" Resolve it in\n{conflict_tree.folder}\nand run `kernel-wheels bump "
@@ -128,7 +132,7 @@ def _run(recipe: Recipe, state: BumpState, options: Options, cache: Cache) -> Bu
     if step.relation != "same" or proposal.editor.edits:
         new_lock = {recipe.lock_path: FileChange(old_lock, lock_content(lock))}
         changes = {**_file_changes(recipe, proposal), **new_lock}
-        report = _write(recipe, report, changes, choices, cache)
+        report = _write(source, report, changes, choices, cache)
     conflict_tree.discard()
     return report
 
@@ -189,27 +193,31 @@ def _file_changes(recipe: Recipe, proposal: Proposal) -> dict[Path, FileChange]:
     originals = [result.original for result in proposal.series.patches if not result.is_new]
     changes = {
         recipe.path: FileChange(proposal.editor.original, proposal.editor.content()),
-        **series_changes(recipe, originals, proposal.series.kept),
+        **series_changes(originals, proposal.series.kept),
     }
     return {path: change for path, change in changes.items() if change.old != change.new}
 
 
 def _write(
-    recipe: Recipe,
+    source: RecipeSource,
     report: BumpReport,
     changes: dict[Path, FileChange],
     choices: BumpOptions,
     cache: Cache,
 ) -> BumpReport:
-    step = report.step
+    recipe, step, checkout = source.recipe, report.step, source.checkout
     changes = {path: change for path, change in changes.items() if change.old != change.new}
-    gitlink = GitlinkMove(step.new, step.recorded_url) if recipe.source.submodule else None
+    gitlink = (
+        GitlinkMove(step.new, step.recorded_url, checkout.name)
+        if source.settings.submodule
+        else None
+    )
     if gitlink:
-        workspace_git.fetch_into_checkout(recipe, step, cache)
+        workspace_git.fetch_into_checkout(source, step, cache)
     copied = [path.name for path, change in changes.items() if path.is_symlink() and change.new]
     write_together(recipe.folder, changes, gitlink)
-    paths = [*changes, recipe.folder / UPSTREAM] if gitlink else [*changes]
-    warnings = tuple(workspace_git.update_checkout(recipe, step, cache)) if gitlink else ()
+    paths = [*changes, checkout] if gitlink else [*changes]
+    warnings = tuple(workspace_git.update_checkout(source, step, cache)) if gitlink else ()
     warnings += tuple(f"{name} was a link, and is now a file of its own" for name in copied)
     report = replace(
         report,

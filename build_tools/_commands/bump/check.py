@@ -5,10 +5,12 @@ from typing import Any, Literal
 
 from build_tools._commands.options import Options
 from build_tools._recipe.model import Recipe
+from build_tools._recipe.sources import RecipeSource, source_named
 from build_tools._sources.fetch import git_pin
-from build_tools._sources.git_remote import is_local
+from build_tools._sources.git_remote import absolute_url, is_local
 from build_tools._sources.history import LATEST, open_history
 from build_tools._sources.releases import Releases
+from build_tools._sources.url import current_hash
 from build_tools._util import Cache, FetchError, InputError, Reporter, counted
 
 Status = Literal["current", "behind", "gone", "unchecked", "unpinned"]
@@ -33,44 +35,62 @@ class PinCheck:
 
 
 def check_pin(
-    recipe: Recipe, options: Options | None = None, *, reporter: Reporter | None = None
+    recipe: Recipe,
+    options: Options | None = None,
+    *,
+    reporter: Reporter | None = None,
+    source: str | None = None,
 ) -> PinCheck:
     """Always asks the remote. If it cannot be reached, the status is `unchecked`."""
     cache = (options or Options()).open_cache(reporter or Reporter())
-    source = recipe.source
-    if source.path:
-        return PinCheck(recipe.name, "unpinned", "it is built from a folder")
+    chosen = source_named(recipe, source)
+    settings, url = chosen.settings, chosen.settings.git or chosen.settings.url
+    if settings.path:
+        return PinCheck(chosen.label, "unpinned", "it is built from a folder")
     try:
-        if cache.offline and not (source.git and is_local(source.git)):
+        if cache.offline and not (url and is_local(url)):
             raise FetchError("the remote cannot be asked in offline mode")
-        return _check_git(recipe, cache) if source.git else _check_release(recipe, cache)
+        check = _check_git if settings.git else _check_archive if url else _check_release
+        return check(chosen, cache)
     except (FetchError, InputError) as error:
-        return PinCheck(recipe.name, "unchecked", str(error), source.commit or source.version)
+        pin = settings.commit or settings.version or settings.sha256
+        return PinCheck(chosen.label, "unchecked", str(error), pin)
 
 
-def _check_git(recipe: Recipe, cache: Cache) -> PinCheck:
-    pin = git_pin(recipe, cache.reporter)
+def _check_archive(source: RecipeSource, cache: Cache) -> PinCheck:
+    pinned = source.settings.sha256
+    found = current_hash(absolute_url(source.settings.url or "", source.recipe.folder), cache)
+    if found != pinned:
+        return PinCheck(
+            source.label, "gone", "its URL has another file", pinned, found, None, False
+        )
+    detail = "its URL has the pinned file; newer archives are not looked for"
+    return PinCheck(source.label, "current", detail, pinned, on_remote=True)
+
+
+def _check_git(source: RecipeSource, cache: Cache) -> PinCheck:
+    pin, branch = git_pin(source, cache.reporter), source.settings.branch
     with open_history(pin.url, cache) as history:
-        latest, on_remote = history.resolve(LATEST, recipe.source.branch), history.holds(pin.commit)
+        latest, on_remote = history.resolve(LATEST, branch), history.holds(pin.commit)
         if not on_remote:
             detail = "no branch or tag of the remote contains it, so a build with no cache may fail"
-            return PinCheck(recipe.name, "gone", detail, pin.commit, latest, None, False)
+            return PinCheck(source.label, "gone", detail, pin.commit, latest, None, False)
         history.obtain(pin.commit)
         behind = len(history.commits(latest, pin.commit))
-        check = _found_on_remote(recipe, pin.commit, latest, behind, "commit")
+        check = _found_on_remote(source, pin.commit, latest, behind, "commit")
         if ahead := len(history.commits(pin.commit, latest)):
             own = f"; the pin has {counted(ahead, 'commit')} that the followed branch lacks"
             return replace(check, detail=check.detail + own)
     return check
 
 
-def _check_release(recipe: Recipe, cache: Cache) -> PinCheck:
-    source = recipe.source
-    assert source.pypi and source.version and source.sha256
-    releases = Releases(source.pypi, cache)
-    latest, file = releases.resolve(LATEST), releases.pinned(source.version, source.sha256)
-    behind = len(releases.after(source.version, latest))
-    check = _found_on_remote(recipe, source.version, latest, behind, "release")
+def _check_release(source: RecipeSource, cache: Cache) -> PinCheck:
+    settings = source.settings
+    assert settings.pypi and settings.version and settings.sha256
+    releases = Releases(settings.pypi, cache)
+    latest, file = releases.resolve(LATEST), releases.pinned(settings.version, settings.sha256)
+    behind = len(releases.after(settings.version, latest))
+    check = _found_on_remote(source, settings.version, latest, behind, "release")
     if file is None:
         detail = "the index lacks the pinned file"
         return replace(check, status="gone", detail=detail, on_remote=False)
@@ -78,7 +98,9 @@ def _check_release(recipe: Recipe, cache: Cache) -> PinCheck:
     return replace(check, detail=check.detail + yanked)
 
 
-def _found_on_remote(recipe: Recipe, pin: str, latest: str, behind: int, unit: str) -> PinCheck:
+def _found_on_remote(
+    source: RecipeSource, pin: str, latest: str, behind: int, unit: str
+) -> PinCheck:
     detail = f"{counted(behind, unit)} behind" if behind else "nothing newer"
     status: Status = "behind" if behind else "current"
-    return PinCheck(recipe.name, status, detail, pin, latest, behind, on_remote=True)
+    return PinCheck(source.label, status, detail, pin, latest, behind, on_remote=True)

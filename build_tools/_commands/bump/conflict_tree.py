@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 
 from build_tools._commands.add.context import without_secrets
@@ -27,6 +28,7 @@ class BumpState:
     step: Step
     choices: BumpOptions
     resolved: dict[str, bytes]  # the new text of each resolved patch, by the old patch's hash
+    source: str = ""  # the further source whose pin moves
 
 
 class ConflictTree:
@@ -58,13 +60,14 @@ class ConflictTree:
         shutil.rmtree(self._root, ignore_errors=True)
         return existed
 
-    def create(self, bump: BumpState, pristine: Tree, series: RebasedSeries) -> None:
-        """Creates the tree for the first conflict, on top of the patches before it."""
+    def create(self, bump: BumpState, bases: Mapping[str, Tree], series: RebasedSeries) -> None:
+        """Creates the tree for the first conflict, on top of its source's patches before it."""
         index = next(i for i, patch in enumerate(series.patches) if patch.status == "conflict")
         conflict = series.patches[index]
-        earlier = [(os.fsencode(p.name), p.changes) for p in series.patches[:index] if p.changes]
+        before = (p for p in series.patches[:index] if p.source == conflict.source)
+        earlier = [(os.fsencode(p.name), p.changes) for p in before if p.changes]
         self._save(bump)
-        base = worktree.create_worktree(self.folder, pristine, earlier)
+        base = worktree.create_worktree(self.folder, bases[conflict.source], earlier)
         write_files(self.folder, conflict.changes)
         self._save(
             bump,
@@ -89,6 +92,7 @@ class ConflictTree:
             "mended": {digest: text.decode("latin-1") for digest, text in bump.resolved.items()},
             "conflict": conflict,
             "as_left": as_left,
+            "source": bump.source,
         }
         write_whole(self._state, json.dumps(state).encode())
 
@@ -105,7 +109,8 @@ class ConflictTree:
         for key in ("commits", "dropped_commits"):
             step[key] = [Commit(**commit) for commit in step[key]]
         step = {key: tuple(v) if isinstance(v, list) else v for key, v in step.items()}
-        return BumpState(Step(**step), BumpOptions(**state["choices"]), resolved)
+        choices = BumpOptions(**state["choices"])
+        return BumpState(Step(**step), choices, resolved, state.get("source", ""))
 
     def _resolved_patch(self, conflict: dict[str, str]) -> bytes:
         work, base = working_tree_id(self._repository), conflict["base"]

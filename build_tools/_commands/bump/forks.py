@@ -1,4 +1,7 @@
-"""Fetches the fork at the current pin and at the new one."""
+"""Fetches one source at the current pin and at the new one.
+
+Only `new_tree` starts at its `subdirectory`.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,30 +10,49 @@ from pathlib import Path
 from build_tools._commands.bump.drift.moves import gitlink_origin
 from build_tools._commands.bump.drift.pins import WholeForks
 from build_tools._commands.bump.step import Step, short
-from build_tools._recipe.model import Recipe
-from build_tools._sources.fetch import git_pin, require_selected, selected_tree, selection_of
+from build_tools._recipe.sources import RecipeSource
+from build_tools._sources.fetch import (
+    git_pin,
+    joined,
+    own_trees,
+    pinned_selection,
+    pinned_tree,
+    require_selected,
+)
+from build_tools._sources.git_remote import absolute_url
 from build_tools._sources.git_tree import GitPin, git_tree
-from build_tools._sources.snapshot import Snapshot, archive_snapshot, git_snapshot, tree_snapshot
+from build_tools._sources.snapshot import (
+    Snapshot,
+    archive_snapshot,
+    git_snapshot,
+    tree_snapshot,
+    url_snapshot,
+)
+from build_tools._sources.subdirectory import tree_below
 from build_tools._sources.tree import Selection, Tree
 from build_tools._util import Cache, FetchError, InputError, Reporter, log
 
 
-def old_fork(recipe: Recipe, step: Step, optional: bool, cache: Cache) -> tuple[Snapshot, Tree]:
+def old_fork(
+    source: RecipeSource, step: Step, optional: bool, cache: Cache
+) -> tuple[Snapshot, Tree]:
     """Falls back on the new remote, then on the cached files: the old one may have lost the pin."""
-    source, selection = recipe.source, selection_of(recipe)
+    selection = pinned_selection(source)
     tree: Tree | None = None
     try:
-        if not source.git:
-            tree = selected_tree(recipe, cache)
-            return _archive(recipe, cache) if source.pypi else tree_snapshot(tree, cache), tree
-        pin = git_pin(recipe, Reporter())
+        if not source.settings.git:
+            tree = pinned_tree(source, cache)
+            return _archive(source, cache) if source.settings.sha256 else tree_snapshot(
+                tree, cache
+            ), tree
+        pin = git_pin(source, Reporter())
         try:
             tree = git_tree(pin, selection, cache)
         except (FetchError, InputError):
             if step.url in (None, pin.url):
                 raise
             log.debug("fetching the old pin from %s, because its own remote failed", step.url)
-            pin = _new_pin(recipe, step, step.old)
+            pin = _new_pin(source, step, step.old)
             tree = git_tree(pin, selection, cache)
         return git_snapshot(pin, lambda path, _: selection.enters(path), cache), tree
     except (FetchError, InputError) as error:
@@ -46,11 +68,11 @@ def old_fork(recipe: Recipe, step: Step, optional: bool, cache: Cache) -> tuple[
 
 
 def new_snapshot(
-    before: Recipe, after: Recipe, step: Step, old: Snapshot, cache: Cache
+    before: RecipeSource, after: RecipeSource, step: Step, old: Snapshot, cache: Cache
 ) -> Snapshot:
     if not step.url:
         return _archive(after, cache)
-    selection, pin = selection_of(before), _new_pin(before, step, step.new)
+    selection, pin = pinned_selection(before), _new_pin(before, step, step.new)
     not_excluded = replace(selection, only=())
 
     def is_selected(path: str, new: Snapshot) -> bool:
@@ -69,36 +91,47 @@ def new_snapshot(
 
 
 def whole_trees(
-    before: Recipe, after: Recipe, step: Step, whole: WholeForks, cache: Cache
+    before: RecipeSource, after: RecipeSource, step: Step, whole: WholeForks, cache: Cache
 ) -> tuple[Callable[[], Tree], Callable[[], Tree]]:
     """For the fork's own build, which also needs the files outside `source.only`."""
+    others = own_trees(before.recipe, cache, but=before.name)
 
-    def widened(recipe: Recipe, snapshot: Snapshot) -> Recipe:
-        source, exclude = recipe.source, recipe.source.exclude
+    def widened(source: RecipeSource, snapshot: Snapshot) -> RecipeSource:
+        exclude = source.settings.exclude
         unread = (p for p in snapshot.unread_submodules if Selection((), exclude).enters(p))
-        return replace(recipe, source=replace(source, only=(), exclude=(*exclude, *unread)))
+        return source.changed(only=(), exclude=(*exclude, *unread))
+
+    def filled(source: RecipeSource, tree: Tree) -> Tree:
+        """The fork's build expects the folders that `at` names, and knows of no `@NAME`."""
+        inside = {n: s for n, s in source.recipe.sources.items() if s.at and s.at[0] != "@"}
+        return joined(replace(source.recipe, sources=inside), {**others, source.name: tree})
 
     return (
-        lambda: old_fork(widened(before, whole.old), step, False, cache)[1],
-        lambda: new_tree(before, widened(after, whole.new), step, cache),
+        lambda: filled(before, old_fork(widened(before, whole.old), step, False, cache)[1]),
+        lambda: filled(after, new_tree(before, widened(after, whole.new), step, cache)),
     )
 
 
-def new_tree(before: Recipe, after: Recipe, step: Step, cache: Cache) -> Tree:
+def new_tree(before: RecipeSource, after: RecipeSource, step: Step, cache: Cache) -> Tree:
     if step.url:
-        tree = git_tree(_new_pin(before, step, step.new), selection_of(after), cache)
+        tree = git_tree(_new_pin(before, step, step.new), pinned_selection(after), cache)
     else:
-        tree = selected_tree(after, cache)
+        tree = pinned_tree(after, cache)
+    tree = tree_below(tree, after.subdirectory)
     require_selected(after, tree)
     return tree
 
 
-def _archive(recipe: Recipe, cache: Cache) -> Snapshot:
-    source = recipe.source
-    assert source.pypi and source.version and source.sha256
-    return archive_snapshot(source.pypi, source.version, source.sha256, cache)
+def _archive(source: RecipeSource, cache: Cache) -> Snapshot:
+    settings = source.settings
+    assert settings.sha256
+    if settings.url:
+        url = absolute_url(settings.url, source.recipe.folder)
+        return url_snapshot(url, settings.sha256, cache)
+    assert settings.pypi and settings.version
+    return archive_snapshot(settings.pypi, settings.version, settings.sha256, cache)
 
 
-def _new_pin(recipe: Recipe, step: Step, commit: str) -> GitPin:
+def _new_pin(source: RecipeSource, step: Step, commit: str) -> GitPin:
     assert step.url
-    return GitPin.of(step.url, commit, recipe.folder if recipe.source.submodule else None)
+    return GitPin.of(step.url, commit, source.checkout if source.settings.submodule else None)

@@ -2,10 +2,10 @@
 
 import functools
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from build_tools._commands.add.setup_py import BY_HAND
-from build_tools._commands.bump import forks
+from build_tools._commands.bump import forks, placing
 from build_tools._commands.bump.checks.failure import FailedCheck
 from build_tools._commands.bump.checks.run import failed_checks
 from build_tools._commands.bump.drift import follow
@@ -42,16 +42,18 @@ from build_tools._commands.plan.own_files import with_own_files
 from build_tools._commands.plan.plan import with_generated
 from build_tools._cxx.includes import Code
 from build_tools._cxx.source import Source
-from build_tools._patches.apply import apply_series
-from build_tools._patches.patchfile import read_series
-from build_tools._patches.rebase import RebasedSeries, rebase_series
+from build_tools._patches.apply import apply_all
+from build_tools._patches.patchfile import patches_of, read_series
+from build_tools._patches.rebase import RebasedPatch, RebasedSeries, rebase_series
 from build_tools._plan.model import Sources
 from build_tools._plan.units import is_unit
 from build_tools._recipe import values
 from build_tools._recipe.edit import RecipeEditor
 from build_tools._recipe.lock import load_lock
 from build_tools._recipe.model import Recipe
-from build_tools._sources.fetch import selection_of
+from build_tools._recipe.sources import RecipeSource, sources_of
+from build_tools._sources.fetch import joined, own_trees, selection_of
+from build_tools._sources.subdirectory import snapshot_below, tree_below
 from build_tools._sources.tree import Tree
 from build_tools._util import BuildError, Cache, InputError
 from build_tools._util.own_repository import scratch_repository
@@ -61,24 +63,33 @@ from build_tools._util.own_repository import scratch_repository
 class Proposal:
     editor: RecipeEditor
     pristine: Tree
-    series: RebasedSeries
+    series: RebasedSeries  # of all sources
     report: BumpReport
     group_numbers: tuple[int | None, ...]  # each group's index in the recipe on disk
+    bases: Mapping[str, Tree]  # what each source's patches apply to
 
 
 def propose(
-    recipe: Recipe, step: Step, choices: BumpOptions, resolved: Mapping[str, bytes], cache: Cache
+    source: RecipeSource,
+    step: Step,
+    choices: BumpOptions,
+    resolved: Mapping[str, bytes],
+    cache: Cache,
 ) -> Proposal:
-    return _Proposer(recipe, step, choices, cache).propose(resolved)
+    return _Proposer(source, step, choices, cache).propose(resolved)
 
 
 class _Proposer:
-    def __init__(self, recipe: Recipe, step: Step, choices: BumpOptions, cache: Cache) -> None:
-        self.recipe, self.step, self.choices, self.cache = recipe, step, choices, cache
+    def __init__(
+        self, source: RecipeSource, step: Step, choices: BumpOptions, cache: Cache
+    ) -> None:
+        self.source, self.step, self.choices, self.cache = source, step, choices, cache
+        self.recipe = recipe = source.recipe
+        self.bases: dict[str, Tree] = {}
         self.editor = RecipeEditor(recipe.path)
         if self.editor.recipe() != recipe:
             raise InputError(f"{recipe.path} has changed since it was loaded. Load it again.")
-        self.patches = read_series(recipe.patch_folder, cache.reporter)
+        self.patches = read_series(recipe, cache.reporter)
         self.warnings = list(step.warnings)
         self.failures: list[FailedCheck] = []
         self.build_unreadable: str | None = None
@@ -86,24 +97,34 @@ class _Proposer:
 
     def propose(self, resolved: Mapping[str, bytes]) -> Proposal:
         recipe, step, cache, editor = self.recipe, self.step, self.cache, self.editor
-        _set_pin(editor, recipe, step)
+        source = self.source
+        _set_pin(editor, source, step)
         given = self.choices.wheel_version
         version = given is not None and values.option("--wheel-version", given, values.version)
-        old_whole, old_tree = forks.old_fork(recipe, step, self.choices.allow_unrelated, cache)
-        new_whole = forks.new_snapshot(recipe, editor.recipe(), step, old_whole, cache)
+        old_whole, own_old = forks.old_fork(source, step, self.choices.allow_unrelated, cache)
+        new_whole = forks.new_snapshot(source, self._edited, step, old_whole, cache)
+        old_whole, new_whole = (
+            snapshot_below(s, source.subdirectory) for s in (old_whole, new_whole)
+        )
+        own_old = tree_below(own_old, source.subdirectory)
+        others = own_trees(recipe, cache, but=source.name)
+        old_tree = joined(recipe, {**others, source.name: own_old})
         is_same = old_whole.files == new_whole.files
         with scratch_repository([*old_whole.stores, *new_whole.stores]) as blobs:
-            moves = find_moves(old_whole, new_whole, selection_of(recipe), blobs)
-            whole = WholeForks(old_whole, new_whole, moves, blobs)
-            follow.follow_selection(editor, recipe, moves)
+            own_moves = find_moves(old_whole, new_whole, selection_of(source), blobs)
+            own = WholeForks(old_whole, new_whole, own_moves, blobs)
+            follow.follow_selection(editor, source, own_moves)
+            whole = placing.in_tree(own, source, self._edited, others)
+            moves = whole.moves
             follow_commands(editor, moves)
-            reads_build = self.choices.read_build and not is_same
-            builds = self._builds(whole, old_tree) if reads_build else None
-            editor.set(("wheel", "version"), version or next_version(recipe, step, builds))
+            reads_build = self.choices.read_build and not is_same and not source.name
+            builds = self._builds(own, old_tree) if reads_build else None
+            editor.set(("wheel", "version"), version or next_version(source, step, builds))
             if builds:
                 select_new_files(editor, builds, moves)
                 merge_commands(editor, builds, moves, self.warnings)
-            new_tree = forks.new_tree(recipe, editor.recipe(), step, cache)
+            own_new = forks.new_tree(source, self._edited, step, cache)
+            new_tree = joined(editor.recipe(), {**others, source.name: own_new})
             series = self._rebase(whole, builds, (old_tree, new_tree), resolved)
 
             before, after = self._generated(series)
@@ -117,8 +138,8 @@ class _Proposer:
             moved = {path: place for path, place in made_by_patches.items() if path != place}
             patched = Moves(old.code.paths, new_code.paths, {**moves.moved, **moved})
             new, numbers = self._edit_paths(old, new_code, patched, builds)
-            sides = Side(old_whole, old_tree, old, blobs), Side(new_whole, new_tree, new, blobs)
-            pins = Pins(*sides, whole, patched)
+            sides = Side(whole.old, old_tree, old, blobs), Side(whole.new, new_tree, new, blobs)
+            pins = Pins(*sides, whole, patched, source.name)
             self._check(pins, series, builds)
             drift = review(pins, is_build_run=builds is not None)
 
@@ -128,12 +149,12 @@ class _Proposer:
         self.warnings += _own_code_to_review(new_code.sources, operators)
         self.warnings += _patches_without_effect(series, old, new, patched)
         self.warnings += (f"this comment went with its line: {c}" for c in editor.lost_comments())
-        self.warnings += version_warnings(recipe, editor.recipe(), step)
+        self.warnings += version_warnings(source, editor.recipe(), step)
         build_read: BuildRead = "unchanged" if is_same else "run" if builds else "parsed"
         report = BumpReport(
-            name=recipe.name,
+            name=source.label,
             step=step,
-            source=new_tree.pin,
+            source=own_new.pin,
             drift=drift,
             recipe_edits=tuple(editor.edits),
             patches=series.patches,
@@ -142,9 +163,13 @@ class _Proposer:
             dry_run=self.choices.dry_run,
             failed_checks=tuple(self.failures),
             build_read=build_read,
-            build_unreadable=self.build_unreadable or why_unreadable(recipe, old_whole),
+            build_unreadable=self.build_unreadable or why_unreadable(source, old_whole),
         )
-        return Proposal(editor, new_tree, series, report, numbers)
+        return Proposal(editor, new_tree, series, report, numbers, self.bases)
+
+    @property
+    def _edited(self) -> RecipeSource:
+        return RecipeSource(self.editor.recipe(), self.source.name)
 
     def _check(self, pins: Pins, series: RebasedSeries, builds: Builds | None) -> None:
         units = list(filter(is_unit, builds.new.code.sources)) if builds else None
@@ -179,9 +204,9 @@ class _Proposer:
 
     def _builds(self, whole: WholeForks, old_tree: Tree) -> Builds | None:
         recipe, cache = self.recipe, self.cache
-        patched = self._old_generated(apply_series(old_tree, self.patches)[0])
+        patched = self._old_generated(apply_all(recipe, old_tree, self.patches)[0])
         own = Compiled(recipe, self._code(patched))
-        trees = forks.whole_trees(recipe, self.editor.recipe(), self.step, whole, cache)
+        trees = forks.whole_trees(self.source, self._edited, self.step, whole, cache)
         try:
             builds = record_builds(own, whole.old, trees, whole.moves, self.choices.env, cache)
         except NoOldBuildError as error:
@@ -193,7 +218,7 @@ class _Proposer:
             )
             self.failures.append(FailedCheck("build", self.build_unreadable))
         else:
-            self.warnings += builds.notes
+            self.warnings += (*builds.notes, *_moved_downloads(recipe, builds))
             return builds
         return None
 
@@ -204,11 +229,27 @@ class _Proposer:
         trees: tuple[Tree, Tree],
         resolved: Mapping[str, bytes],
     ) -> RebasedSeries:
-        rebase = functools.partial(rebase_series, places=whole, resolved=resolved)
-        if builds is None:
-            return rebase(self.patches, *trees)
-        recipe = self.editor.recipe()
-        return with_generated_files(recipe, builds, self.patches, trees, rebase, self.warnings)
+        """Every source's patches, since one may change a source that lies inside its own."""
+        (old, new), recipe = trees, self.editor.recipe()
+        results: list[RebasedPatch] = []
+        for before in sources_of(self.recipe):
+            after, patches = RecipeSource(recipe, before.name), patches_of(before, self.patches)
+            if before.name and not patches:
+                continue
+            places = placing.SeenFrom(whole, before, after)
+            rebase = functools.partial(rebase_series, places=places, resolved=resolved)
+            own = old.below(before.place), new.below(after.place)
+            self.bases[before.name] = own[1]
+            if builds and not before.name:
+                series = with_generated_files(recipe, builds, patches, own, rebase, self.warnings)
+            else:
+                series = rebase(patches, *own)
+            results += (replace(patch, source=before.name) for patch in series.patches)
+            old, new = (
+                old.with_folder(before.place, series.old),
+                new.with_folder(after.place, series.new),
+            )
+        return RebasedSeries(tuple(results), old, new)
 
     def _edit_paths(
         self, old: Compiled, code: Code[Sources], moves: Moves, builds: Builds | None
@@ -234,6 +275,16 @@ class _Proposer:
         return follow.follow_headers(editor, old, code, moves, numbers), numbers
 
 
+def _moved_downloads(recipe: Recipe, builds: Builds) -> Iterator[str]:
+    """For what the fork's CMake files fetch."""
+    for name, new in builds.new.recipe.sources.items():
+        if builds.old.recipe.sources.get(name) == new:
+            continue
+        pin, table = new.commit or new.url, f"[sources.{name}]"
+        advice = f"`bump {recipe.name}:{name}` moves {table}" if name in recipe.sources else ""
+        yield f"the fork's build now fetches {name} at {pin}; {advice or f'add {table}'}"
+
+
 def _main_module(recipe: Recipe, builds: Builds) -> str:
     """The main module has the device code, so it changes if the fork gains its first."""
     own, old, new = (r.library for r in (recipe, builds.old.recipe, builds.new.recipe))
@@ -244,24 +295,27 @@ def _main_module(recipe: Recipe, builds: Builds) -> str:
     return new.module if is_gone or (old.backend != new.backend == own.backend) else name
 
 
-def _set_pin(editor: RecipeEditor, recipe: Recipe, step: Step) -> None:
-    source = recipe.source
+def _set_pin(editor: RecipeEditor, source: RecipeSource, step: Step) -> None:
+    settings, table = source.settings, source.key
     if step.sha256:
-        editor.set(("source", "version"), step.new)
-        editor.set(("source", "sha256"), step.sha256)
-    elif source.git:
+        key, value = ("url", step.recorded_url) if step.recorded_url else ("version", step.new)
+        editor.set((*table, key), value)
+        editor.set((*table, "sha256"), step.sha256)
+    elif settings.git:
         if step.recorded_url:
-            editor.set(("source", "git"), step.recorded_url)
-        if source.commit:
-            editor.set(("source", "commit"), step.new)
+            editor.set((*table, "git"), step.recorded_url)
+        if settings.commit:
+            editor.set((*table, "commit"), step.new)
     else:
         assert step.recorded_url
-        editor.rename(("source", "pypi" if source.pypi else "path"), "git", step.recorded_url)
-        if source.pypi:
-            editor.rename(("source", "version"), "commit", step.new)
-            editor.remove(("source", "sha256"))
+        kind = "pypi" if settings.pypi else "url" if settings.url else "path"
+        editor.rename((*table, kind), "git", step.recorded_url)
+        if settings.pypi:
+            editor.rename((*table, "version"), "commit", step.new)
         else:
-            editor.set(("source", "commit"), step.new)
+            editor.set((*table, "commit"), step.new)
+        if settings.sha256:
+            editor.remove((*table, "sha256"))
 
 
 def _own_code_to_review(sources: Sources, operators: tuple[OperatorChange, ...]) -> Iterator[str]:
@@ -283,6 +337,7 @@ def _patches_without_effect(
     series: RebasedSeries, old: Compiled, new: Compiled, moves: Moves
 ) -> Iterator[str]:
     for patch in series.patches:
-        for path in filter(is_code, patch.changes):
+        in_tree = RecipeSource(new.recipe, patch.source).in_tree
+        for path in filter(is_code, map(in_tree, patch.changes)):
             if moves.old_path(path) in old.sources and path not in new.sources:
                 yield f"{patch.name} changes {path}, which is no longer compiled"

@@ -133,8 +133,9 @@ def _add_line(key: str, line: str) -> Line:
 
 
 def _patches(report: BumpReport) -> Iterator[Line]:
-    retired = Quoted(f"patches/{report.name}/{RETIRED}/")
     for patch in report.patches:
+        folder = patch.original.path.parent.parts[-2 if patch.source else -1 :]
+        retired = Quoted("/".join(("patches", *folder, RETIRED, "")))
         line: Line = (Quoted(patch.name), f": {patch.status}: ", Quoted(patch.detail))
         if patch.action == "retired":
             line += (f". It {'is' if report.written else 'would be'} retired to ", retired)

@@ -10,12 +10,14 @@ from packaging.version import Version
 
 from build_tools._commands.bump.options import BumpOptions
 from build_tools._recipe import values
-from build_tools._recipe.model import Recipe
+from build_tools._recipe.model import SourceSettings
+from build_tools._recipe.sources import RecipeSource
 from build_tools._sources.fetch import git_pin
 from build_tools._sources.git_remote import absolute_url, is_local
 from build_tools._sources.history import LATEST, Commit, open_history
 from build_tools._sources.releases import Releases
-from build_tools._util import Cache, InputError, counted, log
+from build_tools._sources.url import current_hash
+from build_tools._util import Cache, InputError, Reporter, counted, log
 from build_tools._util.credentials import without_credentials
 
 Relation = Literal["same", "newer", "older", "diverged", "unrelated", "unknown", "other-source"]
@@ -36,35 +38,52 @@ class Step:
     warnings: tuple[str, ...] = ()
 
 
-def choose_step(recipe: Recipe, pin: str | None, choices: BumpOptions, cache: Cache) -> Step:
-    source = recipe.source
+def current_pin(source: RecipeSource, reporter: Reporter) -> str:
+    settings = source.settings
+    if settings.git:
+        return git_pin(source, reporter).commit
+    return settings.version or settings.sha256 or settings.path or ""
+
+
+def choose_step(source: RecipeSource, pin: str | None, choices: BumpOptions, cache: Cache) -> Step:
+    settings = source.settings
     if pin is not None and (not pin.strip() or pin.strip().startswith("-") or "\0" in pin):
         raise InputError(f"--pin: {pin!r} is not a commit, tag, branch, version or `{LATEST}`")
-    if source.path and choices.git is None:
+    if settings.path and choices.git is None:
         raise InputError(
-            f"{recipe.name} is built from a folder, which has no pin. "
+            f"{source.label} is built from a folder, which has no pin. "
             "Add --git URL to move it to a repository."
         )
-    if pin is None and (choices.git is None or not source.git):
+    if pin is None and (choices.git is None or not settings.git):
         raise InputError(f"give --pin: a commit, tag, branch, version or `{LATEST}`")
-    if source.pypi and choices.git is None:
-        assert pin
-        step = _release_step(recipe, source.pypi, pin.strip(), cache)
+    if pin and settings.pypi and choices.git is None:
+        step = _release_step(settings, pin.strip(), cache)
+    elif pin and settings.url and choices.git is None:
+        step = _archive_step(source, pin.strip(), cache)
     else:
-        step = _git_step(recipe, pin and pin.strip(), choices.git, cache)
+        step = _git_step(source, pin and pin.strip(), choices.git, cache)
     log.debug("--pin %s is %s; its relation to %s is %s", pin, step.new, step.old, step.relation)
     _require_allowed(step, choices)
     return step
 
 
 def short(pin: str) -> str:
-    return pin[:12] if re.fullmatch(r"[0-9a-f]{40}", pin) else pin
+    return pin[:12] if re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", pin) else pin
 
 
-def _release_step(recipe: Recipe, project: str, pin: str, cache: Cache) -> Step:
-    old, old_hash = recipe.source.version, recipe.source.sha256
-    assert old and old_hash
-    releases = Releases(project, cache)
+def _archive_step(source: RecipeSource, pin: str, cache: Cache) -> Step:
+    if pin == LATEST:
+        raise InputError(f"{source.label} is an archive, so --pin must be the new archive's URL")
+    url, recorded = _remote(values.option("--pin", pin, values.archive_url), source.recipe.folder)
+    old, new = current_pin(source, cache.reporter), current_hash(url, cache)
+    relation: Relation = "same" if old == new else "other-source"
+    return Step(old=old, new=new, relation=relation, recorded_url=recorded, sha256=new)
+
+
+def _release_step(settings: SourceSettings, pin: str, cache: Cache) -> Step:
+    old, old_hash = settings.version, settings.sha256
+    assert settings.pypi and old and old_hash
+    releases = Releases(settings.pypi, cache)
     new, pinned = releases.resolve(pin), releases.pinned(old, old_hash)
     if Version(new) == Version(old) and pinned:
         return Step(old=old, new=old, relation="same", sha256=old_hash)
@@ -82,15 +101,15 @@ def _release_step(recipe: Recipe, project: str, pin: str, cache: Cache) -> Step:
     )
 
 
-def _git_step(recipe: Recipe, pin: str | None, given_url: str | None, cache: Cache) -> Step:
-    source = recipe.source
-    current = git_pin(recipe, cache.reporter) if source.git else None
+def _git_step(source: RecipeSource, pin: str | None, given_url: str | None, cache: Cache) -> Step:
+    settings = source.settings
+    current = git_pin(source, cache.reporter) if settings.git else None
     recorded, warnings = None, []
     if given_url is None:
         assert current
         url = current.url
     else:
-        url, recorded = _remote(given_url, recipe)
+        url, recorded = _remote(given_url, source.recipe.folder)
         if not is_local(url) and recorded != url:
             warnings.append(
                 "the URL's credentials are not written to the recipe; "
@@ -100,7 +119,7 @@ def _git_step(recipe: Recipe, pin: str | None, given_url: str | None, cache: Cac
     gained: tuple[Commit, ...] = ()
     dropped: tuple[Commit, ...] = ()
     with open_history(url, cache) as history:
-        new = history.resolve(pin or (current.commit if current else LATEST), source.branch)
+        new = history.resolve(pin or (current.commit if current else LATEST), settings.branch)
         commit_time = history.commit_time(new)
         if current:
             elsewhere = [str(current.checkout)] if current.is_checked_out else []
@@ -114,12 +133,12 @@ def _git_step(recipe: Recipe, pin: str | None, given_url: str | None, cache: Cac
                 dropped = history.commits(current.commit, but_not=new)
                 relation = _RELATIONS[bool(gained), bool(dropped)]
     return Step(
-        old=current.commit if current else source.version or source.path or "",
+        old=current.commit if current else current_pin(source, cache.reporter),
         new=new,
         relation=relation,
         url=url,
         commit_time=commit_time,
-        recorded_url=None if recorded == source.git else recorded,
+        recorded_url=None if recorded == settings.git else recorded,
         commits=gained,
         dropped_commits=dropped,
         warnings=tuple(warnings),
@@ -134,14 +153,14 @@ _RELATIONS: dict[tuple[bool, bool], Relation] = {
 }
 
 
-def _remote(given: str, recipe: Recipe) -> tuple[str, str]:
+def _remote(given: str, folder: Path) -> tuple[str, str]:
     """The URL to fetch from, and the one to record."""
     if not given.strip():
         raise InputError("--git: an empty value is not a repository's URL or path")
     given = values.option("--git", given, values.git_url)
     url = absolute_url(given, Path.cwd())
     if url != given and not given.startswith(("/", "~")):
-        return url, os.path.relpath(url, recipe.folder)
+        return url, os.path.relpath(url, folder)
     return url, without_credentials(given)
 
 

@@ -40,7 +40,7 @@ def verdict(report: BumpReport) -> list[Line]:
 def _findings(report: BumpReport) -> Iterator[Line]:
     operators = report.operators
     patches = [
-        f"{patch.name} ({'retired' if patch.is_obsolete else patch.status})"
+        f"{patch.name} ({'retired' if patch.is_obsolete else _in_words(patch.status)})"
         for patch in report.patches
         if patch.needs_review
     ]
@@ -56,6 +56,10 @@ def _findings(report: BumpReport) -> Iterator[Line]:
         yield "Warning: ", _shortened(report.warnings[0]), more
     if topics := list(_other_topics(report)):
         yield "Also see: ", ", ".join(topics) + "."
+
+
+def _in_words(status: str) -> str:
+    return status.replace("not-needed", "no longer needed")
 
 
 def _other_topics(report: BumpReport) -> Iterator[str]:

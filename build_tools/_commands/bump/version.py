@@ -8,9 +8,13 @@ from packaging.version import Version
 from build_tools._commands.bump.fork_build.record import Builds
 from build_tools._commands.bump.step import Step
 from build_tools._recipe.model import Recipe
+from build_tools._recipe.sources import RecipeSource
 
 
-def next_version(recipe: Recipe, step: Step, builds: Builds | None) -> str:
+def next_version(source: RecipeSource, step: Step, builds: Builds | None) -> str:
+    recipe = source.recipe
+    if source.name or (source.settings.url and step.sha256):
+        return recipe.wheel.version
     own = Version(recipe.wheel.version)
     follows_pin = recipe.wheel.version_scheme == "pin"
     if step.sha256:
@@ -28,14 +32,13 @@ def _release(version: Version) -> str:
     return version.base_version + "".join(map(str, version.pre or ()))
 
 
-def version_warnings(before: Recipe, after: Recipe, step: Step) -> Iterator[str]:
-    old, new = Version(before.wheel.version), Version(after.wheel.version)
+def version_warnings(source: RecipeSource, after: Recipe, step: Step) -> Iterator[str]:
+    old, new = Version(source.recipe.wheel.version), Version(after.wheel.version)
     if step.relation == "same" or (step.old == step.new and not step.sha256):
         return
     if new == old:
-        scheme = (
-            ', or set wheel.version_scheme = "pin"' if after.wheel.version_scheme != "pin" else ""
-        )
+        could_follow = after.wheel.version_scheme != "pin" and not (source.name or after.source.url)
+        scheme = ', or set wheel.version_scheme = "pin"' if could_follow else ""
         yield (
             f"wheel.version stays {old}, so both pins give a wheel with the same name. "
             f"Before you publish it, use --wheel-version{scheme}."

@@ -8,15 +8,16 @@ from pathlib import Path
 
 from build_tools._commands.bump.step import Step
 from build_tools._recipe.model import Recipe
-from build_tools._recipe.submodule import UPSTREAM, GitlinkMove, top_level
+from build_tools._recipe.sources import RecipeSource
+from build_tools._recipe.submodule import GitlinkMove, top_level
 from build_tools._sources.git_remote import FETCH, has_commit, is_local
 from build_tools._util import Cache, FetchError, InputError, KernelWheelsError, listing
 from build_tools._util.git import git, git_environment, git_output, try_git
 from build_tools._util.process import run
 
 
-def require_movable_checkout(recipe: Recipe, step: Step) -> None:
-    checkout = recipe.folder / UPSTREAM
+def require_movable_checkout(source: RecipeSource, step: Step) -> None:
+    checkout = source.checkout
     if not (checkout / ".git").exists():
         return
     edits = ("status", "--porcelain", "--untracked-files=no", "--ignore-submodules=untracked")
@@ -29,9 +30,9 @@ def require_movable_checkout(recipe: Recipe, step: Step) -> None:
         )
 
 
-def fetch_into_checkout(recipe: Recipe, step: Step, cache: Cache) -> None:
+def fetch_into_checkout(source: RecipeSource, step: Step, cache: Cache) -> None:
     """Runs before anything is written, so that moving the checkout later needs no network."""
-    checkout = recipe.folder / UPSTREAM
+    checkout = source.checkout
     assert step.url
     if not (checkout / ".git").exists() or (cache.offline and not is_local(step.url)):
         return
@@ -40,21 +41,22 @@ def fetch_into_checkout(recipe: Recipe, step: Step, cache: Cache) -> None:
             try_git(checkout, *FETCH, "--", step.url, wanted)
 
 
-def update_checkout(recipe: Recipe, step: Step, cache: Cache) -> Iterator[str]:
+def update_checkout(source: RecipeSource, step: Step, cache: Cache) -> Iterator[str]:
     """Yields a warning if the submodule's checkout is not at the new pin afterwards."""
-    checkout = recipe.folder / UPSTREAM
+    checkout = source.checkout
     if not (checkout / ".git").exists():
         return
     no_fetch = ["--no-fetch"] if cache.offline else []
     try_git(checkout, "submodule", "update", "--recursive", *no_fetch)
     head = git_output(checkout, "rev-parse", "HEAD")
     if head != step.new or try_git(checkout, "status", "--porcelain", "-uno").stdout:
-        path = shlex.quote(str(checkout.relative_to(recipe.workspace)))
+        path = shlex.quote(str(checkout.relative_to(source.recipe.workspace)))
         yield f"the checkout was not updated; run `git submodule update --recursive {path}`"
 
 
-def require_committable(recipe: Recipe) -> None:
+def require_committable(source: RecipeSource) -> None:
     """Uncommitted changes to the lock are allowed, because any build rewrites it."""
+    recipe = source.recipe
     try:
         top = top_level(recipe.folder)
     except FetchError as error:
@@ -65,7 +67,7 @@ def require_committable(recipe: Recipe) -> None:
         if try_git(top, "rev-parse", "-q", "--verify", mark).returncode == 0:
             raise InputError("--commit: git is in the middle of a merge. Finish that first.")
     paths = [str(recipe.path), str(recipe.patch_folder)]
-    paths += [".gitmodules"] if recipe.source.submodule else []
+    paths += [".gitmodules"] if source.settings.submodule else []
     options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all")
     entries = git(top, "status", *options, "--", *paths).split("\0")[:-1]
     if entries:

@@ -15,7 +15,7 @@ from build_tools._commands.build.locking import LockKeeper
 from build_tools._commands.options import Options
 from build_tools._commands.plan.plan import Planned, prepare
 from build_tools._cxx.includes import Code
-from build_tools._patches.apply import PatchResult, apply_series
+from build_tools._patches.apply import PatchResult, apply_all
 from build_tools._plan.model import Plan, Unit
 from build_tools._plan.units import is_unit
 from build_tools._recipe.model import Recipe
@@ -77,7 +77,8 @@ def _checked(planned: Planned, index: int, preprocessor: Preprocessor) -> PatchR
     if unpatched is None:  # a later patch builds on it, so it is judged where it stands
         assert planned.pristine
         patched, unpatched = (
-            apply_series(planned.pristine, planned.series[:end])[0] for end in (index + 1, index)
+            apply_all(plan.recipe, planned.pristine, planned.series[:end])[0]
+            for end in (index + 1, index)
         )
     compiled = {unit.source for unit in plan.units}
     for path in filter(is_unit, patch.files):

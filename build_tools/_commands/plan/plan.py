@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from build_tools._backends import backend_of
 from build_tools._commands.options import Options
 from build_tools._commands.plan.own_files import with_own_files
-from build_tools._patches.apply import PatchResult, apply_series, require_unblocked
+from build_tools._patches.apply import PatchResult, apply_all, require_unblocked
 from build_tools._patches.patchfile import Series, read_series
 from build_tools._plan.make import make_plan
 from build_tools._plan.model import Generation, Plan, Sources
@@ -30,11 +30,13 @@ class Planned:
     def tree_without(self, name: str) -> Tree | None:
         if self.pristine is None or self.cache is None:
             return None
-        tree, results = apply_series(self.pristine, (p for p in self.series if p.name != name))
+        recipe = self.plan.recipe
+        others = [patch for patch in self.series if patch.name_in(recipe) != name]
+        tree, results = apply_all(recipe, self.pristine, others)
         if any(result.blocks for result in results):
             return None
         try:
-            return with_generated(self.plan.recipe, tree, self.cache)[0]
+            return with_generated(recipe, tree, self.cache)[0]
         except BuildError:
             return None
 
@@ -42,7 +44,7 @@ class Planned:
 def fetch(
     recipe: Recipe, options: Options | None = None, *, reporter: Reporter | None = None
 ) -> Tree:
-    """The fork as pinned, from the cache if it is there."""
+    """The fork as pinned, with its further sources, from the cache if it is there."""
     return pristine_tree(recipe, (options or Options()).open_cache(reporter or Reporter()))
 
 
@@ -50,7 +52,7 @@ def apply_patches(
     recipe: Recipe, tree: Tree, *, reporter: Reporter | None = None
 ) -> tuple[Tree, tuple[PatchResult, ...]]:
     """`tree` with the recipe's patches, and what became of each. No file is changed."""
-    return apply_series(tree, read_series(recipe.patch_folder, reporter or Reporter()))
+    return apply_all(recipe, tree, read_series(recipe, reporter or Reporter()))
 
 
 def plan(
@@ -67,7 +69,7 @@ def prepare(
     environment: Mapping[str, str] = os.environ,
 ) -> Planned:
     request = request_for(recipe, options, environment)  # first: a bad option costs no download
-    series = read_series(recipe.patch_folder, reporter)
+    series = read_series(recipe, reporter)
     own = _own_files(recipe)  # read with the recipe, not after a long download
     cache = options.open_cache(reporter)
     pristine, reuses = pristine_tree(recipe, cache), options.reuse != "none"
@@ -97,7 +99,7 @@ def plan_from(
     own: Sources | None = None,
     reuses: bool = True,
 ) -> Planned:
-    patched, results = apply_series(pristine, series)
+    patched, results = apply_all(recipe, pristine, series)
     sources = own or _own_files(recipe)
     try:
         fork, generation = with_generated(recipe, patched, cache, reuses)

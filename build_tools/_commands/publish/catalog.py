@@ -8,14 +8,13 @@ from typing import Any, TypedDict, cast
 
 from packaging.utils import parse_wheel_filename
 
-from build_tools._audit.audit import audit_contents
-from build_tools._audit.claims import check_file_name
 from build_tools._recipe.model import BACKENDS
-from build_tools._selftest.record import checked
+from build_tools._selftest.record import RecordError, Unit, checked, parse_record
 from build_tools._util import BuildError, InputError, Reporter, log
 from build_tools._util.text import read_user_text
-from build_tools._wheel.contents import read_contents
+from build_tools._wheel.archive import open_wheel
 
+CATALOG, FILES = "catalog.json", "files"
 FOREIGN_VARIANT = "other"
 _FORMAT = 1
 _VARIANT = re.compile(rf"({'|'.join(BACKENDS)})[a-z0-9.-]*")  # it becomes the name of a folder
@@ -27,6 +26,24 @@ class SmokeResult(TypedDict):
     device: str
     torch: str
     cases: int
+
+
+class Needs(TypedDict):
+    """The keys of a wheel's record by which its loader judges a machine."""
+
+    wheel: str
+    version: str
+    backend: str
+    abi: str
+    torch: str
+    torch_build: str | None
+    cuda: str | None
+    features: dict[str, bool]
+    archs: list[str]
+    runs_on: dict[str, tuple[int, int]]
+    soc_patterns: dict[str, str]
+    needed_libraries: list[str]
+    units: list[Unit]  # one for each set of archs
 
 
 class IndexedWheel(TypedDict):
@@ -41,6 +58,7 @@ class IndexedWheel(TypedDict):
     torch: str
     archs: list[str]
     devices: list[str]
+    needs: Needs | None  # None if it has no record, or if an earlier release listed it
 
 
 class Catalog(TypedDict):
@@ -49,19 +67,42 @@ class Catalog(TypedDict):
     smoked: dict[str, list[SmokeResult]]  # by the wheel's SHA-256
 
 
-def read_catalog(path: Path) -> Catalog:
+def read_catalog(path: Path, origin: str | None = None) -> Catalog:
     if not path.exists():
         return {"format": _FORMAT, "wheels": [], "smoked": {}}
     try:
         catalog = json.loads(path.read_bytes())
         if catalog["format"] != _FORMAT:
-            raise InputError(f"{path} was written by a newer kernel-wheels. Upgrade kernel-wheels.")
+            raise InputError(
+                f"{origin or path} was written by a newer kernel-wheels. Upgrade kernel-wheels."
+            )
+        catalog["wheels"] = [{"needs": None} | wheel for wheel in catalog["wheels"]]
         return cast(Catalog, checked(catalog, Catalog, "catalog"))
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged: {error}. Restore it from a backup.") from error
+        raise InputError(
+            f"{origin or path} is damaged: {error}. Restore it from a backup."
+        ) from error
+
+
+def needs_of(wheel: Path) -> Needs | None:
+    with open_wheel(wheel) as archive:
+        if (name := archive.record_name()) is None:
+            return None
+        try:
+            record = dict(parse_record(archive.read(name)))
+        except RecordError as error:
+            raise InputError(f"{wheel.name}: {error}") from error
+    needs = cast(Needs, {key: record[key] for key in Needs.__annotations__})
+    needs["units"] = list({tuple(unit["archs"]): unit for unit in needs["units"]}.values())
+    return needs
 
 
 def describe_wheel(wheel: Path) -> IndexedWheel:
+    # Slow to import, and `install` does without them.
+    from build_tools._audit.audit import audit_contents
+    from build_tools._audit.claims import check_file_name
+    from build_tools._wheel.contents import read_contents
+
     try:
         project, version, _, _ = parse_wheel_filename(wheel.name)
     except ValueError as error:
@@ -95,6 +136,7 @@ def describe_wheel(wheel: Path) -> IndexedWheel:
         torch=next(torch, ""),
         archs=list(report.archs),
         devices=list(report.devices),
+        needs=needs_of(wheel),
     )
 
 

@@ -10,12 +10,10 @@ from typing import Any
 import filelock
 
 from build_tools._commands.publish import catalog
-from build_tools._commands.publish.catalog import IndexedWheel
-from build_tools._commands.publish.pages import FILES, metadata_of, pages
+from build_tools._commands.publish.catalog import CATALOG, FILES, FOREIGN_VARIANT, IndexedWheel
+from build_tools._commands.publish.pages import metadata_of, pages
 from build_tools._util import InputError, KernelWheelsError, Reporter, log
 from build_tools._util.files import file_sha256, replacing, require_writable, write_whole
-
-_CATALOG = "catalog.json"
 
 
 @dataclass(frozen=True)
@@ -40,23 +38,26 @@ def index(
     if not folder.is_dir() or folder.is_relative_to(site):
         raise InputError(f"{folder} must be a folder of wheels, outside the index")
     require_writable(site, "the index")
-    if (site / "index.html").exists() and not (site / _CATALOG).exists():
+    if (site / "index.html").exists() and not (site / CATALOG).exists():
         raise InputError(
             f"{site} has an index.html that kernel-wheels did not write. Choose another folder."
         )
     found = sorted(p for p in folder.rglob("*") if p.is_file() and not p.is_relative_to(site))
     wheel_files = [path for path in found if path.suffix == ".whl"]
-    if not wheel_files and not (site / _CATALOG).exists():
+    if not wheel_files and not (site / CATALOG).exists():
         raise InputError(f"{folder} has no wheels")
     site.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(site / ".lock"):
-        stored = catalog.read_catalog(site / _CATALOG)
+        stored = catalog.read_catalog(site / CATALOG)
         listed, smoked = stored["wheels"], stored["smoked"]
         new = _new_wheels(wheel_files, {w["filename"]: w["sha256"] for w in listed}, site)
         for path, wheel in new.items():
             with replacing(site / FILES / path.name) as scratch:
                 shutil.copyfile(path, scratch)
             write_whole(site / FILES / f"{path.name}.metadata", metadata_of(wheel))
+        for wheel in (w for w in listed if not w["needs"] and w["variant"] != FOREIGN_VARIANT):
+            if (published := site / FILES / wheel["filename"]).exists():
+                wheel["needs"] = catalog.needs_of(published)
         listed += new.values()
         listed.sort(key=lambda wheel: wheel["filename"])
         for sha256, result in catalog.smoke_results(found, reporter):
@@ -65,7 +66,7 @@ def index(
             elif result not in smoked.setdefault(sha256, []):
                 smoked[sha256] = sorted([*smoked[sha256], result], key=lambda r: [*r.values()])
         stored["smoked"] = dict(sorted(smoked.items()))
-        write_whole(site / _CATALOG, json.dumps(stored, indent=1).encode())
+        write_whole(site / CATALOG, json.dumps(stored, indent=1).encode())
         for name, text in pages(stored):
             write_whole(site / name, text.encode(errors="replace"))
     variants: dict[str, list[str]] = {}

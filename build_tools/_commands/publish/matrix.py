@@ -13,7 +13,9 @@ from build_tools._patches.apply import require_unblocked
 from build_tools._plan.model import Plan
 from build_tools._recipe.load import load_recipe, recipe_names
 from build_tools._recipe.model import Recipe, VariantSettings
+from build_tools._recipe.sources import RecipeSource, sources_of
 from build_tools._recipe.submodule import top_level
+from build_tools._sources.fetch import pinned_selection
 from build_tools._sources.git_remote import absolute_url, is_local
 from build_tools._util import FetchError, InputError, Reporter, listing, log
 from build_tools._util.git import git, git_output
@@ -153,11 +155,22 @@ def _changed_paths(workspace: Path, revision: str) -> list[Path]:
 
 
 def _is_touched(recipe: Recipe, changed: Sequence[Path]) -> bool:
-    source, wheel = recipe.source, recipe.wheel
-    local = source.git if source.git and is_local(source.git) else None
-    others = filter(None, (source.path, local, wheel.smoke, wheel.fakes))
+    sources = [source.settings for source in sources_of(recipe)]
+    local = (url for source in sources if (url := source.git or source.url) and is_local(url))
+    others = filter(None, (*local, recipe.wheel.smoke, recipe.wheel.fakes))
     places = [recipe.folder, recipe.patch_folder, _TOOL]
     places += (Path(absolute_url(path, recipe.folder)).resolve() for path in others)
     touched = [c for c in changed for p in places if c.is_relative_to(p) or p.is_relative_to(c)]
+    for source in (source for source in sources_of(recipe) if source.settings.path):
+        touched += (path for path in changed if _is_in_folder(source, path))
     log.debug("changed inputs of %s: %s", recipe.name, listing(touched, 3) or "none")
     return bool(touched)
+
+
+def _is_in_folder(source: RecipeSource, path: Path) -> bool:
+    """An engine's own sources are a few folders of its repository, which `only` names."""
+    root = Path(absolute_url(source.settings.path or "", source.recipe.folder)).resolve()
+    if not path.is_relative_to(root):
+        return root.is_relative_to(path)
+    name, selection = path.relative_to(root).as_posix(), pinned_selection(source)
+    return path == root or selection.takes(name) or (path.is_dir() and selection.enters(name))

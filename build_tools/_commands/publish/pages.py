@@ -10,9 +10,9 @@ from urllib.parse import quote
 import jinja2
 from packaging.version import Version
 
-from build_tools._commands.publish.catalog import Catalog, IndexedWheel
+from build_tools._backends import device_backends
+from build_tools._commands.publish.catalog import FILES, Catalog, IndexedWheel
 
-FILES = "files"
 _API = {"api-version": "1.1"}
 
 
@@ -49,7 +49,27 @@ def pages(catalog: Catalog) -> Iterator[tuple[str, str]]:
         root = {"meta": _API, "projects": [{"name": name} for name in projects]}
         yield from both_formats(variant, "variant.html", root)
     overview = templates.get_template("overview.html")
-    yield "index.html", overview.render(variants=variants, smoked=catalog["smoked"], files=FILES)
+    projects_by_name = sorted({wheel["project"] for wheel in newest_first if wheel["needs"]})
+    data = {"variants": variants, "smoked": catalog["smoked"], "projects": projects_by_name}
+    yield "index.html", overview.render(data, files=FILES, devices=_devices, driver=_driver)
+
+
+def _devices(wheel: IndexedWheel) -> list[tuple[str, str]]:
+    """Each with the names of its products."""
+    vendors = [backend.targets for backend in device_backends().values()]
+    return [
+        (device, next(filter(None, (vendor.product_names(device) for vendor in vendors)), ""))
+        for device in wheel["devices"]
+    ]
+
+
+def _driver(wheel: IndexedWheel) -> str | None:
+    if not (needs := wheel["needs"]) or needs["backend"] not in device_backends():
+        return None
+    has_machine_code = not needs["archs"] or any("compute_" not in a for a in needs["archs"])
+    return device_backends()[needs["backend"]].packaging.oldest_driver(
+        needs["cuda"], has_machine_code
+    )
 
 
 def _file(wheel: IndexedWheel) -> dict[str, Any]:

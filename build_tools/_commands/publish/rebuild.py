@@ -3,8 +3,8 @@
 import os
 import shlex
 import tempfile
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,11 +17,11 @@ from build_tools._commands.plan.plan import plan_from, request_for
 from build_tools._patches.patchfile import read_series
 from build_tools._recipe.lock import Lock, LockedToolchain, write_lock
 from build_tools._recipe.model import Recipe
+from build_tools._recipe.sources import MAIN, RecipeSource, source_named, sources_of
 from build_tools._selftest.record import Record
 from build_tools._sources.fetch import pristine_tree
 from build_tools._sources.git_remote import absolute_url
-from build_tools._sources.tree import Tree
-from build_tools._util import Cache, InputError, Reporter, log
+from build_tools._util import InputError, Reporter, log
 from build_tools._version import __version__
 from build_tools._wheel.contents import Contents, read_contents
 from build_tools._wheel.inputs import INPUTS_FILE, LOCAL_SOURCE, extract_inputs
@@ -50,8 +50,12 @@ def rebuild(
     out: str | os.PathLike[str] | None = None,
     jobs: int | None = None,
     reporter: Reporter | None = None,
+    sources: Mapping[str, str] | None = None,
 ) -> Rebuild:
-    """`source` is where a local fork is now. Only `offline` and `cache` of `options` apply."""
+    """`source` is where a local fork is now, and `sources` says that of further pins, by name.
+
+    Only `offline` and `cache` of `options` apply.
+    """
     wheel, reporter = Path(wheel), reporter or Reporter()
     original = read_contents(wheel, with_sha256=True, keep=INPUTS_FILE)
     record, inputs = original.record, original.info(INPUTS_FILE)
@@ -67,11 +71,14 @@ def rebuild(
         options = _recorded_options(record, recipe, options or Options())
         _lock_toolchain(recipe, record)
         cache = options.open_cache(reporter)
-        pristine = _fork(recipe, source, cache)
-        if pristine.pin != record["source"]:
-            raise InputError(f"{source} is not the source that {wheel.name} was built from")
+        places = {**({} if source is None else {MAIN: source}), **(sources or {})}
+        pristine = pristine_tree(_with_local_sources(recipe, places), cache)
+        pins, recorded = {MAIN: pristine.pin, **pristine.pins}, record["sources"]
+        for name in (n for n in pins if pins[n] != (recorded.get(n) if n else record["source"])):
+            place = places.get(name, name)
+            raise InputError(f"{place} is not the source that {wheel.name} was built from")
         request = request_for(recipe, options, environment={})
-        series = read_series(recipe.patch_folder, reporter)
+        series = read_series(recipe, reporter)
         planned = plan_from(recipe, request, pristine, series, cache, reuses=False)
         keeper = LockKeeper(planned.plan, frozen=False, cache=cache, saves=False)
         folder = Path(out or scratch).resolve()
@@ -125,16 +132,22 @@ def _lock_toolchain(recipe: Recipe, record: Record) -> None:
     write_lock(recipe, Lock(toolchains=toolchains))
 
 
-def _fork(recipe: Recipe, given: str | None, cache: Cache) -> Tree:
-    source = recipe.source
-    if given is None and LOCAL_SOURCE in (source.git, source.path):
-        raise InputError("the wheel was built from a local source. Say where it is with --source.")
-    if given is not None and source.pypi:
-        raise InputError("the wheel was built from an archive on an index, so leave out --source")
-    if given is not None:
-        place = absolute_url(given, Path.cwd())
-        source = replace(source, git=source.git and place, path=source.path and place)
-    return pristine_tree(replace(recipe, source=source), cache)
+def _with_local_sources(recipe: Recipe, given: Mapping[str, str]) -> Recipe:
+    for name in given:
+        source_named(recipe, name)
+    for source in sources_of(recipe):
+        settings, place = source.settings, given.get(source.name)
+        what = f"its source {source.name} was" if source.name else "the wheel was built from"
+        option = f"--source {source.name}=PLACE" if source.name else "--source"
+        if place is None and LOCAL_SOURCE in (settings.git, settings.url, settings.path):
+            raise InputError(f"{what} a local source. Say where it is with {option}.")
+        if place is not None and settings.pypi:
+            raise InputError(f"{what} an archive on an index, so leave out {option}")
+        if place is not None:
+            kinds = (kind for kind in ("git", "url", "path") if getattr(settings, kind))
+            moved = dict.fromkeys(kinds, absolute_url(place, Path.cwd()))
+            recipe = RecipeSource(recipe, source.name).changed(**moved).recipe
+    return recipe
 
 
 def _hints(built_by: str, options: Options, differing: list[str]) -> Iterator[str]:

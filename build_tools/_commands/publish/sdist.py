@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
-from packaging.utils import canonicalize_name
 
 from build_tools._commands.options import Options
 from build_tools._commands.plan.own_files import with_own_files
@@ -31,6 +30,7 @@ from build_tools._util import Reporter
 from build_tools._util.files import File, replacing, require_writable
 from build_tools._util.tool_files import tool_files
 from build_tools._wheel.inputs import input_files
+from build_tools._wheel.metadata import core_metadata, file_name_of
 
 MANIFEST = "source.json"
 
@@ -51,6 +51,7 @@ def sdist(
     require_unblocked(plan.patches)
     manifest = {
         "pin": fork.pin,
+        "pins": fork.pins,
         "nested": fork.nested,
         "files": fork.files,
         "links": fork.links,
@@ -65,7 +66,7 @@ def sdist(
         "backend-path": ["."],
     }
     texts = {
-        "PKG-INFO": _metadata(recipe),
+        "PKG-INFO": core_metadata(recipe, recipe.wheel.version) + b"Dynamic: License-File\n",
         "pyproject.toml": tomlkit.dumps({"build-system": system}).encode(),
         MANIFEST: json.dumps(manifest).encode(),
         **{f"licenses/{name}": text for name, text in licenses.items()},
@@ -78,7 +79,7 @@ def sdist(
         **input_files(plan, planned.series),
         **{f"source/{path}": fork.file(path) for path in fork.files},
     }
-    name = f"{canonicalize_name(recipe.wheel.name).replace('-', '_')}-{recipe.wheel.version}"
+    name = f"{file_name_of(recipe)}-{recipe.wheel.version}"
     _write_archive(folder / f"{name}.tar.gz", name, files)
     return folder / f"{name}.tar.gz"
 
@@ -91,6 +92,7 @@ def planned_from_sdist(root: Path, options: Options, reporter: Reporter) -> Plan
     fork = replace(
         read_files(root / "source", manifest["files"], manifest["links"]),
         pin=manifest["pin"],
+        pins=manifest.get("pins", {}),
         nested=manifest["nested"],
         executables=frozenset(manifest["executables"]),
     )
@@ -101,7 +103,7 @@ def planned_from_sdist(root: Path, options: Options, reporter: Reporter) -> Plan
     generation = _generation(**manifest.get("generation", {"steps": [], "toolchains": {}}))
     sources = replace(with_own_files(recipe, fork), licenses=licenses, generation=generation)
     plan = make_plan(recipe, sources, applied, request_for(recipe, options))
-    return Planned(plan, None, read_series(recipe.patch_folder, reporter), applied)
+    return Planned(plan, None, read_series(recipe, reporter), applied)
 
 
 def _generation(steps: list[dict[str, Any]], toolchains: dict[str, Any]) -> Generation:
@@ -113,15 +115,6 @@ def _generation(steps: list[dict[str, Any]], toolchains: dict[str, Any]) -> Gene
             for name, pinned in toolchains.items()
         },
     )
-
-
-def _metadata(recipe: Recipe) -> bytes:
-    wheel = recipe.wheel
-    fields = [("Metadata-Version", "2.4"), ("Name", wheel.name), ("Version", wheel.version)]
-    fields += [("Summary", wheel.description), ("License-Expression", wheel.license or "")]
-    fields += [("Requires-Python", ">=3.10"), ("Dynamic", "License-File")]
-    fields += [("Requires-Dist", text) for text in (recipe.torch_requirement, *wheel.dependencies)]
-    return "".join(f"{name}: {value}\n" for name, value in fields if value).encode()
 
 
 def _write_archive(path: Path, top: str, files: Mapping[str, File]) -> None:

@@ -20,7 +20,8 @@ int open_library(const char* name_space, void** library) {
 
 extern "C" {
 
-// Each definition is "namespace::schema", ended by a form feed.
+// Each definition is "namespace::schema", ended by a form feed. A namespace that the library
+// claims for itself has an empty schema.
 const char* kernel_wheels_recorded_schemas() {
   std::fflush(record);
   return recorded;
@@ -36,6 +37,7 @@ int torch_library_def_with_tags(void* library, const char* schema) {
 }
 
 int aoti_torch_library_init_def(const char* name_space, const char*, uint32_t, void** library) {
+  std::fprintf(record, "%s::\f", name_space);
   return open_library(name_space, library);
 }
 

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import shutil
 
@@ -9,6 +10,8 @@ import build_tools
 from build_tools._commands.add.cmake_source import find_project, read_call
 from build_tools._commands.add.fork_build import BuildPaths, CMakeCall
 
+from helpers.git import Repository
+from helpers.server import make_sdist
 from helpers.wheels import PROBES, Wheel
 from helpers.workspace import FORK, run_cli
 
@@ -86,7 +89,7 @@ NATIVE = """cmake_minimum_required(VERSION 3.26)
 project(demo CXX)
 include(FetchContent)
 FetchContent_Declare(pybind11 GIT_REPOSITORY https://example.org/pybind11.git)
-FetchContent_Declare(tiles GIT_REPOSITORY https://example.org/tiles.git GIT_TAG v4.2)
+FetchContent_Declare(tiles @TILES@)
 FetchContent_MakeAvailable(pybind11 tiles)
 execute_process(COMMAND ${PY} -c "import torch; print(torch.__version__, end='')"
   OUTPUT_VARIABLE torch)
@@ -97,12 +100,41 @@ target_link_libraries(_C PRIVATE ${CMAKE_SOURCE_DIR}/libanswer.a)
 """
 
 
-def test_a_project_in_a_subfolder_that_downloads_a_dependency(adding):
-    files = {"setup.py": CMAKE_SETUP, "native/CMakeLists.txt": NATIVE, "tiles/tile.h": ""}
-    adding.write(FORK | files | {"native/libanswer.a": "!<arch>\n", "other/CMakeLists.txt": NATIVE})
-    add = ("-C", adding.root, "add", "demo", "--path", adding.fork, "--no-check")
+def fork_that_fetches(adding, declaration):
+    native = NATIVE.replace("@TILES@", declaration)
+    files = {"setup.py": CMAKE_SETUP, "native/CMakeLists.txt": native, "tiles/tile.h": ""}
+    adding.write(FORK | files | {"native/libanswer.a": "!<arch>\n", "other/CMakeLists.txt": native})
+    return ("-C", adding.root, "add", "demo", "--path", adding.fork, "--no-check")
+
+
+def test_what_cmake_fetches_from_git_becomes_a_further_pin(adding, tmp_path):
+    tiles = Repository(tmp_path / "tiles", {"tile.h": "// 4.2"})
+    tagged = tiles.head
+    tiles.git("tag", "v4.2")
+    tiles.commit({"tile.h": "// later"})
+    result = run_cli(*fork_that_fetches(adding, f"GIT_REPOSITORY {tiles.path} GIT_TAG v4.2"))
+    assert result.code == 0, result.err
+    assert (adding.recipe.sources["tiles"].commit, adding.recipe.library.include) == (
+        tagged,
+        ("@tiles",),
+    )
+    assert build_tools.fetch(adding.recipe).read("@tiles/tile.h") == b"// 4.2"
+    assert build_tools.load_lock(adding.recipe).sources == {"tiles": {"commit": tagged}}
+
+
+def test_a_fetched_archive_with_a_cmake_project_brings_its_units(adding, server):
+    project = "add_library(tiles OBJECT tile.cpp)\n"
+    content = server.pages["/t.tgz"] = make_sdist({"CMakeLists.txt": project, "tile.cpp": "int t;"})
+    result = run_cli(*fork_that_fetches(adding, f"URL http://{server.address}/t.tgz"))
+    assert result.code == 0, result.err
+    assert adding.recipe.sources["tiles"].sha256 == hashlib.sha256(content).hexdigest()
+    assert "@tiles/tile.cpp" in [unit.source for unit in build_tools.plan(adding.recipe).units]
+
+
+def test_a_project_in_a_subfolder_whose_dependency_cannot_be_fetched(adding, tmp_path):
+    add = fork_that_fetches(adding, f"GIT_REPOSITORY {tmp_path}/gone GIT_TAG v4.2")
     advice = "--env FETCHCONTENT_SOURCE_DIR_TILES=third_party/tiles"
-    assert run_cli(*add).refused(1, "tiles from https://example.org/tiles.git at v4.2", advice)
+    assert run_cli(*add).refused(1, f"tiles from {tmp_path}/gone at v4.2", advice)
     result = run_cli(*add, "--env", "FETCHCONTENT_SOURCE_DIR_TILES=tiles")
     assert result.code == 0, result.err
     library = adding.recipe.library

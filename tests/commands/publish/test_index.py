@@ -62,6 +62,15 @@ def test_only_a_smoke_report_of_this_exact_wheel_counts(wheel, index, tmp_path):
     assert ("&lt;blink&gt;" in page, "<blink>" in page) == (True, False)
 
 
+def test_the_page_names_products_and_the_oldest_driver(wheel_of, index, tmp_path):
+    (tmp_path / "wheels").mkdir()
+    shutil.copy(wheel_of("example_cuda", "demo_kernels_cuda").path, tmp_path / "wheels")
+    assert index().code == 0
+    page = (tmp_path / "site/index.html").read_text()
+    assert "H100, H200, GH200 <small>(9.0)" in page
+    assert "NVIDIA driver 580 or newer" in page
+
+
 def test_published_files_stay_and_never_change(index, tmp_path):
     first = make_wheel(tmp_path / "wheels", {"a.py": b"1"})
     assert index().json["added"] == [first.name]

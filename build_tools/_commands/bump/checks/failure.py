@@ -8,6 +8,8 @@ from typing import Literal, TypeVar
 from build_tools._commands.bump.drift.compiled import Compiled
 from build_tools._commands.bump.drift.sources import Untaken, unit_lines
 from build_tools._recipe.edit import toml_string
+from build_tools._recipe.model import Recipe
+from build_tools._recipe.sources import owner_of
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,17 @@ def item(key: str, text: str, action: Literal["add", "remove"] = "add") -> Fix:
     return Fix(key, f"{toml_string(text)},", action)
 
 
+def only_fix(recipe: Recipe, path: str) -> Fix:
+    owner = owner_of(recipe, path)
+    return item(f"{owner.table}.only", owner.own_path(path))
+
+
 def compile_fixes(compiled: Compiled, paths: Iterable[str]) -> tuple[Fix, ...]:
     fixes = []
     for line in unit_lines(compiled, paths):
-        fixes += [] if line.source in compiled.code.paths else [item("source.only", line.source)]
+        fixes += (
+            [] if line.source in compiled.code.paths else [only_fix(compiled.recipe, line.source)]
+        )
         fixes.append(Fix(line.key, line.line))
     return tuple(fixes)
 

@@ -6,7 +6,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from build_tools._backends import backend_of
-from build_tools._commands.bump.checks.failure import FailedCheck, Fix, exclude_fixes, item
+from build_tools._commands.bump.checks.failure import (
+    FailedCheck,
+    Fix,
+    exclude_fixes,
+    item,
+    only_fix,
+)
 from build_tools._commands.bump.drift.compiled import Compiled
 from build_tools._commands.bump.drift.headers import (
     PROVIDED,
@@ -18,6 +24,7 @@ from build_tools._commands.bump.drift.headers import (
 from build_tools._commands.bump.drift.moves import is_code, shared_length
 from build_tools._commands.bump.drift.pins import Pins, Side
 from build_tools._cxx.includes import Code, Include
+from build_tools._recipe.sources import owner_of
 from build_tools._sources.fetch import selection_of
 from build_tools._util import globs, listing
 
@@ -95,19 +102,21 @@ def _fixes(side: Side, header: FoundHeader) -> tuple[Fix, ...]:
     fixes = []
     for path in wide.reach([header.path], include).files:
         if path not in compiled.code.paths:
-            hiding = [glob for glob in recipe.source.exclude if globs.covers(glob, path)]
-            fixes += [item("source.exclude", glob, "remove") for glob in hiding]
-            is_selected = replace(selection_of(recipe), exclude=()).takes(path)
-            fixes += [] if is_selected else [item("source.only", path)]
-    if len(fixes) > _MOST_FILES_TO_LIST:
-        parents = (posixpath.dirname(fix.line.strip('",')) for fix in fixes if fix.action == "add")
-        fixes = [fix for fix in fixes if fix.action != "add"] + _outermost(set(parents))
+            owner = owner_of(recipe, path)
+            own = owner.own_path(path)
+            hiding = [glob for glob in owner.settings.exclude if globs.covers(glob, own)]
+            fixes += [item(f"{owner.table}.exclude", glob, "remove") for glob in hiding]
+            is_selected = replace(selection_of(owner), exclude=()).takes(own)
+            fixes += [] if is_selected else [only_fix(recipe, path)]
+    if len(fixes) > _MOST_FILES_TO_LIST and (added := [f for f in fixes if f.action == "add"]):
+        parents = {posixpath.dirname(fix.line.strip('",')) for fix in added}
+        fixes = [fix for fix in fixes if fix.action != "add"] + _outermost(added[0].key, parents)
     return (*dict.fromkeys(fixes), *(item("library.include", folder) for folder in folders))
 
 
-def _outermost(folders: set[str]) -> list[Fix]:
+def _outermost(key: str, folders: set[str]) -> list[Fix]:
     top = (f for f in sorted(folders) if not any(f.startswith(f"{o}/") for o in folders if o))
-    return [item("source.only", folder or "*") for folder in top]
+    return [item(key, folder or "*") for folder in top]
 
 
 class _Unselected(Mapping[str, bytes]):

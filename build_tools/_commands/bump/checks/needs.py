@@ -6,12 +6,11 @@ from collections.abc import Iterator
 
 from build_tools._commands.add.live_code import needed
 from build_tools._commands.add.propose import GENERATED_PATCH
-from build_tools._commands.bump.checks.failure import FailedCheck, item
+from build_tools._commands.bump.checks.failure import FailedCheck, item, only_fix
 from build_tools._commands.bump.drift.moves import is_code
 from build_tools._commands.bump.drift.pins import Pins
 from build_tools._commands.bump.drift.script_words import imported_modules, parsed_python
 from build_tools._patches.rebase import RebasedSeries
-from build_tools._sources.fetch import selection_of
 from build_tools._util import listing
 
 _MAY_GENERATE = re.compile(
@@ -55,7 +54,7 @@ def check_python_packages(pins: Pins) -> Iterator[FailedCheck]:
             )
             if entry and entry not in shipped and name not in recipe.wheel.package_dirs:
                 taken = entry.removesuffix("/__init__.py")
-                only = () if selection_of(recipe).takes(entry) else (item("source.only", taken),)
+                only = () if entry in pins.new.pristine.file_set else (only_fix(recipe, taken),)
                 message = f"{importer} now imports {name}, which the wheel does not ship."
                 yield FailedCheck("python", message, (*only, item("wheel.packages", package)))
 

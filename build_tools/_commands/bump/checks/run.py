@@ -27,6 +27,7 @@ def failed_checks(
     was_run = forks_units is not None
     dropped = filter(None, map(pins.patched.new_path, sorted(pins.old.compiled.all_units)))
     candidates = pins.new.own_units if forks_units is None else sorted({*forks_units, *dropped})
+    candidates = [] if pins.is_header_only else candidates
     compiled, files = pins.new.compiled.sources, pins.new.whole.files
     uncompiled = [path for path in candidates if path not in compiled and path in files]
     found = [
@@ -40,7 +41,7 @@ def failed_checks(
         *needs.check_libraries(pins),
         *needs.check_python_packages(pins),
     ]
-    if not was_run:
+    if not was_run and not pins.name:  # a recipe does not copy a further source's build
         found += [*settings.check_settings(pins), *needs.check_generated_files(pins, series, notes)]
     failures, offered = [], set[Fix]()
     for failure in found:

@@ -14,7 +14,7 @@ from build_tools._cxx.includes import Code, Include, Reach
 from build_tools._cxx.source import Source
 from build_tools._plan.flags import unit_flags
 from build_tools._plan.model import Sources
-from build_tools._plan.units import LANGUAGES, is_unit
+from build_tools._plan.units import LANGUAGES, in_same_source, is_unit
 from build_tools._recipe.model import BINDING_PREFIX, CompileSettings, Recipe, UnitSettings
 from build_tools._util.globs import PathIndex
 
@@ -33,7 +33,9 @@ class Compiled:
     def units(self) -> tuple[list[str], ...]:
         """For each of `groups`."""
         index = PathIndex(self.code.paths)
-        units = [group_files(group, index) for group in self.recipe.units]
+        units = [
+            group_files(group, index, self.recipe.path_prefixes) for group in self.recipe.units
+        ]
         grouped = {path for paths in units for path in paths}
         bindings = filter(is_unit, index.matching(BINDING_PREFIX + "**", False))
         return (*units, [path for path in bindings if path not in grouped])
@@ -100,11 +102,9 @@ def all_flags(recipe: Recipe, settings: CompileSettings) -> Sequence[str]:
     return [flag for key in flag_keys(recipe) for flag in getattr(settings, key)]
 
 
-def group_files(group: UnitSettings, index: PathIndex) -> list[str]:
+def group_files(group: UnitSettings, index: PathIndex, prefixes: tuple[str, ...]) -> list[str]:
     excluded = {path for glob in group.exclude for path in index.matching(glob, True)}
-    return [
-        path
-        for path, glob in {p: g for g in group.sources for p in index.matching(g, False)}.items()
-        if path not in excluded
-        and path.startswith(BINDING_PREFIX) == glob.startswith(BINDING_PREFIX)
-    ]
+    matches = (
+        in_same_source(prefixes, glob, index.matching(glob, False)) for glob in group.sources
+    )
+    return list(dict.fromkeys(path for paths in matches for path in paths if path not in excluded))

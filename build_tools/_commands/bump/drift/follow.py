@@ -13,25 +13,35 @@ from build_tools._plan.request import recipe_targets
 from build_tools._plan.units import is_unit
 from build_tools._recipe.edit import Key, RecipeEditor
 from build_tools._recipe.model import Recipe, UnitSettings, for_arch
+from build_tools._recipe.sources import RecipeSource, sources_of
 from build_tools._util import log
 from build_tools._util.globs import PathIndex, literal_prefix
 
 
-def follow_selection(editor: RecipeEditor, recipe: Recipe, moves: Moves) -> None:
-    if not (recipe.source.only or recipe.source.exclude):
+def follow_selection(editor: RecipeEditor, source: RecipeSource, moves: Moves) -> None:
+    """`moves` has the source's own paths. A source that fills one of its folders moves along."""
+    settings = source.settings
+    for inner in sources_of(source.recipe)[:-1]:
+        at, outer = source.recipe.sources[inner.name].at or "", f"@{source.name}/"
+        is_inside = at.startswith(outer) if source.name else at and not at.startswith("@")
+        folder = at.removeprefix(outer)
+        place = is_inside and (moves.new_path(folder) or moves.new_folder(folder))
+        if place and place not in (folder, "."):
+            editor.set((*inner.key, "at"), at.removesuffix(folder) + place)
+    if not (settings.only or settings.exclude):
         return
     follower = GlobFollower(moves)
-    only = follower.follow(recipe.source.only, folders=True)
+    only = follower.follow(settings.only, folders=True)
     if only.taken:  # an empty list would take everything
-        editor.replace_items(("source", "only"), only.replacements)
-    exclude = follower.follow(recipe.source.exclude, folders=True)
-    editor.replace_items(("source", "exclude"), exclude.replacements)
+        editor.replace_items((*source.key, "only"), only.replacements)
+    exclude = follower.follow(settings.exclude, folders=True)
+    editor.replace_items((*source.key, "exclude"), exclude.replacements)
 
 
 def follow_paths(editor: RecipeEditor, old: Compiled, moves: Moves) -> list[int]:
     """`moves` is between the two patched sources. Returns the groups that have no file left."""
-    follower = GlobFollower(moves)
-    recipe = editor.recipe()
+    recipe = old.recipe
+    follower = GlobFollower(moves, recipe.path_prefixes)
     places = ((i, path, moved_package(path, moves)) for i, path in enumerate(recipe.wheel.packages))
     editor.replace_items(("wheel", "packages"), {i: [to] for i, path, to in places if to != path})
     for name, folder in recipe.wheel.package_dirs.items():

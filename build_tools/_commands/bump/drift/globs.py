@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from build_tools._commands.bump.drift.moves import Moves
-from build_tools._recipe.model import BINDING_PREFIX
+from build_tools._plan.units import in_same_source
 from build_tools._util import log
 from build_tools._util.globs import PathIndex, literal_prefix
 
@@ -17,8 +17,8 @@ class Followed:
 
 
 class GlobFollower:
-    def __init__(self, moves: Moves) -> None:
-        self.moves = moves
+    def __init__(self, moves: Moves, prefixes: tuple[str, ...] = ()) -> None:
+        self.moves, self._prefixes = moves, prefixes
         self.old = PathIndex(moves.old)
         self.new = PathIndex(moves.new)
 
@@ -34,8 +34,8 @@ class GlobFollower:
         A glob that no longer matches anything is dropped. A new glob is used only where the moved
         files make up their new folder. Otherwise, they are named one by one.
         """
-        before = [_matching(self.old, glob, folders) for glob in globs]
-        after = [_matching(self.new, glob, folders) for glob in globs]
+        before = [self._matching(self.old, glob, folders) for glob in globs]
+        after = [self._matching(self.new, glob, folders) for glob in globs]
         own = {path for paths in before for path in paths}
         taken = {path for paths in after for path in paths}
         refused: set[str] = set()
@@ -44,7 +44,7 @@ class GlobFollower:
             glob = globs[index]
             for new in _candidates(glob, path, destination):
                 if new not in refused and PathIndex([destination]).matching(new, folders):
-                    matched = _matching(self.new, new, folders)
+                    matched = self._matching(self.new, new, folders)
                     origins = list(filter(None, map(self.moves.old_path, matched)))
                     room = 0 if after[index] else _new_files_per_moved(glob, new) * len(origins)
                     if own.issuperset(origins) and len(matched) - len(origins) <= room:
@@ -67,11 +67,8 @@ class GlobFollower:
                 replacements[index] = [glob, *added] if after[index] else added
         return Followed(replacements, taken)
 
-
-def _matching(paths: PathIndex, glob: str, folders: bool) -> list[str]:
-    """`**` stays within the fork."""
-    in_binding = glob.startswith(BINDING_PREFIX)
-    return [p for p in paths.matching(glob, folders) if p.startswith(BINDING_PREFIX) == in_binding]
+    def _matching(self, paths: PathIndex, glob: str, folders: bool) -> list[str]:
+        return in_same_source(self._prefixes, glob, paths.matching(glob, folders))
 
 
 def _new_files_per_moved(old: str, new: str) -> int:

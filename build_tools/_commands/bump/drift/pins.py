@@ -10,6 +10,7 @@ from build_tools._commands.bump.drift.compiled import Compiled
 from build_tools._commands.bump.drift.moves import Moves, is_code
 from build_tools._commands.bump.drift.script_words import files_read_by
 from build_tools._plan.units import is_unit
+from build_tools._recipe.sources import MAIN, RecipeSource
 from build_tools._sources.snapshot import Snapshot
 from build_tools._sources.tree import Tree
 from build_tools._util.own_repository import OwnRepository
@@ -94,6 +95,17 @@ class Pins:
     new: Side
     whole: WholeForks
     patched: Moves  # between the two patched sources
+    name: str = MAIN  # of the source whose pin moves
+
+    @cached_property
+    def source(self) -> RecipeSource:
+        return RecipeSource(self.new.compiled.recipe, self.name)
+
+    @cached_property
+    def is_header_only(self) -> bool:
+        """Whether it is a further source with no compiled unit. It is read like a submodule."""
+        units, prefix = self.old.compiled.all_units, self.source.in_tree("")
+        return bool(self.name) and not any(unit.startswith(prefix) for unit in units)
 
     @cached_property
     def changed_code(self) -> list[str]:

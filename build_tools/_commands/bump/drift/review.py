@@ -67,10 +67,13 @@ def review(pins: Pins, is_build_run: bool) -> Drift:
 
     # A submodule's changes would hide the fork's own, so only its licences are read.
     nested = tuple(f"{path}/" for path in new.pristine.nested)
+    nested += (pins.source.in_tree(""),) if pins.is_header_only else ()
     read = {p: pair for p, pair in differing.items() if is_reviewed(p) and not p.startswith(nested)}
     read |= {path: pair for path, pair in (differing | gone).items() if is_license(path)}
-    at_root = (p for p in {*old.whole.files, *new.whole.files} if "/" not in p)
-    outside = [*new.scripts, *(p for p in at_root if is_license(p) or p == "PKG-INFO")]
+    at_root = (
+        p for p in {*old.whole.files, *new.whole.files} if "/" not in pins.source.own_path(p)
+    )
+    outside = [*new.scripts, *(p for p in at_root if is_license(p) or p.endswith("PKG-INFO"))]
     pairs = {path: blob_pair(path) for path in sorted(outside) if path not in moves.moved}
     read |= {path: pair for path, pair in pairs.items() if pair[0] != pair[1]}
     hunks = changed_lines(read, pins.whole.blobs)
@@ -94,7 +97,11 @@ def review(pins: Pins, is_build_run: bool) -> Drift:
         sources=files,
         units=sources.file_changes(old_units, new_units, patched, changed & new_units),
         untaken=(
-            *(() if is_build_run else sources.untaken_units(new.compiled, patched)),
+            *(
+                ()
+                if is_build_run or pins.is_header_only
+                else sources.untaken_units(new.compiled, patched)
+            ),
             *sources.untaken_headers(old.compiled, new.compiled, new.whole),
         ),
         nested=sources.nested_pins(old.pristine, new.pristine, old.whole, new.whole),

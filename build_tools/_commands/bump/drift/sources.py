@@ -10,6 +10,7 @@ from build_tools._commands.bump.drift.headers import find_headers, is_of_toolcha
 from build_tools._commands.bump.drift.moves import Moves, gitlink_origin, shared_length
 from build_tools._plan.units import is_unit
 from build_tools._recipe.edit import toml_string
+from build_tools._recipe.sources import owner_of
 from build_tools._sources.snapshot import Snapshot
 from build_tools._sources.tree import Tree
 from build_tools._util.globs import covers
@@ -57,7 +58,8 @@ def file_changes(
 def nested_pins(old: Tree, new: Tree, before: Snapshot, after: Snapshot) -> tuple[NestedPin, ...]:
     pins = []
     for path, commit in new.nested.items():
-        origin = gitlink_origin(path, before, after) if path in after.gitlinks else None
+        unchanged = path if old.nested.get(path) == commit else None  # as in another source
+        origin = gitlink_origin(path, before, after) if path in after.gitlinks else unchanged
         pins.append(NestedPin(path, old.nested.get(origin or ""), commit, origin))
     carried = {pin.old_path for pin in pins}
     pins += [NestedPin(p, commit, None, p) for p, commit in old.nested.items() if p not in carried]
@@ -103,7 +105,9 @@ def untaken_headers(old: Compiled, now: Compiled, whole: Snapshot) -> Iterator[U
     wanted = [item for item in missing.values() if not is_of_toolchain(item, old)]
     for item, header in find_headers(old, now, whole, sorted(wanted, key=lambda i: i.name)):
         if header.path not in now.code.paths:
-            yield Untaken(header.path, "source.only", f"{toml_string(header.path)},", item.path)
+            owner = owner_of(now.recipe, header.path)
+            line = f"{toml_string(owner.own_path(header.path))},"
+            yield Untaken(header.path, f"{owner.table}.only", line, item.path)
         elif header.folder:
             yield Untaken(
                 header.path, "library.include", f"{toml_string(header.folder)},", item.path

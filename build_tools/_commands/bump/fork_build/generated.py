@@ -11,6 +11,7 @@ from build_tools._patches.changes import changed
 from build_tools._patches.patchfile import Series
 from build_tools._patches.rebase import RebasedPatch, RebasedSeries
 from build_tools._recipe.model import Recipe
+from build_tools._recipe.sources import RecipeSource
 from build_tools._sources.fetch import selection_of
 from build_tools._sources.tree import Tree
 
@@ -48,5 +49,5 @@ def with_generated_files(
 
 
 def _written(recipe: Recipe, build: Draft) -> dict[str, bytes]:
-    takes, shipped = selection_of(recipe).takes, f"{WHEEL_FOLDER}/"
+    takes, shipped = selection_of(RecipeSource(recipe)).takes, f"{WHEEL_FOLDER}/"
     return {p: text for p, text in build.written.items() if takes(p) or p.startswith(shipped)}

@@ -115,12 +115,12 @@ def _write_value(
 def _write_members(
     editor: RecipeEditor, index: int, group: UnitSettings, members: set[str], paths: Collection[str]
 ) -> None:
-    files = PathIndex(paths)
+    files, prefixes = PathIndex(paths), editor.recipe().path_prefixes
     is_valid = all(files.matching(glob, False) for glob in group.sources)
-    if is_valid and set(group_files(group, files)) == members:
+    if is_valid and set(group_files(group, files, prefixes)) == members:
         return
     sources = [glob for glob in group.sources if members.intersection(files.matching(glob, False))]
-    matched = set(group_files(replace(group, sources=tuple(sources), exclude=()), files))
+    matched = set(group_files(replace(group, sources=tuple(sources), exclude=()), files, prefixes))
     if missing := members - matched:
         found = _as_globs(missing, paths)
         sources += sorted(missing) if found.exclude else found.sources

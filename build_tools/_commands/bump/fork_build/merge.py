@@ -15,6 +15,7 @@ from build_tools._commands.bump.fork_build.record import Builds
 from build_tools._plan.request import recipe_targets
 from build_tools._recipe.edit import Key, RecipeEditor
 from build_tools._recipe.model import Recipe
+from build_tools._recipe.sources import RecipeSource
 from build_tools._recipe.write import plain
 from build_tools._sources.fetch import selection_of
 from build_tools._util import listing
@@ -22,7 +23,8 @@ from build_tools._util import listing
 
 def select_new_files(editor: RecipeEditor, builds: Builds, moves: Moves) -> None:
     """Widens `source.only` to what the new pin's build newly reads."""
-    selection = selection_of(editor.recipe())
+    main = RecipeSource(editor.recipe())
+    selection = selection_of(main)
     if not selection.only:
         return
     known = {moves.new_path(path) for path in builds.old.code.sources}
@@ -33,7 +35,8 @@ def select_new_files(editor: RecipeEditor, builds: Builds, moves: Moves) -> None
     scripts = filter(tree.file_set.__contains__, words)
     archives = (path for paths in recipe.link.values() for path in paths)
     read = (*recipe.wheel.packages, *recipe.files, *archives, *scripts, *builds.new.code.sources)
-    wanted = [path for path in read if path not in known and not path.startswith(WHEEL_FOLDER)]
+    elsewhere = (WHEEL_FOLDER, "@", *(f"{place}/" for place in main.inner_places))
+    wanted = [path for path in read if path not in known and not path.startswith(elsewhere)]
     folders = [f for settings in (recipe.library, *recipe.units) for f in settings.include]
     added: dict[str, None] = {}
     for path in (p for p in wanted if not selection.takes(p) and p not in tree.edits):

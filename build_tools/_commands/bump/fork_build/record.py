@@ -15,6 +15,7 @@ from build_tools._commands.bump.drift.moves import Moves
 from build_tools._commands.options import Options
 from build_tools._plan.units import LANGUAGES
 from build_tools._recipe.model import Recipe
+from build_tools._recipe.sources import RecipeSource
 from build_tools._sources.snapshot import Snapshot
 from build_tools._sources.tree import Tree
 from build_tools._util import BuildError, Cache, FetchError, InputError, log
@@ -35,7 +36,10 @@ class NoOldBuildError(Exception):
     """There is nothing to compare the new pin's build with."""
 
 
-def why_unreadable(recipe: Recipe, fork: Snapshot) -> str | None:
+def why_unreadable(source: RecipeSource, fork: Snapshot) -> str | None:
+    recipe = source.recipe
+    if source.name:
+        return "only the main fork's build can be read"
     if not has_build(fork.files):
         return "the fork has no setup.py and no CMakeLists.txt"
     if recipe.library.backend != "cpu" and not backend_of(recipe).forks.usual_archs:
@@ -53,7 +57,7 @@ def record_builds(
 ) -> Builds:
     """Raises `BuildError` or `InputError` if only the new pin's build cannot be read."""
     recipe = own.recipe
-    if reason := why_unreadable(recipe, old_whole):
+    if reason := why_unreadable(RecipeSource(recipe), old_whole):
         raise NoOldBuildError(reason)
     # The recipe's own files, such as binding/, are no part of the fork's build.
     blank = Recipe(

@@ -52,7 +52,8 @@ def _forks_units(build: Draft) -> Iterator[tuple[UnitName, UnitSettings]]:
     recipe, index = build.recipe, PathIndex(build.tree.readable)
     for group in recipe.units:
         module = group.module or recipe.library.module
-        yield from ((UnitName(module, path), group) for path in group_files(group, index))
+        paths = group_files(group, index, recipe.path_prefixes)
+        yield from ((UnitName(module, path), group) for path in paths)
 
 
 class _Ancestor(NamedTuple):

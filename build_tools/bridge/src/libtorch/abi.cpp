@@ -4,6 +4,7 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 
 #include <cstdlib>
+#include <set>
 #include <unordered_set>
 
 #include "../python/api.h"
@@ -50,11 +51,20 @@ void check_enum_codes() {}  // the loader accepts only the torch of the build
 
 std::vector<std::string> schemas_defined_on_load() {
   std::vector<std::string> schemas;
+  std::set<std::string> namespaces;
   auto& dispatcher = c10::Dispatcher::singleton();
   for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
     if (!known_before_load || known_before_load->count(name)) continue;
     if (const auto found = dispatcher.findSchema(name)) {
       schemas.push_back(toString(found->schema()));
+      namespaces.emplace(*name.getNamespace());
+    }
+  }
+  for (const std::string& name : namespaces) {
+    try {
+      dispatcher.registerLibrary(name, "");  // released at once
+    } catch (const c10::Error&) {
+      schemas.push_back(name + "::");  // a TORCH_LIBRARY has claimed it
     }
   }
   std::sort(schemas.begin(), schemas.end());

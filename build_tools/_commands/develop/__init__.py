@@ -1,0 +1,1 @@
+"""Builds from working checkouts, and makes the result importable."""

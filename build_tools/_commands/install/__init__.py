@@ -1,0 +1,1 @@
+"""Picks the wheel that fits a machine, and installs a wheel into a Python."""
