@@ -104,6 +104,7 @@ def compare(out: Path, name: str, fork: dict[str, Any]) -> None:
 
 if __name__ == "__main__":
     forks, built = json.loads((HERE / "forks.json").read_text()), Path(sys.argv[1]).resolve()
-    names = sys.argv[2:] or [name for name in forks if (built / name / "sdist.tar.gz").exists()]
+    testable = (name for name, fork in forks.items() if "tests" in fork)
+    names = sys.argv[2:] or [name for name in testable if (built / name / "sdist.tar.gz").exists()]
     with ThreadPoolExecutor(len(names)) as packages:
         list(packages.map(lambda name: compare(built, name, forks[name]), names))
