@@ -39,6 +39,8 @@ def build(name: str, fork: dict[str, Any], given: argparse.Namespace) -> dict[st
     for stale in (workspace / "kernels" / name, workspace / "patches" / name, out):
         shutil.rmtree(stale, ignore_errors=True)
     options = [*fork.get("add", ()), *(["--torch", given.torch] if fork.get("tied") else [])]
+    if given.no_check:
+        options += ["--no-check", "--abi", "libtorch" if fork.get("tied") else "stable"]
     added = tool(workspace, "add", name, "--pypi", f"{name}=={fork['version']}", *options)
     if "error" in added:
         return {"failed_in": "add", "error": added["error"]}
@@ -61,6 +63,7 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*")
     parser.add_argument("--arch", default="sm_90")
     parser.add_argument("--torch", default="2.11")
+    parser.add_argument("--no-check", action="store_true", help="take the ABI from forks.json")
     arguments = parser.parse_intermixed_args()
     for chosen in arguments.names or forks:
         print(json.dumps({chosen: build(chosen, forks[chosen], arguments)}), flush=True)
