@@ -80,10 +80,9 @@ class RecipeSource:
 
     def changed(self, **settings: Any) -> "RecipeSource":
         new = replace(self.settings, **settings)
-        changes = (
-            {"sources": {**self.recipe.sources, self.name: new}} if self.name else {"source": new}
-        )
-        return replace(self, recipe=replace(self.recipe, **changes))  # type: ignore[arg-type]
+        further = {"sources": {**self.recipe.sources, self.name: new}}
+        changes: dict[str, Any] = further if self.name else {"source": new}
+        return replace(self, recipe=replace(self.recipe, **changes))
 
 
 def sources_of(recipe: Recipe) -> list[RecipeSource]:

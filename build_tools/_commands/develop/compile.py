@@ -51,7 +51,7 @@ class Developer:
         jobs: int | None,
         environment: Mapping[str, str],
     ) -> tuple[DevelopResult, Path, bool]:
-        """With the build's log, and whether it read nothing but its sources and its toolchain."""
+        """With the log, and whether it read nothing but its sources and a pinned toolchain."""
         recipe, options, cache = self.recipe, self.options, self.cache
         wanted_jobs = requested_jobs(jobs, os.environ)
         with cache.reporter.step(f"{recipe.name}: checkouts and plan"):
@@ -83,7 +83,7 @@ class Developer:
             compile_commands=database,
             compiled=compiled.ran,
         )
-        return result, build.log, not compiled.unpinned
+        return result, build.log, toolchain.origin == "provisioned" and not compiled.unpinned
 
     def _toolchain(self, plan: Plan) -> Toolchain:
         """One that the lock lacks is solved once, and then kept here."""

@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import time
 from pathlib import Path
 
 import pytest
@@ -36,7 +35,6 @@ class Developing:
         return self.workspace.run("develop", "--python", self.environment.python, *options)
 
     def __call__(self, *options):
-        time.sleep(0.03)  # so that the last edit is older than the clock's tick
         run = self.run("--json", "--installer=uv", *options)
         assert run.code == 0, run.err
         self.last = run

@@ -30,7 +30,7 @@ def call_conv(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 
 def expert_mlp(x: Tensor, gate_up: Tensor, down: Tensor) -> Tensor:
-    experts = zip(x.float().split(list(TOKENS)), gate_up.float(), down.float(), strict=True)
+    experts = zip(torch.split(x.float(), list(TOKENS)), gate_up.float(), down.float(), strict=True)
     return torch.cat([silu_and_mul(rows @ first) @ second for rows, first, second in experts])
 
 
