@@ -1,6 +1,6 @@
 # Written by `kernel-wheels workflows`. You can edit it.
 # Builds, audits and smoke-tests the wheels that a change touches; a tag publishes them all. List
-# your own runners' tags, such as "sm_90 gfx950 cann", in the repository variable RUNNERS. A GPU
+# your own runners' tags, such as "sm_90 sm_100", in the repository variable RUNNERS. A GPU
 # runner's python3 needs torch.
 name: Wheels
 

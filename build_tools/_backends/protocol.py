@@ -284,6 +284,7 @@ class Forks:
     # Patterns with one group, the arch's name.
     arch_in_build_file = arch_in_path = "(?!)()"
     words: tuple[str, ...] = ()  # for this vendor, in macros, namespaces and functions
+    runtimes: tuple[str, ...] = ()  # patterns for the libraries that a recipe need not name
     ignored_flags: tuple[str, ...] = ()  # how they begin
 
     def torch_facts(self, archs: Sequence[Target], toolkit: str) -> dict[str, object]:

@@ -5,7 +5,7 @@ A unit that was left out often cannot be compiled at all, so only its text can t
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from build_tools._cxx.declarations import functions
@@ -32,18 +32,54 @@ class DefinitionFinder:
         self._code = Code(files)
         self._reach = functools.cache(self._code.reach)
         self._defined = functools.cache(_defined_names)
+        self._nearness = functools.cache(self._nearness_of)
 
-    def likelihood(self, function: Function, unit: str, include: Sequence[str]) -> tuple[int, int]:
-        """(0, 0) if `unit` does not define the function. A higher result is more likely."""
-        *scopes, name = function.scopes
-        own = self._code.source(unit)
-        for source in map(self._code.source, self._reach((unit,), tuple(include)).files):
-            in_scope = (own.mentions(scope) or source.mentions(scope) for scope in scopes)
-            if source.mentions(name) and all(in_scope) and name in self._defined(source):
-                # Template arguments tell one file of instantiations from the others.
-                words = set(re.findall(r"\w+", function.name))
-                return 2 if source is own else 1, sum(map(own.mentions, words))
-        return 0, 0
+    def best_unit(self, function: Function, units: Mapping[str, Sequence[str]]) -> str | None:
+        """The one that most likely defines it. `units` has their include folders.
+
+        In a tie the earlier unit wins. A fork may have thousands of units with thousands of headers
+        each, so includes are followed only for a unit that could still beat the best so far.
+        """
+        scopes, words = tuple(function.scopes), set(re.findall(r"\w+", function.name))
+        limits = {}
+        for place, unit in enumerate(units):
+            own = self._code.source(unit)
+            # Template arguments tell one file of instantiations from the others.
+            limits[unit] = 1 + own.mentions(scopes[-1]), sum(map(own.mentions, words)), -place
+        best, best_score = None, (0, 0, 0)
+        for unit in sorted(limits, key=limits.__getitem__, reverse=True):
+            if limits[unit] < best_score:
+                break
+            score = (self._nearness(scopes, unit, tuple(units[unit])), *limits[unit][1:])
+            if score[0] and score > best_score:
+                best, best_score = unit, score
+        return best
+
+    def _nearness_of(self, scopes: tuple[str, ...], unit: str, include: tuple[str, ...]) -> int:
+        """2 if the unit itself defines the function, 1 if a header of it does, and else 0."""
+        own, name = self._code.source(unit), scopes[-1]
+        sources = list(map(self._code.source, self._reach((unit,), include).files))
+        for source in (source for source in sources if source.mentions(name)):
+            in_scope = (
+                any(
+                    own.mentions(word) or source.mentions(word)
+                    for word in _spellings(scope, sources)
+                )
+                for scope in scopes[:-1]
+            )
+            if all(in_scope) and name in self._defined(source):
+                return 2 if source is own else 1
+        return 0
+
+
+def _spellings(scope: str, sources: Sequence[Source]) -> Iterator[str]:
+    """Itself, and then each macro that stands for it."""
+    yield scope
+    for source in (source for source in sources if source.mentions(scope)):
+        for directive in source.directives:
+            macro, *body = re.findall(r"\w+", directive.argument) or [""]
+            if directive.keyword == "define" and scope in body:
+                yield macro
 
 
 def _defined_names(source: Source) -> set[str]:

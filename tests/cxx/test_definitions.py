@@ -8,10 +8,13 @@ import build_tools
 from build_tools._cxx.definitions import DefinitionFinder, Function
 
 
-def likelihood(workspace, name, code, header=""):
-    workspace.write_fork({"csrc/k.cpp": code, "csrc/impl.h": header})
+def best_unit(workspace, name, *codes, header=""):
+    """The position of the code that most likely defines the function, counted from 1."""
+    units = {f"csrc/k{n}.cpp": code for n, code in enumerate(codes, start=1)}
+    workspace.write_fork({**units, "csrc/impl.h": header})
     finder = DefinitionFinder(build_tools.plan(workspace.load()).sources)
-    return finder.likelihood(Function("", name), "csrc/k.cpp", ())
+    found = finder.best_unit(Function("", name), dict.fromkeys(units, ()))
+    return found and [*units].index(found) + 1
 
 
 @pytest.mark.parametrize(
@@ -28,7 +31,7 @@ def likelihood(workspace, name, code, header=""):
     ],
 )
 def test_definitions_are_found(workspace, name, code):
-    assert any(likelihood(workspace, name, code))
+    assert best_unit(workspace, name, code)
 
 
 @pytest.mark.parametrize(
@@ -44,19 +47,25 @@ def test_definitions_are_found(workspace, name, code):
     ],
 )
 def test_mentions_are_not_definitions(workspace, name, code):
-    assert not any(likelihood(workspace, name, code))
+    assert not best_unit(workspace, name, code)
 
 
 def test_own_text_and_template_arguments_raise_the_likelihood(workspace):
     template = "template <int N> void run() {}"
-    scores = [
-        likelihood(workspace, "run<128>", f'#include "impl.h"\n{code}', template)
-        for code in ("", "template void run<64>();", "template void run<128>();")
-    ]
-    assert (0, 0) < scores[0] < scores[1] < scores[2]
+    endings = ("", "template void run<64>();", "template void run<128>();")
+    codes = [f'#include "impl.h"\n{code}' for code in endings]
+    found = [best_unit(workspace, "run<128>", *codes[:n], header=template) for n in (1, 2, 3)]
+    assert found == [1, 2, 3]
+
+
+def test_a_namespace_may_be_a_macro_from_another_header(workspace):
+    code = '#include "impl.h"\nnamespace OWN_SPACE { void run() {} }'
+    header = "#define OWN_SPACE flash\n#define UNUSED other\n"
+    assert best_unit(workspace, "flash::run", code, header=header)
+    assert not best_unit(workspace, "other::run", code, header=header)
 
 
 @given(st.lists(st.sampled_from([*'(){}<>;:"\\\n ', "run", "template", "//", "/*", "*/"])))
 def test_any_text_can_be_read(workspace, tokens):
-    assert "run" in tokens or not any(likelihood(workspace, "run", "".join(tokens)))
-    assert likelihood(workspace, "run", "".join(tokens)) >= (0, 0)
+    found = best_unit(workspace, "run", "".join(tokens))
+    assert found is None or (found == 1 and "run" in tokens)

@@ -15,6 +15,7 @@ class CudaForks(Forks):
     home_variables = ("CUDA_HOME", "CUDA_PATH")
     arch_in_build_file = r"\b(?:sm|compute)_(\d{2,3}[af]?)\b"
     arch_in_path = r"sm[_-]?(\d{2,3})[af]?"
+    runtimes = (r"cudart\w*", "cudadevrt")
     words = ("cuda",)
 
     def torch_facts(self, archs: Sequence[Target], toolkit: str) -> dict[str, object]:

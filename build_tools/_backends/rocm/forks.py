@@ -13,6 +13,7 @@ class RocmForks(Forks):
     home_variables = ("ROCM_HOME", "ROCM_PATH")
     arch_in_build_file = r"\b(gfx\d{2,3}[\da-f])\b"
     arch_in_path = r"(gfx[0-9a-f]{3,4})"
+    runtimes = ("amdhip64",)
     words = ("hip", "rocm")
     ignored_flags = ("-U__CUDA_NO",)
 

@@ -66,13 +66,12 @@ def _owner(function: Function, plan: Plan, finder: DefinitionFinder) -> DroppedU
     dropped = {unit.source: unit for unit in plan.dropped_units}
     include = {unit.source: unit.include for unit in plan.units}
     include |= {source: unit.include for source, unit in dropped.items()}
-    scores = {
-        path: finder.likelihood(function, path, include.get(path, plan.recipe.library.include))
-        for path in plan.sources.compilable
-        if path in include or is_unit(path)
-    }
-    best = max(scores, key=lambda path: (scores[path], path in dropped, path not in include))
-    return dropped.get(best, best) if any(scores[best]) else None
+    paths = (path for path in plan.sources.compilable if path in include or is_unit(path))
+    ranked = sorted(paths, key=lambda path: (path not in dropped, path in include))
+    best = finder.best_unit(
+        function, {p: include.get(p, plan.recipe.library.include) for p in ranked}
+    )
+    return dropped.get(best or "", best)
 
 
 def _advice(symbol: str, owner: str | None, plan: Plan) -> str:

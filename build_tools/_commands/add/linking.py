@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from build_tools._backends import device_backends
 from build_tools._commands.add.children.compiler import MARK
 from build_tools._commands.add.flags import translate
 from build_tools._commands.add.fork_build import BuildPaths, Compilation, Extension
@@ -14,8 +15,9 @@ from build_tools._plan.units import LANGUAGES
 from build_tools._sources.tree import Tree
 from build_tools._util import InputError
 
+_RUNTIMES = (name for backend in device_backends().values() for name in backend.forks.runtimes)
 _ALWAYS_LINKED = re.compile(
-    r"c10\w*|torch\w*|python.*|cudart\w*|cudadevrt|amdhip64|stdc\+\+\w*|m|dl|rt|pthread"
+    "|".join([r"c10\w*|torch\w*|python.*|stdc\+\+\w*|m|dl|rt|pthread", *_RUNTIMES])
 )
 _STATIC = (".a", ".o")
 

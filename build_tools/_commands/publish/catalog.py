@@ -9,7 +9,7 @@ from typing import Any, TypedDict, cast
 from packaging.utils import parse_wheel_filename
 
 from build_tools._recipe.model import BACKENDS
-from build_tools._selftest.record import RecordError, Unit, checked, parse_record
+from build_tools._selftest.record import Record, RecordError, Unit, checked, parse_record
 from build_tools._util import BuildError, InputError, Reporter, log
 from build_tools._util.text import read_user_text
 from build_tools._wheel.archive import open_wheel
@@ -76,9 +76,9 @@ def read_catalog(path: Path, origin: str | None = None) -> Catalog:
             raise InputError(
                 f"{origin or path} was written by a newer kernel-wheels. Upgrade kernel-wheels."
             )
-        catalog["wheels"] = [{"needs": None} | wheel for wheel in catalog["wheels"]]
+        catalog["wheels"] = [wheel | {"needs": wheel.get("needs")} for wheel in catalog["wheels"]]
         return cast(Catalog, checked(catalog, Catalog, "catalog"))
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"{origin or path} is damaged: {error}. Restore it from a backup."
         ) from error
@@ -89,10 +89,13 @@ def needs_of(wheel: Path) -> Needs | None:
         if (name := archive.record_name()) is None:
             return None
         try:
-            record = dict(parse_record(archive.read(name)))
+            return _needs(parse_record(archive.read(name)))
         except RecordError as error:
             raise InputError(f"{wheel.name}: {error}") from error
-    needs = cast(Needs, {key: record[key] for key in Needs.__annotations__})
+
+
+def _needs(record: Record) -> Needs:
+    needs = cast(Needs, {key: dict(record)[key] for key in Needs.__annotations__})
     needs["units"] = list({tuple(unit["archs"]): unit for unit in needs["units"]}.values())
     return needs
 
@@ -136,7 +139,7 @@ def describe_wheel(wheel: Path) -> IndexedWheel:
         torch=next(torch, ""),
         archs=list(report.archs),
         devices=list(report.devices),
-        needs=needs_of(wheel),
+        needs=contents.record and _needs(contents.record),
     )
 
 

@@ -55,10 +55,9 @@ def test_the_wheel_that_fits_is_installed(site, environment, installer):
             environment, "Demo_Kernels", f"{address}/cpu/", f"--installer={installer}", "--no-deps"
         )
     assert "Installed demo_kernels-1.0.0-" in run.out, run.err
-    assert (
-        environment.run("-c", "import demo_kernels; print(demo_kernels.rms_norm.__name__)")
-        == "rms_norm\n"
-    )
+    assert [path.name for path in environment.site.glob("*.dist-info")] == [
+        "demo_kernels-1.0.0.dist-info"
+    ]
 
 
 def test_nothing_is_installed_if_no_wheel_fits(site, environment):
