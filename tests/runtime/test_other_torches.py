@@ -13,6 +13,8 @@ from helpers.workspace import run_cli
 pytestmark = pytest.mark.full
 
 TOOLS = ["hypothesis", "ninja", "numpy", "psutil", "pybind11", "pytest", "setuptools"]
+# They run the tool itself, whose dependencies these environments lack.
+NEED_THE_TOOL = ("test_import_time_calls.py", "test_aten.py::test_the_table_of_what_is_covered")
 
 
 def environment_with(python, torch):
@@ -43,6 +45,7 @@ def test_same_wheels_pass_the_same_tests(wheel_of, tmp_path, python, torch):
     variables = {PREBUILT: str(tmp_path), "CPLUS_INCLUDE_PATH": str(prefix / "include")}
     report = output_of(
         *(interpreter, "-m", "pytest", "-q", "tests/kernels/test_example.py", "tests/bridge"),
+        *(f"--deselect=tests/bridge/{name}" for name in NEED_THE_TOOL),
         cwd=REPOSITORY,
         env=os.environ | variables,
     )

@@ -173,11 +173,11 @@ def test_a_gpu_gets_the_code_that_the_wheel_has_for_it(workspace, archs, capabil
 @pytest.fixture(scope="module")
 def cuda_example(tmp_path_factory):
     root = tmp_path_factory.mktemp("cuda example")
-    for folder in ("kernels/example_cuda", "examples/demo_fork"):
+    for folder in ("kernels/example_cuda", "kernels/example", "examples/demo_fork"):
         shutil.copytree(REPOSITORY / folder, root / folder)
     develop = Developing(Workspace(tmp_path_factory.mktemp("unused")), root)
     options = ("--python", develop.environment.python, "--arch=90a", "--debug", "--json")
-    run = run_cli("-C", root, "develop", *options)
+    run = run_cli("-C", root, "develop", "example_cuda", *options)
     assert run.code == 0, run.err
     return root / "examples/demo_fork", run.json
 
