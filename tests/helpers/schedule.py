@@ -14,6 +14,8 @@ SLOW_GROUPS = [
     ["build/test_build.py"],
     ["commands/smoke", "commands/publish/test_index.py"],  # a fork server with torch.compile
     ["backends/rocm"],
+    ["commands/develop"],
+    ["wheel/test_engine_wheel.py"],
     ["build/test_random_edits.py"],
     ["build/test_stale_results.py"],
     ["commands/publish/test_reproducing.py"],

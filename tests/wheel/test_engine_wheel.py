@@ -16,7 +16,6 @@ from helpers.installers import Environment
 from helpers.wheels import output_of
 from helpers.workspace import API, Workspace
 
-pytestmark = pytest.mark.xdist_group("engine_wheel")
 CLAIMING = """
 #include <torch/csrc/stable/library.h>
 STABLE_TORCH_LIBRARY(engine, m) { m.def("NAME() -> ()"); }

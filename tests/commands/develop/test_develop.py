@@ -1,5 +1,6 @@
 """`develop`, with real compilers, into real virtual environments."""
 
+import codecs
 import json
 import os
 import re
@@ -145,6 +146,7 @@ def test_pip_install_e_does_the_same(develop):
     assert not workspace.lock_path.exists()
 
 
+@pytest.mark.full
 def test_a_second_run_needs_no_second_link(develop):
     """An ATen function outside the bridge's core is compiled only after a link has asked for it."""
     source = "#include <torch/extension.h>\n"
@@ -192,14 +194,16 @@ def test_a_kernel_s_line_information_names_its_real_file(cuda_example, tmp_path)
     )
     files = set(re.findall(r'//## File "([^"]+)"', listing))
     assert any(file.startswith(f"{fork}/") for file in files)
-    assert [file for file in files if not Path(file).is_file()] == []
+    # nvcc escapes what is not ASCII, as in the path of the tests' cache.
+    paths = (Path(os.fsdecode(codecs.escape_decode(file)[0])) for file in files)
+    assert [path for path in paths if not path.is_file()] == []
 
 
 @pytest.mark.full
 def test_clangd_reads_every_unit_without_an_error(cuda_example):
     for entry in json.loads(Path(cuda_example[1]["compile_commands"]).read_text()):
         command = [
-            conda_program("clangd", "clang-tools"),
+            conda_program("clangd", "clang-tools 22.*", "clang 22.*"),
             f"--check={entry['file']}",
             "--check-locations=0",
         ]

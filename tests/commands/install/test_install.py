@@ -30,7 +30,7 @@ def site(wheel_of, tmp_path_factory):
     folder = tmp_path_factory.mktemp("published")
     for wheel in (
         wheel_of("example", "demo_kernels"),
-        wheel_of("example_cuda", "demo_kernels_cuda"),
+        wheel_of("linked", "linked"),
     ):
         shutil.copy(wheel.path, folder)
     assert run_cli("index", folder).code == 0
@@ -62,7 +62,7 @@ def test_the_wheel_that_fits_is_installed(site, environment, installer):
 
 def test_nothing_is_installed_if_no_wheel_fits(site, environment):
     with serving(site) as (address, requests):
-        run = install(environment, "demo-kernels-cuda", address)
+        run = install(environment, "linked", address)
     assert (run.code, requests) == (3, ["/catalog.json"])
     assert "needs a CUDA build of torch" in run.out
     assert [path.name for path in environment.site.iterdir()] == ["torch.pth"]
@@ -70,14 +70,14 @@ def test_nothing_is_installed_if_no_wheel_fits(site, environment):
 
 @pytest.fixture
 def choose(site, tmp_path):
-    """Each variant is the CUDA example's entry of the catalog, with other needs."""
+    """Each variant is a real CUDA wheel's entry of the catalog, with other needs."""
     catalog = json.loads((site / "catalog.json").read_text())
     [example] = (wheel for wheel in catalog["wheels"] if wheel["archs"])
 
     def variant(version, archs, **needs):
-        runs_on = example["needs"]["runs_on"] | {"compute_80": [80, 9999]}
+        runs_on = {"sm_90a": [90, 90], "sm_100a": [100, 100], "compute_80": [80, 9999]}
         needs |= {"version": version, "archs": archs, "runs_on": {a: runs_on[a] for a in archs}}
-        name = example["filename"].replace("1.0.0", version)
+        name = example["filename"].replace("-1.0-", f"-{version}-")
         return example | {
             "filename": name,
             "version": version,
@@ -85,7 +85,7 @@ def choose(site, tmp_path):
             "needs": example["needs"] | needs,
         }
 
-    def run(*gpus, cuda="13.0", torch="2.11.0", wanted="demo-kernels-cuda", smoked=()):
+    def run(*gpus, cuda="13.0", torch="2.11.0", wanted="linked", smoked=()):
         wheels = [
             variant("1.0+hopper", ["sm_90a"]),
             variant("1.0+cu12", ["sm_90a"], cuda="12.9", needed_libraries=["libcublas.so.12"]),
@@ -125,7 +125,7 @@ def test_machine_code_comes_before_ptx_and_a_release_before_a_candidate(choose):
         ([B200], {"torch": "2.13.0"}, "2.0+blackwell"),
         ([B200], {}, "1.0+ptx"),
         ([H100, B200], {"torch": "2.13.0"}, "1.0+ptx"),
-        ([H100], {"wanted": "demo-kernels-cuda==3.0rc1"}, "3.0rc1"),
+        ([H100], {"wanted": "linked==3.0rc1"}, "3.0rc1"),
         ([T4], {}, None),
         ([], {}, None),
     ],

@@ -64,7 +64,7 @@ def test_only_a_smoke_report_of_this_exact_wheel_counts(wheel, index, tmp_path):
 
 def test_the_page_names_products_and_the_oldest_driver(wheel_of, index, tmp_path):
     (tmp_path / "wheels").mkdir()
-    shutil.copy(wheel_of("example_cuda", "demo_kernels_cuda").path, tmp_path / "wheels")
+    shutil.copy(wheel_of("linked", "linked").path, tmp_path / "wheels")
     assert index().code == 0
     page = (tmp_path / "site/index.html").read_text()
     assert "H100, H200, GH200 <small>(9.0)" in page

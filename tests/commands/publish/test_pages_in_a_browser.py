@@ -43,14 +43,14 @@ def laid_out(page, width):
 def test_the_index_names_products_the_driver_and_the_command(wheel_of, tmp_path, width):
     for wheel in (
         wheel_of("example", "demo_kernels"),
-        wheel_of("example_cuda", "demo_kernels_cuda"),
+        wheel_of("linked", "linked"),
     ):
         shutil.copy(wheel.path, tmp_path)
     assert run_cli("index", tmp_path).code == 0
     text = laid_out(tmp_path / "index/index.html", width)
-    assert "kernel-wheels install demo-kernels-cuda --index-url ADDRESS/\n" in text
-    assert "pip install --index-url ADDRESS/cuda13.2/ demo-kernels-cuda" in text
-    for phrase in ("H100", "B200", "NVIDIA driver 580 or newer", "compiled and audited, not run"):
+    assert "kernel-wheels install linked --index-url ADDRESS/\n" in text
+    assert "pip install --index-url ADDRESS/cuda13.2/ linked" in text
+    for phrase in ("H100", "A100", "NVIDIA driver 580 or newer", "compiled and audited, not run"):
         assert phrase in text
 
 
