@@ -17,6 +17,7 @@ from build_tools._toolchains.aten import bridged_functions
 from helpers.differential import SOURCES, summary
 
 _SAMPLE = 120
+_GONE_FROM_LATER_TORCHES = ("cholesky_outf",)  # the probe must compile with each one
 _MOST_FAILURES = 2  # for each function; the shim is slow to print one
 _VALUES = {
     "Tensor": "d.tensor()",
@@ -151,4 +152,5 @@ def compare_calls(bridged, real, name, count):
 
 if __name__ == "__main__":
     sample = sample_of(callable_functions(Path(sys.argv[1])))
-    (SOURCES / "operators.inc").write_text(calls_text(sample))
+    kept = [function for function in sample if function.name not in _GONE_FROM_LATER_TORCHES]
+    (SOURCES / "operators.inc").write_text(calls_text(kept))

@@ -28,6 +28,12 @@ def environment_with(python, torch):
     return prefix
 
 
+def variables_for(prefix, wheels):
+    """conda keeps pybind11's headers, and some of torch's, where no comparison build looks."""
+    include = f"{prefix}/include:{prefix}/include/torch/csrc/api/include"
+    return {PREBUILT: str(wheels), "CPLUS_INCLUDE_PATH": include}
+
+
 @pytest.mark.parametrize(
     ("python", "torch"), [("3.10", "2.10"), ("3.13", "2.10"), ("3.12", "2.13"), ("3.13", "2.14")]
 )
@@ -41,8 +47,7 @@ def test_same_wheels_pass_the_same_tests(wheel_of, tmp_path, python, torch):
     )
     assert versions.startswith(f"{python}.")
     assert versions.split()[-1].startswith(f"{torch}.")
-    # conda keeps pybind11's headers apart from torch's, where the comparison build looks.
-    variables = {PREBUILT: str(tmp_path), "CPLUS_INCLUDE_PATH": str(prefix / "include")}
+    variables = variables_for(prefix, tmp_path)
     report = output_of(
         *(interpreter, "-m", "pytest", "-q", "tests/kernels/test_example.py", "tests/bridge"),
         *(f"--deselect=tests/bridge/{name}" for name in NEED_THE_TOOL),
@@ -57,7 +62,7 @@ def test_same_wheels_pass_the_same_tests(wheel_of, tmp_path, python, torch):
 def test_python_objects_match_the_pybind_build_for_that_torch(wheel_of, tmp_path, python, torch):
     shutil.copy(wheel_of("objects", "objects").path, tmp_path)
     prefix = environment_with(python, torch)
-    variables = {PREBUILT: str(tmp_path), "CPLUS_INCLUDE_PATH": str(prefix / "include")}
+    variables = variables_for(prefix, tmp_path)
     test = "tests/bridge/test_python_objects.py::test_outcomes_match_a_live_pybind_build"
     command = (prefix / "bin/python", "-m", "pytest", "-q", "-m", "full", test)
     assert "1 passed" in output_of(*command, cwd=REPOSITORY, env=os.environ | variables)

@@ -11,7 +11,6 @@ CALL("at::bitwise_right_shift 1", const at::Tensor & a0 = d.tensor(); const at::
 CALL("at::bmm_out 1", at::Tensor & a0 = d.tensor(); const at::Tensor & a1 = d.tensor(); const at::Tensor & a2 = d.tensor(); out.add(at::bmm_out(a0, a1, a2)))
 CALL("at::cat_out 1", at::Tensor & a0 = d.tensor(); const at::ITensorListRef & a1 = d.tensors(); int64_t a2 = d.integer(); if (d.flag()) out.add(at::cat_out(a0, a1, a2)); else out.add(at::cat_out(a0, a1)))
 CALL("at::cholesky_inverse 1", const at::Tensor & a0 = d.tensor(); bool a1 = d.flag(); if (d.flag()) out.add(at::cholesky_inverse(a0, a1)); else out.add(at::cholesky_inverse(a0)))
-CALL("at::cholesky_outf 1", const at::Tensor & a0 = d.tensor(); bool a1 = d.flag(); at::Tensor & a2 = d.tensor(); out.add(at::cholesky_outf(a0, a1, a2)))
 CALL("at::chunk 1", const at::Tensor & a0 = d.tensor(); int64_t a1 = d.integer(); int64_t a2 = d.integer(); if (d.flag()) out.add(at::chunk(a0, a1, a2)); else out.add(at::chunk(a0, a1)))
 CALL("self.chunk 2", int64_t a0 = d.integer(); int64_t a1 = d.integer(); at::Tensor& self = d.tensor(); if (d.flag()) out.add(self.chunk(a0, a1)); else out.add(self.chunk(a0)))
 CALL("at::clamp_min_outf 1", const at::Tensor & a0 = d.tensor(); const at::Scalar & a1 = d.scalar(); at::Tensor & a2 = d.tensor(); out.add(at::clamp_min_outf(a0, a1, a2)))
