@@ -71,7 +71,9 @@ class Developer:
             build = Build(root, plan, toolchain, cache, development)
             database = write_compile_database(build, self.folder, self.checkouts.values())
             may_install = options.toolchain != "system"
-            sccache = None if options.reuse == "none" else unlocked.find_sccache(cache, may_install)
+            # After the first run, sccache would add more to an edit than it could save.
+            is_first = options.reuse != "none" and not build.objects.exists()
+            sccache = unlocked.find_sccache(cache, may_install) if is_first else None
             compiled = compile_plan(build, wanted_jobs, sccache)
             fill_site(self.folder / "site", build, compiled)
         result = DevelopResult(
