@@ -1,5 +1,6 @@
 """Turns a fork's build into a recipe with comments, and plans it. Nothing is written."""
 
+import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -20,13 +21,13 @@ from build_tools._patches.patchfile import Series, parse_patch
 from build_tools._patches.rewrite import diff_of
 from build_tools._plan.contents import loads_by_path
 from build_tools._plan.model import Plan
-from build_tools._plan.units import is_unit
+from build_tools._plan.units import LANGUAGES, is_unit
 from build_tools._recipe.load import parse_recipe
 from build_tools._recipe.model import Recipe
 from build_tools._recipe.sources import MAIN
 from build_tools._sources.fetch import joined
 from build_tools._sources.tree import Tree
-from build_tools._util import Cache, InputError
+from build_tools._util import Cache, InputError, listing
 from build_tools._util.files import File
 
 GENERATED_PATCH = "0001-files-that-its-build-writes.patch"
@@ -97,7 +98,13 @@ def propose(
     plan = _plan(recipe, text, pristine, series, context.cache)
     compiled = {unit.source for extension in build.extensions for unit in extension.units}
     own = (path for path in tree.files if not path.startswith(recipe.path_prefixes))
-    unused = (p for p in own if is_unit(p) and p not in compiled and p not in code.sources)
+    unused = [p for p in own if is_unit(p) and p not in compiled and p not in code.sources]
+    kernels = [path for path in unused if LANGUAGES.get(posixpath.splitext(path)[1]) == "device"]
+    if kernels and recipe.library.backend == "cpu" != choices.backend:
+        context.notes.append(
+            f"the wheel is for CPUs only: the fork's build left out {listing(kernels, 3)}, although "
+            "it was told that there is a GPU. It may need a variable, which --env sets."
+        )
     switches = {variable: choices.env.get(variable) for variable in build.env_read}
     report = AddReport(
         plan, text, build.origin, (), verdict.obstacles, tuple(unused), switches, (), verdict

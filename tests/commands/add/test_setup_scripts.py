@@ -90,6 +90,18 @@ def test_a_script_that_asks_for_the_gpu_gets_the_first_arch(adding):
     assert adding.add(files, "--arch", "8.6;12.0a")["archs"] == ["sm_86", "sm_120a"]
 
 
+@pytest.mark.parametrize("question", ["has_cuda", "_C._has_cuda", "backends.cuda.is_built()"])
+def test_each_way_to_ask_torch_for_cuda_gets_the_kernels(adding, question):
+    extension = f'CUDAExtension("demo._C", ["csrc/api.cpp", "k.cu"][: 1 + bool(torch.{question})])'
+    files = FORK | {"k.cu": "", "setup.py": "import torch\n" + setup_py(extension)}
+    assert "k.cu" in [unit["source"] for unit in adding.add(files)["units"]]
+
+
+def test_a_fork_that_leaves_out_all_its_kernels_gets_a_note(adding):
+    report = adding.add(FORK | {"k.cu": "", "setup.py": setup_py()})
+    assert "for CPUs only: the fork's build left out k.cu" in " ".join(report["notes"])
+
+
 def test_other_backends(adding):
     script = "import torch\nhas = torch.cuda.is_available()\nhip = torch.version.hip\n" + setup_py(
         'CUDAExtension("demo._C", ["csrc/api.cpp"] + has * ["k.hip" if hip else "k.cu"], '
