@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._subclasses.fake_tensor import FakeTensor
+from torch._subclasses.fake_tensor import FakeTensor, is_fake
 from torch._subclasses.functional_tensor import FunctionalTensorMode
 from torch.utils._pytree import tree_leaves
 
@@ -16,6 +16,7 @@ from ._operators import by_name, define_variant, signature_of
 from ._record import Operator
 
 Fake = Callable[..., Any]
+_C: Any = torch._C
 _CAN_ORDER_EFFECTS = hasattr(torch.library.Library, "_register_effectful_op")
 
 
@@ -41,13 +42,27 @@ def make_traceable(definitions: Any, operator: Any, described: Operator) -> None
 
 def register(definitions: Any, operator: Any, fake: Fake, knows_aliases: bool) -> None:
     """Registers the fake of an operator that was an `m.def` function."""
-    torch.library.register_fake(operator, fake, lib=definitions)
+    meta_kernel = functools.partial(_fake_or_kernel, operator, fake, knows_aliases)
+    torch.library.register_fake(operator, meta_kernel, lib=definitions)
     if knows_aliases:
         _add_variant_without_aliases(definitions, operator, fake)
     # Its schema shows no result and no write, so torch.compile would drop the call as unused.
     if _shows_no_effect(operator) and _CAN_ORDER_EFFECTS:
         ordered = torch._library.effects.EffectType.ORDERED
         definitions._register_effectful_op(operator.name(), ordered)
+
+
+def _fake_or_kernel(operator: Any, fake: Fake, is_own: bool, /, *args: Any, **kwargs: Any) -> Any:
+    """A fork may pass a meta tensor for "none", and torch then sends the whole call here.
+
+    The recipe's own fake also gets meta tensors beside CPU ones, which may hold sizes.
+    """
+    tensors = [value for value in tree_leaves((args, kwargs)) if isinstance(value, Tensor)]
+    devices = {tensor.device.type for tensor in tensors} - {"meta"}
+    if any(map(is_fake, tensors)) or not devices or (is_own and devices == {"cpu"}):
+        return fake(*args, **kwargs)
+    key = _C._dispatch_key_for_device(min(devices, key="cpu".__eq__))
+    return operator.redispatch(_C.DispatchKeySet(getattr(_C.DispatchKey, key)), *args, **kwargs)
 
 
 def _shows_no_effect(operator: Any) -> bool:

@@ -117,9 +117,16 @@ def test_schema_has_names_defaults_and_aliases(bridged):
     )
 
 
-def test_meta_tensor_never_reaches_the_kernel(bridged):
+def test_meta_tensor_alone_never_reaches_the_kernel(bridged):
     with pytest.raises(NotImplementedError, match="no fake implementation"):
         bridged.echo_tensor(torch.empty(2, device="meta"))
+
+
+def test_meta_tensor_beside_a_real_one_reaches_the_kernel(bridged, real):
+    """Some forks pass one for an argument that is absent."""
+    given = [torch.empty(2, device="meta"), torch.ones(2)]
+    ours, theirs = ([x.device for x in m.echo_tensors(given)] for m in (bridged, real))
+    assert ours == theirs
 
 
 def test_failed_call_releases_its_tensors(bridged):

@@ -102,8 +102,8 @@ def propose(
     kernels = [path for path in unused if LANGUAGES.get(posixpath.splitext(path)[1]) == "device"]
     if kernels and recipe.library.backend == "cpu" != choices.backend:
         context.notes.append(
-            f"the wheel is for CPUs only: the fork's build left out {listing(kernels, 3)}, although "
-            "it was told that there is a GPU. It may need a variable, which --env sets."
+            f"the wheel is for CPUs only: the fork's build left out {listing(kernels, 3)}, "
+            "although it was told of a GPU. It may need a variable, which --env sets."
         )
     switches = {variable: choices.env.get(variable) for variable in build.env_read}
     report = AddReport(

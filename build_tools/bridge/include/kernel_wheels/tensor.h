@@ -43,6 +43,9 @@ template <typename T, size_t N, template <typename> class Traits = DefaultPtrTra
           typename Index = int64_t>
 using GenericPackedTensorAccessor =
     torch::headeronly::HeaderOnlyGenericPackedTensorAccessor<T, N, Traits, Index>;
+template <typename T, size_t N, template <typename> class Traits = DefaultPtrTraits,
+          typename Index = int64_t>
+using PackedTensorAccessor = GenericPackedTensorAccessor<T, N, Traits, Index>;
 
 // The result of the deprecated `Tensor::type()`.
 class DeprecatedTypeProperties {
@@ -162,6 +165,16 @@ class TensorBase {
   template <typename T, size_t N, template <typename> class Traits = DefaultPtrTraits>
   PackedTensorAccessor64<T, N, Traits> packed_accessor64() const {
     return make_accessor<PackedTensorAccessor64<T, N, Traits>, T, N>();
+  }
+  template <typename T, size_t N, template <typename> class Traits = DefaultPtrTraits,
+            typename Index = int64_t>
+  GenericPackedTensorAccessor<T, N, Traits, Index> generic_packed_accessor() const {
+    return make_accessor<GenericPackedTensorAccessor<T, N, Traits, Index>, T, N>();
+  }
+  template <typename T, size_t N, template <typename> class Traits = DefaultPtrTraits,
+            typename Index = int64_t>
+  PackedTensorAccessor<T, N, Traits, Index> packed_accessor() const {
+    return generic_packed_accessor<T, N, Traits, Index>();
   }
 
  private:
