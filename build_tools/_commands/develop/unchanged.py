@@ -59,8 +59,10 @@ def machine_stamp(python: str, environment: Mapping[str, str]) -> str:
 
 def _times(folders: Iterable[tuple[Path, Selection]], files: Iterable[Path]) -> Times:
     walks = (local.walk(folder, "", selection) for folder, selection in folders if folder.is_dir())
+    paths: list[os.DirEntry[str] | Path] = [entry for walk in walks for _, entry in walk]
+    paths += files
     times = {}
-    for path in (*(entry for walk in walks for _, entry in walk), *files):
+    for path in paths:
         with suppress(OSError):
             s = path.stat()
             times[os.fspath(path)] = (s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns)
