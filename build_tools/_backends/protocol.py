@@ -15,7 +15,7 @@ from build_tools._recipe.model import Recipe, ToolchainSettings
 from build_tools._sources.tree import Tree
 from build_tools._toolchains import gcc
 from build_tools._toolchains.model import Compilers, Toolchain
-from build_tools._util import InputError, Reporter
+from build_tools._util import Cache, InputError, Reporter
 from build_tools._util.files import File
 
 
@@ -115,6 +115,38 @@ class Toolchains:
 
 
 @dataclass(frozen=True)
+class SourceGroup:
+    """Source files with the same include folders."""
+
+    sources: tuple[str, ...]
+    include: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Translation:
+    tree: Tree  # with the copies
+    copies: Mapping[str, str]  # of units and headers, by the original's path
+    include: tuple[str, ...] = ()  # more folders that the copies need
+
+
+class Translator:
+    """Rewrites copies of CUDA sources for this vendor."""
+
+    wheel: Mapping[str, str] = {}  # that has the program: pypi, version and sha256
+
+    def translate(
+        self,
+        tree: Tree,
+        groups: Sequence[SourceGroup],
+        folder: Path,
+        toolchain: Toolchain,
+        cache: Cache,
+    ) -> Translation:
+        """`folder` is its own, and may have what its last run left."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
 class StepContext:
     environment: Mapping[str, str]
     toolchain_folders: Sequence[Path]
@@ -155,6 +187,10 @@ class Compiler:
     def steps(self, whole: Sequence[Step], context: StepContext) -> Iterator[list[Step]]:
         """For each whole command, the steps that run it. The last one writes the object file."""
         return ([gcc_step(step)] for step in whole)
+
+    def advice(self, error: str, recipe: Recipe) -> str | None:
+        """For a compiler's or the linker's message about something that the toolchain lacks."""
+        return None
 
     def is_relocatable(self, flags: Sequence[str]) -> bool:
         """Whether a unit's device code is linked with that of the module's other such units."""
@@ -286,6 +322,12 @@ class Forks:
     words: tuple[str, ...] = ()  # for this vendor, in macros, namespaces and functions
     runtimes: tuple[str, ...] = ()  # patterns for the libraries that a recipe need not name
     ignored_flags: tuple[str, ...] = ()  # how they begin
+    foreign_flags: tuple[str, ...] = ()  # the same, for those of another vendor's compiler
+    hipifies: bool = False  # whether torch does that to a CUDAExtension
+
+    def device_flags(self, given: Sequence[str]) -> list[str]:
+        """What torch's BuildExtension makes of an extension's flags for `nvcc`."""
+        return list(given)
 
     def torch_facts(self, archs: Sequence[Target], toolkit: str) -> dict[str, object]:
         """What the stub of torch reports."""
@@ -321,3 +363,4 @@ class Backend:
     device_code: DeviceCode = field(default_factory=DeviceCode)
     packaging: Packaging = field(default_factory=Packaging)
     forks: Forks = field(default_factory=Forks)
+    translator: Translator = field(default_factory=Translator)

@@ -16,6 +16,11 @@ def staged_path(name: str) -> str:
     return name.removeprefix("@") if f"{name}/".startswith(BINDING_PREFIX) else f"{FORK}/{name}"
 
 
+def recipe_path(staged: str) -> str:
+    """The inverse of `staged_path`."""
+    return staged.removeprefix(f"{FORK}/") if staged.startswith(f"{FORK}/") else f"@{staged}"
+
+
 def module_folder(recipe: Recipe, module: str | None = None) -> str:
     return (module or recipe.library.module).replace(".", "/")
 

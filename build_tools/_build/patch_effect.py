@@ -15,7 +15,7 @@ from build_tools._patches.apply import PatchResult
 from build_tools._plan.model import Plan
 from build_tools._plan.units import is_unit
 from build_tools._sources.tree import Tree
-from build_tools._util.files import fingerprint, read_checked_json, write_checked_json
+from build_tools._util.files import fingerprint, read_checked_json, sha256, write_checked_json
 
 # The fork with every patch but the named one; None if the others depend on it.
 TreeWithout = Callable[[str], Tree | None]
@@ -60,6 +60,11 @@ def _has_effect(
         return True  # a deleted file may have been a unit
     # By content, so that a link or an equal header that was read in place of a file counts too.
     patched = {fork.digest(file) for file in patch.files}
+    hipified = build.translated
+    copies = (
+        copy for copy, path in hipified.originals.items() if fork.resolve(path) in patch.files
+    )
+    patched.update(sha256(hipified.plan.sources.read(copy)) for copy in copies)
     if any(not patched.isdisjoint(r.embedded) or not r.knows_all_read for r in results.values()):
         return True  # the preprocessor does not show what an assembler reads
     steps = [step for step in compiled.steps.all if step.units]
@@ -70,7 +75,8 @@ def _has_effect(
         return True  # a generator reads it
     if not unpatched.file_set.issuperset(patch.files):  # `__has_include` can see a new file
         readers += steps
-    units = list(dict.fromkeys(unit for step in readers for unit in step.units))
+    reading = {unit for step in readers for unit in step.units}
+    units = [unit for unit, compiled_as in hipified.units.items() if compiled_as in reading]
     return bool(Preprocessor(build, compiled.timings.jobs).first_difference(units, unpatched))
 
 

@@ -18,7 +18,8 @@ from build_tools._toolchains.model import Toolchain, conda_platform
 from build_tools._util import Cache, FetchError, InputError, ToolchainError, log
 from build_tools._util.files import fingerprint, require_writable, write_whole
 
-_HEADERS_PREFIX = "headers of "
+_HEADERS_PREFIX, _HIPIFY_PREFIX = "headers of ", "hipify of "
+_OF_WHEELS = (_HEADERS_PREFIX, _HIPIFY_PREFIX, libtorch.SPEC_PREFIX)
 
 
 def require_buildable_cache(cache: Cache) -> Path:
@@ -48,7 +49,7 @@ def pin(
     def solve(scratch: Path) -> dict[str, str]:
         from build_tools._toolchains import conda
 
-        from_conda = [s for s in specs if not s.startswith((_HEADERS_PREFIX, libtorch.SPEC_PREFIX))]
+        from_conda = [s for s in specs if not s.startswith(_OF_WHEELS)]
         if recipe.library.abi == "libtorch":
             return conda.solve(from_conda, None, scratch) | libtorch.pin(
                 recipe.torch_release, cache
@@ -81,9 +82,10 @@ def wanted_specs(recipe: Recipe, cuda_version: str | None) -> tuple[str, ...]:
     if recipe.library.abi == "libtorch":
         more = dict.fromkeys((*extra, *(libtorch.CUDA_PACKAGES if cuda_version else ())))
         return (*compilers, *more, libtorch.SPEC_PREFIX + recipe.torch_release)
-    wheel = toolchains.header_wheel
-    headers = [_HEADERS_PREFIX + "{pypi} {version} {sha256}".format_map(wheel)] if wheel else []
-    return (*compilers, *extra, torch_headers.spec(recipe.wheel.torch), *headers)
+    hipify = backend_of(recipe).translator.wheel if recipe.uses_hipify else None
+    wheels = {_HEADERS_PREFIX: toolchains.header_wheel, _HIPIFY_PREFIX: hipify}
+    pins = (name + "{pypi} {version} {sha256}".format_map(w) for name, w in wheels.items() if w)
+    return (*compilers, *extra, torch_headers.spec(recipe.wheel.torch), *pins)
 
 
 def installed(packages: Mapping[str, str], cache: Cache) -> Path:

@@ -64,7 +64,7 @@ def compile_plan(
     build.scratch.mkdir(parents=True)
     build.objects.mkdir(exist_ok=True)
     build.log.write_bytes(b"")
-    steps = make_steps(build)
+    steps = make_steps(build.as_compiled)
     history = History(cache.kind_folder("timings") / f"{fingerprint(plan.recipe.wheel.name)}.json")
     memory = list(map(history.memory_gb, steps.all))
     jobs = choose_jobs(memory, read_resources(), wanted_jobs, build.reporter)
@@ -110,7 +110,7 @@ class _Runner:
 
     def _write_project(self, steps: Steps) -> None:
         self.steps, build = steps, self.build
-        plan, toolchain = build.plan, build.toolchain
+        plan, toolchain = build.translated.plan, build.toolchain
         self.staged = _with_wheel_names(project_entries(plan, toolchain)) | steps.sources
         self.results = StepResults(steps.all, build, self.staged)
         self.staged.update(self.results.entries())
@@ -131,6 +131,8 @@ class _Runner:
             if not symbols:
                 error = diagnostics.first_error(output, shutil.disk_usage(build.root).free)
                 cause = diagnostics.shortened(build.as_in_recipe(error))
+                if advice := build.backend.compiler.advice(error, build.recipe):
+                    cause += f"\n{advice}"
                 raise BuildError(f"compiling {build.recipe.name} failed:\n{cause}", build.log)
             self._supply(symbols)
         if build.development:
@@ -147,7 +149,7 @@ class _Runner:
         others = [symbol for symbol in symbols if symbol not in self._generated]
         if not self._of_objects and (found := list(filter(_OF_PYTHON_OBJECTS.match, symbols))):
             self._of_objects, others = found, []  # that part may define the others too
-            self._write_project(make_steps(build, with_objects=True))
+            self._write_project(make_steps(build.as_compiled, with_objects=True))
         self._stage(ATEN_LIST, aten.demand_list(set(self._generated.values())))
         if others:
             self._explain_by_backend(others)

@@ -33,6 +33,7 @@ def make_plan(
     units: list[Unit] = []
     dropped: list[DroppedUnit] = []
     served: set[Target] = set()
+    hipified: set[tuple[str, str]] = set()
     notes = list(request.notes)
     for group in resolve_groups(recipe, sources):
         settings = group.settings
@@ -58,6 +59,8 @@ def make_plan(
         reason = _why_kept(declared, compiled)
         log.debug("%s is compiled, because %s", group.key, reason)
         units += _units(recipe, group, request, compiled, reason)
+        if recipe.hipifies(settings):
+            hipified.update((settings.module or recipe.library.module, f) for f in group.files)
         if "device" in group.files.values():
             served.update(target for target, archs in compiled.items() if archs)
     for patch in patches:
@@ -101,6 +104,7 @@ def make_plan(
         tables=tables,
         op_package=op_package,
         archives=resolve_archives(recipe, sources),
+        hipified=frozenset(hipified),
     )
 
 

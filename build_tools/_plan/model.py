@@ -129,6 +129,7 @@ class Plan:
     tables: tuple[KernelTable, ...] = ()
     op_package: OpPackage | None = None
     archives: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # `[link]`
+    hipified: frozenset[tuple[str, str]] = frozenset()  # units, by module and source
 
     @property
     def ok(self) -> bool:
@@ -154,6 +155,7 @@ class Plan:
             "nested": dict(self.sources.fork.nested),
             "patches": [patch.as_json() for patch in self.patches],
             "generated": [step.as_json() for step in self.sources.generation.steps],
+            "hipified": sorted({source for _, source in self.hipified}),
             "cuda": self.cuda,
             "policy": self.policy,
             "features": {name: name in self.features for name in self.recipe.features},

@@ -186,6 +186,10 @@ class LibrarySettings(CompileSettings):
         None,
         values.one_of(".so", ".abi3.so"),
     )
+    hipify: bool = key(
+        "With `rocm`: the sources are CUDA, and the build [hipifies](hipify.md) a copy of them.",
+        False,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -225,6 +229,7 @@ class UnitSettings(CompileSettings):
         None,
         values.identifier,
     )
+    hipify: bool | None = key("Whether to hipify these units. If unset, `library.hipify`.", None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -397,6 +402,13 @@ class Recipe:
         of_groups = (group.namespace for group in self.units if group.module == module)
         own = self.library.namespace if module == self.library.module else None
         return next(filter(None, (own, *of_groups)), default_namespace(module))
+
+    def hipifies(self, group: UnitSettings) -> bool:
+        return self.library.hipify if group.hipify is None else group.hipify
+
+    @property
+    def uses_hipify(self) -> bool:
+        return self.library.hipify or any(group.hipify for group in self.units)
 
     @property
     def modules(self) -> tuple[str, ...]:

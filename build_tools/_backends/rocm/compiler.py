@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from build_tools._backends.protocol import Compiler, StepContext
+from build_tools._backends.rocm.missing import advice_for
 from build_tools._backends.step import (
     FIXED_TIME,
     OBJECT,
@@ -14,16 +15,18 @@ from build_tools._backends.step import (
     unit_id,
 )
 from build_tools._backends.target import Target
+from build_tools._recipe.model import Recipe
 from build_tools._toolchains.model import Compilers
 
 
 class HipClang(Compiler):
     endings = (".hip",)
     flags_key = "hip_flags"
-    defines = ("__HIP_PLATFORM_AMD__=1", "USE_ROCM=1")
+    defines = ("__HIP_PLATFORM_AMD__=1", "USE_ROCM=1", "HIPBLAS_V2")
     default_flags = (
         *("-O3", "-fvisibility=hidden"),
         *("-D__HIP_NO_HALF_OPERATORS__=1", "-D__HIP_NO_HALF_CONVERSIONS__=1"),
+        *("-DCUDA_HAS_FP16=1", "-DHIP_ENABLE_WARP_SYNC_BUILTINS=1"),
         "-mcode-object-version=5",  # the newest that every ROCm 6 loads
         "--no-offload-new-driver",
     )
@@ -50,6 +53,9 @@ class HipClang(Compiler):
                 for_front_end = (word for option in depfile for word in ("-Xclang", option))
                 passes.append((*common, "--offload-device-only", arch, *for_front_end))
             yield [replace(step, preprocess=tuple(passes), assembler_depfile=())]
+
+    def advice(self, error: str, recipe: Recipe) -> str | None:
+        return advice_for(error, recipe)
 
     def preprocessor_passes(
         self, compilers: Compilers, flags: Sequence[str], archs: Sequence[Target]

@@ -1,11 +1,13 @@
 """How ROCm forks and their build scripts refer to the toolkit and to archs."""
 
+import re
 from collections.abc import Sequence
 
 from build_tools._backends.protocol import Forks
 from build_tools._backends.target import Target
 
 _HIP_VERSION = "6.4.0"
+_FIRST_CUDA_IN_NAME = re.compile(r"^(-(?!I)[^=]*?)CUDA")
 
 
 class RocmForks(Forks):
@@ -16,6 +18,15 @@ class RocmForks(Forks):
     runtimes = ("amdhip64",)
     words = ("hip", "rocm")
     ignored_flags = ("-U__CUDA_NO",)
+    foreign_flags = (
+        *("--use_fast_math", "-use_fast_math", "--expt-", "-expt-", "--extended-lambda"),
+        *("-Xptxas", "--ptxas-options", "-Xcompiler", "-Xcudafe", "-Xcicc", "-Xfatbin", "-rdc"),
+        *("--maxrregcount", "-maxrregcount", "--diag-suppress", "-diag-suppress"),
+    )
+    hipifies = True
+
+    def device_flags(self, given: Sequence[str]) -> list[str]:
+        return [_FIRST_CUDA_IN_NAME.sub(r"\1HIP", flag) for flag in given]
 
     def torch_facts(self, archs: Sequence[Target], toolkit: str) -> dict[str, object]:
         return {"hip": _HIP_VERSION}

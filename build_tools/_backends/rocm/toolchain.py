@@ -21,19 +21,19 @@ _API_HEADERS = ("hip/hip_runtime_api.h", "hip/hip_ext.h")
 # clang calls these itself, and no header declares them.
 _REGISTRATION = ("FatBinary", "Function", "Var", "ManagedVar", "Surface", "Texture")
 _OLDEST_MAJOR = 6
-_VERSIONS = json.loads(Path(__file__).with_name("versions.json").read_bytes())
-_LLVM = _VERSIONS["llvm"]
+VERSIONS = json.loads(Path(__file__).with_name("versions.json").read_bytes())
+_LLVM = VERSIONS["llvm"]
 
 
 class RocmToolchains(Toolchains):
-    header_wheel = _VERSIONS["header_wheel"]
+    header_wheel = VERSIONS["header_wheel"]
 
     def conda_specs(self, settings: ToolchainSettings, toolkit: str | None) -> list[str]:
         if conda_platform() != "linux-64":
             raise ToolchainError("the rocm backend needs an x86-64 host")
         # clang-tools has the offload bundler.
         llvm = (f"clang-{_LLVM}", f"clang-tools {_LLVM}.*", f"lld {_LLVM}.*")
-        device_libraries = f"rocm-device-libs {_VERSIONS['device_libs']}.*"
+        device_libraries = f"rocm-device-libs {VERSIONS['device_libs']}.*"
         return [*super().conda_specs(settings, toolkit), *llvm, device_libraries]
 
     def in_prefix(self, host: Compilers, prefix: Path) -> Compilers:

@@ -16,10 +16,9 @@ from pathlib import Path
 from build_tools._build.compile.commands import Commands
 from build_tools._build.context import Build
 from build_tools._build.driver import build_environment
-from build_tools._build.layout import BINDING, FORK, staged_path
+from build_tools._build.layout import BINDING, FORK, recipe_path, staged_path
 from build_tools._build.project import project_entries
 from build_tools._plan.model import Plan, Unit
-from build_tools._recipe.model import BINDING_PREFIX
 from build_tools._sources.sync import Link, entry_digest, sync
 from build_tools._toolchains import diagnostics
 from build_tools._toolchains.compiler_errors import CompilerError, compiler_errors
@@ -42,7 +41,7 @@ def front_end(plan: Plan, toolchain: Toolchain, cache: Cache, jobs: int) -> Iter
         try:
             yield FrontEnd(build, jobs)
         finally:
-            for folder in (build.project, build.scratch):
+            for folder in (build.project, build.scratch, build.hipify_folder):
                 shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -55,7 +54,7 @@ class FrontEnd:
         self._processes = _Processes()
         entries = {
             name: entry
-            for name, entry in project_entries(build.plan, build.toolchain).items()
+            for name, entry in project_entries(build.translated.plan, build.toolchain).items()
             if not name.startswith("wheel/") and name != "pyproject.toml"
         }
         sync(build.project, entries)
@@ -81,7 +80,7 @@ class FrontEnd:
     ) -> Generator[Result, None, None]:
         def in_own_folder(unit: Unit) -> Result:
             with tempfile.TemporaryDirectory(dir=self._build.scratch) as folder:
-                return unit, job(unit, Path(folder))
+                return unit, job(self._build.translated.units[unit], Path(folder))
 
         self._processes, started = _Processes(), time.monotonic()
         with ThreadPoolExecutor(self._jobs) as pool:
@@ -151,12 +150,11 @@ class FrontEnd:
         if not errors:
             shown = diagnostics.shortened(output.strip()[-1000:])
             raise ToolchainError(f"the compiler ended with status {status} on {source}: {shown}")
-        return [replace(error, path=_as_in_recipe(error.path)) for error in errors]
+        return list(map(self._as_in_recipe, errors))
 
-
-def _as_in_recipe(staged: str) -> str:
-    folder, _, path = staged.partition("/")
-    return path if folder == FORK else BINDING_PREFIX + path
+    def _as_in_recipe(self, error: CompilerError) -> CompilerError:
+        path, line = self._build.translated.original_place(recipe_path(error.path), error.line)
+        return replace(error, path=path, line=line)
 
 
 class _Processes:

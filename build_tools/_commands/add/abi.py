@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from build_tools._backends import backend_of
 from build_tools._commands.add.context import AddContext
 from build_tools._commands.add.obstacles import Obstacle, api_of, comes_with_torch, obstacles_in
 from build_tools._commands.add.trial import PlanOf, Trial, try_recipe
@@ -110,6 +111,9 @@ def _verdict(trial: Trial, why: str = "", fails_both: bool = False) -> Verdict:
         )
     else:
         finding = f"The compiler refuses {listing(trial.failed, 3)} with {abi}."
+    compiler = backend_of(recipe).compiler
+    advice = (compiler.advice(error.message, recipe) for error in trial.errors)
+    finding = " ".join([finding, *dict.fromkeys(filter(None, advice))])
     # If torch's real headers fail too, only pybind's API can be a gap in the bridge.
     may_be_gap = is_stable and not fails_both
     obstacles = tuple(o for o in obstacles_in(trial.errors) if may_be_gap or o.needs_python)

@@ -37,6 +37,7 @@ class Extension:
     units: tuple[Compilation, ...]
     libraries: tuple[str, ...] = ()
     archives: tuple[str, ...] = ()  # static libraries and objects that the fork has prebuilt
+    hipify: bool = False
 
 
 @dataclass(frozen=True)

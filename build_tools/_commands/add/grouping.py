@@ -16,7 +16,7 @@ from build_tools._commands.add.globs import as_globs
 from build_tools._plan.units import LANGUAGES
 from build_tools._recipe.model import LibrarySettings, UnitSettings
 from build_tools._sources.tree import Tree
-from build_tools._util import InputError
+from build_tools._util import InputError, listing
 
 _ArchsOf = Callable[[Compilation], tuple[str, ...]]
 
@@ -49,8 +49,15 @@ def group(
         include=_common_prefix([_folders(unit, tree) for unit in all_units]),
         defines=tuple(d for d in defines[0] if all(d in others for others in defines)),
         libraries=tuple(dict.fromkeys([*linked, "gomp"] if uses_openmp else linked)),
+        hipify=main.hipify,
         **flags,
     )
+    foreign = backend_named(backend).forks.foreign_flags
+    given = dict.fromkeys(flag for unit in device for flag in unit.settings.flags)
+    if dropped := [flag for flag in given if flag.startswith(foreign)]:
+        context.notes.append(
+            f"these flags are left out, since only nvcc has them: {listing(dropped)}"
+        )
     archs_of = _unit_archs(device, backend, targets, tree, context)
     groups = (_groups(extension, library, archs_of, tree) for extension in extensions)
     return library, tuple(unit for units in groups for unit in units), comment
@@ -84,6 +91,7 @@ def _groups(
             sources=(),
             module=None if extension.module == library.module else extension.module,
             archs=archs_of(unit),
+            hipify=None if extension.hipify == library.hipify else extension.hipify,
             language=None if by_ending == unit.on_device else "device",
             include=_folders(unit, tree)[len(library.include) :],
             defines=tuple(d for d in unit.settings.defines if d not in library.defines),
@@ -129,7 +137,8 @@ def _folders(unit: Compilation, tree: Tree) -> tuple[str, ...]:
 
 
 def _flags(unit: Compilation, backend: str) -> tuple[str, ...]:
-    ignored = backend_named(backend).forks.ignored_flags
+    forks = backend_named(backend).forks
+    ignored = (*forks.ignored_flags, *forks.foreign_flags)
     return tuple(flag for flag in unit.settings.flags if not flag.startswith(ignored))
 
 

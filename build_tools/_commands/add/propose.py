@@ -1,6 +1,7 @@
 """Turns a fork's build into a recipe with comments, and plans it. Nothing is written."""
 
 import posixpath
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -32,6 +33,7 @@ from build_tools._util.files import File
 
 GENERATED_PATCH = "0001-files-that-its-build-writes.patch"
 _PATCH_DESCRIPTION = b"The fork's own build scripts write these files, and `build` runs none.\n\n"
+_ASKS_FOR_ROCM = re.compile(rb"(?m)^[^#\n]*\b(version\.hip|IS_HIP_EXTENSION|ROCM_HOME)\b")
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,12 @@ def propose(
         context.notes.append(
             f"the wheel is for CPUs only: the fork's build left out {listing(kernels, 3)}, "
             "although it was told of a GPU. It may need a variable, which --env sets."
+        )
+    script = tree.read("setup.py") if "setup.py" in tree.file_set else b""
+    if recipe.library.backend == "cuda" and _ASKS_FOR_ROCM.search(script):
+        context.notes.append(
+            "the fork's setup.py also looks for ROCm. For AMD GPUs, add it under another "
+            "name with --backend rocm, which hipifies its sources as torch does."
         )
     switches = {variable: choices.env.get(variable) for variable in build.env_read}
     report = AddReport(

@@ -112,6 +112,8 @@ def _extension(
     host, device = (
         given.get(key, []) if isinstance(given, dict) else given for key in ("cxx", "nvcc")
     )
+    if isinstance(given, dict):
+        device = context.forks.device_flags(list(map(str, device)))
     defaults = [f"-D{n}" for n in NO_HALF_MACROS if f"-D{n}" in recorded["common_nvcc_flags"]]
     on_device = translate([*defaults, *words, *map(str, device)], True, paths, notes, resplit=True)
     settings = {
@@ -130,7 +132,10 @@ def _extension(
         *(f"-l{n}" for n in own["libraries"] if n not in recorded["static_libraries"]),
         *map(str, own["extra_link_args"]),
     ]
-    return with_links(Extension(name, tuple(units)), links, paths, scratch.tree, notes)
+    hipify = context.forks.hipifies and own["is_cuda_extension"]
+    return with_links(
+        Extension(name, tuple(units), hipify=hipify), links, paths, scratch.tree, notes
+    )
 
 
 def _words(folders: Sequence[str], macros: Sequence[Sequence[str | None]]) -> list[str]:

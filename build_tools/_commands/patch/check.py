@@ -51,7 +51,7 @@ def check_patches(
         build = Build(root, plan, toolchain, cache)
         build.scratch.mkdir(parents=True, exist_ok=True)
         try:
-            sync(build.project, project_entries(plan, toolchain))
+            sync(build.project, project_entries(build.translated.plan, toolchain))
             preprocessor = Preprocessor(build, count)
             results = []
             for index, patch in enumerate(plan.patches):

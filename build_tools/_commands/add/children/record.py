@@ -78,6 +78,7 @@ def _describe_extension(extension: Any) -> dict[str, Any]:
         "define_macros": extension.define_macros or [],
         "extra_compile_args": extension.extra_compile_args or [],
         "extra_link_args": extension.extra_link_args or [],
+        "is_cuda_extension": getattr(extension, "is_cuda_extension", False),
     }
 
 

@@ -110,6 +110,7 @@ def _device_extension(home: str | None) -> Callable[..., Any]:
         made = _extension(*args, **kwargs)
         made.include_dirs = [*made.include_dirs, *([f"{home}/include"] if home else [])]
         made.libraries = [*made.libraries, *(dlink_libraries or ())]
+        made.is_cuda_extension = True
         return made
 
     return extension
@@ -180,6 +181,7 @@ def _torch(machine: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
             "ROCM_HOME": home if hip else None,
             "HIP_HOME": home if hip else None,
             "IS_HIP_EXTENSION": bool(hip),
+            "ROCM_VERSION": tuple(map(int, hip.split(".")[:2])) if hip else None,
             "IS_LINUX": True,
             "COMMON_NVCC_FLAGS": common_nvcc_flags,
             "include_paths": lambda *_, **__: [f"{_TORCH}/include"],
