@@ -22,8 +22,11 @@ _INHERITED = ("HOME", "LD_LIBRARY_PATH", "PATH", "PYTHONHOME", "PYTHONPATH", "PY
 
 
 def build_environment(build: Build) -> dict[str, str]:
+    # sccache probes clang without our flags, and conda's config file breaks on a path with a space.
+    is_conda = build.toolchain.origin == "provisioned"
     return {
         **{name: os.environ[name] for name in _INHERITED if name in os.environ},
+        **({"CLANG_NO_DEFAULT_CONFIG": "1"} if is_conda else {}),
         "LC_ALL": "C",
         "NINJA_STATUS": STATUS_FORMAT,
         "PYTHONUNBUFFERED": "1",
