@@ -38,7 +38,8 @@ class RocmToolchains(Toolchains):
 
     def in_prefix(self, host: Compilers, prefix: Path) -> Compilers:
         flags = (
-            *("--no-default-config", "-nogpuinc", "-include__clang_hip_runtime_wrapper.h"),
+            *("--start-no-unused-arguments", "--no-default-config", "--end-no-unused-arguments"),
+            *("-nogpuinc", "-include__clang_hip_runtime_wrapper.h"),
             f"--rocm-device-lib-path={prefix}/lib/amdgcn/bitcode",
             "-includewavefront_size.h",
         )
