@@ -26,7 +26,7 @@ KW_END
 KW_BEGIN(at)
 
 using torch::headeronly::DefaultPtrTraits;
-#ifdef __CUDACC__
+#if defined(__CUDACC__) || defined(__HIPCC__)
 using torch::headeronly::RestrictPtrTraits;
 #endif
 

@@ -7,6 +7,8 @@
 #include <kernel_wheels/philox.h>
 #ifdef KERNEL_WHEELS_BACKEND_CUDA
 #include <kernel_wheels/cublas.h>
+#else
+#include <kernel_wheels/hipblas.h>
 #endif
 
 #include "call.h"
@@ -202,5 +204,38 @@ cublasContext* at::cuda::getCurrentCUDABlasHandle() {
   void* handle;
   KW_SHIM(torch_get_current_cuda_blas_handle, &handle);
   return static_cast<cublasContext*>(handle);
+}
+#else
+hipDataType at::cuda::ScalarTypeToCudaDataType(ScalarType type) {
+  static constexpr std::pair<ScalarType, hipDataType> known[] = {
+      {kByte, HIP_R_8U},
+      {kChar, HIP_R_8I},
+      {kShort, HIP_R_16I},
+      {kInt, HIP_R_32I},
+      {kLong, HIP_R_64I},
+      {kHalf, HIP_R_16F},
+      {kBFloat16, HIP_R_16BF},
+      {kFloat, HIP_R_32F},
+      {kDouble, HIP_R_64F},
+      {kComplexHalf, HIP_C_16F},
+      {kComplexFloat, HIP_C_32F},
+      {kComplexDouble, HIP_C_64F},
+      {kFloat8_e4m3fnuz, HIP_R_8F_E4M3_FNUZ},
+      {kFloat8_e5m2fnuz, HIP_R_8F_E5M2_FNUZ},
+#if HIP_VERSION >= 60300000
+      {kFloat8_e4m3fn, HIP_R_8F_E4M3},
+      {kFloat8_e5m2, HIP_R_8F_E5M2},
+#endif
+  };
+  for (const auto& [ours, theirs] : known) {
+    if (ours == type) return theirs;
+  }
+  AT_ERROR("Cannot convert ScalarType ", type, " to hipDataType.");
+}
+
+void* at::cuda::getCurrentCUDABlasHandle() {
+  void* handle;
+  KW_SHIM(torch_get_current_cuda_blas_handle, &handle);
+  return handle;
 }
 #endif
