@@ -1,6 +1,6 @@
 """Takes real packages through `add` and `build`, and gathers what run_tests.py needs.
 
-    python benchmarks/forks/add_and_build.py OUT [--arch sm_90] [--torch 2.11] [NAME…]
+    python benchmarks/forks/add_and_build.py OUT [--arch sm_90] [--backend cuda] [--torch 2.11] [NAME…]
 
 `--torch` is the release on the GPU machine, for the forks that need the libtorch ABI.
 """
@@ -39,6 +39,8 @@ def build(name: str, fork: dict[str, Any], given: argparse.Namespace) -> dict[st
     for stale in (workspace / "kernels" / name, workspace / "patches" / name, out):
         shutil.rmtree(stale, ignore_errors=True)
     options = [*fork.get("add", ()), *(["--torch", given.torch] if fork.get("tied") else [])]
+    if given.backend != "cuda":
+        options += ["--backend", given.backend, "--arch", given.arch]
     if given.no_check:
         options += ["--no-check", "--abi", "libtorch" if fork.get("tied") else "stable"]
     added = tool(workspace, "add", name, "--pypi", f"{name}=={fork['version']}", *options)
@@ -62,6 +64,7 @@ if __name__ == "__main__":
     parser.add_argument("out", type=lambda text: Path(text).resolve())
     parser.add_argument("names", nargs="*")
     parser.add_argument("--arch", default="sm_90")
+    parser.add_argument("--backend", default="cuda")
     parser.add_argument("--torch", default="2.11")
     parser.add_argument("--no-check", action="store_true", help="take the ABI from forks.json")
     arguments = parser.parse_intermixed_args()

@@ -134,6 +134,10 @@ class Translator:
 
     wheel: Mapping[str, str] = {}  # that has the program: pypi, version and sha256
 
+    def program(self, cache: Cache) -> Path:
+        """The folder with its Python package, from that wheel."""
+        raise NotImplementedError
+
     def translate(
         self,
         tree: Tree,
@@ -324,6 +328,7 @@ class Forks:
     ignored_flags: tuple[str, ...] = ()  # how they begin
     foreign_flags: tuple[str, ...] = ()  # the same, for those of another vendor's compiler
     hipifies: bool = False  # whether torch does that to a CUDAExtension
+    hipified_libraries: Mapping[str, str] = {}  # what the copies link in place of CUDA's
 
     def device_flags(self, given: Sequence[str]) -> list[str]:
         """What torch's BuildExtension makes of an extension's flags for `nvcc`."""

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from types import MappingProxyType
 
 from build_tools._backends.protocol import Forks
 from build_tools._backends.target import Target
 
 _HIP_VERSION = "6.4.0"
+_MATH_LIBRARIES = ("blas", "blasLt", "fft", "rand", "solver", "sparse")
 _FIRST_CUDA_IN_NAME = re.compile(r"^(-(?!I)[^=]*?)CUDA")
 
 
@@ -24,6 +26,9 @@ class RocmForks(Forks):
         *("--maxrregcount", "-maxrregcount", "--diag-suppress", "-diag-suppress"),
     )
     hipifies = True
+    hipified_libraries = MappingProxyType(
+        {f"cu{name}": f"hip{name.lower()}" for name in _MATH_LIBRARIES} | {"nvrtc": "hiprtc"}
+    )
 
     def device_flags(self, given: Sequence[str]) -> list[str]:
         return [_FIRST_CUDA_IN_NAME.sub(r"\1HIP", flag) for flag in given]

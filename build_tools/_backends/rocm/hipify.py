@@ -41,7 +41,11 @@ class Hipify(Translator):
         sync(folder, tree_entries(tree.edited({_PROBE: probe}), "fork"))
         root = folder / "fork"
         with_probe = [*groups, SourceGroup((_PROBE,), ())]
-        copies = hipify_folder(root, with_probe, self._torch_utils(toolchain, cache))
+        # `--toolchain system` downloads nothing, and has its headers from the installed torch too.
+        installed = None if toolchain.packages else installed_torch()
+        copies = _hipify(
+            root, with_probe, installed / "utils" if installed else self.program(cache)
+        )
         renamed = re.findall(r"<(.*)>", (root / copies.pop(_PROBE)).read_text())
         files = {tree.resolve(copy): (root / copy).read_bytes() for copy in copies.values()}
         files |= {
@@ -51,10 +55,7 @@ class Hipify(Translator):
         }
         return Translation(tree.edited(files), copies, (_TORCH_HEADERS,))
 
-    def _torch_utils(self, toolchain: Toolchain, cache: Cache) -> Path:
-        """`--toolchain system` downloads nothing, and has its headers from the same torch."""
-        if not toolchain.packages and (installed := installed_torch()):
-            return installed / "utils"
+    def program(self, cache: Cache) -> Path:
         pin, only = self.wheel, Selection(("torch/utils/hipify",), ())
         try:
             tree = pypi_tree(pin["pypi"], pin["version"], pin["sha256"], only, cache)
@@ -63,7 +64,7 @@ class Hipify(Translator):
         return tree.root / "torch/utils"
 
 
-def hipify_folder(root: Path, groups: Sequence[SourceGroup], torch_utils: Path) -> dict[str, str]:
+def _hipify(root: Path, groups: Sequence[SourceGroup], torch_utils: Path) -> dict[str, str]:
     """Writes the copies below `root`, and returns each one's path by its original's."""
     command = (sys.executable, "-I", "-S", "-B", "-Xutf8", _CHILD, torch_utils)
     request = json.dumps(list(map(asdict, groups))).encode()

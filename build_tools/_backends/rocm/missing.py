@@ -12,7 +12,7 @@ _MISSING = re.compile(
     r"'([^'\s]+)' file not found|cannot find -l([\w-]+)|(\S+): No such file or directory"
     r"|undefined template '(thrust)::"  # bridge/fallback only declares it
 )
-_OF_CUDA = re.compile(r"cuda\w*\.h|cu[bB]las\w*\.h|cooperative_groups\.h|cub/.*")
+_OF_CUDA = re.compile(r"(cuda|cublas|device_|cooperative_groups|mma)\w*\.h|(cub|cuda)/.*")
 
 
 def advice_for(error: str, recipe: Recipe) -> str | None:
@@ -35,9 +35,8 @@ def advice_for(error: str, recipe: Recipe) -> str | None:
         return None
     package = library["package"]
     on_rpm = f" ({package}el on RHEL and SLES)" if package.endswith("-dev") else ""
-    pinned = " Or pin its headers as a further source." if library.get("headers_only") else ""
     return (
         f"This needs {library['name']}, a ROCm library that this toolchain lacks. Install ROCm "
         f"with AMD's package {package}{on_rpm}, set ROCM_PATH, and build with --toolchain auto "
-        f"and without --locked.{pinned}"
+        "and without --locked."
     )

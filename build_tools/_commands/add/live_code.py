@@ -62,7 +62,8 @@ def _macros(recipe: Recipe, unit: Unit) -> Macros:
     major, minor, *_ = recipe.wheel.torch.split(".")
     torch = f"TORCH_VERSION_MAJOR={major}", f"TORCH_VERSION_MINOR={minor}"
     in_flags = (flag[2:] for flag in unit.flags if flag.startswith("-D"))
-    for define in (*in_flags, *unit.header_defines, *torch):
+    hipified = ["USE_CUDA"] if recipe.uses_hipify else []  # it becomes USE_ROCM
+    for define in (*hipified, *in_flags, *unit.header_defines, *torch):
         name, equals, body = define.partition("=")
         macros.define(name.partition("(")[0], body if equals else "1")
     return macros

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from build_tools._backends import backend_named
 from build_tools._build import provision
 from build_tools._build.generate import programs
 from build_tools._commands.add.context import AddContext
@@ -25,6 +26,7 @@ class Supplies:
     # A generator's output would be wrong with a stub, so its packages are real.
     _packages: list[str] = field(default_factory=list)
     _python: Path | None = None
+    _hipify: Path | None = None
 
     def machine(self, toolkit: Path | None) -> dict[str, object]:
         """For children/site."""
@@ -38,7 +40,20 @@ class Supplies:
             "common_nvcc_flags": [*(f"-D{n}" for n in NO_HALF_MACROS), "--expt-relaxed-constexpr"],
             "missing": self.stubs,
             "python": self._python and str(self._python),
+            "hipify": self._hipify and str(self._hipify),
         }
+
+    def add_hipify(self) -> bool:
+        """After a run: supplies torch's hipify, if a script imported it and got a stub."""
+        if self._hipify or not self.scratch.events("imports_hipify"):
+            return False
+        self._hipify = backend_named(self.context.device_backend).translator.program(
+            self.context.cache
+        )
+        self.context.notes.append(
+            "setup.py imports torch's hipify itself. Any files that it writes are in the patch."
+        )
+        return True
 
     def retry(self, missing: str | None = None) -> bool:
         """After a failed run: supplies one more module, if one was missing."""

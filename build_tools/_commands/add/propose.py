@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from build_tools._backends import backend_of
 from build_tools._commands.add.abi import choose_abi
 from build_tools._commands.add.comments import recipe_comments
 from build_tools._commands.add.context import AddContext
@@ -141,6 +142,11 @@ def _plan(recipe: Recipe, text: str, pristine: Tree, series: Series, cache: Cach
 def _with_library_needs(recipe: Recipe, code: LiveCode) -> Recipe:
     binds = any(source.mentions("PYBIND11_MODULE") for source in code.sources.values())
     library = replace(recipe.library, assume_writes=binds)
+    if recipe.uses_hipify:
+        for_cuda, _ = needed(code, library.libraries)
+        renamed = backend_of(recipe).forks.hipified_libraries
+        linked = (renamed.get(name, name) for name in for_cuda if name != "cuda")  # now in HIP
+        library = replace(library, libraries=tuple(dict.fromkeys(linked)))
     if library.backend != "cuda":
         return replace(recipe, library=library)
     libraries, packages = needed(code, library.libraries)

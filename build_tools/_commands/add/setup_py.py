@@ -79,7 +79,9 @@ def _record(scratch: Scratch, context: AddContext, tools: Path) -> dict[str, Any
         output = scratch.run("setup.py", list(map(str, command)), env)
         recorded: dict[str, Any] = json.loads(out.read_bytes()) if out.exists() else {}
         is_whole = "extensions" in recorded and not recorded["failures"]
-        if is_whole or not supplies.retry(recorded.get("missing")):
+        if supplies.add_hipify():
+            log.debug("running setup.py again with torch's real hipify, which it imports")
+        elif is_whole or not supplies.retry(recorded.get("missing")):
             if "extensions" in recorded or not (compilers and scratch.events("compiled")):
                 break
             log.debug("running setup.py again with real compilers: it may run what it compiles")

@@ -21,6 +21,7 @@ _NOT_IN_TORCH = ("npu", "musa", "mlu", "gcu", "hpu", "sdaa", "corex", "maca")
 
 common_nvcc_flags: list[str] = []  # torch's COMMON_NVCC_FLAGS, which scripts edit in place
 _TORCH = "/not-installed/torch"
+_HIPIFY = "torch.utils.hipify"
 
 
 def report(**event: object) -> None:
@@ -208,11 +209,30 @@ class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         vars(module).update(self._known.get(module.__name__, {}))
 
 
+class _HipifyFinder(importlib.abc.MetaPathFinder):
+    """A script may compile what hipify writes, so it gets the real one in its next run."""
+
+    def __init__(self, folder: str | None) -> None:
+        self._folder = folder
+
+    def find_spec(self, name: str, path: Any, *_: Any) -> importlib.machinery.ModuleSpec | None:
+        if not f"{name}.".startswith(f"{_HIPIFY}."):
+            return None
+        if not self._folder:
+            report(imports_hipify=True)
+            return None
+        return importlib.machinery.PathFinder.find_spec(
+            name, [self._folder] if name == _HIPIFY else path
+        )
+
+
 def install(machine: Mapping[str, Any]) -> None:
     """Replaces an installed torch too, so that the answers are the same on every machine."""
     common_nvcc_flags[:] = machine["common_nvcc_flags"]
     known = _torch(machine)
     sys.meta_path.insert(0, _Finder(["torch", *machine["missing"]], known))
+    if machine.get("hip"):
+        sys.meta_path.insert(0, _HipifyFinder(machine["hipify"]))
     for name in known:
         importlib.import_module(name)
     sys.excepthook = _report_missing
