@@ -10,6 +10,7 @@ from build_tools._backends.parse import guess_backend, parse_targets
 from build_tools._backends.protocol import Targets
 from build_tools._backends.target import Target
 from build_tools._binaries.demangle import demangle
+from build_tools._binaries.kernels import UNKNOWN_ARCH
 from build_tools._util import InputError, counted, listing
 from build_tools._wheel.binary import Binary
 from build_tools._wheel.contents import Contents
@@ -63,7 +64,7 @@ def check_device(contents: Contents, device: Target) -> Iterator[Finding]:
     if not without and not any(vendor.runs_on(arch, device) for arch in archs):
         has = listing(archs, 20) or "none at all"
         message = f"there is no code for the device {name}; there is {has}"
-        is_unread = any(binary.unread for binary in contents.binaries)
+        is_unread = UNKNOWN_ARCH in archs or any(binary.unread for binary in contents.binaries)
         yield not_checked("device", message) if is_unread else Finding("device", message)
     for library in contents.binaries:
         usable = (code for arch, code in library.code.items() if vendor.runs_on(arch, device))

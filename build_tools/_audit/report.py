@@ -1,5 +1,6 @@
 """The result of an audit."""
 
+import posixpath
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -9,7 +10,7 @@ from build_tools._audit.compare import Comparison
 from build_tools._audit.devices import arch_order
 from build_tools._audit.findings import Finding
 from build_tools._binaries.linkage import CPYTHON, TORCH_CPP
-from build_tools._wheel.binary import Binary
+from build_tools._wheel.binary import ArchCode, Binary
 
 _KERNEL_KEYS = ("name", "size", "digest", "registers", "stack_bytes", "spills", "is_empty")
 
@@ -45,6 +46,24 @@ class AuditReport:
     def size_by_arch(self) -> Mapping[str, int]:
         return {a: sum(b.code[a].size for b in self.binaries if a in b.code) for a in self.archs}
 
+    @property
+    def code_folders(self) -> list[dict[str, Any]]:
+        """The code objects outside libraries, by arch and folder."""
+        groups: dict[tuple[str, str], list[ArchCode]] = {}
+        for binary in self.binaries:
+            for arch, code in () if binary.host else binary.code.items():
+                groups.setdefault((arch, posixpath.dirname(binary.path)), []).append(code)
+        return [
+            {
+                "arch": arch,
+                "folder": folder,
+                "files": len(files),
+                "kernels": len({name for code in files for name in code.kernels}),
+                "size": sum(code.size for code in files),
+            }
+            for (arch, folder), files in sorted(groups.items())
+        ]
+
     def as_json(self, kernels: bool = False) -> dict[str, Any]:
         return {
             "ok": self.ok,
@@ -58,6 +77,7 @@ class AuditReport:
             "oldest_platform": self.oldest_platform,
             "operators": None if self.operators is None else list(self.operators),
             "libraries": [_binary_json(binary, kernels) for binary in self.binaries],
+            "code_folders": self.code_folders,
             "findings": [asdict(finding) for finding in self.findings],
             "against": self.comparison and asdict(self.comparison),
         }

@@ -38,6 +38,7 @@ def _lines(report: "build_tools.AuditReport", libraries: list[dict[str, Any]]) -
     for library in libraries:
         if library["host"] or "kernels" in library:
             yield from section(library["path"], _library_lines(library))
+    yield from section("Kernels outside libraries", columns(list(map(_row, report.code_folders))))
     sizes = (f"{arch} ({megabytes(size)})" for arch, size in report.size_by_arch.items())
     summary = {
         "code": ", ".join(sizes),
@@ -56,6 +57,15 @@ def _lines(report: "build_tools.AuditReport", libraries: list[dict[str, Any]]) -
     yield f"\nAudited, not run: {verdict}" + (f", {unchecked} not checked" if unchecked else "")
 
 
+def _row(group: dict[str, Any]) -> list[str]:
+    """The last two folders name an op package's SoC and operator."""
+    from build_tools._audit.findings import megabytes
+
+    folder = "/".join(group["folder"].split("/")[-2:])
+    counts = f"{counted(group['kernels'], 'kernel')} in {counted(group['files'], 'file')}"
+    return [group["arch"], folder, counts, megabytes(group["size"])]
+
+
 def _library_lines(library: dict[str, Any]) -> Iterator[str]:
     from build_tools._audit.findings import megabytes
     from build_tools._binaries.demangle import demangle
@@ -66,8 +76,10 @@ def _library_lines(library: dict[str, Any]) -> Iterator[str]:
     )
     if library["needed"]:
         yield f"needs {listing(library['needed'], 20)}"
-    cells = ("{arch}", "{size} B", "{registers} registers", "{spills} spills")
-    kernels = (kernel for kernel in library.get("kernels", ()) if kernel["size"])
+    kernels = [kernel for kernel in library.get("kernels", ()) if kernel["size"]]
+    cells = ["{arch}", "{size} B"]
+    if any(kernel["registers"] is not None for kernel in kernels):
+        cells += ["{registers} registers", "{spills} spills"]
     yield from columns(
         [[*(c.format(**k) for c in cells), demangle(k["name"], 1000)] for k in kernels]
     )

@@ -44,8 +44,9 @@ def read_binary(path: str, span: Span, expansion: Expansion) -> Binary | None:
     readers = [backend.device_code for backend in device_backends().values()]
     for reader in readers:
         if int.from_bytes(span.read(18, 2), "little") == reader.elf_machine:
-            code = _by_arch([reader.read_code_object(span.read())])
-            return Binary(path, span.size, None, Linkage(), code)
+            image = reader.read_code_object(span.read())
+            arch = min(reader.archs_in_paths([path]), default=image.arch)
+            return Binary(path, span.size, None, Linkage(), _by_arch([replace(image, arch=arch)]))
     if (host := host_of(span)) is None:
         return None
     if host not in _HOSTS.values():

@@ -1,7 +1,8 @@
 """Huawei's NPUs. The library is host code; the machine's CANN builds the op package."""
 
 from build_tools._backends.ascend.cann import AscendCompiler, AscendForks, AscendToolchains
-from build_tools._backends.ascend.op_package import AscendPackaging, OpPackageKernels
+from build_tools._backends.ascend.device_code import OpPackageKernels
+from build_tools._backends.ascend.op_package import AscendPackaging
 from build_tools._backends.ascend.targets import AscendTargets
 from build_tools._backends.protocol import Backend
 

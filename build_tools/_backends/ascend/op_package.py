@@ -2,17 +2,16 @@
 
 import os
 import posixpath
-import re
 import shutil
 import string
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from build_tools._backends.ascend.cann import find_cann
 from build_tools._backends.ascend.targets import GENERATIONS
-from build_tools._backends.protocol import BuiltPackage, DeviceCode, OpPackage, Packaging
+from build_tools._backends.protocol import BuiltPackage, OpPackage, Packaging
 from build_tools._backends.target import Target
 from build_tools._binaries.linkage import read_linkage
 from build_tools._recipe.model import Recipe
@@ -26,13 +25,6 @@ from build_tools._util.process import start
 
 _API_LIBRARY = "op_api/lib/libcust_opapi.so"
 _KERNELS = "op_impl/ai_core/tbe/kernel"
-_KERNEL_FILE = re.compile(r"/kernel/(ascend\w+)/.*\.o")
-
-
-class OpPackageKernels(DeviceCode):
-    def archs_in_paths(self, paths: Iterable[str]) -> set[str]:
-        socs = {match[1] for path in paths if (match := _KERNEL_FILE.search(path))}
-        return {name for name, row in GENERATIONS.items() if row["soc"] in socs}
 
 
 class AscendPackaging(Packaging):
