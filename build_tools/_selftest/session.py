@@ -1,5 +1,6 @@
 """The requests that a worker answers: describe the machine, run a check, time a case."""
 
+import contextlib
 import importlib
 import sys
 import traceback
@@ -92,6 +93,10 @@ def _describe_machine(wheel: Installed) -> dict[str, Any]:
     if kind == "cpu":
         cpu = {"device": "cpu", "name": "the CPU", "capability": None, "unfit": None}
         return {"unfit": unfit, "devices": [cpu]}
+    if kind == "npu" and not unfit:
+        # Describing an NPU starts CANN, which must know of the wheel's op package by then.
+        with contextlib.suppress(Exception):  # each case imports it again, and reports the error
+            importlib.import_module(record["module"])
     devices = getattr(torch, kind, None)
     count = devices.device_count() if devices and not unfit and devices.is_available() else 0
     return {"unfit": unfit, "devices": [rules.describe_device(record, i) for i in range(count)]}
