@@ -1,6 +1,6 @@
 """Takes real packages through `add` and `build`, and gathers what run_tests.py needs.
 
-    python benchmarks/forks/add_and_build.py OUT [--arch sm_90] [--backend cuda] [--torch 2.11] [NAME…]
+    python benchmarks/forks/add_and_build.py OUT [--backend cuda] [--arch sm_90] [NAME…]
 
 `--torch` is the release on the GPU machine, for the forks that need the libtorch ABI.
 """
