@@ -66,7 +66,8 @@ def _problems(plan: Plan, table: KernelTable) -> Iterator[str]:
             continue
         if fork.resolve(path) not in fork.file_set:
             beside = [other for other in fork.files if other.startswith(table.folder)]
-            yield f"{where}: the source has no {path}. {nearest_path(path, beside)}"
+            only = " Or add it to `source.only`." if plan.recipe.source.only else ""
+            yield f"{where}: the source has no {path}. {nearest_path(path, beside)}{only}"
             continue
         try:
             code = backend_of(plan.recipe).device_code.read_code_object(fork.read(path))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from build_tools._build.launchers import launcher_warnings
 from build_tools._plan.contents import loads_by_path
 from build_tools._plan.model import Plan
 from build_tools._util import listing
@@ -29,6 +30,7 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
             f"{script} loads a library by its path. If that is {plan.recipe.library.module}, "
             'set library.load_by_path = ".so".'
         )
+    yield from launcher_warnings(plan)
     for path in (*plan.python_files, *plan.sources.python.readable, *plan.sources.smoke):
         if utf8_name(path) != path:
             yield f"{path} ships as {utf8_name(path)}, since names in a wheel must be UTF-8"

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from build_tools._build import provision
+from build_tools._build.kernel_tables import check_tables
+from build_tools._build.launchers import launcher_warnings
 from build_tools._commands.build.locking import LockKeeper
 from build_tools._commands.bump import workspace_git
 from build_tools._commands.bump.checks.failure import as_on_disk
@@ -163,6 +165,8 @@ def _plan_and_verify(
     request = request_for(recipe, options)
     planned = plan_from(recipe, request, proposal.pristine, proposal.series.kept, cache)
     require_unblocked(planned.plan.patches)
+    check_tables(planned.plan)
+    report = replace(report, warnings=(*launcher_warnings(planned.plan), *report.warnings))
     keeper = LockKeeper(planned.plan, frozen=False, cache=cache, saves=False)
     before = keeper.lock().operators.get(DEFAULT_VARIANT)
     if choices.verify:

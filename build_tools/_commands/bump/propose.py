@@ -11,7 +11,7 @@ from build_tools._commands.bump.checks.run import failed_checks
 from build_tools._commands.bump.drift import follow
 from build_tools._commands.bump.drift.compiled import Compiled
 from build_tools._commands.bump.drift.generated import follow_commands, moved_outputs
-from build_tools._commands.bump.drift.moves import Moves, find_moves, is_code
+from build_tools._commands.bump.drift.moves import Moves, find_moves, gitlink_origin, is_code
 from build_tools._commands.bump.drift.operators import (
     OperatorChange,
     follow_operators,
@@ -115,6 +115,7 @@ class _Proposer:
             own = WholeForks(old_whole, new_whole, own_moves, blobs)
             follow.follow_selection(editor, source, own_moves)
             whole = placing.in_tree(own, source, self._edited, others)
+            self.warnings += _moved_submodules(own, self._edited)
             moves = whole.moves
             follow_commands(editor, moves)
             reads_build = self.choices.read_build and not is_same and not source.name
@@ -283,6 +284,20 @@ def _moved_downloads(recipe: Recipe, builds: Builds) -> Iterator[str]:
         pin, table = new.commit or new.url, f"[sources.{name}]"
         advice = f"`bump {recipe.name}:{name}` moves {table}" if name in recipe.sources else ""
         yield f"the fork's build now fetches {name} at {pin}; {advice or f'add {table}'}"
+
+
+def _moved_submodules(own: WholeForks, source: RecipeSource) -> Iterator[str]:
+    """For the fork's submodules that a further source replaces. Its pin does not move along."""
+    for inner in sources_of(source.recipe)[:-1]:
+        path, is_inside = source.own_path(inner.place), inner.place.startswith(source.in_tree(""))
+        if not is_inside or not (new := own.new.gitlinks.get(path)):
+            continue
+        old = own.old.gitlinks.get(gitlink_origin(path, own.old, own.new) or "")
+        if new.commit not in (old and old.commit, inner.settings.commit):
+            yield (
+                f"the fork now pins {path} at {new.commit}, but [{inner.table}] takes its place; "
+                f"`bump {inner.label}` moves that"
+            )
 
 
 def _main_module(recipe: Recipe, builds: Builds) -> str:

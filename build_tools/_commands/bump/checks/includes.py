@@ -87,7 +87,10 @@ def _hint(pins: Pins) -> str:
         return f", unless it is in a submodule that the recipe leaves out: {listing(unread, 4)}."
     if ".gitmodules" in whole.files and not whole.gitlinks:
         return ". An archive may lack its submodules; --git moves the recipe to the repository."
-    return ". Add it with a patch, unless the fork's build writes it, which --read-build follows."
+    return (
+        ". If a script of the fork writes it, run that with [[generate]]; --read-build finds those "
+        "that its build starts. Otherwise add it with a patch."
+    )
 
 
 def _fixes(side: Side, header: FoundHeader) -> tuple[Fix, ...]:
