@@ -6,6 +6,23 @@
 namespace aiter_mla {
 namespace {
 
+// The length that every kernel gives the cache's buffer descriptor. Its offsets have 32 bits.
+constexpr int64_t kMostCacheBytes = (int64_t{1} << 32) - 16;
+
+void require_cache(const at::Tensor& KV) {
+  require_shape(KV, "KV", {"pages", "page size", 1, kKeyWidth});
+  // The launcher passes the page size, but every kernel overwrites it with 1.
+  TORCH_CHECK_VALUE(KV.size(1) == 1, "KV must have a page size of 1, not ", KV.size(1),
+                    ": AITER's kernels read only the first key of a page. Pass KV.view(-1, 1, 1, ",
+                    kKeyWidth, ") with the indices from aiter_mla.expand_pages.");
+  const int64_t most_keys = kMostCacheBytes / (kKeyWidth * KV.element_size());
+  TORCH_CHECK_VALUE(KV.size(0) <= most_keys, "KV must be under 4 GiB, which is ", most_keys,
+                    " keys of ", KV.scalar_type(), ", but has ", KV.size(0),
+                    ": AITER's kernels address it with 32 bits. Pass a smaller cache, such as one "
+                    "layer's slice of a shared pool.");
+  require_dense(KV, "KV");
+}
+
 // Returns the number of sequences.
 int64_t require_batch(const at::Tensor& Q, const at::Tensor& KV, const at::Tensor& qo_indptr,
                       const at::Tensor& kv_indptr, const at::Tensor& kv_page_indices,
@@ -14,11 +31,7 @@ int64_t require_batch(const at::Tensor& Q, const at::Tensor& KV, const at::Tenso
   TORCH_CHECK_VALUE(Q.numel() > 0, "Q must not be empty");
   require_dense(Q, "Q");
   require_device(KV, "KV", Q.device());
-  require_shape(KV, "KV", {"pages", "page size", 1, kKeyWidth});
-  const int64_t page = KV.size(1);
-  TORCH_CHECK_VALUE(page > 0 && (page & (page - 1)) == 0,
-                    "KV must have a page size that is a power of two, not ", page);
-  require_dense(KV, "KV");
+  require_cache(KV);
   require_indices(qo_indptr, "qo_indptr", Q.device(), {"batch + 1"});
   const int64_t batch = qo_indptr.size(0) - 1;
   TORCH_CHECK_VALUE(batch > 0, "qo_indptr must have at least two elements");

@@ -1,6 +1,8 @@
 // Splitting a batch into work for each compute unit, and merging the partial results.
 #include <ATen/hip/HIPContext.h>
 
+#include <algorithm>
+
 #include "checks.h"
 #include "mla.h"
 #include "operators.h"
@@ -18,6 +20,11 @@ void metadata(at::Tensor seqlens_qo_indptr, at::Tensor seqlens_kv_indptr, int nu
   require_indices(seqlens_kv_indptr, "seqlens_kv_indptr", device, {seqlens_qo_indptr.size(0)});
   TORCH_CHECK_VALUE(num_heads_per_head_k > 0 && num_heads_per_head_k % 16 == 0,
                     "num_heads_per_head_k must be a multiple of 16, not ", num_heads_per_head_k);
+  // AITER would take each 16 heads for a sequence, which holds only for one token, or with topk.
+  const bool folds = num_heads_per_head_k > 16 && num_heads_per_head_k < 128;
+  const int tokens = std::max(max_seqlen_qo, uni_seqlen_qo);
+  TORCH_CHECK_VALUE(!folds || tokens <= 1 || topk >= 0, num_heads_per_head_k,
+                    " heads must have one query token in each sequence, not ", tokens);
   TORCH_CHECK_VALUE(num_heads_k == 1, "num_heads_k must be 1, not ", num_heads_k);
   TORCH_CHECK_VALUE(kv_granularity > 0 && (kv_granularity & (kv_granularity - 1)) == 0,
                     "kv_granularity must be a power of two, not ", kv_granularity);

@@ -1,7 +1,7 @@
 """Decode and prefill over a paged cache, with AITER's argument order.
 
-q is (tokens, heads, 576) and kv_buffer (pages, page size, 1, 576). The result goes to o,
-(tokens, heads, 512) in bfloat16, which is also returned.
+q is (tokens, heads, 576) and kv_buffer (keys, 1, 1, 576), under 4 GiB; see `expand_pages` for
+larger pages. The result goes to o, (tokens, heads, 512) in bfloat16, which is also returned.
 """
 
 import torch
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from aiter_mla import _C
 from aiter_mla.metadata import Metadata
-from aiter_mla.shapes import find_kernel, kernel_heads
+from aiter_mla.shapes import decode_lacks_mask, find_kernel, kernel_heads
 
 _KEY_WIDTH, _VALUE_WIDTH = 576, 512
 _DEFAULT_SPLITS = 8
@@ -52,6 +52,9 @@ def mla_decode_fwd(
         return o
     if num_kv_splits < 2:  # with one split, the kernels differ in what they write
         raise ValueError(f"num_kv_splits must be at least 2, not {num_kv_splits}")
+    if decode_lacks_mask(q.dtype, q.shape[1], max_seqlen_q):
+        return mla_prefill_fwd(q, kv_buffer, o, *batch, *options)
+    # An FP8 kernel gives NaN for a split in which a query token sees no key.
     splits = num_kv_splits if q.dtype == torch.bfloat16 else 1
     starts = torch.arange(len(qo_indptr), dtype=torch.int32, device=q.device) * splits
     values, lse = _partials(q, len(q), splits, q.shape[1])
@@ -89,11 +92,13 @@ def mla_prefill_fwd(
 def merge_splits(
     values: Tensor, lse: Tensor, qo_indptr: Tensor, kv_indptr: Tensor, keys_per_step: int
 ) -> Tensor:
-    """Merges the splits' results. A split past the end of its sequence is uninitialised."""
+    """Merges the splits' results. One in which a token sees no key holds nothing valid for it."""
     tokens = torch.arange(len(values), dtype=qo_indptr.dtype, device=values.device)
-    lengths = kv_indptr.diff()[torch.searchsorted(qo_indptr, tokens, right=True) - 1]
+    sequences = torch.searchsorted(qo_indptr, tokens, right=True) - 1
+    later_tokens = qo_indptr[1:][sequences] - 1 - tokens
+    visible = kv_indptr.diff()[sequences] - later_tokens
     first_keys = torch.arange(values.shape[1], device=values.device) * keys_per_step
-    written = (first_keys < lengths[:, None])[:, :, None, None]
+    written = (first_keys < visible[:, None])[:, :, None, None]
     weights = lse.where(written, -torch.inf).softmax(1)
     return (values * weights).where(written, 0).sum(1)
 

@@ -18,6 +18,11 @@ def kernel_heads(heads: int, max_seqlen_q: int, persistent: bool) -> int:
     return KERNEL_HEADS if folds else heads
 
 
+def decode_lacks_mask(q_dtype: torch.dtype, heads: int, max_seqlen_q: int) -> bool:
+    """That decode kernel lets a token see the later ones, so the prefill kernel takes its place."""
+    return q_dtype == torch.bfloat16 and heads == 128 and max_seqlen_q > 1
+
+
 def find_kernel(
     arch: str,
     q_dtype: torch.dtype,
@@ -30,6 +35,7 @@ def find_kernel(
 ) -> Any:
     """The kernel's `symbol`, `path` and `shape`, or an error that lists the nearest shapes."""
     table, persistent = _C.kernel_tables["mla"], persistent and not prefill
+    prefill = prefill or (not persistent and decode_lacks_mask(q_dtype, heads, max_seqlen_q))
     names = {
         torch.bfloat16: "bf16",
         _FP8_OF.get(arch.partition(":")[0], torch.float8_e4m3fn): "fp8",
