@@ -24,7 +24,7 @@ AREAS = {
     "Checks": ["error.h", "tensor_checks.h"],
     "Global state": ["context.h"],
     "CUDA": ["cuda.h", "cuda_event.h", "cublas.h"],
-    "In kernels": ["kernel_utils.h", "atomics.h"],
+    "In kernels": ["kernel_utils.h", "atomics.h", "index_math.h", "tensor_info.h"],
     "torch.library": ["library.h"],
 }
 # The bridge's own plumbing, and types that callers reach without naming them.

@@ -10,6 +10,7 @@
 
 #include <ATen/cuda/Atomic.cuh>
 #include <ATen/cuda/CUDAGraphsUtils.cuh>
+#include <ATen/cuda/detail/IndexUtils.cuh>
 
 #include "cases.h"
 
@@ -93,6 +94,7 @@ const TextCases texts = {
 TEXT(properties, auto* p = at::cuda::getCurrentDeviceProperties(); return words(p->name, p->major, p->minor, p->multiProcessorCount, at::cuda::warp_size(), p == at::cuda::getDeviceProperties(0)))
 TEXT(properties_of_no_device, return words(at::cuda::getDeviceProperties(100)->major))
 TEXT(blocks, return words(at::cuda::detail::GET_BLOCKS(1025), at::cuda::detail::CUDA_NUM_THREADS))
+TEXT(tensor_info, using namespace at::cuda::detail; const Tensor t = x.to(at::kFloat).transpose(0, -1); TensorInfo<const float, int> info = getTensorInfo<const float, int>(t), none; const auto last = IndexToOffset<const float, int, -1>::get(t.numel() - 2, info); info.reduceDim(0); return words(last, IndexToOffset<const float, int, 1>::get(3, info), info.data == t.data_ptr(), info.dims, info.sizes[0], info.strides[0], info.isContiguous(), none.dims, canUse32BitIndexMath(t), MAX_TENSORINFO_DIMS))
 TEXT(cublas_stream, cudaStream_t stream; TORCH_CUDABLAS_CHECK(cublasGetStream(at::cuda::getCurrentCUDABlasHandle(), &stream)); return words(stream == current_stream(), at::cuda::getCurrentCUDABlasLtHandle() != nullptr))
 TEXT(other_streams, const at::cuda::CUDAStream now = at::cuda::getCurrentCUDAStream(); c10::cuda::device_synchronize(); return words(now == at::cuda::getDefaultCUDAStream(), at::cuda::getStreamFromExternal(now.stream(), 0).stream() == now.stream(), at::cuda::is_available(), at::cuda::getNumGPUs()))
 TEXT(devices, return words(+c10::cuda::current_device(), +c10::cuda::device_count()))

@@ -12,6 +12,7 @@ class Scalar;
 #include <ATen/OpMathType.h>
 #include <ATen/Parallel.h>
 #include <ATen/ceil_div.h>
+#include <ATen/native/CanUse32BitIndexMath.h>
 #include <c10/util/MaybeOwned.h>  // included and not used
 #include <c10/util/accumulate.h>
 #include <c10/util/strides.h>

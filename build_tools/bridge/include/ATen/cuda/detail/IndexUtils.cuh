@@ -1,0 +1,2 @@
+#pragma once
+#include <kernel_wheels/tensor_info.h>

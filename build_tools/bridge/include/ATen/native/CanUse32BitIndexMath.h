@@ -1,0 +1,2 @@
+#pragma once
+#include <kernel_wheels/index_math.h>
