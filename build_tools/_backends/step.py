@@ -59,6 +59,7 @@ class Step:
     commands: tuple[Command, ...]
     memory_gb: float
     units: tuple[Unit, ...] = ()
+    # NAME.gz is preprocessed code. The commands write NAME, and a later step reads it unpacked.
     outputs: tuple[str, ...] = (OBJECT,)
     # Outputs of other steps, by the name that they get in this step's folder.
     inputs: Mapping[str, str] = field(default_factory=dict)

@@ -1,14 +1,13 @@
-"""nvcc's flags, and a device unit's steps: one for each arch, then one for the host code."""
+"""nvcc's flags, and a device unit's steps: one for each arch, one for the host, then the object."""
 
 import functools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from build_tools._backends.cuda import device_link, nvcc_stages
-from build_tools._backends.cuda.nvcc_stages import MODULE_ID, Stages
+from build_tools._backends.cuda.nvcc_stages import HOST_CODE, MODULE_ID, SOURCE, Stages
 from build_tools._backends.cuda.targets import of_cuda
 from build_tools._backends.protocol import Compiler, StepContext
 from build_tools._backends.step import PROJECT, Command, Step, depfile_flags, unit_id
@@ -128,30 +127,29 @@ def _capabilities(step: Step) -> frozenset[int]:
 
 
 def _split(whole: Step, stages: Stages, renames: tuple[tuple[str, ...], ...]) -> Iterator[Step]:
-    def part(commands: Sequence[Command], **changes: Any) -> Step:
-        source = str(PROJECT / whole.source)
-        first, *rest = (
-            tuple(source if w == nvcc_stages.SOURCE else w for w in c) for c in commands
-        )
-        if "-c" in rest[-1]:  # the code that nvcc generates has includes of its own
-            rest[-1] += depfile_flags("host")
-        return replace(
+    source, inputs = str(PROJECT / whole.source), {}
+    parts = [
+        (c.arch, c.arch.replace("compute_", "sm_"), c.commands, c.outputs) for c in stages.archs
+    ]
+    parts.append(("host", "the host", stages.host_front_end, {HOST_CODE: f"{HOST_CODE}.gz"}))
+    for suffix, target, commands, outputs in parts:
+        first, *rest = (tuple(source if w == SOURCE else w for w in c) for c in commands)
+        folder = f"{whole.folder}.{suffix}"
+        yield replace(
             whole,
+            folder=folder,
+            title=f"{whole.title} for {target}",
             commands=tuple(rest),
             preprocess=((*first, *depfile_flags("read")),),
             compiles_preprocessed=True,
+            outputs=(*outputs.values(),),
             files={MODULE_ID: f"_{unit_id(whole.source)[:16]}"},
             renames=renames,
-            **changes,
         )
-
-    inputs: dict[str, str] = {}
-    for chain in stages.archs:
-        folder = f"{whole.folder}.{chain.arch}"
-        title = f"{whole.title} for {chain.arch.replace('compute_', 'sm_')}"
-        yield part(chain.commands, folder=folder, title=title, outputs=(*chain.outputs.values(),))
-        inputs |= {name: f"{folder}/{own}" for name, own in chain.outputs.items()}
-    yield part(stages.host, inputs=inputs)
+        inputs |= {name: f"{folder}/{own}" for name, own in outputs.items()}
+    fatbinary, compiler = stages.host
+    compiler += depfile_flags("host")  # the code that nvcc generates has includes of its own
+    yield replace(whole, commands=(fatbinary, compiler), compiles_preprocessed=True, inputs=inputs)
 
 
 def _renames(stages: Stages, tag: str, context: StepContext) -> tuple[tuple[str, ...], ...]:

@@ -16,6 +16,7 @@ from build_tools._util.process import attempt
 
 SOURCE = "kw_unit.cu"
 MODULE_ID = "kw_unit.module_id"
+HOST_CODE = "kw_unit.cudafe1.cpp"
 _STAGE_FILE = re.compile(r"kw_unit(\.compute_\d+[af]?)?(\.[\w.]+)")
 _TOOLS = ("cudafe++", "cicc", "ptxas", "fatbinary")
 
@@ -30,6 +31,7 @@ class ArchChain:
 @dataclass(frozen=True)
 class Stages:
     archs: tuple[ArchChain, ...]
+    host_front_end: tuple[Command, ...]  # it writes HOST_CODE, and needs no arch's result
     host: tuple[Command, ...]
     arch_list: str  # as __CUDA_ARCH_LIST__ has it
 
@@ -94,7 +96,10 @@ def _split(commands: Sequence[Command]) -> Stages:
     [arch_list] = {word.partition("=")[2] for word in host[0] if "__CUDA_ARCH_LIST__=" in word}
     read = {match[0] for command in host for match in _STAGE_FILE.finditer(" ".join(command))}
     archs = tuple(_chain(arch, own, read) for arch, own in chains.items())
-    return Stages(archs, tuple(tuple(map(_name_for_host, c)) for c in host), arch_list)
+    host = [tuple(map(_name_for_host, command)) for command in host]
+    if HOST_CODE not in host[1]:
+        raise ValueError(host[1])
+    return Stages(archs, tuple(host[:2]), tuple(host[2:]), arch_list)
 
 
 def _input_last(command: Command, ending: str) -> Command:

@@ -3,6 +3,7 @@
 `step.py FILE --recheck` only preprocesses. It keeps the record if the code is still the same.
 """
 
+import gzip
 import hashlib
 import json
 import os
@@ -11,6 +12,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -79,8 +81,19 @@ def _sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
+def _take_inputs(step: dict[str, Any]) -> Iterator[bytes]:
+    """Yields the code that another step has preprocessed."""
+    for name, path in step["inputs"].items():
+        if path.endswith(".gz"):
+            text = gzip.decompress(Path("..", path).read_bytes())
+            Path(name).write_bytes(text)
+            yield text
+        else:
+            Path(name).symlink_to(f"../{path}")
+
+
 def _preprocess(step: dict[str, Any]) -> list[bytes] | None:
-    texts = []
+    texts = list(_take_inputs(step))
     for command in step["preprocess"]:
         if not _run(command, None):
             return None
@@ -144,14 +157,12 @@ def _recheck(step: dict[str, Any]) -> None:
 
 
 def _compile(step: dict[str, Any]) -> bool:
-    for name, path in step["inputs"].items():
-        Path(name).symlink_to(f"../{path}")
     for name, text in step["files"].items():
         Path(name).write_text(text)
     started = time.time()
     if (texts := _preprocess(step)) is None:
         return False
-    times = [("preprocess", started, time.time())] if texts else []
+    times = [("preprocess", started, time.time())] if step["preprocess"] else []
     code, read = _code_digest(texts), _files_read(step)
     *before, last = step["commands"]
     # sccache does not know which files an assembler reads.
@@ -164,6 +175,8 @@ def _compile(step: dict[str, Any]) -> bool:
         if not _run(command, _cache_key(step, code, read, command) if is_cached else None):
             return False
         times.append((command[0].rpartition("/")[2].rpartition("-")[2], started, time.time()))
+    for output in (Path(name) for name in step["outputs"] if name.endswith(".gz")):
+        output.write_bytes(gzip.compress(Path(output.stem).read_bytes(), 1, mtime=0))
     Path(_TIMES).write_text(json.dumps(times))
     read = _files_read(step) | read
     result = {

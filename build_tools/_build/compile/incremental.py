@@ -36,7 +36,7 @@ from build_tools._util.process import attempt
 
 _RESULT = "result.json"
 _CMAKE_CHECKSUMS = "cmake-checksums.json"
-_STEP_FOLDER = re.compile(r".*-[0-9a-f]{10}(\.compute_\w+)?")
+_STEP_FOLDER = re.compile(r".*-[0-9a-f]{10}(\.\w+)?")
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,8 @@ def test_an_arch_a_bump_and_an_edit_each_compile_only_their_part(
 ):
     pin(workspace, remote, {"csrc/kernel.cuh": f"#include <{header}>\n{KERNEL}"})
     titles, _, code = compiled(workspace)
-    assert "csrc/n1.cu and 2 like it for sm_90" in titles
+    batch = "csrc/n1.cu and 2 like it"
+    assert {batch, f"{batch} for sm_90", f"{batch} for the host"} <= titles
     assert sum("fill" in name for _, name in code) == 3
 
     _, counts, more = compiled(workspace, "--arch", "80,90")
