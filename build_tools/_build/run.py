@@ -121,8 +121,8 @@ class _Runner:
     def compile_and_link(self, variables: Mapping[str, str]) -> list[absent.AbsentFunction]:
         """Only a link shows which ATen functions, Python objects and left-out units are in use, so
         it may run again with those. `develop` starts from what its last link needed."""
-        build, memory = self.build, self.build.root / "undefined-symbols.json"
-        if build.development and (remembered := read_checked_json(memory)):
+        build, saved = self.build, self.build.root / "undefined-symbols.json"
+        if build.development and (remembered := read_checked_json(saved)):
             for symbols in filter(None, remembered):
                 with suppress(BuildError):  # such a function may be gone, or compiled by now
                     self._supply(symbols)
@@ -136,7 +136,7 @@ class _Runner:
                 raise BuildError(f"compiling {build.recipe.name} failed:\n{cause}", build.log)
             self._supply(symbols)
         if build.development:
-            write_checked_json(memory, [self._of_objects[:1], self._supplied])
+            write_checked_json(saved, [self._of_objects[:1], self._supplied])
         return self._stubbed
 
     @property

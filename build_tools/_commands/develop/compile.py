@@ -36,6 +36,13 @@ from build_tools._util.files import fingerprint, read_checked_json, write_checke
 
 
 @dataclass(frozen=True)
+class Developed:
+    result: DevelopResult
+    log: Path
+    is_pinned: bool  # whether it read nothing but its sources and a pinned toolchain
+
+
+@dataclass(frozen=True)
 class Developer:
     recipe: Recipe
     checkouts: Mapping[str, Checkout]
@@ -50,8 +57,7 @@ class Developer:
         machine: str,
         jobs: int | None,
         environment: Mapping[str, str],
-    ) -> tuple[DevelopResult, Path, bool]:
-        """With the log, and whether it read nothing but its sources and a pinned toolchain."""
+    ) -> Developed:
         recipe, options, cache = self.recipe, self.options, self.cache
         wanted_jobs = requested_jobs(jobs, os.environ)
         with cache.reporter.step(f"{recipe.name}: checkouts and plan"):
@@ -85,20 +91,21 @@ class Developer:
             compile_commands=database,
             compiled=compiled.ran,
         )
-        return result, build.log, toolchain.origin == "provisioned" and not compiled.unpinned
+        is_pinned = toolchain.origin == "provisioned" and not compiled.unpinned
+        return Developed(result, build.log, is_pinned)
 
     def _toolchain(self, plan: Plan) -> Toolchain:
         """One that the lock lacks is solved once, and then kept here."""
-        memory = self.folder / "toolchains.json"
+        saved = self.folder / "toolchains.json"
         known = {
             name: LockedToolchain(specs=tuple(pinned["specs"]), packages=pinned["packages"])
-            for name, pinned in (read_checked_json(memory) or {}).items()
+            for name, pinned in (read_checked_json(saved) or {}).items()
         }
         keeper = LockKeeper(plan, frozen=False, cache=self.cache, saves=False, known=known)
         toolchain = checked_toolchain(plan, keeper, self.options, self.cache)
         require_intact(toolchain, self.cache)
         known |= keeper.lock().toolchains
-        write_checked_json(memory, {name: asdict(pinned) for name, pinned in known.items()})
+        write_checked_json(saved, {name: asdict(pinned) for name, pinned in known.items()})
         return toolchain
 
     def _plan(self, found: str | None, debug: bool, environment: Mapping[str, str]) -> Plan:

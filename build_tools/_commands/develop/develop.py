@@ -79,8 +79,8 @@ def refresh(
         folder.mkdir(exist_ok=True)
         state.unlink(missing_ok=True)
         developer = Developer(recipe, checkouts, folder, options, cache)
-        result, build_log, is_pinned = developer.run(debug, python, machine, jobs, environment)
-        if inputs and is_pinned and options.reuse != "none":
-            done = {"key": key, "log": str(build_log), "result": result.as_json()}
-            write_checked_json(state, done | {"outputs": outputs_stamp(site, build_log)})
-    return result
+        done = developer.run(debug, python, machine, jobs, environment)
+        if inputs and done.is_pinned and options.reuse != "none":
+            last = {"key": key, "log": str(done.log), "result": done.result.as_json()}
+            write_checked_json(state, last | {"outputs": outputs_stamp(site, done.log)})
+    return done.result

@@ -19,19 +19,19 @@ def archs_of_machine(
     options: Options,
     python: str,
     environment: Mapping[str, str],
-    memory: Path,
+    cache_file: Path,
     reporter: Reporter,
 ) -> str | None:
-    """As `--arch` takes them. `memory` keeps the devices, since torch takes seconds to import."""
+    """As `--arch` takes them. The devices are cached, since torch takes seconds to import."""
     library = recipe.library
     if options.arch is not None or library.backend == "cpu" or not library.device_code:
         return None
-    blank = _blank(recipe, options)
-    memory = memory.with_stem(fingerprint(memory.stem, blank))
-    machine: Machine = read_checked_json(memory) or ask_machine(python, [blank], environment)
+    wheel = _wheel_without_code(recipe, options)
+    cache_file = cache_file.with_stem(fingerprint(cache_file.stem, wheel))
+    machine: Machine = read_checked_json(cache_file) or ask_machine(python, [wheel], environment)
     devices = [device for verdict in machine["verdicts"] for device in verdict["devices"]]
     if machine["torch"]:
-        write_checked_json(memory, machine)
+        write_checked_json(cache_file, machine)
     if not devices:
         problems = (verdict["problem"] for verdict in machine["verdicts"])
         why = machine["why_no_torch"] or next(problems, None) or "torch finds none"
@@ -58,8 +58,8 @@ def archs_for(recipe: Recipe, capabilities: Sequence[str]) -> Iterator[str]:
         yield (usable[-1] if usable else device).name
 
 
-def _blank(recipe: Recipe, options: Options) -> Needs:
-    """A wheel with no code, which still makes the loader describe each device."""
+def _wheel_without_code(recipe: Recipe, options: Options) -> Needs:
+    """It still makes the loader describe each device."""
     return Needs(
         wheel=recipe.wheel.name,
         version=recipe.wheel.version,

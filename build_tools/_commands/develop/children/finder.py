@@ -22,6 +22,8 @@ class _Finder:
 
 
 def install(site: str) -> None:
+    """In a virtual environment, Python may read a .pth file twice."""
     if site not in sys.path:
         sys.path.append(site)
-    sys.meta_path.append(_Finder(site))
+    if not any(isinstance(finder, _Finder) for finder in sys.meta_path):
+        sys.meta_path.append(_Finder(site))
