@@ -21,7 +21,7 @@ from build_tools._util.tool_files import tool_files, tool_folder
 def project_entries(plan: Plan, toolchain: Toolchain) -> dict[str, Entry]:
     sources = plan.sources
     licenses = _license_entries(plan)
-    symbols = shim_symbols(toolchain.torch_include)
+    symbols = dict(shim_symbols(toolchain.torch_include))
     linker = backend_of(plan.recipe).linker
     symbols |= linker.forwarded_symbols(plan.recipe, toolchain.compilers, symbols["torch_cuda"])
     return {

@@ -4,8 +4,10 @@ With the rest of ATen out of reach, an include that the bridge lacks fails by na
 quietly tying the library to one torch.
 """
 
+import functools
 import importlib.util
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from packaging.version import Version
@@ -73,7 +75,8 @@ def on_machine(oldest_torch: str, cache: Cache) -> Path:
     return cache.folder("toolchains", name, lambda folder: copy_stable(include, folder))
 
 
-def shim_symbols(include: Path) -> dict[str, list[str]]:
+@functools.cache
+def shim_symbols(include: Path) -> Mapping[str, list[str]]:
     """The C shim's functions, by the torch library that has them."""
     shim = Source(b"\n".join((include / header).read_bytes() for header in _SHIMS))
     without_cuda = Macros(lambda name: False if name == "USE_CUDA" else None)

@@ -1,6 +1,7 @@
 """This tool's own files. They are inputs of every wheel, which ships the bridge and the loader."""
 
 import functools
+import os
 from pathlib import Path
 
 from build_tools._util.files import fingerprint, sha256
@@ -11,8 +12,12 @@ _PACKAGE = Path(__file__).parent.parent
 @functools.cache
 def tool_files() -> dict[str, bytes]:
     """The content of each file, by its path in the package."""
-    paths = (p for p in _PACKAGE.rglob("*") if "__pycache__" not in p.parts and p.is_file())
-    return {str(path.relative_to(_PACKAGE)): path.read_bytes() for path in paths}
+    files = {}
+    for folder, inner, names in os.walk(_PACKAGE):
+        inner[:] = (name for name in inner if name != "__pycache__")
+        prefix = f"{folder}/".removeprefix(f"{_PACKAGE}/")
+        files |= {prefix + name: Path(folder, name).read_bytes() for name in names}
+    return files
 
 
 @functools.cache

@@ -113,7 +113,12 @@ class StepResults:
 
     def _real_path(self, step: Step, name: str) -> str:
         if name not in self._real_paths:
-            self._real_paths[name] = os.path.realpath(self._build.objects / step.folder / name)
+            folder, slash, file = name.rpartition("/")  # thousands of headers share few folders
+            if folder + slash not in self._real_paths:
+                whole = self._build.objects / step.folder / (folder + slash)
+                self._real_paths[folder + slash] = os.path.realpath(whole)
+            path = f"{self._real_paths[folder + slash]}/{file}"
+            self._real_paths[name] = os.path.realpath(path) if Path(path).is_symlink() else path
         return self._real_paths[name]
 
     def _why_stale(self, step: Step, digests: "_Digests") -> str | None:
