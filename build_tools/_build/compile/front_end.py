@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -51,7 +51,7 @@ class FrontEnd:
     def __init__(self, build: Build, jobs: int) -> None:
         self._build, self._jobs = build, jobs
         self._commands = Commands(build.recipe, build.toolchain)
-        self._processes = _Processes()
+        self._processes = _Processes(self._jobs)
         entries = {
             name: entry
             for name, entry in project_entries(build.translated.plan, build.toolchain).items()
@@ -82,7 +82,7 @@ class FrontEnd:
             with tempfile.TemporaryDirectory(dir=self._build.scratch) as folder:
                 return unit, job(self._build.translated.units[unit], Path(folder))
 
-        self._processes, started = _Processes(), time.monotonic()
+        self._processes, started = _Processes(self._jobs), time.monotonic()
         with ThreadPoolExecutor(self._jobs) as pool:
             try:
                 for done, (unit, errors) in enumerate(pool.map(in_own_folder, units), start=1):
@@ -140,10 +140,10 @@ class FrontEnd:
         status, output = self._processes.run(whole, build.project, environment)
         if status == 0:
             return []
-        if status < 0 or diagnostics.is_out_of_resources(output):
+        if _lacked_resources(status, output):
             raise ToolchainError(
                 f"the compiler was killed or ran out of memory or disk space on {unit.source}. "
-                "Free some, or lower --jobs."
+                "Free some, and run this again."
             )
         own = (f"{FORK}/", f"{BINDING}/")
         errors = compiler_errors(output, source, lambda path: path.startswith(own))
@@ -157,15 +157,31 @@ class FrontEnd:
         return replace(error, path=path, line=line)
 
 
+def _lacked_resources(status: int, output: str) -> bool:
+    return status < 0 or (status > 0 and diagnostics.is_out_of_resources(output))
+
+
 class _Processes:
     """The compilers that run now. Each has a process group, since nvcc starts programs itself."""
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
+    def __init__(self, jobs: int) -> None:
+        self._jobs, self._job_slots = jobs, threading.Semaphore(jobs)
+        self._lock, self._retry_lock = threading.Lock(), threading.Lock()
         self._running: set[subprocess.Popen[bytes]] = set()
         self._is_stopped = False
 
     def run(self, command: Command, folder: Path, environment: dict[str, str]) -> tuple[int, str]:
+        """A unit's memory is only a guess, so a compiler that runs out is tried again alone."""
+        with self._job_slots:
+            result = self._run(command, folder, environment)
+        if self._jobs == 1 or not _lacked_resources(*result):
+            return result
+        with self._retry_lock, ExitStack() as all_slots:
+            for _ in range(self._jobs):
+                all_slots.enter_context(self._job_slots)
+            return self._run(command, folder, environment)
+
+    def _run(self, command: Command, folder: Path, environment: dict[str, str]) -> tuple[int, str]:
         with self._lock:
             if self._is_stopped:
                 return -signal.SIGKILL, ""

@@ -178,6 +178,19 @@ def test_a_killed_compiler_is_no_verdict(adding, tmp_path, monkeypatch):
     assert (report["verdict"], "was killed" in report["reason"]) == ("not checked", True)
 
 
+def test_a_compiler_that_is_killed_beside_another_runs_again_alone(adding, tmp_path, monkeypatch):
+    script = f"""cd "{tmp_path}"
+    case "$*" in
+        *a.cpp*) while [ ! -e started ]; do sleep 0.05; done
+            if [ ! -e ended ]; then touch killed; kill -9 $$; fi;;
+        *) touch started; while [ ! -e killed ]; do sleep 0.05; done; touch ended;;
+    esac
+    cd "$OLDPWD" """
+    with_compiler(script, tmp_path, monkeypatch)
+    report = adding.add(fork(a_cpp="int a;", b_cpp="int b;"), *SYSTEM, "--jobs", "2", check=True)
+    assert (report["verdict"], (tmp_path / "killed").exists()) == ("passed", True)
+
+
 def test_the_first_failure_stops_the_other_compilers(adding, tmp_path, monkeypatch):
     mark = tmp_path / "pid"
     script = f"""case "$*" in
