@@ -24,6 +24,7 @@ def as_junit(report: SmokeReport) -> bytes:
     root = Element("testsuites", name=printable(f"{report.wheel} {report.version}"))
     for run in report.runs:
         where = f"Python {run.python_version}, torch {run.torch}" if run.torch else run.python
+        where += ", under emulation" if run.emulated else ""
         entries = list(_entries(run))
         for name in dict.fromkeys(entry.suite for entry in entries):
             own = [entry for entry in entries if entry.suite == name]

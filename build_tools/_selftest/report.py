@@ -65,6 +65,7 @@ class Run:
     operators_without_case: tuple[str, ...] = ()
     timings: tuple[Timing, ...] = ()
     python_objects_without_case: tuple[str, ...] = ()  # functions and classes
+    emulated: bool = False  # the interpreter is for another CPU, and ran under qemu
 
     @property
     def status(self) -> Status:

@@ -44,7 +44,7 @@ def _run_under(python: str, wheel: Installed, options: SmokeOptions, notify: Not
             survey = child.survey()
         except (ChildLostError, OSError) as error:
             return Run(python, problem=f"this interpreter did not start the self-test: {error}")
-        run = Run(python, survey["python"], survey.get("torch"))
+        run = Run(python, survey["python"], survey.get("torch"), emulated=survey["emulated"])
         if "problem" in survey:
             return replace(run, problem=survey["problem"], broken=survey.get("broken", False))
         covered = {name for case in survey["cases"] for name in case["operators"]}

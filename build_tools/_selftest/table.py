@@ -23,7 +23,7 @@ def as_table(report: SmokeReport) -> str:
 
 def _run_lines(report: SmokeReport, run: Run) -> Iterator[str]:
     versions = f": Python {run.python_version}, torch {run.torch}" if run.torch else ""
-    yield run.python + versions
+    yield run.python + versions + (", under emulation" if run.emulated else "")
     if run.problem:
         yield _quoted(f"{run.status}: {run.problem}")
     if run.cases:

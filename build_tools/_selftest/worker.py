@@ -13,6 +13,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from .host import host_problem, is_emulated
 from .installed import Installed
 
 _PR_SET_PDEATHSIG = 1
@@ -32,14 +33,18 @@ def main() -> int:
         print("\0" + json.dumps(message), file=replies, flush=True)
 
     first = json.loads(requests.readline())
-    python = {"python": platform.python_version()}
+    python = {"python": platform.python_version(), "emulated": is_emulated()}
+    wheel = Installed.at(Path(first["wheel"]))
+    if problem := host_problem(wheel.folder / wheel.record["library"]):
+        reply({**python, "problem": f"{problem}. Choose another one with --python."})
+        return 0
     if importlib.util.find_spec("torch") is None:
         reply({**python, "problem": "it has no torch. Choose another interpreter with --python."})
         return 0
 
     from .session import Session
 
-    session = Session(Installed.at(Path(first["wheel"])), Path(first["cases"]))
+    session = Session(wheel, Path(first["cases"]))
     reply({**python, **session.survey()})
     for line in requests:
         sys.stdout.flush()

@@ -26,6 +26,7 @@ class SmokeResult(TypedDict):
     device: str
     torch: str
     cases: int
+    emulated: bool
 
 
 class Needs(TypedDict):
@@ -77,6 +78,10 @@ def read_catalog(path: Path, origin: str | None = None) -> Catalog:
                 f"{origin or path} was written by a newer kernel-wheels. Upgrade kernel-wheels."
             )
         catalog["wheels"] = [wheel | {"needs": wheel.get("needs")} for wheel in catalog["wheels"]]
+        for results in catalog["smoked"].values():
+            results[:] = (
+                result | {"emulated": result.get("emulated", False)} for result in results
+            )
         return cast(Catalog, checked(catalog, Catalog, "catalog"))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
@@ -162,4 +167,5 @@ def _results(run: dict[str, Any]) -> Iterator[SmokeResult]:
         status = "failed" if "failed" in statuses else "passed"
         if status == "failed" or set(statuses) == {"passed"}:
             result = {"arch": arch, "status": status, "device": device, "torch": run["torch"]}
-            yield checked(result | {"cases": statuses.count(status)}, SmokeResult, "result")
+            result |= {"cases": statuses.count(status), "emulated": run.get("emulated", False)}
+            yield checked(result, SmokeResult, "result")

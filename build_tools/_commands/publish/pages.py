@@ -8,8 +8,10 @@ from typing import Any
 from urllib.parse import quote
 
 import jinja2
+from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
+from build_tools._audit.claims import machine_of
 from build_tools._backends import device_backends
 from build_tools._commands.publish.catalog import FILES, Catalog, IndexedWheel
 
@@ -51,7 +53,13 @@ def pages(catalog: Catalog) -> Iterator[tuple[str, str]]:
     overview = templates.get_template("overview.html")
     projects_by_name = sorted({wheel["project"] for wheel in newest_first if wheel["needs"]})
     data = {"variants": variants, "smoked": catalog["smoked"], "projects": projects_by_name}
-    yield "index.html", overview.render(data, files=FILES, devices=_devices, driver=_driver)
+    functions = {"devices": _devices, "driver": _driver, "hosts": _hosts}
+    yield "index.html", overview.render(data | functions, files=FILES)
+
+
+def _hosts(wheel: IndexedWheel) -> list[str]:
+    tags = parse_wheel_filename(wheel["filename"])[3]
+    return sorted(set(filter(None, (machine_of(tag.platform) for tag in tags))))
 
 
 def _devices(wheel: IndexedWheel) -> list[tuple[str, str]]:
