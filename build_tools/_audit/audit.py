@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from build_tools._audit import devices, files
@@ -12,7 +12,7 @@ from build_tools._audit.dependencies import Distribution, read_distributions
 from build_tools._audit.findings import Finding, merged, not_checked
 from build_tools._audit.mapping import check_mapping
 from build_tools._audit.needed import check_needed
-from build_tools._audit.platform import check_platform, system_versions
+from build_tools._audit.platform import check_host_of, check_platform, system_versions
 from build_tools._audit.process import Process
 from build_tools._audit.python_abi import check_python
 from build_tools._audit.report import AuditReport
@@ -40,7 +40,8 @@ def audit(
     """
     if max_size_mb is not None and not 0 < max_size_mb < math.inf:
         raise InputError(f"--max-size must be a positive number of megabytes, not {max_size_mb}")
-    wanted = list(map(devices.parse_device, [device] if isinstance(device, str) else device))
+    names = [device] if isinstance(device, str) else device
+    wanted = {name: devices.parse_device(name) for name in names}
     places = [dependencies] if isinstance(dependencies, str | os.PathLike) else dependencies
     given = [found for place in places for found in read_distributions(Path(place))]
     old = None if against is None else read_contents(Path(against))
@@ -49,7 +50,7 @@ def audit(
 
 def audit_contents(
     contents: Contents,
-    wanted: Sequence[Target] = (),
+    wanted: Mapping[str, Target] | None = None,
     old: Contents | None = None,
     max_size_mb: float | None = None,
     given: Sequence[Distribution] = (),
@@ -64,7 +65,8 @@ def audit_contents(
         findings += [*problems, *files.check_record(contents), *check_tables(contents)]
     process = Process(contents, claims, given)
     findings += _check_planned_archs(contents, record["archs"]) if record else ()
-    findings += (finding for target in wanted for finding in devices.check_device(contents, target))
+    for name, target in (wanted or {}).items():
+        findings += [*devices.check_device(contents, target), *check_host_of(name, contents)]
     if max_size_mb is None and record and (max_size_mb := record["max_size_mb"]):
         log.debug("the size limit is %g MB, because the wheel's recipe says so", max_size_mb)
     findings += files.check_size(contents, max_size_mb)

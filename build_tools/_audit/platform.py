@@ -8,13 +8,14 @@ from build_tools._audit.claims import machine_of
 from build_tools._audit.findings import Finding, Found, not_checked, warning
 from build_tools._audit.loader import ORIGIN, File
 from build_tools._audit.process import Process
-from build_tools._audit.rules import is_torch_library, owner_of_copy, stacks
+from build_tools._audit.rules import is_torch_library, owner_of_copy, rules, stacks
 from build_tools._audit.usage import module_name
 from build_tools._binaries.demangle import demangle
 from build_tools._binaries.linkage import CPYTHON
 from build_tools._binaries.manylinux import all_policies, oldest_glibc, policy_of
 from build_tools._util import listing
 from build_tools._wheel.binary import Binary
+from build_tools._wheel.contents import Contents
 
 # How a wheel with libraries for several CPUs names their files or folders.
 _CPU_NAMES = {
@@ -39,6 +40,16 @@ def check_platform(process: Process) -> Iterator[Found]:
             yield finding
         if outside := [repr(path) for path in file.linkage.rpaths if not ORIGIN.match(path)]:
             yield _ABSOLUTE_RPATH, file.shown_as, outside
+
+
+def check_host_of(device: str, contents: Contents) -> Iterator[Finding]:
+    """`device` is as the user named it. A GB200 has a B200's GPU, but always an Arm CPU."""
+    hosts = sorted({binary.host for binary in contents.binaries if binary.host})
+    is_arm = any(re.search(names, device, re.IGNORECASE) for names in rules()["arm_products"])
+    if is_arm and hosts and "aarch64" not in hosts:
+        yield Finding(
+            "device", f"{device} has an aarch64 host, but the libraries are for {listing(hosts)}"
+        )
 
 
 def system_versions(process: Process) -> dict[File, list[str]]:
