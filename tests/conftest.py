@@ -97,11 +97,12 @@ def solve_each_toolchain_once(run_folder):
 
     solve = conda.solve
 
-    def remembering(specs, lone_spec, scratch):
+    def remembering(specs, headers, scratch, subdir=None):
+        arguments = (specs, headers, scratch, subdir)
         if scratch.resolve() != (SHARED_CACHE / "toolchains").resolve():
-            return solve(specs, lone_spec, scratch)  # a test with a cache of its own
-        name = fingerprint(specs, lone_spec, os.environ.get("KERNEL_WHEELS_CONDA_CHANNEL"))
-        return computed_once(run_folder / "solved", name, lambda: solve(specs, lone_spec, scratch))
+            return solve(*arguments)  # a test with a cache of its own
+        name = fingerprint(specs, headers, subdir, os.environ.get("KERNEL_WHEELS_CONDA_CHANNEL"))
+        return computed_once(run_folder / "solved", name, lambda: solve(*arguments))
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(conda, "solve", remembering)

@@ -13,7 +13,6 @@ from build_tools._binaries.kernels import Expansion, Image
 from build_tools._binaries.linkage import Linkage
 from build_tools._recipe.model import Recipe, ToolchainSettings
 from build_tools._sources.tree import Tree
-from build_tools._toolchains import gcc
 from build_tools._toolchains.model import Compilers, Toolchain
 from build_tools._util import Cache, InputError, Reporter
 from build_tools._util.files import File
@@ -87,8 +86,23 @@ class Toolchains:
     # Headers that conda-forge lacks: pypi, version, sha256, include and only.
     header_wheel: Mapping[str, Any] | None = None
 
+    # Whether its device compiler can work with a gcc for another platform.
+    cross_compiles = False
+    # A pattern for the names of the vendor's conda packages. A cross build takes this machine's
+    # for their headers, and links to stubs of their shared libraries.
+    toolkit_packages = "(?!)"
+
+    def gcc_major(self, settings: ToolchainSettings, toolkit: str | None, default: int) -> int:
+        return int(settings.gcc or default)
+
     def conda_specs(self, settings: ToolchainSettings, toolkit: str | None) -> list[str]:
-        return gcc.conda_specs(settings.gcc)
+        """Besides gcc."""
+        return []
+
+    def static_runtime(self, toolkit: str | None) -> tuple[str, str] | None:
+        """For a cross build: the project on PyPI that has the target's static libraries, and the
+        conda package whose version it must have."""
+        return None
 
     def in_prefix(self, host: Compilers, prefix: Path) -> Compilers:
         """`host`, with the device compiler that those conda packages installed."""

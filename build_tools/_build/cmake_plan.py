@@ -14,6 +14,9 @@ from build_tools._build.layout import library_name, module_folder, staged_path
 from build_tools._build.warnings import host_debug_flags
 from build_tools._plan.model import Plan
 from build_tools._toolchains.model import Toolchain
+from build_tools._toolchains.platforms import AARCH64
+
+_LARGEST_PAGE = {AARCH64: "65536"}  # many Arm servers have 64 KiB pages
 
 
 def cmake_plan(
@@ -53,6 +56,7 @@ def cmake_plan(
         ],
         "bridge_objects": ";".join(steps.objects[""]),
         "torch_stubs": "" if real_torch else ";".join(of_torch),
+        "page_size": _LARGEST_PAGE.get(plan.platform, ""),
         "link_folders": ";".join(map(str, folders)),
         # Copying the static libstdc++'s debug information is a third of a small link.
         "link_options": "" if host_debug_flags(plan) else "LINKER:--strip-debug",

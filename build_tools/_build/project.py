@@ -1,7 +1,7 @@
 """The files of the scikit-build-core project that builds a plan."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import tomlkit
@@ -13,6 +13,7 @@ from build_tools._build.layout import ABSENT_LIST, ATEN_LIST, BINDING, FORK, mod
 from build_tools._build.selftest import selftest_entries
 from build_tools._plan.model import Plan, Unit
 from build_tools._sources.sync import Entry, tree_entries
+from build_tools._toolchains.link_stubs import symbol_lines
 from build_tools._toolchains.model import Toolchain
 from build_tools._toolchains.torch_headers import shim_symbols
 from build_tools._util.tool_files import tool_files, tool_folder
@@ -61,10 +62,6 @@ def _define_lines(unit: Unit) -> bytes:
     return "".join(
         f"#define {name} {text if equals else 1}\n" for name, equals, text in pairs
     ).encode()
-
-
-def symbol_lines(names: Iterable[str]) -> bytes:
-    return "".join(f"KW_SYMBOL({name})\n" for name in names).encode()
 
 
 def _license_entries(plan: Plan) -> dict[str, bytes]:

@@ -8,18 +8,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from build_tools._backends import backend_of
+from build_tools._build.packages import Parts, Wanted, platforms_of
 from build_tools._recipe.lock import LockedToolchain
 from build_tools._recipe.model import Recipe
 from build_tools._recipe.values import unpassable_character
 from build_tools._sources.pypi import pypi_tree
 from build_tools._sources.tree import Selection
-from build_tools._toolchains import gcc, libtorch, torch_headers
-from build_tools._toolchains.model import Toolchain, conda_platform
+from build_tools._toolchains import gcc, libtorch, link_stubs, torch_headers, wheels
+from build_tools._toolchains.model import Compilers, Toolchain, conda_platform
+from build_tools._toolchains.platforms import X86_64, Platforms, conda_subdir
 from build_tools._util import Cache, FetchError, InputError, ToolchainError, log
 from build_tools._util.files import fingerprint, require_writable, write_whole
-
-_HEADERS_PREFIX, _HIPIFY_PREFIX = "headers of ", "hipify of "
-_OF_WHEELS = (_HEADERS_PREFIX, _HIPIFY_PREFIX, libtorch.SPEC_PREFIX)
 
 
 def require_buildable_cache(cache: Cache) -> Path:
@@ -32,60 +31,80 @@ def require_buildable_cache(cache: Cache) -> Path:
     return require_writable(cache.root, "the cache")
 
 
-def lock_name(recipe: Recipe, cuda_version: str | None) -> str:
-    return "-".join(filter(None, (recipe.library.backend, cuda_version, conda_platform())))
+def require_buildable_platform(recipe: Recipe, platforms: Platforms, toolchain: str) -> None:
+    """`toolchain` is the option's value."""
+    if not platforms.is_cross:
+        return
+    there = f"Build on an {platforms.target} machine"
+    if platforms.build != X86_64:
+        raise ToolchainError(f"only x86_64 machines cross-compile. {there}.")
+    if toolchain == "system":
+        raise InputError(
+            f"--toolchain system cannot cross-compile. {there}, or use the provisioned toolchain."
+        )
+    require_backend_for(recipe, platforms.target)
+    if recipe.op_package:
+        raise ToolchainError(
+            f"{recipe.name} has an [op_package], which the vendor's toolkit builds only for its "
+            f"own machine. {there}."
+        )
+
+
+def require_backend_for(recipe: Recipe, platform: str) -> None:
+    backend = backend_of(recipe)
+    has_device_compiler = backend.compiler.endings and backend.compiler.compiles_device_units
+    if platform != X86_64 and has_device_compiler and not backend.toolchains.cross_compiles:
+        raise InputError(f"the {recipe.library.backend} backend cannot build for {platform} hosts")
+
+
+def lock_name(recipe: Recipe, cuda_version: str | None, platforms: Platforms | None = None) -> str:
+    platforms = platforms or Platforms()
+    across = f"to-{platforms.target}" if platforms.is_cross else None
+    parts = (recipe.library.backend, cuda_version, conda_subdir(platforms.build), across)
+    return "-".join(filter(None, parts))
 
 
 def pin(
-    recipe: Recipe, cuda_version: str | None, locked: LockedToolchain | None, cache: Cache
+    recipe: Recipe,
+    cuda_version: str | None,
+    locked: LockedToolchain | None,
+    cache: Cache,
+    platforms: Platforms | None = None,
 ) -> LockedToolchain:
     """The locked packages if the same specs are still wanted; otherwise a fresh solution."""
-    specs = wanted_specs(recipe, cuda_version)
-    if locked and locked.specs == specs:
+    wanted = Wanted.of(recipe, cuda_version, platforms or Platforms())
+    if locked and locked.specs == wanted.specs:
         log.debug("using the locked toolchain, because its specs are unchanged")
         return locked
-    log.debug("choosing toolchain packages, because no lock has the specs %s", specs)
-
-    def solve(scratch: Path) -> dict[str, str]:
-        from build_tools._toolchains import conda
-
-        from_conda = [s for s in specs if not s.startswith(_OF_WHEELS)]
-        if recipe.library.abi == "libtorch":
-            return conda.solve(from_conda, None, scratch) | libtorch.pin(
-                recipe.torch_release, cache
-            )
-        return conda.solve(from_conda[:-1], from_conda[-1], scratch)
-
-    return _remembering(specs, solve, cache)
+    log.debug("choosing toolchain packages, because no lock has the specs %s", wanted.specs)
+    subdir = conda_subdir(wanted.platforms.build)
+    return _remembering(wanted.specs, subdir, lambda scratch: wanted.solve(scratch, cache), cache)
 
 
-def pin_programs(specs: tuple[str, ...], cache: Cache) -> LockedToolchain:
+def pin_programs(
+    specs: tuple[str, ...], cache: Cache, subdir: str | None = None
+) -> LockedToolchain:
     from build_tools._toolchains import conda
 
-    return _remembering(specs, lambda scratch: conda.solve(specs, None, scratch), cache)
+    subdir = subdir or conda_platform()
+    return _remembering(specs, subdir, lambda path: conda.solve(specs, None, path, subdir), cache)
 
 
 def _remembering(
-    specs: tuple[str, ...], solve: Callable[[Path], dict[str, str]], cache: Cache
+    specs: tuple[str, ...], subdir: str, solve: Callable[[Path], dict[str, str]], cache: Cache
 ) -> LockedToolchain:
     """Offline, the last solution is used."""
-    remembered = cache.root / "toolchains" / f"solved-{fingerprint(specs, conda_platform())}.json"
+    remembered = cache.root / "toolchains" / f"solved-{fingerprint(specs, subdir)}.json"
     if not (cache.offline and remembered.exists()):
         _require_online(cache)
         write_whole(remembered, json.dumps(solve(cache.kind_folder("toolchains"))).encode())
     return LockedToolchain(specs=specs, packages=json.loads(remembered.read_bytes()))
 
 
-def wanted_specs(recipe: Recipe, cuda_version: str | None) -> tuple[str, ...]:
-    toolchains, extra = backend_of(recipe).toolchains, recipe.toolchain.packages
-    compilers = toolchains.conda_specs(recipe.toolchain, cuda_version)
-    if recipe.library.abi == "libtorch":
-        more = dict.fromkeys((*extra, *(libtorch.CUDA_PACKAGES if cuda_version else ())))
-        return (*compilers, *more, libtorch.SPEC_PREFIX + recipe.torch_release)
-    hipify = backend_of(recipe).translator.wheel if recipe.uses_hipify else None
-    wheels = {_HEADERS_PREFIX: toolchains.header_wheel, _HIPIFY_PREFIX: hipify}
-    pins = (name + "{pypi} {version} {sha256}".format_map(w) for name, w in wheels.items() if w)
-    return (*compilers, *extra, torch_headers.spec(recipe.wheel.torch), *pins)
+def wanted_specs(
+    recipe: Recipe, cuda_version: str | None, platforms: Platforms | None = None
+) -> tuple[str, ...]:
+    return Wanted.of(recipe, cuda_version, platforms or Platforms()).specs
 
 
 def installed(packages: Mapping[str, str], cache: Cache) -> Path:
@@ -93,22 +112,50 @@ def installed(packages: Mapping[str, str], cache: Cache) -> Path:
     return cache.folder("toolchains", name, lambda prefix: _install(packages, prefix, cache))
 
 
-def provisioned(recipe: Recipe, pinned: LockedToolchain, cache: Cache) -> Toolchain:
-    headers, packages = _split(pinned.packages)
-    prefix = installed(packages, cache)
-    compilers = backend_of(recipe).toolchains.in_prefix(gcc.in_prefix(prefix), prefix)
-    if len(headers) != 1:
+def provisioned(
+    recipe: Recipe, pinned: LockedToolchain, cache: Cache, platforms: Platforms | None = None
+) -> Toolchain:
+    platforms = platforms or Platforms()
+    parts = Parts.of(pinned.packages, platforms)
+    prefix = installed(parts.tools, cache)
+    compilers = backend_of(recipe).toolchains.in_prefix(gcc.in_prefix(prefix, platforms), prefix)
+    if platforms.is_cross:
+        compilers = _with_target_libraries(compilers, recipe, parts, cache)
+    if len(parts.torch) != 1:
         raise ToolchainError(
             f"{recipe.lock_path} must name one torch package. Delete it and build again."
         )
-    [(file, sha256)] = headers.items()
+    [(file, sha256)] = parts.torch.items()
     if recipe.library.abi == "libtorch":
-        include, libraries = libtorch.provisioned(recipe.torch_release, sha256, cache)
+        include, libraries = libtorch.provisioned(file, sha256, cache)
         return Toolchain("provisioned", compilers, include, pinned.packages, libraries)
-    name = torch_headers.folder_name(headers)
+    name = torch_headers.folder_name(parts.torch)
     include = cache.folder("toolchains", name, lambda p: _extract(file, sha256, p, cache))
     toolchain = Toolchain("provisioned", compilers, include, pinned.packages)
     return _with_header_wheel(toolchain, recipe, cache)
+
+
+def _with_target_libraries(
+    compilers: Compilers, recipe: Recipe, parts: Parts, cache: Cache
+) -> Compilers:
+    """In place of the vendor's toolkit's own, which are for this machine."""
+    folders, include = [], compilers.include
+    for name in recipe.library.libraries:
+        places = (folder / f"lib{name}.so" for folder in compilers.library_folders)
+        if library := next(filter(Path.exists, places), None):
+            folders.append(link_stubs.stub_folder(library, compilers, cache))
+    for file, sha256 in parts.target_wheels.items():
+        root = wheels.unpacked(file, sha256, Selection(("**/lib/*.a",), ()), cache)
+        if not (found := sorted({archive.parent for archive in root.rglob("*.a")})):
+            raise ToolchainError(
+                f"{file} has no static libraries, so this toolkit cannot cross-compile. Choose a "
+                f"newer one, or build on an {compilers.platforms.target} machine."
+            )
+        folders += found
+    if parts.target_packages:
+        prefix = installed(parts.target_packages, cache)
+        folders, include = [*folders, prefix / "lib"], (prefix / "include", *include)
+    return replace(compilers, include=include, library_folders=tuple(folders))
 
 
 def from_machine(recipe: Recipe, cache: Cache) -> Toolchain:
@@ -123,10 +170,10 @@ def from_machine(recipe: Recipe, cache: Cache) -> Toolchain:
 
 
 def is_installed(pinned: LockedToolchain, cache: Cache) -> bool:
-    headers, compilers = _split(pinned.packages)
-    names = [_folder_name("compilers", compilers)]
-    if headers and not any(file.startswith(libtorch.FILE_PREFIX) for file in headers):
-        names.append(torch_headers.folder_name(headers))
+    parts = Parts.of(pinned.packages, platforms_of(pinned.packages))
+    names = [_folder_name("compilers", parts.tools)]
+    if parts.torch and not any(file.startswith(wheels.FILE_PREFIX) for file in parts.torch):
+        names.append(torch_headers.folder_name(parts.torch))
     return all(cache.has("toolchains", name) for name in names)
 
 
@@ -141,12 +188,6 @@ def _with_header_wheel(toolchain: Toolchain, recipe: Recipe, cache: Cache) -> To
     include = (tree.root / wheel["include"], *toolchain.compilers.include)
     compilers = replace(toolchain.compilers, include=include)
     return replace(toolchain, compilers=compilers, header_wheel=wheel)
-
-
-def _split(packages: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
-    """torch, and the rest."""
-    headers = {file: sha for file, sha in packages.items() if re.search(r"/(lib)?torch-\d", file)}
-    return headers, {file: sha for file, sha in packages.items() if file not in headers}
 
 
 def _folder_name(kind: str, packages: Mapping[str, str]) -> str:

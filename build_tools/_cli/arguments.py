@@ -74,6 +74,10 @@ class Parser(argparse.ArgumentParser):
     def jobs_option(self) -> None:
         self.add_argument("-j", "--jobs", type=int, metavar="N", help="compilers to run at once")
 
+    def platform_option(self) -> None:
+        meaning = "the host CPU that the wheel is for (default: this machine's)"
+        self.add_argument("--platform", choices=("x86_64", "aarch64"), help=meaning)
+
     def plan_options(self) -> None:
         self.repeated("--arch", "LIST", "targets, such as sm_90a,sm_100a or '8.6+PTX;9.0a'")
         self.option("--cuda", "X.Y", "the CUDA toolkit's version")

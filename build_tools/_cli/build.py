@@ -8,6 +8,7 @@ from build_tools._cli.output import Output, show
 def add_arguments(parser: Parser) -> None:
     parser.recipe_name("a folder under kernels/", "+")
     parser.plan_options()
+    parser.platform_option()
     parser.option("--out", "DIR", "the folder for the wheels (default: wheels/)")
     parser.switch("--locked", "fail if anything differs from kernel.lock")
     parser.switch("--timings", "write an HTML timeline of the build beside the wheel")

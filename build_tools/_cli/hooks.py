@@ -31,6 +31,8 @@ def run(hook: Hook, folder: Path, settings: Mapping[str, str | Sequence[str]]) -
     parser.jobs_option()
     if hook is editable_here:
         parser.develop_options()
+    else:
+        parser.platform_option()
     parser.switch("--verbose", "show each command and decision")
     words = []
     for name, values in settings.items():

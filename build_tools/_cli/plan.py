@@ -12,6 +12,7 @@ from build_tools._util import counted, listing
 def add_arguments(parser: Parser) -> None:
     parser.recipe_name("a folder under kernels/")
     parser.plan_options()
+    parser.platform_option()
 
 
 def run(arguments: Arguments) -> Output:
@@ -23,6 +24,7 @@ def _lines(plan: "build_tools.Plan") -> Iterator[str]:
     recipe, fork = plan.recipe, plan.sources.fork
     toolkit = f"CUDA {plan.cuda}, {plan.policy} policy" if plan.cuda else recipe.library.backend
     yield f"{recipe.name}: {recipe.wheel.name} {plan.variant.version} ({toolkit})"
+    yield from section("Platform", [plan.platform])
     nested = (f"nested {path} at {commit}" for path, commit in fork.nested.items())
     yield from section("Source", [*map(" ".join, fork.pin.items()), *nested])
     for name, pin in fork.pins.items():

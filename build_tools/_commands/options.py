@@ -22,6 +22,7 @@ class Options:
     offline: bool = False
     reuse: Literal["wheels", "objects", "none"] = "wheels"
     cache: str | os.PathLike[str] | None = None
+    platform: Literal["x86_64", "aarch64"] | None = None
 
     def open_cache(self, reporter: Reporter) -> Cache:
         return Cache(cache_root(self.cache), self.offline, reporter)

@@ -105,6 +105,7 @@ def make_plan(
         op_package=op_package,
         archives=resolve_archives(recipe, sources),
         hipified=frozenset(hipified),
+        platform=request.platform,
     )
 
 

@@ -11,6 +11,7 @@ from build_tools._patches.apply import PatchResult
 from build_tools._recipe.lock import LockedToolchain
 from build_tools._recipe.model import BINDING_PREFIX, Recipe
 from build_tools._sources.tree import Tree
+from build_tools._toolchains.platforms import this_platform
 from build_tools._util.files import File
 
 
@@ -130,6 +131,7 @@ class Plan:
     op_package: OpPackage | None = None
     archives: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # `[link]`
     hipified: frozenset[tuple[str, str]] = frozenset()  # units, by module and source
+    platform: str = field(default_factory=this_platform)  # the host CPU that the wheel is for
 
     @property
     def ok(self) -> bool:
@@ -149,6 +151,7 @@ class Plan:
             "variant": self.variant.name,
             "version": self.variant.version,
             "backend": self.recipe.library.backend,
+            "platform": self.platform,
             "abi": self.recipe.library.abi,
             "source": dict(self.sources.fork.pin),
             "sources": {name: dict(pin) for name, pin in self.sources.fork.pins.items()},

@@ -9,6 +9,7 @@ from build_tools._backends.target import Target, TargetSelection
 from build_tools._recipe import values
 from build_tools._recipe.model import Recipe
 from build_tools._toolchains.model import versions
+from build_tools._toolchains.platforms import CONDA_SUBDIRS, this_platform
 from build_tools._util import InputError, suggest
 
 BY_RECIPE = "the recipe"
@@ -21,6 +22,7 @@ class Request(TargetSelection):
     asked: tuple[Target, ...]
     asked_by: str
     label: str
+    platform: str
 
 
 def recipe_targets(recipe: Recipe, items: Sequence[str], key: str) -> tuple[Target, ...]:
@@ -29,6 +31,12 @@ def recipe_targets(recipe: Recipe, items: Sequence[str], key: str) -> tuple[Targ
 
 def default_cuda(recipe: Recipe) -> str:
     return recipe.toolchain.cuda or str(versions()["default_cuda"])
+
+
+def requested_platform(given: str | None) -> str:
+    if given is None:
+        return this_platform()
+    return values.option("--platform", given, values.one_of(*CONDA_SUBDIRS))
 
 
 def make_request(
@@ -40,6 +48,7 @@ def make_request(
     features: Mapping[str, bool],
     environment: Mapping[str, str],
     label: str = "auto",
+    platform: str | None = None,
 ) -> Request:
     policy = values.option(
         "--policy", policy or recipe.library.policy, values.one_of("native", "family")
@@ -58,6 +67,7 @@ def make_request(
         asked=asked,
         asked_by=origin or BY_RECIPE,
         label=values.option("--label", label, values.one_of("auto", "always", "never")),
+        platform=requested_platform(platform),
     )
 
 

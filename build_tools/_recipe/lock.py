@@ -21,7 +21,7 @@ _HEADER = "# Written by `kernel-wheels build`. Commit and review it; do not edit
 
 _digest = values.shaped(r"[0-9a-fA-F]{64}", "a SHA-256")
 _package_file = values.shaped(
-    r"[a-z0-9-]+/\w[\w.+-]*-[\w.+!]+-[\w.+]+\.(conda|tar\.bz2)|pypi/torch-[\w.+-]+\.whl",
+    r"[a-z0-9-]+/\w[\w.+-]*-[\w.+!]+-[\w.+]+\.(conda|tar\.bz2)|pypi/\w+-[\w.+-]+\.whl",
     "a conda package's file name",
 )
 

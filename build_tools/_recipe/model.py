@@ -294,6 +294,11 @@ class VariantSettings:
     policy: str | None = key("`native` or `family`.", None, values.one_of("native", "family"))
     features: tuple[str, ...] = key("Features to switch on.", (), values.feature_name)
     without: tuple[str, ...] = key("Features to switch off.", (), values.feature_name)
+    platform: str | None = key(
+        "The [host CPU](platforms.md): `x86_64` or `aarch64`.",
+        None,
+        values.one_of("x86_64", "aarch64"),
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,6 +24,7 @@ from rattler.networking.middleware import (
 )
 
 from build_tools._toolchains.model import conda_platform, versions
+from build_tools._toolchains.platforms import CONDA_SUBDIRS, X86_64
 from build_tools._util import InputError, ToolchainError, log
 from build_tools._util.credentials import checked_url, without_credentials
 
@@ -78,8 +79,14 @@ def _as_toolchain_error(action: str) -> Iterator[None]:
         ) from None  # the cause quotes the URL with its token
 
 
-def solve(specs: Sequence[str], alone: str | None, scratch: Path) -> dict[str, str]:
-    """The SHA-256 of each package file. `alone` is a spec whose dependencies are left out."""
+def solve(
+    specs: Sequence[str], headers: str | None, scratch: Path, subdir: str | None = None
+) -> dict[str, str]:
+    """The SHA-256 of each package file, by default for this machine's `subdir`.
+
+    Of the package `headers`, only those are used. So its dependencies are left out, and every
+    platform gets the same file.
+    """
     # Fixed rather than detected, so that the result suits every machine that uses the lock.
     assumed = {"__glibc": versions()["sysroot"], "__linux": "4.18", "__unix": "0"}
     virtual = [
@@ -88,19 +95,20 @@ def solve(specs: Sequence[str], alone: str | None, scratch: Path) -> dict[str, s
         )
         for name, version in assumed.items()
     ]
-    subdirs = [rattler.Subdir(conda_platform()), rattler.Subdir("noarch")]
+    subdirs = [rattler.Subdir(subdir or conda_platform()), rattler.Subdir("noarch")]
 
     async def query() -> list[rattler.RepoDataRecord]:
         gateway = rattler.Gateway(cache_dir=scratch / "repodata", client=_client())
         solved = await rattler.solve(
             [_channel()], specs, gateway, subdirs, virtual_packages=virtual
         )
-        if alone is None:
+        if headers is None:
             return solved
-        found = await gateway.query([_channel()], subdirs, [alone], recursive=False)
+        of_x86 = [rattler.Subdir(CONDA_SUBDIRS[X86_64])]
+        found = await gateway.query([_channel()], of_x86, [headers], recursive=False)
         matches = [record for records in found for record in records]
         if not matches:
-            raise LookupError(f"the channel has no {alone}")
+            raise LookupError(f"the channel has no {headers}")
         return [*solved, max(matches, key=lambda r: (r.version, r.build_number, r.file_name))]
 
     log.debug("solving %s with the channel %s", specs, _url(""))

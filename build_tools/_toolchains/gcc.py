@@ -1,22 +1,26 @@
 """The host compiler, which every backend needs."""
 
 import os
-import platform
 import shutil
 from pathlib import Path
 
-from build_tools._toolchains.model import Compilers, conda_platform, versions
+from build_tools._toolchains.model import Compilers, versions
+from build_tools._toolchains.platforms import Platforms, conda_subdir
 from build_tools._util import ToolchainError
 from build_tools._util.process import run
 
 
-def conda_specs(major: int | str | None) -> list[str]:
-    subdir, major = conda_platform(), int(major or versions()["default_gcc"])
+def default_major(platforms: Platforms) -> int:
+    return int(versions()["cross_gcc" if platforms.is_cross else "default_gcc"])
+
+
+def conda_specs(major: int, target: str) -> list[str]:
+    subdir = conda_subdir(target)
     return [f"gxx_impl_{subdir} {major}.*", f"sysroot_{subdir} {versions()['sysroot']}.*"]
 
 
-def in_prefix(prefix: Path) -> Compilers:
-    tools = f"{prefix}/bin/{platform.machine()}-conda-linux-gnu-"
+def in_prefix(prefix: Path, platforms: Platforms) -> Compilers:
+    tools = f"{prefix}/bin/{platforms.target}-conda-linux-gnu-"
     cxx = Path(tools + "g++")
     return Compilers(
         cxx,
@@ -24,7 +28,8 @@ def in_prefix(prefix: Path) -> Compilers:
         Path(tools + "c++filt"),
         _gcc_version(cxx),
         include=(prefix / "include",),
-        library_folders=(prefix / "lib",),
+        library_folders=() if platforms.is_cross else (prefix / "lib",),
+        platforms=platforms,
     )
 
 

@@ -1,21 +1,17 @@
 """All of one torch's headers, and its libraries, for a recipe with `abi = "libtorch"`."""
 
 import importlib.metadata
-import platform
 import re
 from pathlib import Path
 
 from packaging.version import Version
 
-from build_tools._sources.pypi import pypi_tree
-from build_tools._sources.releases import Releases
 from build_tools._sources.tree import Selection
+from build_tools._toolchains import wheels
 from build_tools._toolchains.torch_headers import installed_torch
-from build_tools._util import Cache, FetchError, InputError, Reporter, ToolchainError
+from build_tools._util import Cache, Reporter, ToolchainError
 from build_tools._util.files import fingerprint
 
-SPEC_PREFIX = "wheel of torch "
-FILE_PREFIX = "pypi/"
 # ATen/cuda/CUDAContext.h includes their headers.
 CUDA_PACKAGES = ("libcublas-dev", "libcusolver-dev", "libcusparse-dev")
 
@@ -26,23 +22,9 @@ _SELECTION = Selection(
 )
 
 
-def pin(release: str, cache: Cache) -> dict[str, str]:
-    """The wheel for this machine. Its libraries are the same for every Python."""
-    try:
-        releases = Releases("torch", cache)
-        file = releases.first_ending(releases.resolve(release), f"_{platform.machine()}.whl")
-    except (FetchError, InputError) as error:
-        raise ToolchainError(f"cannot get torch {release}: {error}") from error
-    assert file.sha256
-    return {FILE_PREFIX + file.filename: file.sha256}
-
-
-def provisioned(release: str, sha256: str, cache: Cache) -> tuple[Path, Path]:
+def provisioned(file: str, sha256: str, cache: Cache) -> tuple[Path, Path]:
     """The folders of its headers and of its libraries."""
-    try:
-        root = pypi_tree("torch", release, sha256, _SELECTION, cache).root / "torch"
-    except FetchError as error:
-        raise ToolchainError(f"cannot get torch {release}: {error}") from error
+    root = wheels.unpacked(file, sha256, _SELECTION, cache) / "torch"
     return root / "include", root / "lib"
 
 

@@ -2,13 +2,12 @@
 
 import functools
 import json
-import platform
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from build_tools._util import ToolchainError
+from build_tools._toolchains.platforms import AARCH64, Platforms, conda_subdir, this_platform
 
 Origin = Literal["provisioned", "system"]
 
@@ -24,6 +23,12 @@ class Compilers:
     cuda_version: str | None = None
     include: tuple[Path, ...] = ()
     library_folders: tuple[Path, ...] = ()
+    platforms: Platforms = field(default_factory=Platforms)
+
+    @property
+    def platform_flags(self) -> tuple[str, ...]:
+        """Arm's `char` is unsigned, which would silently change code that was written on x86."""
+        return ("-fsigned-char",) if self.platforms.target == AARCH64 else ()
 
     def static_libraries(self, names: Iterable[str]) -> list[Path]:
         """Of those names, the ones for which the linker would find an archive first."""
@@ -60,8 +65,4 @@ def versions() -> dict[str, Any]:
 
 
 def conda_platform() -> str:
-    subdirs = {("Linux", "x86_64"): "linux-64", ("Linux", "aarch64"): "linux-aarch64"}
-    machine = (platform.system(), platform.machine())
-    if machine not in subdirs:
-        raise ToolchainError(f"building needs Linux on x86-64 or aarch64, not {' '.join(machine)}")
-    return subdirs[machine]
+    return conda_subdir(this_platform())

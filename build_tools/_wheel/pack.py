@@ -65,8 +65,8 @@ def pack(
         info[INPUTS_FILE] = inputs_archive(plan, series)
 
     [draft] = build.draft.glob("*.whl")
-    glibc = glibc_for([*(library.linkage for library in libraries), *linkages])
-    wheel = seal(draft, glibc, files, info, build.scratch)
+    glibc = glibc_for([*(library.linkage for library in libraries), *linkages], plan.platform)
+    wheel = seal(draft, glibc, plan.platform, files, info, build.scratch)
     schemas = tuple(sorted(qualified_schemas(record)))
     objects = tuple(
         item | {"name": f"{library.module}.{item['name']}"}

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 from build_tools._plan.model import Plan
 from build_tools._recipe.model import SourceSettings
-from build_tools._toolchains import libtorch
+from build_tools._toolchains import wheels
 from build_tools._toolchains.model import Toolchain
 from build_tools._version import __version__
 from build_tools._wheel.inputs import LOCAL_SOURCE, portable_recipe
@@ -83,18 +83,21 @@ def _tools(plan: Plan, toolchain: Toolchain) -> list[Component]:
     gcc, nvcc = toolchain.compilers.gcc_version, toolchain.compilers.cuda_version
     programs = {"kernel-wheels": __version__, "gcc": gcc, "nvcc": nvcc}
     tools = [_component(f"tool:{n}", n, v, None, "application") for n, v in programs.items() if v]
-    taken = set()
+    taken: set[str] = set()
     for file, sha256 in (*sorted(toolchain.packages.items()), *for_generators.items()):
-        if file.startswith(libtorch.FILE_PREFIX):
-            pin = {"pypi": "torch", "version": plan.recipe.torch_release, "sha256": sha256}
-            tools.append(_pypi_component("headers", pin))
+        if file.startswith(wheels.FILE_PREFIX):
+            name, version = wheels.release_of(file)
+            pin = {"pypi": name, "version": version, "sha256": sha256}
+            tools.append(_pypi_component("headers" if name == "torch" else f"pypi:{name}", pin))
             continue
         subdir, _, rest = file.partition("/")
         name, version, build = re.sub(r"\.(conda|tar\.bz2)$", "", rest).rsplit("-", 2)
         qualifiers = f"build={quote(build)}&channel=conda-forge&subdir={subdir}"
         purl = f"pkg:conda/{name}@{quote(version)}?{qualifiers}"
-        reference = f"generate:{name}" if name in taken else f"conda:{name}"
-        taken.add(name)
+        # A cross build's target, and the generators, may each have that package too.
+        other = "generate" if file in for_generators else subdir
+        references = (f"conda:{name}", f"{other}:{name}", f"{subdir}:{name}")
+        taken.add(reference := next(r for r in references if r not in taken))
         tools.append(_component(reference, name, version, sha256) | {"purl": purl})
     if toolchain.header_wheel:
         tools.append(_pypi_component("headers", toolchain.header_wheel))

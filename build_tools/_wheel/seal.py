@@ -6,7 +6,6 @@ The tag and the record depend on the linked library, so they can only be added a
 import csv
 import hashlib
 import io
-import platform
 import stat
 import zipfile
 from collections.abc import Mapping
@@ -20,12 +19,13 @@ from build_tools._wheel.archive import record_hash
 def seal(
     draft: Path,
     glibc: tuple[int, int],
+    platform: str,
     extra: Mapping[str, File],
     extra_info: Mapping[str, bytes],
     out: Path,
 ) -> Path:
     """Files are sorted and have no date, so the same files give the same bytes."""
-    tag = f"py3-none-manylinux_{glibc[0]}_{glibc[1]}_{platform.machine()}"
+    tag = f"py3-none-manylinux_{glibc[0]}_{glibc[1]}_{platform}"
     name = "-".join(draft.name.split("-")[:2])
     with zipfile.ZipFile(draft) as source:
         members = {

@@ -53,7 +53,7 @@ class Nvcc(Compiler):
     def command(self, compilers: Compilers, flags: Sequence[str], source: str) -> list[str]:
         """Without FIXED_TIME, since nvcc's preprocessor never runs through sccache."""
         host = ["-forward-unknown-to-host-compiler", f"-ccbin={compilers.cxx}", "-Xcompiler=-fPIC"]
-        return [str(compilers.device), *host, *flags, "-x", "cu", *_naming_flags(source)]
+        return [*_nvcc(compilers), *host, *flags, "-x", "cu", *_naming_flags(source)]
 
     def steps(self, whole: Sequence[Step], context: StepContext) -> Iterator[list[Step]]:
         stages_of = functools.cache(lambda nvcc: nvcc_stages.stages_of(nvcc, context.environment))
@@ -91,7 +91,7 @@ class Nvcc(Compiler):
         context: StepContext,
     ) -> Step:
         host = [f"-ccbin={compilers.cxx}", "-Xcompiler=-fPIC"]
-        nvcc = [str(compilers.device), *host, *self.arch_flags(archs)]
+        nvcc = [*_nvcc(compilers), *host, *self.arch_flags(archs)]
         archives = [*archives, *compilers.static_libraries(["cudadevrt"])]
         return device_link.with_commands(step, nvcc, archives, context.environment)
 
@@ -101,7 +101,7 @@ class Nvcc(Compiler):
         gencodes = self.arch_flags(archs)
         others = (flag for flag in flags if flag not in gencodes)
         host = ("-forward-unknown-to-host-compiler", "-ccbin", str(compilers.cxx))
-        nvcc = (str(compilers.device), *host, "-x", "cu", *others)
+        nvcc = (*_nvcc(compilers), *host, "-x", "cu", *others)
         for target, gencode in zip(archs, gencodes, strict=True):
             yield target.name, (*nvcc, gencode)
         yield "the host", (*nvcc, gencodes[0], "-Xcompiler=-U__CUDA_ARCH__")
@@ -109,6 +109,10 @@ class Nvcc(Compiler):
     def front_end_runs(self, passes: Sequence[Command]) -> list[Command]:
         """`--cuda` reads the host code too, which `--ptx` does only with __CUDA_ARCH__ defined."""
         return [(*passes[0], "--cuda", *_syntax_only(passes[0][0]))]
+
+
+def _nvcc(compilers: Compilers) -> Command:
+    return (str(compilers.device), *compilers.device_flags)
 
 
 @functools.cache

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +12,8 @@ from build_tools._backends.protocol import Toolchains
 from build_tools._cxx.source import Source
 from build_tools._recipe.model import ToolchainSettings
 from build_tools._toolchains import gcc
-from build_tools._toolchains.model import Compilers, versions
+from build_tools._toolchains.model import Compilers
+from build_tools._toolchains.platforms import AARCH64
 from build_tools._util import InputError, ToolchainError
 from build_tools._util.process import attempt, run
 
@@ -21,20 +22,29 @@ _NEWEST_GCC: dict[str, int] = TABLE["newest_gcc"]
 
 
 class CudaToolchains(Toolchains):
-    def conda_specs(self, settings: ToolchainSettings, toolkit: str | None) -> list[str]:
+    cross_compiles = True
+    toolkit_packages = "cuda-.*|libcu(blas|fft|file|rand|solver|sparse)(-.*)?|lib(npp|nv).*"
+
+    def gcc_major(self, settings: ToolchainSettings, toolkit: str | None, default: int) -> int:
         if toolkit not in _NEWEST_GCC:
             raise ToolchainError(
                 f"CUDA {toolkit} cannot be provisioned. Choose from {', '.join(_NEWEST_GCC)}, "
                 "or use --toolchain system."
             )
         limit = _NEWEST_GCC[toolkit]
-        major = int(settings.gcc or min(versions()["default_gcc"], limit))
+        major = int(settings.gcc or min(default, limit))
         if major > limit:
             raise InputError(
                 f"toolchain.gcc is {major}, but CUDA {toolkit} allows gcc {limit} at the newest"
             )
-        packages = (f"cuda-{name}" for name in _PACKAGES)
-        return [*gcc.conda_specs(major), f"cuda-version {toolkit}.*", *packages]
+        return major
+
+    def conda_specs(self, settings: ToolchainSettings, toolkit: str | None) -> list[str]:
+        return [f"cuda-version {toolkit}.*", *(f"cuda-{name}" for name in _PACKAGES)]
+
+    def static_runtime(self, toolkit: str | None) -> tuple[str, str]:
+        suffix = "-cu12" if (toolkit or "").startswith("12.") else ""
+        return f"nvidia-cuda-runtime{suffix}", "cuda-cudart-static"
 
     def in_prefix(self, host: Compilers, prefix: Path) -> Compilers:
         return _with_nvcc(host, prefix / "bin/nvcc")
@@ -84,7 +94,8 @@ def _release(nvcc: Path) -> str:
 
 def _with_nvcc(host: Compilers, nvcc: Path) -> Compilers:
     release = _release(nvcc)
-    top = _toolkit_folder(nvcc, host.cxx)
+    flags = _platform_flags(host)
+    top = _toolkit_folder(nvcc, host.cxx, flags)
     limit = _newest_gcc(top, release)
     if limit and int(host.gcc_version.split(".")[0]) > limit:
         raise ToolchainError(
@@ -97,15 +108,25 @@ def _with_nvcc(host: Compilers, nvcc: Path) -> Compilers:
     return replace(
         host,
         device=nvcc,
+        device_flags=flags,
         cuda_version=release,
         include=(*(p for p in include if p.is_dir() and p != Path("/usr/include")), *host.include),
         library_folders=(*filter(Path.is_dir, libraries), *host.library_folders),
     )
 
 
-def _toolkit_folder(nvcc: Path, cxx: Path) -> Path:
+def _platform_flags(host: Compilers) -> tuple[str, ...]:
+    flags: tuple[str, ...] = ()
+    if host.platforms.target == AARCH64:  # nvcc ignores gcc's -fsigned-char
+        flags += ("-Xcudafe=--signed_chars", "-Xcicc=--signed_chars")
+    if host.platforms.is_cross:  # CUDA's headers are the same for every platform
+        flags += (f"--target-directory={host.platforms.build}-linux",)
+    return flags
+
+
+def _toolkit_folder(nvcc: Path, cxx: Path, flags: Sequence[str]) -> Path:
     """Where nvcc itself looks, which differs between NVIDIA's, conda's and pip's layouts."""
-    steps = attempt([nvcc, "--dryrun", "-ccbin", cxx, "-E", "-x", "cu", os.devnull])
+    steps = attempt([nvcc, "--dryrun", "-ccbin", cxx, *flags, "-E", "-x", "cu", os.devnull])
     text = steps.stderr.decode(errors="replace")
     match = re.search(r'^#\$ INCLUDES="-I(.+?)/include"', text, re.MULTILINE)
     return Path(match[1]).resolve() if match else nvcc.resolve().parent.parent

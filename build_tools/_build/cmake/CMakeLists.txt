@@ -4,7 +4,7 @@ cmake_minimum_required(VERSION 3.28)
 file(READ plan.json plan)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS plan.json)
 foreach(key IN ITEMS python steps libraries bridge_objects torch_stubs
-    link_folders link_options link_libraries)
+    page_size link_folders link_options link_libraries)
   string(JSON ${key} GET "${plan}" ${key})
 endforeach()
 
@@ -12,6 +12,9 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_SKIP_RPATH ON)
 project(kernel_wheel LANGUAGES CXX)
 set(CMAKE_CXX_FLAGS_RELEASE "")
+if(page_size)
+  add_link_options(LINKER:-z,max-page-size=${page_size})
+endif()
 
 # Sets `indices` to the positions of the JSON array in the named variable.
 macro(positions_in array)

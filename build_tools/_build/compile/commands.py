@@ -85,7 +85,7 @@ class Commands:
         return [*paths, *unit.flags, *header]
 
     def _path_flags(self, include: Sequence[str], root: Path, on_device: bool) -> list[str]:
-        """Include folders below `root`, the bridge's first."""
+        """Include folders below `root`, the bridge's first, and what the platform needs."""
         toolchain, compiler = self.toolchain, backend_of(self.recipe).compiler
         first, system = "bridge/include", [toolchain.torch_include]
         if toolchain.torch_libraries:
@@ -97,6 +97,8 @@ class Commands:
             flags += ["-isystem", str(folder)]
         if compiler.fallback_headers:
             flags += ["-idirafter", str(root / compiler.fallback_headers)]
+        of_platform = toolchain.compilers.platform_flags
+        flags += map(compiler.host_flag, of_platform) if on_device else of_platform
         if root.parts:
             # __FILE__ ends up in error messages, and must not name the build machine's folders.
             # gcc uses the last prefix that matches.

@@ -26,8 +26,8 @@ def pinned_programs(recipe: Recipe, cache: Cache) -> dict[str, LockedToolchain]:
     return {name: locked if locked and locked.specs == specs else solved(specs, cache)}
 
 
-def lock_name() -> str:
-    return GENERATE_PREFIX + conda_platform()
+def lock_name(subdir: str | None = None) -> str:
+    return GENERATE_PREFIX + (subdir or conda_platform())
 
 
 def wanted_specs(recipe: Recipe) -> tuple[str, ...]:

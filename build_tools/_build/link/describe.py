@@ -12,8 +12,9 @@ from build_tools._binaries.demangle import demangle
 from build_tools._binaries.linkage import TORCH_CPP, Linkage, read_linkage
 from build_tools._build.context import Build
 from build_tools._build.driver import CHILDREN, build_environment
-from build_tools._build.project import symbol_lines
-from build_tools._toolchains.unlocked import find_libtorch
+from build_tools._toolchains.link_stubs import symbol_lines
+from build_tools._toolchains.platforms import X86_64
+from build_tools._toolchains.unlocked import find_emulator, find_libtorch, find_libtorch_for
 from build_tools._util import BuildError, listing, log
 from build_tools._util.process import attempt, run
 
@@ -23,6 +24,10 @@ _ON_EVERY_MACHINE = re.compile(r"ld-linux|lib(c|dl|gcc_s|m|pthread|rt|stdc\+\+)\
 
 def describe(build: Build, module: str, library: Path, linkage: Linkage) -> dict[str, Any]:
     out, toolchain = build.scratch / "description.json", build.toolchain
+    platforms = toolchain.compilers.platforms
+    python: list[str | Path] = [sys.executable]
+    if platforms.is_cross:  # -I, since PYTHONHOME and PYTHONPATH are for this machine's Python
+        python = [*find_emulator(platforms.target, build.cache).command, "-I", "-Xutf8"]
 
     def load(*torch: Path) -> subprocess.CompletedProcess[bytes]:
         preload, loaded = list(torch), {path.name for path in torch}
@@ -32,7 +37,7 @@ def describe(build: Build, module: str, library: Path, linkage: Linkage) -> dict
             preload += [path for path in places if path.exists()][:1]
         env = {**build_environment(build), "KERNEL_WHEELS_DESCRIBING": "1"}
         child = CHILDREN / "describe.py"
-        return attempt([sys.executable, "-S", child, out, module, library, *preload], env=env)
+        return attempt([*python, "-S", child, out, module, library, *preload], env=env)
 
     if toolchain.torch_libraries:
         result = load(*_real_torch(build, toolchain.torch_libraries, linkage))
@@ -42,8 +47,7 @@ def describe(build: Build, module: str, library: Path, linkage: Linkage) -> dict
         if _CALLED_A_STUB in result.stderr:  # such as for a static tensor
             log.debug("loading with a real libtorch, because the library calls torch as it loads")
             recorder = _stub_library(build, "librecorder.so", source="torch_recorder.cpp")
-            real = find_libtorch(build.recipe.wheel.torch, toolchain, build.cache)
-            result = load(recorder, real / "libtorch_cpu.so", *for_gpu)
+            result = load(recorder, *_cpu_torch(build), *for_gpu)
     if result.returncode != 0:
         output = result.stderr.decode(errors="replace").strip().splitlines()[-4:]
         cause = "\n".join(output) or f"the process ended with status {result.returncode}"
@@ -64,6 +68,13 @@ def _note_on_stand_ins(names: list[str]) -> str:
         f"placeholders for {listing(names)}. The block may store or call one, but not read a value "
         "from it. If it does, move that code into a function with a patch."
     )
+
+
+def _cpu_torch(build: Build) -> Iterable[Path]:
+    oldest, platforms = build.recipe.wheel.torch, build.toolchain.compilers.platforms
+    if platforms.target == X86_64 or build.toolchain.origin == "system":
+        return [find_libtorch(oldest, build.toolchain, build.cache) / "libtorch_cpu.so"]
+    return _real_torch(build, find_libtorch_for(platforms.target, oldest, build.cache), Linkage())
 
 
 def _real_torch(build: Build, folder: Path, linkage: Linkage) -> Iterator[Path]:

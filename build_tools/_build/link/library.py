@@ -1,6 +1,5 @@
 """A linked library: what it needs from a machine, and what it defines."""
 
-import platform
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -71,12 +70,10 @@ def require_distinct_names(libraries: Iterable[Library]) -> None:
             raise BuildError(f"{other} and {library.module} both {clash}")
 
 
-def glibc_for(linkages: Iterable[Linkage]) -> Glibc:
+def glibc_for(linkages: Iterable[Linkage], platform: str) -> Glibc:
     """The glibc version of the wheel's tag. If no tag fits, the audit says why."""
     versions = {version for linkage in linkages for version in linkage.versions}
-    return max(
-        _OLDEST_GLIBC, oldest_glibc(platform.machine(), versions) or all_policies()[-1].glibc
-    )
+    return max(_OLDEST_GLIBC, oldest_glibc(platform, versions) or all_policies()[-1].glibc)
 
 
 def _unstable_imports(linkage: Linkage, build: Build) -> str | None:

@@ -23,12 +23,14 @@ from build_tools._commands.options import Options
 from build_tools._commands.plan.plan import Planned, prepare
 from build_tools._patches.apply import require_unblocked
 from build_tools._plan.model import Plan
+from build_tools._plan.request import requested_platform
 from build_tools._recipe.model import Recipe
 from build_tools._selftest.record import PythonObject
 from build_tools._sources.pypi import other_licenses
 from build_tools._toolchains import libtorch, unlocked
 from build_tools._toolchains.integrity import require_intact
 from build_tools._toolchains.model import Toolchain
+from build_tools._toolchains.platforms import Platforms
 from build_tools._util import BuildError, Cache, InputError, Reporter, counted, listing
 from build_tools._util.files import fingerprint, replacing, require_writable, write_whole
 from build_tools._wheel import finished
@@ -83,7 +85,7 @@ def build(
     require_writable(folder, "the wheel")  # now, rather than after an hour of compiling
     provision.require_buildable_cache(cache)
     requested_jobs(jobs, os.environ)
-    backend_of(recipe).toolchains.check_machine()
+    _check_machine(recipe, Platforms(requested_platform(options.platform)), options)
 
     with reporter.step(f"{recipe.name}: sources and plan"):
         planned = prepare(recipe, options, reporter)
@@ -101,8 +103,16 @@ def build(
     return replace(result, timeline=page)
 
 
+def _check_machine(recipe: Recipe, platforms: Platforms, options: Options) -> None:
+    provision.require_buildable_platform(recipe, platforms, options.toolchain)
+    if not platforms.is_cross:  # a cross build uses no toolkit of the machine
+        backend_of(recipe).toolchains.check_machine()
+
+
 def toolchain_for(recipe: Recipe, keeper: LockKeeper, options: Options, cache: Cache) -> Toolchain:
     provision.require_buildable_cache(cache)
+    platforms = keeper.platforms
+    provision.require_buildable_platform(recipe, platforms, options.toolchain)
     with cache.reporter.step(f"{recipe.name}: toolchain"):
         toolchains = backend_of(recipe).toolchains
         may_use_installed = options.toolchain == "auto" and not keeper.frozen
@@ -113,7 +123,7 @@ def toolchain_for(recipe: Recipe, keeper: LockKeeper, options: Options, cache: C
             compilers = toolchains.on_machine(toolchain.compilers)
             return replace(toolchain, origin="system", compilers=compilers)
         if options.toolchain != "system":
-            return provision.provisioned(recipe, keeper.pin_toolchain(recipe), cache)
+            return provision.provisioned(recipe, keeper.pin_toolchain(recipe), cache, platforms)
         toolchain = provision.from_machine(recipe, cache)
         cache.reporter.note(f"using {toolchain.compilers.cxx}, which the lock does not pin")
         return toolchain
@@ -122,7 +132,7 @@ def toolchain_for(recipe: Recipe, keeper: LockKeeper, options: Options, cache: C
 def checked_toolchain(plan: Plan, keeper: LockKeeper, options: Options, cache: Cache) -> Toolchain:
     """After the checks that can be made before anything is installed."""
     recipe, backend = plan.recipe, backend_of(plan.recipe)
-    backend.toolchains.check_machine()
+    _check_machine(recipe, keeper.platforms, options)
     if not backend.compiler.compiles_device_units and any(unit.archs for unit in plan.units):
         raise InputError(
             f"{recipe.path}: units: {recipe.library.backend} device code is built only by "
@@ -158,6 +168,8 @@ def build_planned(
         done = finished.recall(key, cache) if key and options.reuse == "wheels" else None
         if done is None:
             require_intact(toolchain, cache)
+            if keeper.platforms.is_cross:
+                unlocked.find_emulator(plan.platform, cache)  # it fails now, not after compiling
             name = fingerprint(recipe.path, toolchain.compilers, toolchain.torch_include)
             root = stack.enter_context(cache.locked("builds", f"{recipe.wheel.name}-{name}"))
             if not keeps_objects:

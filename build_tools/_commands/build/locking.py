@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from build_tools._build import provision
+from build_tools._build.generate import programs
 from build_tools._plan.model import Plan
 from build_tools._plan.request import BY_RECIPE, default_cuda
 from build_tools._recipe.lock import (
@@ -16,7 +17,8 @@ from build_tools._recipe.lock import (
     write_lock,
 )
 from build_tools._recipe.model import Recipe
-from build_tools._util import Cache, LockDriftError, first_lines, listing
+from build_tools._toolchains.platforms import X86_64, Platforms, conda_subdir
+from build_tools._util import Cache, LockDriftError, ToolchainError, first_lines, listing
 from build_tools._util.files import fingerprint, utf8_name
 
 
@@ -47,16 +49,45 @@ class LockKeeper:
         self._check()
 
     def pin_toolchain(self, recipe: Recipe) -> LockedToolchain:
+        platforms = self.platforms
+        stored = self._stored.toolchains.values() if self._stored else ()
+        pinned = self._pin(recipe, platforms)
+        if platforms.is_cross and self._saves and pinned not in stored:
+            self._pin_native(recipe, platforms.target)
+        return pinned
+
+    def _pin_native(self, recipe: Recipe, platform: str) -> None:
+        """So that `--locked` also works on a machine of that platform."""
+        try:
+            self._pin(recipe, Platforms(platform, platform))
+            if specs := programs.wanted_specs(recipe):
+                subdir = conda_subdir(platform)
+                name = programs.lock_name(subdir)
+                stored = self._stored.toolchains.get(name) if self._stored else None
+                if stored is None or stored.specs != specs:
+                    self._toolchains[name] = provision.pin_programs(specs, self._cache, subdir)
+        except ToolchainError as error:
+            cause = str(error).partition("\n")[0]
+            self._cache.reporter.warn(
+                f"the lock has no toolchain for an {platform} machine, so one must build once "
+                f"without --locked. The reason: {cause}"
+            )
+
+    def _pin(self, recipe: Recipe, platforms: Platforms) -> LockedToolchain:
         cuda = self._plan.cuda
-        name = provision.lock_name(recipe, cuda)
+        name = provision.lock_name(recipe, cuda, platforms)
         stored = self._stored.toolchains.get(name) if self._stored else None
-        specs = provision.wanted_specs(recipe, cuda)
+        specs = provision.wanted_specs(recipe, cuda, platforms)
         if stored is None or stored.specs != specs:
             if self.frozen:
                 self._refuse([f"toolchains: {name} is not locked as {listing(specs)}"])
             stored = self._known.get(name, stored)
-        self._toolchains[name] = provision.pin(recipe, cuda, stored, self._cache)
+        self._toolchains[name] = provision.pin(recipe, cuda, stored, self._cache, platforms)
         return self._toolchains[name]
+
+    @property
+    def platforms(self) -> Platforms:
+        return Platforms(self._plan.platform)
 
     def set_operators(self, schemas: tuple[str, ...]) -> None:
         self._schemas = schemas
@@ -115,6 +146,8 @@ class LockKeeper:
         own_choice = plan.requested_by != BY_RECIPE or plan.cuda != default_cuda(plan.recipe)
         if own_choice and any(unit.feature is None for unit in plan.dropped_units):
             choices += [target.name for target in plan.archs] + [f"cuda-{plan.cuda}"]
+        if plan.platform != X86_64:
+            choices.append(plan.platform)
         return " ".join(choices) or DEFAULT_VARIANT
 
     def _check(self) -> None:

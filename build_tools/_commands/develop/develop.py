@@ -18,7 +18,8 @@ from build_tools._recipe import values
 from build_tools._recipe.model import Recipe
 from build_tools._recipe.sources import MAIN
 from build_tools._sources.local import WORK_FOLDER
-from build_tools._util import Reporter, log
+from build_tools._toolchains.platforms import this_platform
+from build_tools._util import InputError, Reporter, log
 from build_tools._util.files import fingerprint, read_checked_json, write_checked_json, write_whole
 from build_tools._util.tool_files import tool_fingerprint
 
@@ -58,6 +59,8 @@ def refresh(
     environment: Mapping[str, str] = os.environ,
 ) -> DevelopResult:
     """Brings the folder that the packages are imported from up to date."""
+    if options.platform not in (None, this_platform()):
+        raise InputError(f"develop builds for this machine, not for {options.platform}. Use build.")
     checkouts, work = find_checkouts(recipe, places), recipe.workspace / WORK_FOLDER
     folder, cache = work / f"{recipe.name}+develop", options.open_cache(reporter)
     if not checkouts[MAIN].folder.exists():

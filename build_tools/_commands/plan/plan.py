@@ -127,4 +127,5 @@ def request_for(
         features=options.features,
         environment=environment,
         label=options.label,
+        platform=options.platform,
     )

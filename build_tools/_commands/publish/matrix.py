@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from build_tools._backends import backend_of
+from build_tools._build import provision
 from build_tools._commands.options import Options
 from build_tools._commands.plan.plan import prepare
 from build_tools._patches.apply import require_unblocked
@@ -17,10 +18,12 @@ from build_tools._recipe.sources import RecipeSource, sources_of
 from build_tools._recipe.submodule import top_level
 from build_tools._sources.fetch import pinned_selection
 from build_tools._sources.git_remote import absolute_url, is_local
+from build_tools._toolchains.platforms import AARCH64, X86_64
 from build_tools._util import FetchError, InputError, Reporter, listing, log
 from build_tools._util.git import git, git_output
 
 HOSTED_RUNNER = "ubuntu-latest"
+_HOSTED_RUNNERS = {X86_64: HOSTED_RUNNER, AARCH64: "ubuntu-24.04-arm"}
 _MOST_JOBS = 256  # in one GitHub matrix
 _TOOL = Path(__file__).resolve().parents[2]
 
@@ -33,6 +36,7 @@ class BuildJob:
     archs: tuple[str, ...]
     arguments: tuple[str, ...]  # for `build`, after the recipe's name
     runner: str
+    platform: str = X86_64
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class SmokeJob:
     build: str
     arch: str
     runner: str
+    platform: str = X86_64
 
 
 @dataclass(frozen=True)
@@ -77,12 +82,12 @@ def matrix(
         for plan, arguments in _variants(recipe, options or Options(), reporter or Reporter()):
             job = _build_job(plan, arguments)
             jobs.setdefault(job.name, job)
-            wheel = f"{recipe.wheel.name.lower()} {job.version}"
+            wheel = f"{recipe.wheel.name.lower()} {job.version}{_suffix(job.platform)}"
             if owners.setdefault(wheel, recipe.name) != recipe.name:
                 raise InputError(f"{owners[wheel]} and {recipe.name} would both build {wheel}")
 
     def has_runner(job: BuildJob | SmokeJob) -> bool:
-        return runners is None or job.runner in (HOSTED_RUNNER, *runners)
+        return runners is None or job.runner in (*_HOSTED_RUNNERS.values(), *runners)
 
     builds = tuple(filter(has_runner, jobs.values()))
     smokes = [job for build in builds for job in _smoke_jobs(build, backends[build.recipe])]
@@ -101,28 +106,39 @@ def _variants(
         features = dict.fromkeys(variant.features, True) | dict.fromkeys(variant.without, False)
         options = replace(base, arch=",".join(variant.archs) or None, features=features)
         options = replace(options, cuda=variant.cuda, policy=cast(Any, variant.policy))
+        options = replace(options, platform=cast(Any, variant.platform or X86_64))
         try:
+            provision.require_backend_for(recipe, options.platform or X86_64)
             plan = prepare(recipe, options, reporter, environment={}).plan
         except InputError as error:
             where = f"{recipe.path}: variants[{index - 1}]: " if index else ""
             raise InputError(f"{where}{error}") from error
         require_unblocked(plan.patches)
         chosen = {"arch": options.arch, "cuda": variant.cuda, "policy": variant.policy}
+        chosen["platform"] = variant.platform
         arguments = [f"--{name}={value}" for name, value in chosen.items() if value]
         arguments += [f"--{'' if on else 'no-'}feature={name}" for name, on in features.items()]
         yield plan, [*arguments, "--label=always", "--locked"]
 
 
 def _build_job(plan: Plan, arguments: Sequence[str]) -> BuildJob:
-    recipe = plan.recipe
+    """A hosted runner cross-compiles. A vendor's own build system needs a native one."""
+    recipe, suffix = plan.recipe, _suffix(plan.platform)
+    own_runner = backend_of(recipe).packaging.build_runner
     return BuildJob(
-        name=f"{recipe.name}-{plan.variant.name}",
+        name=f"{recipe.name}-{plan.variant.name}{suffix}",
         recipe=recipe.name,
         version=plan.variant.version,
         archs=tuple(target.name for target in plan.archs),
         arguments=tuple(arguments),
-        runner=backend_of(recipe).packaging.build_runner or HOSTED_RUNNER,
+        runner=own_runner + suffix if own_runner else HOSTED_RUNNER,
+        platform=plan.platform,
     )
+
+
+def _suffix(platform: str) -> str:
+    """For the name of a job or the tag of a runner."""
+    return "" if platform == X86_64 else f"-{platform}"
 
 
 def _smoke_jobs(build: BuildJob, backend: str) -> Iterator[SmokeJob]:
@@ -133,7 +149,9 @@ def _smoke_jobs(build: BuildJob, backend: str) -> Iterator[SmokeJob]:
             log.debug("no smoke job for %s, because that GPU runs the machine code instead", arch)
             continue
         name = f"{build.name}-on-{arch.replace(':', '_')}"
-        yield SmokeJob(name, build.name, arch, HOSTED_RUNNER if arch == "cpu" else runner)
+        platform = build.platform
+        runner = _HOSTED_RUNNERS[platform] if arch == "cpu" else runner + _suffix(platform)
+        yield SmokeJob(name, build.name, arch, runner, platform)
 
 
 def _changed_paths(workspace: Path, revision: str) -> list[Path]:

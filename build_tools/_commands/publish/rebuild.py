@@ -4,12 +4,13 @@ import os
 import shlex
 import tempfile
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from build_tools._build import provision
 from build_tools._build.generate import programs
+from build_tools._build.packages import platforms_of
 from build_tools._commands.build.build import build_planned
 from build_tools._commands.build.locking import LockKeeper
 from build_tools._commands.options import Options
@@ -21,7 +22,8 @@ from build_tools._recipe.sources import MAIN, RecipeSource, source_named, source
 from build_tools._selftest.record import Record
 from build_tools._sources.fetch import pristine_tree
 from build_tools._sources.git_remote import absolute_url
-from build_tools._util import InputError, Reporter, log
+from build_tools._toolchains.platforms import Platforms, this_platform
+from build_tools._util import InputError, Reporter, ToolchainError, log
 from build_tools._version import __version__
 from build_tools._wheel.contents import Contents, read_contents
 from build_tools._wheel.inputs import INPUTS_FILE, LOCAL_SOURCE, extract_inputs
@@ -66,10 +68,12 @@ def rebuild(
         )
     if out is not None and Path(out, wheel.name).resolve() == wheel.resolve():
         raise InputError(f"--out would replace {wheel} itself")
+    platforms = _recorded_platforms(original, record)
     with tempfile.TemporaryDirectory(prefix="kernel-wheels-rebuild-") as scratch:
         recipe = extract_inputs(inputs, Path(scratch))
         options = _recorded_options(record, recipe, options or Options())
-        _lock_toolchain(recipe, record)
+        options = replace(options, platform=cast(Any, platforms.target))
+        _lock_toolchain(recipe, record, platforms)
         cache = options.open_cache(reporter)
         places = {**({} if source is None else {MAIN: source}), **(sources or {})}
         pristine = pristine_tree(_with_local_sources(recipe, places), cache)
@@ -101,6 +105,21 @@ def _files(contents: Contents) -> set[tuple[str, str, bool]]:
     return {(path, file.hashes[0], file.executable) for path, file in contents.members.items()}
 
 
+def _recorded_platforms(wheel: Contents, record: Record) -> Platforms:
+    """A native compiler and a cross compiler give different bytes."""
+    if packages := record["toolchain"]["packages"]:
+        platforms = platforms_of(packages)
+    else:
+        host = next(filter(None, (binary.host for binary in wheel.binaries)), this_platform())
+        platforms = Platforms(host, host)
+    if platforms.build != this_platform():
+        raise ToolchainError(
+            f"{wheel.path.name} was built on an {platforms.build} machine, so only such a machine "
+            "can run the same compilers. Rebuild it there."
+        )
+    return platforms
+
+
 def _recorded_options(record: Record, recipe: Recipe, given: Options) -> Options:
     archs = record["variant"]["archs"]
     toolchain: Literal["provisioned", "auto", "system"] = "provisioned"
@@ -120,12 +139,12 @@ def _recorded_options(record: Record, recipe: Recipe, given: Options) -> Options
     )
 
 
-def _lock_toolchain(recipe: Recipe, record: Record) -> None:
+def _lock_toolchain(recipe: Recipe, record: Record, platforms: Platforms) -> None:
     toolchains = {}
     if record["toolchain"]["origin"] == "provisioned":
-        specs = provision.wanted_specs(recipe, record["cuda"])
+        specs = provision.wanted_specs(recipe, record["cuda"], platforms)
         pinned = LockedToolchain(specs=specs, packages=dict(record["toolchain"]["packages"]))
-        toolchains[provision.lock_name(recipe, record["cuda"])] = pinned
+        toolchains[provision.lock_name(recipe, record["cuda"], platforms)] = pinned
     if packages := record["generate_packages"]:
         specs = programs.wanted_specs(recipe)
         toolchains[programs.lock_name()] = LockedToolchain(specs=specs, packages=packages)
