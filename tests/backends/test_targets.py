@@ -184,7 +184,7 @@ def test_cudaarchs_comes_after_the_other_variables(workspace, monkeypatch):
 
 def test_the_cuda_targets_match_nvcc():
     recipe = build_tools.load_recipe("example_cuda", REPOSITORY)
-    [pinned] = build_tools.load_lock(recipe).toolchains.values()
+    pinned = build_tools.load_lock(recipe).toolchains["cuda-13.2-linux-64"]
     cache = build_tools.Options().open_cache(build_tools.Reporter())
     found = provision.provisioned(recipe, pinned, cache).compilers
     allowed = set(re.findall(r"'((?:sm|compute)_\d+[af]?)'", output_of(found.device, "--help")))

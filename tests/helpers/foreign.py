@@ -17,7 +17,7 @@ from helpers.wheels import PROBES, output_of
 @functools.cache
 def compilers():
     recipe = build_tools.load_recipe("example_cuda", REPOSITORY)
-    [pinned] = build_tools.load_lock(recipe).toolchains.values()
+    pinned = build_tools.load_lock(recipe).toolchains["cuda-13.2-linux-64"]
     cache = build_tools.Options().open_cache(build_tools.Reporter())
     return provision.provisioned(recipe, pinned, cache).compilers
 
