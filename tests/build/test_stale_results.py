@@ -227,7 +227,7 @@ def test_a_file_that_the_preprocessor_embeds(fork):
     fork.build()
     fork.write_fork({"csrc/blob": "<new embed>"})
     assert marks(fork.build()) == {"new embed"}
-    assert compiled(fork) == {"csrc/embed.hip"}
+    assert compiled(fork) == {"csrc/embed.hip", "csrc/embed.hip for gfx942"}
 
 
 @pytest.mark.full
@@ -272,6 +272,6 @@ __global__ void kernel(int* out) { *out = NUMBER + __TIME__[7] + __TIMESTAMP__[1
         assert marks(wheel) == {"new blob", FIXED_TIME}
         assert any(title.startswith("csrc/kernel.cu") for title in compiled(fork))
     incremental = wheel.path.read_bytes()
-    for folder in build_folder(fork).glob("objects/kernel.cu-*"):
+    for folder in build_folder(fork).glob("objects/*kernel.cu-*"):
         shutil.rmtree(folder)
     assert fork.build("--reuse", "none").path.read_bytes() == incremental

@@ -14,11 +14,15 @@ LOCK = REPOSITORY / "kernels/aiter_mla/kernel.lock"
 
 
 @functools.cache
-def compilers():
+def toolchain():
     recipe = build_tools.load_recipe("aiter_mla", REPOSITORY)
     pinned = build_tools.load_lock(recipe).toolchains["rocm-linux-64"]
     cache = build_tools.Options().open_cache(build_tools.Reporter())
-    return provision.provisioned(recipe, pinned, cache).compilers
+    return provision.provisioned(recipe, pinned, cache)
+
+
+def compilers():
+    return toolchain().compilers
 
 
 @functools.cache

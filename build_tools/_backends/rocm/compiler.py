@@ -1,17 +1,14 @@
 """clang's flags and steps for HIP units."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from build_tools._backends.protocol import Compiler, StepContext
+from build_tools._backends.rocm.clang_steps import Splitter
 from build_tools._backends.rocm.missing import advice_for
 from build_tools._backends.step import (
     FIXED_TIME,
-    OBJECT,
     Command,
     Step,
-    depfile_flags,
-    preprocess_only,
     unit_id,
 )
 from build_tools._backends.target import Target
@@ -43,16 +40,8 @@ class HipClang(Compiler):
         return [*clang, *flags, *FIXED_TIME, f"-cuid={unit_id(source)}"]
 
     def steps(self, whole: Sequence[Step], context: StepContext) -> Iterator[list[Step]]:
-        """One pass at a time, since clang's -MD leaves out headers that only device code reads."""
-        for step in whole:
-            archs = self.arch_flags(step.units[0].archs)
-            common = preprocess_only([word for word in step.commands[0] if word not in archs])
-            passes = [(*common, "--offload-host-only", *archs, *depfile_flags("host"))]
-            for n, arch in enumerate(archs):
-                depfile = ("-dependency-file", f"device{n}.d", "-MT", OBJECT, "-sys-header-deps")
-                for_front_end = (word for option in depfile for word in ("-Xclang", option))
-                passes.append((*common, "--offload-device-only", arch, *for_front_end))
-            yield [replace(step, preprocess=tuple(passes), assembler_depfile=())]
+        splitter = Splitter(context.environment)
+        return (list(splitter.steps(step)) for step in whole)
 
     def advice(self, error: str, recipe: Recipe) -> str | None:
         return advice_for(error, recipe)

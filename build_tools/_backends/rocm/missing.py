@@ -11,6 +11,9 @@ LIBRARIES = json.loads(Path(__file__).with_name("libraries.json").read_bytes())
 _MISSING = re.compile(
     r"'([^'\s]+)' file not found|cannot find -l([\w-]+)|(\S+): No such file or directory"
     r"|undefined template '(thrust)::"  # bridge/fallback only declares it
+    # torch's own headers include some libraries' headers, and forks rely on that.
+    r"|(?:unknown type name|undeclared identifier|error:|^) ?"
+    r"'((?:hip|roc)[a-z]+|(?:HIP|ROC)[A-Z]+)\w+'"
 )
 _OF_CUDA = re.compile(r"(cuda|cublas|device_|cooperative_groups|mma)\w*\.h|(cub|cuda)/.*")
 

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-_UNCACHED = ("fatbinary", "nvcc", "nvlink")
+_UNCACHED = ("fatbinary", "nvcc", "nvlink", "clang-offload-bundler")
 _TIMES = "times.json"
 _RESULT = Path("result.json")
 
@@ -132,6 +132,7 @@ def _cache_key(step: dict[str, Any], code: str, read: dict[str, str], command: l
         key.append([read.get(name) for name in step["paths_in_flags"]])
     else:
         key.append(sorted(read.values()))
+        key += (_sha256(Path(name).read_bytes()) for name in step["inputs"])  # clang embeds them
     return _sha256(json.dumps(key).encode())
 
 

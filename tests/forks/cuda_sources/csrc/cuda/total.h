@@ -1,0 +1,4 @@
+#pragma once
+#include <torch/types.h>
+
+at::Tensor total(const at::Tensor& x);
