@@ -32,10 +32,9 @@ class Translated:
 
 def translated(plan: Plan, folder: Path, toolchain: Toolchain, cache: Cache) -> Translated:
     """`folder` is for the translator's own use, and makes its next run quicker."""
-    present = set(plan.sources.compilable if plan.hipified else ())  # a patch may have added one
-    chosen = [
-        u for u in plan.units if u.source in present and (u.module, u.source) in plan.hipified
-    ]
+    present = set(plan.sources.compilable if plan.hipified else ())  # a patch may be left out
+    wanted = (unit for unit in plan.units if (unit.module, unit.source) in plan.hipified)
+    chosen = [unit for unit in wanted if unit.source in present]
     units = {unit: unit for unit in plan.units}
     if not chosen:
         return Translated(plan, units)

@@ -43,9 +43,8 @@ class Hipify(Translator):
         with_probe = [*groups, SourceGroup((_PROBE,), ())]
         # `--toolchain system` downloads nothing, and has its headers from the installed torch too.
         installed = None if toolchain.packages else installed_torch()
-        copies = _hipify(
-            root, with_probe, installed / "utils" if installed else self.program(cache)
-        )
+        torch_utils = installed / "utils" if installed else self.program(cache)
+        copies = _hipify(root, with_probe, torch_utils)
         renamed = re.findall(r"<(.*)>", (root / copies.pop(_PROBE)).read_text())
         files = {tree.resolve(copy): (root / copy).read_bytes() for copy in copies.values()}
         files |= {
@@ -68,9 +67,7 @@ def _hipify(root: Path, groups: Sequence[SourceGroup], torch_utils: Path) -> dic
     """Writes the copies below `root`, and returns each one's path by its original's."""
     command = (sys.executable, "-I", "-S", "-B", "-Xutf8", _CHILD, torch_utils)
     request = json.dumps(list(map(asdict, groups))).encode()
-    env = {
-        name: value for name, value in os.environ.items() if name != "IS_FBCODE"
-    }  # it reads that
+    env = {**os.environ, "IS_FBCODE": "0"}  # another value would change its output
     printed = run(command, failure=ToolchainError, stdin=request, cwd=root, env=env)
     answer: Mapping[str, dict[str, str]] = json.loads(printed)
     if failure := answer.get("failure"):
