@@ -1,0 +1,1 @@
+// A recipe needs a unit. The replay reads the op package, and compiles nothing.
