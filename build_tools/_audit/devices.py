@@ -31,8 +31,7 @@ def parse_device(text: str) -> Target:
 
 def all_archs(contents: Contents) -> list[str]:
     found = {arch for binary in contents.binaries for arch in binary.code}
-    by_path = (b.device_code.archs_in_paths(contents.members) for b in device_backends().values())
-    return sorted(found.union(*by_path), key=arch_order)
+    return sorted(found, key=arch_order)
 
 
 def arch_order(arch: str) -> tuple[bool, int, str]:

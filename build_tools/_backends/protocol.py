@@ -120,7 +120,10 @@ class Toolchains:
         """The version that `--toolchain system` plans for."""
         return None
 
-    def check_machine(self) -> None:
+    def headers_for(self, recipe: Recipe) -> Mapping[str, Any] | None:
+        return self.header_wheel
+
+    def check_machine(self, recipe: Recipe) -> None:
         """Fails early if the machine lacks something that cannot be provisioned."""
 
     def doctor_checks(self) -> Mapping[str, Callable[[], str]]:
@@ -321,7 +324,13 @@ class Packaging:
         return None
 
     def build_op_package(
-        self, package: OpPackage, fork: Tree, folder: Path, log: Path, jobs: int
+        self,
+        package: OpPackage,
+        fork: Tree,
+        toolchain: Toolchain,
+        folder: Path,
+        log: Path,
+        jobs: int,
     ) -> BuiltPackage:
         return {}, []
 

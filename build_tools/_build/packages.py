@@ -39,7 +39,7 @@ class Wanted:
             if platforms.is_cross and not re.fullmatch(toolchains.toolkit_packages, _name(spec))
         )
         hipify = backend_of(recipe).translator.wheel if recipe.uses_hipify else None
-        fixed = {"headers": toolchains.header_wheel, "hipify": hipify} if is_stable else {}
+        fixed = {"headers": toolchains.headers_for(recipe), "hipify": hipify} if is_stable else {}
         return cls(
             platforms=platforms,
             tools=(*own, *(spec for spec in extra if spec not in libraries)),

@@ -178,7 +178,7 @@ def is_installed(pinned: LockedToolchain, cache: Cache) -> bool:
 
 
 def _with_header_wheel(toolchain: Toolchain, recipe: Recipe, cache: Cache) -> Toolchain:
-    if (wheel := backend_of(recipe).toolchains.header_wheel) is None:
+    if (wheel := backend_of(recipe).toolchains.headers_for(recipe)) is None:
         return toolchain
     selection = Selection(tuple(f"{wheel['include']}/{part}" for part in wheel["only"]), ())
     try:

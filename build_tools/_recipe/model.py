@@ -277,6 +277,17 @@ def for_arch(template: str, arch: str) -> str:
 class OpPackageSettings:
     project: str = key("The fork's folder with CANN's CMake project.", check=values.op_project)
     operators: tuple[str, ...] = key("Operators to build, by folder name.", check=values.identifier)
+    cann: str | None = key(
+        "The CANN version that the pin is for, such as `9.1`. It is [checked](ascend.md#versions).",
+        None,
+        values.cann_version,
+    )
+    prefix: str | None = key(
+        "A word to put before each operator's name, so that it [replaces none of "
+        "CANN's](ascend.md#operator-names).",
+        None,
+        values.lower_case_word,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -57,6 +57,8 @@ identifier = shaped(r"[A-Za-z_]\w*", "an identifier")
 feature_name = shaped(r"[A-Za-z0-9][\w-]*", "a feature name: use letters, digits, - and _")
 library_name = shaped(r"\w[\w.+-]*", "a library name such as 'cublas'")
 major_version = shaped(r"\d{1,2}", "a major version such as '13'")
+cann_version = shaped(r"\d{1,2}\.\d{1,2}", "a major and minor version such as '9.1'")
+lower_case_word = shaped(r"[a-z]+", "a word of lower-case letters")
 result_number = shaped(r"\d{1,3}", "the position of a result, counted from 0")
 conda_spec = shaped(r"\w[\w.*=<>!,| -]*", "a conda package such as 'libcublas-dev 13.*'")
 sha256 = shaped(

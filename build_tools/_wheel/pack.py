@@ -81,7 +81,9 @@ def _op_package(build: Build, jobs: int) -> BuiltPackage:
         return {}, []
     fork, folder = build.plan.sources.fork, build.root / "op_package"
     with build.reporter.step(f"{build.recipe.name}: op package"):
-        return build.backend.packaging.build_op_package(package, fork, folder, build.log, jobs)
+        return build.backend.packaging.build_op_package(
+            package, fork, build.toolchain, folder, build.log, jobs
+        )
 
 
 def _may_lack_operators(plan: Plan, compiled: Compiled) -> bool:

@@ -2,15 +2,19 @@
 
 import json
 import os
+import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from build_tools._backends.ascend.versions import VERSIONS, stated_version
 from build_tools._backends.protocol import Compiler, Forks, Toolchains
-from build_tools._util import ToolchainError, log
+from build_tools._recipe.model import Recipe
+from build_tools._util import ToolchainError, listing, log
 from build_tools._util.process import run
 
-_VERSIONS = json.loads(Path(__file__).with_name("versions.json").read_bytes())
+_VERSION_FILES = ("compiler/version.info", "share/info/runtime/version.info")
 _SETUP_SCRIPTS = ("bin/setenv.bash", "set_env.sh")
 _USUAL_ROOTS = ("ascend-toolkit/latest", "cann", "latest")
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
@@ -22,12 +26,18 @@ _ADVICE = (
 
 
 class AscendToolchains(Toolchains):
-    header_wheel = json.loads(Path(__file__).with_name("versions.json").read_bytes())[
-        "header_wheel"
-    ]
+    def headers_for(self, recipe: Recipe) -> Mapping[str, Any]:
+        cann = recipe.op_package and recipe.op_package.cann
+        return {**VERSIONS["header_wheel"], **VERSIONS["header_wheel_by_cann"].get(cann, {})}
 
-    def check_machine(self) -> None:
-        find_cann()
+    def check_machine(self, recipe: Recipe) -> None:
+        cann, wanted = find_cann(), recipe.op_package and recipe.op_package.cann
+        if wanted and cann.version != wanted:
+            found = f"is CANN {cann.version}" if cann.version else "states no version"
+            raise ToolchainError(
+                f"{recipe.name} needs CANN {wanted}, but {cann.root} {found}. "
+                f"Install CANN {wanted}, and set ASCEND_HOME_PATH to it."
+            )
 
     def doctor_checks(self) -> Mapping[str, Callable[[], str]]:
         return {"cann": lambda: str(find_cann().root)}
@@ -49,8 +59,14 @@ class Cann:
     root: Path
     environment: Mapping[str, str]
 
+    @property
+    def version(self) -> str | None:
+        files = filter(Path.is_file, (self.root / name for name in _VERSION_FILES))
+        return next(filter(None, (stated_version(file.read_bytes()) for file in files)), None)
 
-def find_cann() -> Cann:
+
+def find_cann(programs: Path | None = None) -> Cann:
+    """`programs` is a folder with a Python to use in place of the machine's."""
     root = _root()
     log.debug("using the CANN in %s, the first that was found", root)
     environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
@@ -58,13 +74,36 @@ def find_cann() -> Cann:
         entries = filter(None, os.environ.get(name, "").split(os.pathsep))
         environment[name] = os.pathsep.join(e for e in entries if not _other_cann(Path(e), root))
     environment |= {"ASCEND_HOME_PATH": str(root), "ASCEND_OPP_PATH": str(root / "opp")}
+    if programs:
+        environment["PATH"] = os.pathsep.join([str(programs), environment["PATH"]])
+        # pip's build isolation works through PYTHONPATH, and is meant for another Python.
+        environment |= {"PYTHONPATH": "", "PYTHONNOUSERSITE": "1", "PYTHONDONTWRITEBYTECODE": "1"}
     script = next(root / name for name in _SETUP_SCRIPTS if (root / name).is_file())
     # As in CANN's own projects, the script's exit status is ignored.
     command = ["bash", "-c", 'script=$1; shift; source "$script" >&2; env -0', "-", str(script)]
-    listing = run(command, failure=ToolchainError, env=environment)
-    environment = {n: v for n, _, v in (entry.partition("=") for entry in listing.split("\0")[:-1])}
+    printed = run(command, failure=ToolchainError, env=environment)
+    environment = {n: v for n, _, v in (entry.partition("=") for entry in printed.split("\0")[:-1])}
     _require_one(root, environment)
     return Cann(root, environment)
+
+
+def require_python_packages(cann: Cann) -> None:
+    """CANN compiles kernels in Python, minutes into a build, and brings none of these along."""
+    packages: dict[str, str] = VERSIONS["python_packages"]
+    missing = list(packages)
+    code = f"import importlib.util as u; print(*(n for n in {missing} if not u.find_spec(n)))"
+    if python := shutil.which("python3", path=cann.environment["PATH"]):
+        command = [python, "-c", code]
+        missing = run(command, failure=ToolchainError, env=cann.environment, cwd=cann.root).split()
+    if missing:
+        specs = json.dumps(["python 3.12.*", *packages.values()])
+        raise ToolchainError(
+            f"CANN's compiler needs {listing([packages[name] for name in missing], 10)}, which "
+            f"{python or 'python3'} cannot import. To have them provisioned, add this to the "
+            f"recipe:\n[toolchain]\npackages = {specs}\n"
+            "With --toolchain system, install them for that Python, and give pip "
+            "--no-build-isolation."
+        )
 
 
 def _root() -> Path:

@@ -106,7 +106,7 @@ def build(
 def _check_machine(recipe: Recipe, platforms: Platforms, options: Options) -> None:
     provision.require_buildable_platform(recipe, platforms, options.toolchain)
     if not platforms.is_cross:  # a cross build uses no toolkit of the machine
-        backend_of(recipe).toolchains.check_machine()
+        backend_of(recipe).toolchains.check_machine(recipe)
 
 
 def toolchain_for(recipe: Recipe, keeper: LockKeeper, options: Options, cache: Cache) -> Toolchain:

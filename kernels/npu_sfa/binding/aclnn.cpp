@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <kernel_wheels/wheel_files.h>
-#include <torch_npu/csrc/inductor/aoti_torch/c/shim_npu.h>
 
 #include <filesystem>
 
@@ -31,7 +30,9 @@ void* torch_npu_symbol(const char* name) {
 }
 
 aclDataType data_type(at::ScalarType dtype) {
-  return dtype == at::kInt ? ACL_INT32 : dtype == at::kHalf ? ACL_FLOAT16 : ACL_BF16;
+  if (dtype == at::kInt) return ACL_INT32;
+  if (dtype == at::kFloat) return ACL_FLOAT;
+  return dtype == at::kHalf ? ACL_FLOAT16 : ACL_BF16;
 }
 
 // The formats that torch-npu itself gives ordinary tensors.
@@ -55,7 +56,8 @@ void check_aclnn(int status, const char* call) {
 }
 
 aclrtStream current_stream(at::Device device) {
-  static const auto get = reinterpret_cast<decltype(&aoti_torch_get_current_npu_stream)>(
+  // torch-npu declares it only in a header that cannot be included beside torch's own.
+  static const auto get = reinterpret_cast<int32_t (*)(int32_t, aclrtStream*)>(
       torch_npu_symbol("aoti_torch_get_current_npu_stream"));
   TORCH_CHECK(get, "this torch-npu lacks aoti_torch_get_current_npu_stream; upgrade it");
   aclrtStream stream;

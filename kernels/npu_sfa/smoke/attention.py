@@ -29,7 +29,7 @@ def _tensors(queries: Sequence[int], keys: Sequence[int], dtype: torch.dtype) ->
     return {
         "query": torch.randn(*queries, _WIDTH).to(dtype),
         "key": key,
-        "value": key.clone(),  # as in MLA
+        "value": key,  # as in MLA
         "scale_value": (_WIDTH + _ROPE_WIDTH) ** -0.5,
         "query_rope": torch.randn(*queries, _ROPE_WIDTH).to(dtype),
         "key_rope": torch.randn(*keys, 1, _ROPE_WIDTH).to(dtype),
@@ -58,9 +58,13 @@ def paged_inputs(count: int) -> dict[str, Any]:
     }
 
 
+def _with_own_value(given: dict[str, Any]) -> dict[str, Any]:
+    return given | {"value": torch.randn_like(given["key"])}
+
+
 _INPUTS = {
     "bsnd_single_keys": lambda: bsnd_inputs(1, 256, torch.bfloat16),
-    "bsnd_blocks_of_16_float16": lambda: bsnd_inputs(16, 32, torch.float16),
+    "bsnd_blocks_of_16_float16": lambda: _with_own_value(bsnd_inputs(16, 32, torch.float16)),
     "tnd_over_paged_cache": lambda: paged_inputs(256),
 }
 CASES = [

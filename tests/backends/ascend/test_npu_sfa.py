@@ -1,36 +1,45 @@
-"""The npu_sfa recipe without CANN.
+"""The npu_sfa recipe without CANN or an NPU.
 
-The real binding is compiled against torch-npu's real headers. CANN and the fork's project are
-stand-ins, so these tests cover only our side: no Ascend code is compiled or run.
+The binding is compiled against torch-npu's headers, and the op package is the one in vllm-ascend's
+wheel. The project that would build it, and CANN's own libraries, are stand-ins: no kernel runs.
 """
 
+import json
 import os
-import shutil
+import re
+import struct
+import zipfile
 
 import pytest
-import tomlkit
 import torch
 from torch.nn.attention.bias import causal_lower_right
 from torch.nn.functional import scaled_dot_product_attention
 
-from helpers import REPOSITORY, snapshot, write_files
+import build_tools
+from build_tools._backends.ascend.rename import renamed_entries
+from build_tools._sources.pypi import pypi_tree
+from build_tools._sources.tree import Selection
+
+from helpers import REPOSITORY, snapshot
+from helpers.ascend import stand_in_libraries
 from helpers.smoke import cases_of, smoke_module
-from helpers.wheels import PROBES, Wheel, output_of, skip_optimizing_the_bridge
+from helpers.wheels import Wheel
 from helpers.workspace import run_cli
 
 inputs = smoke_module("npu_sfa", "attention")
 reference = smoke_module("npu_sfa", "_reference").sparse_attention
+PACKED = "npu_sfa/_C/op_package/vendors/custom_transformer"
 
 
-def stand_in_cann(root, script='export PATH="$ASCEND_HOME_PATH/compiler:$PATH"; false'):
-    write_files(root, {"bin/setenv.bash": script, "opp/version.info": "", "compiler/bisheng": ""})
-    (root / "compiler/bisheng").chmod(0o755)
-    return root
+@pytest.fixture(scope="module")
+def plan():
+    return build_tools.plan(build_tools.load_recipe("npu_sfa", REPOSITORY))
 
 
 @pytest.fixture
-def no_cann(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
+def operator(wheel, monkeypatch):
+    monkeypatch.setenv("ASCEND_CUSTOM_OPP_PATH", "")
+    return wheel.module("npu_sfa").sparse_flash_attention
 
 
 @pytest.mark.parametrize(
@@ -45,83 +54,41 @@ def test_plan_has_the_full_commands(asked, arch, soc, monkeypatch):
     monkeypatch.setenv("SOC_VERSION", asked)
     plan = run_cli("-C", REPOSITORY, "plan", "npu_sfa", "--json").json
     configure, *rest = plan["op_package"]["commands"]
-    assert plan["archs"] == [arch]
-    assert {f"-DASCEND_COMPUTE_UNIT={soc}", "-DASCEND_OP_NAME=sparse_flash_attention"} < set(
+    assert (plan["archs"], plan["notes"]) == ([arch], [])
+    assert {f"-DASCEND_COMPUTE_UNIT={soc}", "-DASCEND_OP_NAME=kw_sparse_flash_attention"} < set(
         configure
     )
     assert [command[1] for command in rest] == ["--build", "--install"]
-    assert any("does not declare ascend950" in note for note in plan["notes"]) == (arch == "A5")
     assert (
         '"-DCUSTOM_ASCEND_CANN_PACKAGE_PATH=$ASCEND_HOME_PATH"'
         in run_cli("-C", REPOSITORY, "plan", "npu_sfa").out
     )
 
 
-def test_every_option_of_the_plan_is_one_that_the_archive_s_own_script_passes():
-    import build_tools
-    from build_tools._sources.pypi import pypi_tree
-    from build_tools._sources.tree import Selection
-
-    recipe = build_tools.load_recipe("npu_sfa", REPOSITORY)
-    source, cache = recipe.source, build_tools.Options().open_cache(build_tools.Reporter())
+def test_every_option_of_the_plan_is_one_that_the_archive_s_own_script_passes(plan):
+    source, cache = plan.recipe.source, build_tools.Options().open_cache(build_tools.Reporter())
     tree = pypi_tree(
         source.pypi, source.version, source.sha256, Selection(("csrc/build.sh",), ()), cache
     )
-    options = [
-        word.partition("=")[0]
-        for word in build_tools.plan(recipe).op_package.commands[0]
-        if word.startswith("-D")
-    ]
+    options = [w.partition("=")[0] for w in plan.op_package.commands[0] if w.startswith("-D")]
     assert [o for o in options if f"{o}=".encode() not in tree.read("csrc/build.sh")] == [
         "-DCMAKE_INSTALL_PREFIX"
     ]
 
 
-def test_without_cann_no_wheel_is_written(tmp_path, no_cann, monkeypatch):
-    def build():
-        return run_cli("-C", REPOSITORY, "build", "npu_sfa", "--out", tmp_path / "out")
-
-    assert build().refused(3, "no CANN", "Install", "ASCEND_HOME_PATH")
-    stand_in_cann(tmp_path / "Ascend/ascend-toolkit/latest")
-    monkeypatch.setenv("ASCEND_HOME_PATH", str(tmp_path))
-    assert build().refused(3, "holds no CANN")
-    monkeypatch.setenv("ASCEND_HOME_PATH", str(stand_in_cann(tmp_path / "runtime", script="")))
-    assert build().refused(3, "bisheng")
-    other = f"export ASCEND_OPP_PATH={tmp_path}/runtime/opp"
-    monkeypatch.setenv("ASCEND_HOME_PATH", str(stand_in_cann(tmp_path / "mixed", other)))
-    assert build().refused(3, "must not be mixed")
-    assert not (tmp_path / "out").exists()
-
-
-@pytest.fixture(scope="module")
-def scene(tmp_path_factory):
-    """The real recipe's own files over a fake project, with two CANNs on the machine."""
-    root = tmp_path_factory.mktemp("ascend")
-    folder = shutil.copytree(REPOSITORY / "kernels/npu_sfa", root / "kernels/npu_sfa")
-    recipe = tomlkit.parse((folder / "kernel.toml").read_text())
-    recipe["source"] = {"path": "../../fork"}
-    write_files(folder, {"kernel.toml": tomlkit.dumps(recipe)})
-    definition = {"sparse_flash_attention/op_host/def.cpp": '"ascend910b" "ascend910_93"'}
-    write_files(root / "fork/csrc", snapshot(PROBES / "stand_ins/cann_project") | definition)
-    chosen, other = stand_in_cann(root / "chosen"), stand_in_cann(root / "other")
-
-    def build(*options):
-        with pytest.MonkeyPatch.context() as patch:
-            skip_optimizing_the_bridge(patch)
-            patch.setenv("ASCEND_HOME_PATH", str(chosen))
-            patch.setenv("ASCEND_OPP_PATH", str(other / "opp"))
-            patch.setenv("PATH", f"{other}/compiler:{os.environ['PATH']}")
-            return run_cli("-C", root, "build", "npu_sfa", *options)
-
-    build.root = root
-    return build
-
-
-@pytest.fixture(scope="module")
-def wheel(scene):
-    run = scene("--out", scene.root / "real")
-    assert run.code == 0, run.err
-    return Wheel(next(scene.root.glob("real/*.whl")))
+def test_the_operator_has_no_name_that_torch_npu_calls(plan, torch_npu):
+    """And the binding calls the functions by their new names."""
+    entries = renamed_entries(plan.sources.fork, plan.op_package.operators)
+    own = b"".join(e.content for path, e in entries.items() if "sparse_flash_attention/op_" in path)
+    defined = set(re.findall(rb"(?m)^aclnnStatus (\w+)\(", own))
+    binding = (REPOSITORY / "kernels/npu_sfa/binding/attention.cpp").read_bytes()
+    assert defined == set(re.findall(rb'"(aclnn\w+)"', binding))
+    theirs = set(re.findall(rb"aclnn\w*Sparse\w+", torch_npu.read("torch_npu/lib/libtorch_npu.so")))
+    assert {name.replace(b"Kw", b"") for name in defined} <= theirs
+    assert len(defined) == 2
+    assert defined.isdisjoint(theirs)
+    registered = rb"(?:OP_ADD|IMPL_OP_\w+|REGISTER_TILING_DATA_CLASS|TPL_ARGS_DECL)\((\w+)"
+    assert {name[:22] for name in re.findall(registered, own)} == {b"KwSparseFlashAttention"}
 
 
 def test_the_binding_links_to_nothing_of_cann_or_torch_s_cpp(wheel):
@@ -138,6 +105,17 @@ def test_the_binding_links_to_nothing_of_cann_or_torch_s_cpp(wheel):
     assert run_cli("smoke", wheel.path).code == 3
 
 
+def test_the_real_op_package_is_packed_whole(wheel, real_op_package):
+    with zipfile.ZipFile(wheel.path) as archive:
+        names = (name for name in wheel.names if name.startswith(PACKED))
+        packed = {name.removeprefix(f"{PACKED}/"): archive.read(name) for name in names}
+    del packed["seen.txt"]
+    assert packed == snapshot(real_op_package)
+    assert "libnnopbase.so" in wheel.record["declared_libraries"]
+    # The tag of the wheel that it came from. Its library for the NPU's own CPU must not raise that.
+    assert wheel.path.name.endswith("-manylinux_2_34_x86_64.whl")
+
+
 def test_only_the_chosen_cann_is_seen(wheel, scene):
     [seen] = wheel.site.rglob("seen.txt")
     assert seen.read_text().splitlines()[:2] == [
@@ -148,20 +126,19 @@ def test_only_the_chosen_cann_is_seen(wheel, scene):
 
 
 def test_a_package_with_no_kernel_for_an_arch_fails_the_build(wheel, scene):
-    assert scene("--arch", "A2,A5", "--out", scene.root / "a5").refused(
-        1, "no compiled kernel for ascend950"
+    assert scene("--arch", "A2,A3", "--out", scene.root / "a3").refused(
+        1, "no compiled kernel for ascend910_93 in sparse_flash_attention"
     )
-    assert not (scene.root / "a5").exists()
+    assert not (scene.root / "a3").exists()
 
 
 @pytest.mark.parametrize("case", cases_of("npu_sfa"), ids=lambda case: case.name)
-def test_argument_checks_raise_through_the_library(wheel, case, monkeypatch):
-    monkeypatch.setenv("ASCEND_CUSTOM_OPP_PATH", "")
-    operator, given = wheel.module("npu_sfa").sparse_flash_attention, case.inputs()
+def test_argument_checks_raise_through_the_library(operator, case):
+    given = case.inputs()
     with pytest.raises(ValueError, match=r"^query must be on an NPU, not on cpu"):
         operator(**given)
     wrong = {
-        "sparse_block_size": [0],
+        "sparse_block_size": [0, 3, 256],
         "layout_query": ["SBND"],
         "layout_kv": ["SBND"],
         "sparse_mode": [1],
@@ -178,33 +155,92 @@ def test_argument_checks_raise_through_the_library(wheel, case, monkeypatch):
     assert (fake.shape, fake.dtype) == (given["query"].shape, given["query"].dtype)
 
 
-def test_the_call_reaches_the_op_package_in_the_operator_s_order(wheel, scene, tmp_path):
-    """The binding is rebuilt to take CPU tensors for an NPU's."""
+@pytest.mark.parametrize("block", [1, 2, 4, 8, 128])
+def test_a_value_that_the_kernel_would_ignore_is_refused(operator, plan, block):
+    tiling = "csrc/attention/sparse_flash_attention/op_host/sparse_flash_attention_tiling.cpp"
+    rule = rb"sparseBlockSize <= (\d+)\).*\s+perfMode_ = SFAPerfMode::V_TEMPLATE_MODE"
+    [largest_gathered] = re.findall(rule, plan.sources.fork.read(tiling))
+    given = inputs.bsnd_inputs(block, 2, torch.bfloat16)
+    given["key"][1, -1] = torch.nan  # past that sequence's end
+    changed = given["key"].clone()
+    changed[1, 7, 0, 9] += 1
+    same_start = given["key"][:1].expand_as(changed)
+
+    def error_with(value):
+        with pytest.raises(ValueError, match="must") as raised:
+            operator(**given | {"value": value})
+        return str(raised.value)
+
+    passed = "query must be on an NPU"
+    expected = "value must equal key" if block <= int(largest_gathered) else passed
+    assert [error_with(value)[: len(expected)] for value in (changed, same_start)] == [expected] * 2
+    assert error_with(given["key"]).startswith(passed)
+    assert error_with(given["key"].clone()).startswith(passed)
+
+
+def test_the_real_op_package_hands_each_argument_to_cann_in_its_place(
+    wheel, scene, real_op_package, tmp_path
+):
+    """The binding is rebuilt to take CPU tensors for an NPU's, and to call the unprefixed name."""
     source = scene.root / "kernels/npu_sfa/binding/attention.cpp"
-    source.write_text(source.read_text().replace("is_privateuseone()", "is_cpu()"))
-    assert scene("--out", tmp_path).code == 0
+    text = source.read_text()
+    source.write_text(text.replace("is_privateuseone()", "is_cpu()").replace("aclnnKw", "aclnn"))
+    try:
+        assert scene("--out", tmp_path).code == 0
+    finally:
+        source.write_text(text)
     altered = Wheel(next(tmp_path.glob("*.whl")))
-    [base] = altered.site.rglob("libnnopbase.so")
-    torch_npu = tmp_path / "libtorch_npu.so"
-    output_of("g++", "-shared", "-Wl,-soname,libtorch_npu.so,--no-as-needed", base, "-o", torch_npu)
+    cann = stand_in_libraries(real_op_package / "op_api/lib/libcust_opapi.so", tmp_path / "lib")
     given = inputs.paged_inputs(5)
     given["actual_seq_lengths_kv"] = torch.ones(4, dtype=torch.int32)[1:]
     torch.save(given, tmp_path / "given.pt")
     code = f"""import ctypes, os, torch, npu_sfa
-ctypes.CDLL({str(base)!r}), ctypes.CDLL({str(torch_npu)!r})
 given = torch.load({str(tmp_path / "given.pt")!r})
-npu_sfa.sparse_flash_attention(**given)
-print(os.environ['ASCEND_CUSTOM_OPP_PATH'], flush=True)
-try:
-    npu_sfa.sparse_flash_attention(**given | {{'scale_value': -1.0}})
-except RuntimeError as error:
-    print(error, flush=True)"""
-    described, launched, variable, *rest = altered.python(code).splitlines()
-    tensors = "27:7x128x512 27:24x128x1x512 27:24x128x1x512 3:7x1x5 3:3x8 3:3 3:3+1"
-    assert described == f"{tensors} 27:7x128x64 27:24x128x1x64 27:7x128x512 0.042 1 TND PA_BSND 3"
-    assert launched == "launched with 64 bytes on 0x5"
-    assert variable.split(":")[0] == str(base.parents[1])
-    assert "GetWorkspaceSize failed with status 161002" in "".join(rest)
+def call():
+    try:
+        npu_sfa.sparse_flash_attention(**given)
+    except RuntimeError as error:
+        print("error", str(error).partition("\\n")[0], flush=True)
+call()
+libraries = [ctypes.CDLL(path) for path in {cann!r}]
+call()
+os.environ["TILING_FAILS"] = "1"
+call()
+print("path", os.environ["ASCEND_CUSTOM_OPP_PATH"])"""
+    without_cann, *lines = altered.python(code).splitlines()
+    assert re.search(r"cannot be loaded: libnnopbase.so.*Source CANN's set_env.sh", without_cann)
+    seen = dict(line.split(" ", 1) for line in lines)
+    assert seen["launch0"] == "64 bytes on stream 5"
+    assert "GetWorkspaceSize failed with status 161002" in seen["error"]
+    assert seen["path"].split(os.pathsep)[0] == str(altered.site / PACKED)
+
+    # The package's own description of the operator says which position has which name.
+    info = json.loads(next(real_op_package.rglob("aic-*-ops-info.json")).read_text())[seen["type0"]]
+    tensors = {info[key]["name"]: seen[key] for key in info if re.match("(in|out)put", key)}
+    assert tensors == {
+        "query": "27:7x128x512",
+        "key": "27:24x128x1x512",
+        "value": "27:24x128x1x512",
+        "sparse_indices": "3:7x1x5",
+        "block_table": "3:3x8",
+        "actual_seq_lengths_query": "3:3",
+        "actual_seq_lengths_kv": "3:3+1",
+        "query_rope": "27:7x128x64",
+        "key_rope": "27:24x128x1x64",
+        "attention_out": "27:7x128x512",
+        "softmax_max": "0:0",
+        "softmax_sum": "0:0",
+    }
+    encodings = {
+        "float": lambda value: struct.pack("<f", value),
+        "int": lambda value: struct.pack("<q", int(value)),
+        "bool": lambda value: bytes([value == "true"]),
+        "str": lambda value: f"{value}\0".encode(),
+    }
+    for index, name in enumerate(info["attr"]["list"].split(",")):
+        attribute = info[f"attr_{name}"]
+        value = given.get(name, attribute.get("defaultValue"))
+        assert seen[f"attribute{index}"] == encodings[attribute["type"]](value).hex(), name
 
 
 def dense(query, query_rope, key, key_rope, scale, causal):
