@@ -12,7 +12,7 @@ _PACKAGE = Path(__file__).parent.parent
 @functools.cache
 def tool_files() -> dict[str, bytes]:
     """The content of each file, by its path in the package."""
-    files = {}
+    files: dict[str, bytes] = {}
     for folder, inner, names in os.walk(_PACKAGE):
         inner[:] = (name for name in inner if name != "__pycache__")
         prefix = f"{folder}/".removeprefix(f"{_PACKAGE}/")

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from packaging.utils import canonicalize_name
 
+from build_tools._backends import backend_of
 from build_tools._plan.model import Plan
 from build_tools._recipe.model import SourceSettings
 from build_tools._toolchains import wheels
@@ -101,4 +102,6 @@ def _tools(plan: Plan, toolchain: Toolchain) -> list[Component]:
         tools.append(_component(reference, name, version, sha256) | {"purl": purl})
     if toolchain.header_wheel:
         tools.append(_pypi_component("headers", toolchain.header_wheel))
+    if plan.recipe.uses_hipify and toolchain.packages:  # otherwise it is the installed torch's
+        tools.append(_pypi_component("hipify", backend_of(plan.recipe).translator.wheel))
     return tools

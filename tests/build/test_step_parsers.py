@@ -60,7 +60,7 @@ def test_each_stage_of_nvcc_13_3_ends_as_sccache_expects():
     """The order of the words is that of `nvcc --dryrun` in CUDA 13.3."""
     commands = [
         "gcc -D__CUDA_ARCH_LIST__=900 -E kw_unit.cu -o kw_unit.cpp4.ii",
-        "cudafe++ --stub_file_name kw_unit.cudafe1.stub.c --simt-only kw_unit.cpp4.ii",
+        "cudafe++ --gen_c_file_name kw_unit.cudafe1.cpp --simt-only kw_unit.cpp4.ii",
         "gcc -E kw_unit.cu -o kw_unit.cpp1.ii",
         "cicc -arch compute_90 kw_unit.cpp1.ii --simt-only -o kw_unit.ptx",
         "ptxas -arch=sm_90 kw_unit.ptx -o kw_unit.cubin",

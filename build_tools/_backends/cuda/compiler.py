@@ -131,7 +131,8 @@ def _capabilities(step: Step) -> frozenset[int]:
 
 
 def _split(whole: Step, stages: Stages, renames: tuple[tuple[str, ...], ...]) -> Iterator[Step]:
-    source, inputs = str(PROJECT / whole.source), {}
+    source = str(PROJECT / whole.source)
+    inputs: dict[str, str] = {}
     parts = [
         (c.arch, c.arch.replace("compute_", "sm_"), c.commands, c.outputs) for c in stages.archs
     ]

@@ -125,6 +125,10 @@ def test_patches_bumps_bindings_and_rebuilds_work_on_the_originals(fork, tmp_pat
     wheel = workspace.build()
     assert statuses(wheel.record) == expected
     assert "csrc/moved.cu" in [unit["source"] for unit in wheel.record["units"]]
+    [sbom] = wheel.site.rglob("*.cdx.json")
+    tools = json.loads(sbom.read_text())["metadata"]["tools"]["components"]
+    [hipify] = (tool for tool in tools if tool["bom-ref"] == "hipify")
+    assert hipify["hashes"][0]["content"] in workspace.load().lock_path.read_text()
     places = ("--source", fork.remote.path, "--source", f"cuda_lib={workspace.root / 'library'}")
     assert run_cli("rebuild", wheel.path, *places).code == 0
 
