@@ -187,7 +187,7 @@ def test_the_ascend_binding_compiles_without_cann(tmp_path):
     folder = shutil.copytree(REPOSITORY / "kernels/npu_sfa", tmp_path / "kernels/npu_sfa")
     shutil.copytree(REPOSITORY / "patches", tmp_path / "patches")
     recipe = tomlkit.parse((folder / "kernel.toml").read_text())
-    del recipe["op_package"], recipe["toolchain"], recipe["toolchain"], recipe["library"]["archs"]
+    del recipe["op_package"], recipe["toolchain"], recipe["library"]["archs"]
     recipe["library"]["device_code"] = False
     (folder / "kernel.toml").write_text(tomlkit.dumps(recipe))
     built = build_for("aarch64", "npu_sfa", tmp_path / "wheels", tmp_path)
