@@ -352,6 +352,11 @@ class Forks:
     foreign_flags: tuple[str, ...] = ()  # the same, for those of another vendor's compiler
     hipifies: bool = False  # whether torch does that to a CUDAExtension
     hipified_libraries: Mapping[str, str] = {}  # what the copies link in place of CUDA's
+    hipified_macros: tuple[str, ...] = ()  # CUDA's names for macros that the copies have defined
+
+    def offer(self, setup_py: bytes) -> str | None:
+        """A note for a fork that is added for another vendor, if it supports this one too."""
+        return None
 
     def device_flags(self, given: Sequence[str]) -> list[str]:
         """What torch's BuildExtension makes of an extension's flags for `nvcc`."""

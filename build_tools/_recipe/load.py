@@ -86,9 +86,10 @@ def _check_backend(recipe: Recipe) -> None:
     for name, backend in model.BACKEND_OF_SECTION.items():
         if getattr(recipe, name) and own != backend:
             raise BadKeyError(name, f"goes with the {backend} backend, not {own}")
-    if recipe.uses_hipify and own != "rocm":
+    if recipe.uses_hipify and own != model.HIPIFY_BACKEND:
         groups = (f"units[{index}]" for index, group in enumerate(recipe.units) if group.hipify)
-        raise BadKeyError(f"{next(groups, 'library')}.hipify", f"goes with rocm, not {own}")
+        key = f"{next(groups, 'library')}.hipify"
+        raise BadKeyError(key, f"goes with {model.HIPIFY_BACKEND}, not {own}")
     device_keys = (recipe.library.archs, recipe.tables, recipe.op_package)
     if not recipe.library.device_code and any(device_keys):
         raise BadKeyError(

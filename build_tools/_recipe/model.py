@@ -11,6 +11,7 @@ FORMAT = 1
 BINDING_PREFIX = "@binding/"
 BACKENDS = ("cpu", "cuda", "rocm", "ascend")  # each is a folder of _backends
 BACKEND_OF_SECTION = {"tables": "rocm", "op_package": "ascend"}
+HIPIFY_BACKEND = "rocm"
 LIBTORCH_BACKENDS = ("cpu", "cuda")
 _HIP_FLAG = values.device_flag(
     "--?(offload-arch|amdgpu-target|cuda-gpu-arch|mcpu)",
@@ -280,7 +281,7 @@ class OpPackageSettings:
     cann: str | None = key(
         "The CANN version that the pin is for, such as `9.1`. It is [checked](ascend.md#versions).",
         None,
-        values.cann_version,
+        values.minor_version,
     )
     prefix: str | None = key(
         "A word to put before each operator's name, so that it [replaces none of "

@@ -9,6 +9,7 @@ from build_tools._backends.target import Target
 
 _HIP_VERSION = "6.4.0"
 _MATH_LIBRARIES = ("blas", "blasLt", "fft", "rand", "solver", "sparse")
+_ASKS_FOR_ROCM = re.compile(rb"(?m)^[^#\n]*\b(version\.hip|IS_HIP_EXTENSION|ROCM_HOME)\b")
 _FIRST_CUDA_IN_NAME = re.compile(r"^(-(?!I)[^=]*?)CUDA")
 
 
@@ -29,6 +30,15 @@ class RocmForks(Forks):
     hipified_libraries = MappingProxyType(
         {f"cu{name}": f"hip{name.lower()}" for name in _MATH_LIBRARIES} | {"nvrtc": "hiprtc"}
     )
+    hipified_macros = ("USE_CUDA",)  # it becomes USE_ROCM
+
+    def offer(self, setup_py: bytes) -> str | None:
+        if not _ASKS_FOR_ROCM.search(setup_py):
+            return None
+        return (
+            "the fork's setup.py also looks for ROCm. For AMD GPUs, add it under another "
+            "name with --backend rocm, which hipifies its sources as torch does."
+        )
 
     def device_flags(self, given: Sequence[str]) -> list[str]:
         return [_FIRST_CUDA_IN_NAME.sub(r"\1HIP", flag) for flag in given]

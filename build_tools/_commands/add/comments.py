@@ -20,7 +20,7 @@ def recipe_comments(
         "library.assume_writes": "Stops torch.compile from dropping calls that return nothing. "
         "`[operators]` can say exactly which arguments each one writes.",
         "library.device_code": "The fork compiles no kernel ahead of time.",
-        "library.hipify": "As torch does on ROCm, the build turns a copy of the sources into HIP.",
+        "library.hipify": "The sources are CUDA. As torch does, the build hipifies a copy of them.",
         "sources": "The fork's CMake files download this.",
         "files": "The fork's build copies these into its wheel.",
         "toolchain.packages": "The fork includes headers of these packages.",

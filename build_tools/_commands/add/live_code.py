@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from build_tools._backends import vendor_words
+from build_tools._backends import backend_of, vendor_words
 from build_tools._cxx.conditions import Macros
 from build_tools._cxx.includes import Code, Include
 from build_tools._cxx.source import Directive, Source
@@ -62,7 +62,7 @@ def _macros(recipe: Recipe, unit: Unit) -> Macros:
     major, minor, *_ = recipe.wheel.torch.split(".")
     torch = f"TORCH_VERSION_MAJOR={major}", f"TORCH_VERSION_MINOR={minor}"
     in_flags = (flag[2:] for flag in unit.flags if flag.startswith("-D"))
-    hipified = ["USE_CUDA"] if recipe.uses_hipify else []  # it becomes USE_ROCM
+    hipified = backend_of(recipe).forks.hipified_macros if recipe.uses_hipify else ()
     for define in (*hipified, *in_flags, *unit.header_defines, *torch):
         name, equals, body = define.partition("=")
         macros.define(name.partition("(")[0], body if equals else "1")

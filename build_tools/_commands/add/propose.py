@@ -1,11 +1,10 @@
 """Turns a fork's build into a recipe with comments, and plans it. Nothing is written."""
 
 import posixpath
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from build_tools._backends import backend_of
+from build_tools._backends import backend_of, device_backends
 from build_tools._commands.add.abi import choose_abi
 from build_tools._commands.add.comments import recipe_comments
 from build_tools._commands.add.context import AddContext
@@ -34,7 +33,6 @@ from build_tools._util.files import File
 
 GENERATED_PATCH = "0001-files-that-its-build-writes.patch"
 _PATCH_DESCRIPTION = b"The fork's own build scripts write these files, and `build` runs none.\n\n"
-_ASKS_FOR_ROCM = re.compile(rb"(?m)^[^#\n]*\b(version\.hip|IS_HIP_EXTENSION|ROCM_HOME)\b")
 
 
 @dataclass(frozen=True)
@@ -109,11 +107,9 @@ def propose(
             "although it was told of a GPU. It may need a variable, which --env sets."
         )
     script = tree.read("setup.py") if "setup.py" in tree.file_set else b""
-    if recipe.library.backend == "cuda" and _ASKS_FOR_ROCM.search(script):
-        context.notes.append(
-            "the fork's setup.py also looks for ROCm. For AMD GPUs, add it under another "
-            "name with --backend rocm, which hipifies its sources as torch does."
-        )
+    if recipe.library.backend == "cuda":
+        offers = (backend.forks.offer(script) for backend in device_backends().values())
+        context.notes.extend(filter(None, offers))
     switches = {variable: choices.env.get(variable) for variable in build.env_read}
     report = AddReport(
         plan, text, build.origin, (), verdict.obstacles, tuple(unused), switches, (), verdict
@@ -145,7 +141,7 @@ def _with_library_needs(recipe: Recipe, code: LiveCode) -> Recipe:
     if recipe.uses_hipify:
         for_cuda, _ = needed(code, library.libraries)
         renamed = backend_of(recipe).forks.hipified_libraries
-        linked = (renamed.get(name, name) for name in for_cuda if name != "cuda")  # now in HIP
+        linked = (renamed.get(name, name) for name in for_cuda if name != "cuda")  # in the runtime
         library = replace(library, libraries=tuple(dict.fromkeys(linked)))
     if library.backend != "cuda":
         return replace(recipe, library=library)

@@ -97,7 +97,7 @@ def test_a_torch_npu_for_another_cann_is_refused_and_the_advice_works(
 
 def test_an_unknown_cann_is_said_to_be_unchecked(plan_with):
     assert "torch-npu is not checked" in plan_with('"9.1"', '"11.0"').json["notes"][0]
-    assert plan_with('"11.0"', '"9.1.0"').refused(2, "op_package.cann", "such as '9.1'")
+    assert plan_with('"11.0"', '"9.1.RC1"').refused(2, "op_package.cann", "form X.Y")
 
 
 def test_a_prefix_is_refused_if_the_operator_s_name_is_not_its_folder_s(plan_with):
