@@ -9,6 +9,7 @@ import os
 import platform
 import re
 import shutil
+import sysconfig
 
 import pytest
 import tomlkit
@@ -19,7 +20,7 @@ from build_tools._toolchains.platforms import Platforms
 
 from helpers import REPOSITORY, SHARED_CACHE
 from helpers.emulation import TORCH, aarch64_python
-from helpers.wheels import Wheel, output_of
+from helpers.wheels import PREBUILT, PROBES, Wheel, output_of
 from helpers.workspace import run_cli
 
 pytestmark = [
@@ -192,3 +193,21 @@ def test_the_ascend_binding_compiles_without_cann(tmp_path):
     built = build_for("aarch64", "npu_sfa", tmp_path / "wheels", tmp_path)
     require_arm_library(Wheel(built.wheel))
     assert any("sparse_flash_attention" in schema for schema in built.operators)
+
+
+BRIDGE_TESTS = ("aten", "binding", "direct_calls", "library", "module_state", "python_objects")
+# They run the tool itself, whose dependencies that environment lacks.
+NEED_THE_TOOL = "not table_of_what_is_covered"
+
+
+def test_the_bridge_agrees_with_pybind_under_emulation(cross_compilers, tmp_path):
+    workspace = shutil.copytree(PROBES, tmp_path / "forks")
+    for name in ("probe", "objects"):
+        build_for("aarch64", name, tmp_path, workspace)
+    variables = {PREBUILT: str(tmp_path), "CXX": str(cross_compilers.cxx)}
+    variables["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    files = (f"tests/bridge/test_{name}.py" for name in BRIDGE_TESTS)
+    command = (aarch64_python(), "-m", "pytest", "-q", "-k", NEED_THE_TOOL, *files)
+    report = output_of(*command, cwd=REPOSITORY, env=os.environ | variables)
+    assert " passed" in report
+    assert "skipped" not in report
