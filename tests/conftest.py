@@ -47,8 +47,8 @@ BUILD_VARIABLES = (
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    if "PYTEST_XDIST_WORKER" in os.environ:
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):  # a nested pytest inherits xdist's variables, but not this
         schedule.group_and_sort(items)
 
 
