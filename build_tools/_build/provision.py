@@ -12,12 +12,11 @@ from build_tools._build.packages import Parts, Wanted, platforms_of
 from build_tools._recipe.lock import LockedToolchain
 from build_tools._recipe.model import Recipe
 from build_tools._recipe.values import unpassable_character
-from build_tools._sources.pypi import pypi_tree
 from build_tools._sources.tree import Selection
 from build_tools._toolchains import gcc, libtorch, link_stubs, torch_headers, wheels
 from build_tools._toolchains.model import Compilers, Toolchain, conda_platform
 from build_tools._toolchains.platforms import X86_64, Platforms, conda_subdir
-from build_tools._util import Cache, FetchError, InputError, ToolchainError, log
+from build_tools._util import Cache, InputError, ToolchainError, log
 from build_tools._util.files import fingerprint, require_writable, write_whole
 
 
@@ -181,11 +180,8 @@ def _with_header_wheel(toolchain: Toolchain, recipe: Recipe, cache: Cache) -> To
     if (wheel := backend_of(recipe).toolchains.headers_for(recipe)) is None:
         return toolchain
     selection = Selection(tuple(f"{wheel['include']}/{part}" for part in wheel["only"]), ())
-    try:
-        tree = pypi_tree(wheel["pypi"], wheel["version"], wheel["sha256"], selection, cache)
-    except FetchError as error:
-        raise ToolchainError(f"cannot get the {recipe.library.backend} headers: {error}") from error
-    include = (tree.root / wheel["include"], *toolchain.compilers.include)
+    root = wheels.unpacked_pin(wheel, selection, cache)
+    include = (root / wheel["include"], *toolchain.compilers.include)
     compilers = replace(toolchain.compilers, include=include)
     return replace(toolchain, compilers=compilers, header_wheel=wheel)
 

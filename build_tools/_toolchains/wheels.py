@@ -1,6 +1,8 @@
 """The parts of a toolchain that are wheels on a package index, not conda packages."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from packaging.utils import canonicalize_name
 
@@ -31,7 +33,13 @@ def release_of(file: str) -> tuple[str, str]:
 
 def unpacked(file: str, sha256: str, selection: Selection, cache: Cache) -> Path:
     project, version = release_of(file)
+    return unpacked_pin({"pypi": project, "version": version, "sha256": sha256}, selection, cache)
+
+
+def unpacked_pin(wheel: Mapping[str, Any], selection: Selection, cache: Cache) -> Path:
+    """`wheel` is as a backend's `versions.json` has it."""
+    project, version = wheel["pypi"], wheel["version"]
     try:
-        return pypi_tree(project, version, sha256, selection, cache).root
+        return pypi_tree(project, version, wheel["sha256"], selection, cache).root
     except FetchError as error:
         raise ToolchainError(f"cannot get {project} {version}: {error}") from error

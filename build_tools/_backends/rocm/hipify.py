@@ -10,12 +10,12 @@ from pathlib import Path
 
 from build_tools._backends.protocol import SourceGroup, Translation, Translator
 from build_tools._backends.rocm.toolchain import VERSIONS
-from build_tools._sources.pypi import pypi_tree
 from build_tools._sources.sync import sync, tree_entries
 from build_tools._sources.tree import Selection, Tree
+from build_tools._toolchains import wheels
 from build_tools._toolchains.model import Toolchain
 from build_tools._toolchains.torch_headers import installed_torch
-from build_tools._util import BuildError, Cache, FetchError, ToolchainError
+from build_tools._util import BuildError, Cache, ToolchainError
 from build_tools._util.process import run
 from build_tools._util.tool_files import tool_folder
 
@@ -55,12 +55,8 @@ class Hipify(Translator):
         return Translation(tree.edited(files), copies, (_TORCH_HEADERS,))
 
     def program(self, cache: Cache) -> Path:
-        pin, only = self.wheel, Selection(("torch/utils/hipify",), ())
-        try:
-            tree = pypi_tree(pin["pypi"], pin["version"], pin["sha256"], only, cache)
-        except FetchError as error:
-            raise ToolchainError(f"cannot get torch's hipify: {error}") from error
-        return tree.root / "torch/utils"
+        only = Selection(("torch/utils/hipify",), ())
+        return wheels.unpacked_pin(self.wheel, only, cache) / "torch/utils"
 
 
 def _hipify(root: Path, groups: Sequence[SourceGroup], torch_utils: Path) -> dict[str, str]:
