@@ -82,8 +82,12 @@ def cache(tmp_path_factory, run_folder):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("KERNEL_WHEELS_CACHE", str(root))
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
-        for name in BUILD_VARIABLES:
+        # Nor may the tests read or fill the developer's own store.
+        of_stores = ("SCCACHE_", "AWS_", "KERNEL_WHEELS_INDEX")
+        for name in (*BUILD_VARIABLES, *(n for n in os.environ if n.startswith(of_stores))):
             patch.delenv(name, raising=False)
+        patch.setenv("SCCACHE_CONF", os.devnull)
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         yield root
 
 

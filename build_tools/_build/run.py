@@ -19,6 +19,7 @@ from build_tools._build.compile.incremental import (
 )
 from build_tools._build.compile.jobs import choose_jobs
 from build_tools._build.compile.sccache import CacheUse, compile_cache
+from build_tools._build.compile.shared_steps import SharedSteps
 from build_tools._build.compile.steps import Steps, make_steps
 from build_tools._build.context import Build
 from build_tools._build.driver import build_environment, run_backend
@@ -28,6 +29,7 @@ from build_tools._build.link.aten import generated_names
 from build_tools._build.project import project_entries
 from build_tools._build.timing.progress import ProgressTracker
 from build_tools._build.timing.timings import History, Timings, monitoring
+from build_tools._sharing.store import Store
 from build_tools._sources.local import COMPILE_DATABASE
 from build_tools._sources.sync import Entry, sync
 from build_tools._toolchains import aten, diagnostics
@@ -57,7 +59,10 @@ class Compiled:
 
 
 def compile_plan(
-    build: Build, wanted_jobs: tuple[int, str] | None, sccache: Path | None
+    build: Build,
+    wanted_jobs: tuple[int, str] | None,
+    sccache: Path | None,
+    store: Store | None = None,
 ) -> Compiled:
     plan, cache = build.plan, build.cache
     shutil.rmtree(build.scratch, ignore_errors=True)
@@ -71,16 +76,17 @@ def compile_plan(
     targets = f" for {listing(plan.archs)}" if plan.archs else ""
     title = f"compile {counted(len(plan.units), 'unit')}{targets}, {counted(jobs, 'job')}"
     with build.reporter.step(f"{plan.recipe.name}: {title}"):
-        runner = _Runner(build, steps, history, jobs)
+        runner = _Runner(build, steps, history, jobs, store)
         environment, server_log = build_environment(build), build.root / "sccache.log"
         with (
-            compile_cache(sccache, cache, environment, server_log) as use,
+            compile_cache(sccache, cache, environment, server_log, store) as use,
             monitoring(build.objects) as monitor,
         ):
             stubbed = runner.compile_and_link(use.variables)
         steps, results = runner.steps, runner.checked_results()
         timings = monitor.timings([step for step in steps.all if step.folder in runner.ran], jobs)
         history.save(timings)
+        runner.shared.share(runner.ran)
     unpinned = (name for s in steps.all for name in runner.results.unpinned(s, results[s.folder]))
     ran = tuple(step.title for step in steps.all if step.folder in runner.ran)
     return Compiled(steps, stubbed, timings, use, results, tuple(dict.fromkeys(unpinned)), ran)
@@ -100,8 +106,10 @@ def _with_wheel_names(entries: Mapping[str, Entry]) -> dict[str, Entry]:
 
 
 class _Runner:
-    def __init__(self, build: Build, steps: Steps, history: History, jobs: int) -> None:
-        self.build, self.history, self.jobs = build, history, jobs
+    def __init__(
+        self, build: Build, steps: Steps, history: History, jobs: int, store: Store | None
+    ) -> None:
+        self.build, self.history, self.jobs, self._store = build, history, jobs, store
         self.ran: set[str] = set()  # the folders of the steps that had to run
         self._stubbed: list[absent.AbsentFunction] = []
         self._generated: dict[str, str] = {}
@@ -113,6 +121,7 @@ class _Runner:
         plan, toolchain = build.translated.plan, build.toolchain
         self.staged = _with_wheel_names(project_entries(plan, toolchain)) | steps.sources
         self.results = StepResults(steps.all, build, self.staged)
+        self.shared = SharedSteps(self._store, self.results, build)
         self.staged.update(self.results.entries())
         sync(build.project, self.staged)
         database = compile_database(plan, toolchain, build.objects / steps.all[-1].folder)
@@ -179,7 +188,7 @@ class _Runner:
 
     def _run(self, variables: Mapping[str, str]) -> str | None:
         build = self.build
-        stale = self.results.remove_stale(self.jobs, build.reporter)
+        stale = self.shared.fetch(self.results.remove_stale(self.jobs, build.reporter))
         stale = self.history.longest_first(stale)
         self.ran.update(step.folder for step in stale)
         for step in stale if log.isEnabledFor(logging.DEBUG) else ():

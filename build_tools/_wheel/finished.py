@@ -3,9 +3,8 @@
 import functools
 import json
 import shutil
-import zlib
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import scikit_build_core
@@ -14,7 +13,6 @@ from build_tools._patches.apply import PatchResult
 from build_tools._patches.patchfile import Patch
 from build_tools._plan.model import Plan
 from build_tools._selftest.record import PythonObject
-from build_tools._toolchains.model import Toolchain
 from build_tools._util import Cache, log
 from build_tools._util.checksums import checked_folder, intact_checksums
 from build_tools._util.files import file_sha256, fingerprint, sha256
@@ -41,17 +39,15 @@ class Finished:
         return self.known_sha256 or file_sha256(self.wheel)
 
 
-def key_of(plan: Plan, series: Sequence[Patch], toolchain: Toolchain) -> str | None:
-    """None if the wheel depends on something that has no hash."""
-    if toolchain.origin != "provisioned" or plan.op_package:
-        return None
+def key_of(plan: Plan, series: Sequence[Patch], packages: Mapping[str, str]) -> str:
+    """`packages` are the toolchain's. The key is the same on every machine."""
     sources = plan.sources
     own = {path: (sha256(f.content), f.mode) for path, f in input_files(plan, series).items()}
     trees = [tree.fingerprint for tree in (sources.fork, sources.binding, sources.python)]
     choices = {key: value for key, value in plan.as_json().items() if key != "requested_by"}
-    tools = (tool_fingerprint(), scikit_build_core.__version__, zlib.ZLIB_RUNTIME_VERSION)
+    tools = (tool_fingerprint(), scikit_build_core.__version__)
     inputs = (own, trees, sources.licenses, choices, plan.variant)
-    return fingerprint(*inputs, toolchain.packages, sources.generation.packages, tools)
+    return fingerprint(*inputs, dict(packages), sources.generation.packages, tools)
 
 
 def recall(key: str, cache: Cache) -> Finished | None:
@@ -66,11 +62,15 @@ def recall(key: str, cache: Cache) -> Finished | None:
     return Finished(folder / name, folder / _LOG, schemas, patches, warnings, hashes[name], objects)
 
 
-def keep(key: str, finished: Finished, cache: Cache) -> None:
+def keep(key: str, finished: Finished, cache: Cache) -> Finished:
+    """Returns the cache's copy."""
+
     def fill(folder: Path) -> None:
         shutil.copyfile(finished.wheel, folder / finished.wheel.name)
         shutil.copyfile(finished.log, folder / _LOG)
         about = {**asdict(finished), "wheel": finished.wheel.name, "log": _LOG}
         (folder / _ABOUT).write_text(json.dumps(about))
 
-    checked_folder(cache, KIND, key, fill, known={finished.wheel.name: finished.sha256})
+    name = finished.wheel.name
+    folder, hashes = checked_folder(cache, KIND, key, fill, known={name: finished.sha256})
+    return replace(finished, wheel=folder / name, log=folder / _LOG, known_sha256=hashes[name])

@@ -1,4 +1,4 @@
-"""sccache, its Redis back end, and the cache of finished wheels."""
+"""sccache, and the cache of finished wheels."""
 
 import contextlib
 import json
@@ -9,8 +9,6 @@ import pytest
 
 import build_tools
 
-from helpers import SHARED_CACHE
-from helpers.redis import Redis
 from helpers.workspace import ANSWER, Workspace
 
 CALL = "import demo; print(demo.answer())"
@@ -19,13 +17,6 @@ CALL = "import demo; print(demo.answer())"
 def built(workspace, *options):
     workspace.build(*options)
     return workspace.last.json["wheels"][0]
-
-
-def another_machine(folder):
-    """Its cache has the same compilers, at another path, and nothing else."""
-    (folder / "cache").mkdir(parents=True)
-    (folder / "cache/toolchains").symlink_to(SHARED_CACHE / "toolchains")
-    return Workspace(folder / "checkout"), "--cache", folder / "cache"
 
 
 def test_a_cached_wheel_is_reused_only_if_every_input_is_the_same(warm, tmp_path, cache):
@@ -43,47 +34,6 @@ def test_a_cached_wheel_is_reused_only_if_every_input_is_the_same(warm, tmp_path
     assert (again["timings"]["steps"], again["sha256"]) == ([], first["sha256"])
     warm.write({"kernels/demo/python/more.py": ""})
     assert "more.py" in warm.build().names
-
-
-@pytest.mark.usefixtures("unoptimized_bridge")
-def test_machines_share_objects_through_redis_and_outlive_it(tmp_path, monkeypatch):
-    with Redis(tmp_path) as redis:
-        monkeypatch.setenv("SCCACHE_REDIS_ENDPOINT", f"tcp://127.0.0.1:{redis.port}")
-        try:
-            first = built(*another_machine(tmp_path / "one"))
-            workspace, *options = another_machine(tmp_path / "machine two")
-            second = built(workspace, *options)
-            assert second["compile_cache"]["hits"] == first["compile_cache"]["misses"] > 3
-            assert (second["compile_cache"]["misses"], second["sha256"]) == (0, first["sha256"])
-        finally:
-            redis.kill()
-    workspace.write_fork({"csrc/answer.cpp": ANSWER.replace("42", "43")})
-    assert workspace.build(*options).python(CALL) == "43"
-    assert "this machine's own cache is used" in workspace.last.err
-
-
-@pytest.mark.full
-def test_a_build_continues_if_redis_dies(tmp_path, monkeypatch):
-    class Saboteur(build_tools.Reporter):
-        def progress(self, progress):
-            if progress.finished.startswith("csrc/"):
-                redis.kill()
-
-        def warn(self, message):
-            warnings.append(message)
-
-    warnings = []
-    with Redis(tmp_path) as redis:
-        monkeypatch.setenv("SCCACHE_REDIS_ENDPOINT", f"tcp://127.0.0.1:{redis.port}")
-        workspace, _, cache = another_machine(tmp_path)
-        workspace.write_fork({f"csrc/more{n}.cpp": f"int more{n};" for n in range(12)})
-        options = build_tools.Options(cache=cache)
-        try:
-            result = build_tools.build(workspace.load(), options, jobs=1, reporter=Saboteur())
-        finally:
-            redis.kill()
-    assert "could not reach its store" in "".join(warnings)
-    assert (result.audit.ok, result.compile_cache["misses"] < 6) == (True, True)
 
 
 def test_a_build_continues_if_sccache_dies_and_leaves_no_server(warm, monkeypatch):

@@ -32,3 +32,15 @@ class Redis(subprocess.Popen):
             stdout=subprocess.DEVNULL,
         )
         wait_for_port(self.port)
+
+    def __exit__(self, *error):
+        self.kill()
+        super().__exit__(*error)
+
+    def variables(self, port=None):
+        return {"SCCACHE_REDIS_ENDPOINT": f"tcp://127.0.0.1:{port or self.port}"}
+
+    def command(self, line):
+        with socket.create_connection(("127.0.0.1", self.port)) as client:
+            client.sendall(f"{line}\r\n".encode())
+            return client.recv(1 << 16).decode().strip()

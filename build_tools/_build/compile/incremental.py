@@ -10,11 +10,13 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from graphlib import TopologicalSorter
 from pathlib import Path
+from typing import Any
 
 from build_tools._backends.step import Step
 from build_tools._build.compile.step_file import LAUNCHER, launcher_code, step_file, step_settings
@@ -36,6 +38,7 @@ from build_tools._util.process import attempt
 
 _RESULT = "result.json"
 _CMAKE_CHECKSUMS = "cmake-checksums.json"
+_FOR_THIS_MACHINE = re.compile(r"-m(arch|cpu|tune)=native")
 _STEP_FOLDER = re.compile(r".*-[0-9a-f]{10}(\.\w+)?")
 
 
@@ -54,7 +57,7 @@ class StepResult:
 
 class StepResults:
     def __init__(self, steps: Sequence[Step], build: Build, staged: Mapping[str, Entry]) -> None:
-        self._steps, self._build, toolchain = steps, build, build.toolchain
+        self.steps, self._build, toolchain = steps, build, build.toolchain
         self._settings = {step.folder: step_settings(step, toolchain) for step in steps}
         self._of_units = _listing(staged, ("bridge/", f"{FORK}/", f"{BINDING}/"))
         self._of_bridge = _listing(staged, ("bridge/",))
@@ -65,9 +68,11 @@ class StepResults:
     def entries(self) -> Iterator[tuple[str, bytes]]:
         """The files that the project needs to run the steps."""
         yield LAUNCHER, launcher_code()
-        for step in self._steps:
-            settings = {**self._settings[step.folder], "listing": self._listing(step)}
-            yield step_file(step), json.dumps(settings, indent=1).encode()
+        for step in self.steps:
+            yield step_file(step), json.dumps(self.settings(step), indent=1).encode()
+
+    def settings(self, step: Step) -> dict[str, Any]:
+        return {**self._settings[step.folder], "listing": self._listing(step)}
 
     def result(self, step: Step) -> StepResult | None:
         found = read_checked_json(self._build.objects / step.folder / _RESULT)
@@ -76,9 +81,9 @@ class StepResults:
 
     def remove_stale(self, jobs: int, reporter: Reporter) -> list[Step]:
         """Returns the steps that must run."""
-        digests, unsure = _Digests(), []
-        reasons = {step.folder: self._why_stale(step, digests) for step in self._steps}
-        for step in (step for step in self._steps if not reasons[step.folder]):
+        digests, unsure = Digests(), []
+        reasons = {step.folder: self._why_stale(step, digests) for step in self.steps}
+        for step in (step for step in self.steps if not reasons[step.folder]):
             result = self.result(step)
             assert result
             if result.listing != self._listing(step) or any(self.unpinned(step, result)):
@@ -89,11 +94,12 @@ class StepResults:
         with ThreadPoolExecutor(jobs) as pool:
             for step in itertools.compress(unsure, pool.map(self._recheck, unsure)):
                 reasons[step.folder] = None
+        needs = {step.folder: step.depends_on for step in self.steps}
+        for folder in TopologicalSorter(needs).static_order():
+            reasons[folder] = next(filter(None, map(reasons.get, (folder, *needs[folder]))), None)
         stale = []
-        for step in self._steps:
-            if reason := next(
-                filter(None, map(reasons.get, (step.folder, *step.depends_on))), None
-            ):
+        for step in self.steps:
+            if reason := reasons[step.folder]:
                 log.debug("%s will be compiled, because %s", step.title, reason)
                 _remove(self._build.objects / step.folder)
                 stale.append(step)
@@ -106,7 +112,31 @@ class StepResults:
         if not result.knows_all_read:
             yield "files that its compiler does not list"
         yield from self._settings[step.folder]["paths_in_flags"]
+        if any(_FOR_THIS_MACHINE.search(word) for command in step.commands for word in command):
+            yield "this machine's processor"
         yield from (n for n in result.read if not self._real_path(step, n).startswith(self._pinned))
+
+    def is_portable(self, step: Step, result: StepResult) -> bool:
+        """Whether it is right, with no further check, wherever the same files are read."""
+        return result.listing == self._listing(step) and not any(self.unpinned(step, result))
+
+    def hashes(self, step: Step, names: Iterable[str], digests: "Digests") -> dict[str, str] | None:
+        """As in a result's `read`. None unless all are files of the snapshot or the toolchain."""
+        found = {}
+        for name in names:
+            path = self._real_path(step, name)
+            if not (digest := path.startswith(self._pinned) and digests[path]):
+                return None
+            found[name] = digest
+        return found
+
+    def restore(self, step: Step, result: StepResult, outputs: Mapping[str, bytes]) -> None:
+        """Leaves the folder of a stale step as if the step had run."""
+        folder = self._build.objects / step.folder
+        folder.mkdir()
+        for name, content in outputs.items():
+            (folder / name).write_bytes(content)
+        write_checked_json(folder / _RESULT, asdict(result))
 
     def _listing(self, step: Step) -> str:
         return self._of_units if step.units else self._of_bridge
@@ -121,7 +151,7 @@ class StepResults:
             self._real_paths[name] = os.path.realpath(path) if Path(path).is_symlink() else path
         return self._real_paths[name]
 
-    def _why_stale(self, step: Step, digests: "_Digests") -> str | None:
+    def _why_stale(self, step: Step, digests: "Digests") -> str | None:
         if (result := self.result(step)) is None:
             return "it has not been compiled with these commands"
         if not result.knows_all_read:
@@ -139,7 +169,7 @@ class StepResults:
         return done.returncode == 0 and self.result(step) is not None
 
 
-class _Digests(dict[str, str | None]):
+class Digests(dict[str, str | None]):
     """Most steps read the same headers."""
 
     def __missing__(self, path: str) -> str | None:

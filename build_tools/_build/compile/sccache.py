@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from build_tools._build.driver import CHILDREN
+from build_tools._sharing.store import Store
 from build_tools._util import Cache, counted
 from build_tools._util.process import attempt, start
 
@@ -23,6 +24,7 @@ _SERVER_VARIABLES = (
     *("SCCACHE_", "AWS_", "ACTIONS_", "AZURE_", "GOOGLE_", "ALIBABA_", "SSL_CERT_", "XDG_"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
 )
+_OF_A_FOLDER = ("SCCACHE_DIR", "SCCACHE_CACHE_SIZE", "SCCACHE_LOCAL_RW_MODE")
 _START_LIMIT_S = 10  # as sccache's own
 _QUERY_LIMIT_S = 10
 _WATCH_S = 2
@@ -44,64 +46,104 @@ class CacheUse:
 
 @contextmanager
 def compile_cache(
-    program: Path | None, cache: Cache, base: Mapping[str, str], log: Path
+    program: Path | None,
+    cache: Cache,
+    base: Mapping[str, str],
+    log: Path,
+    store: Store | None = None,
 ) -> Iterator[CacheUse]:
-    """The counts are filled in when the block has ended."""
+    """The counts are filled in when the block has ended. `store` is the one that sccache uses."""
     use = CacheUse()
     if program is None:
         yield use
         return
-    local = {**base, "SCCACHE_DIR": os.environ.get("SCCACHE_DIR") or str(cache.kind_folder(FOLDER))}
+    folder = {"SCCACHE_DIR": str(cache.kind_folder(FOLDER))}
+    local = {**base, **folder, "SCCACHE_CONF": os.devnull}
     own = {name: value for name, value in os.environ.items() if name.startswith(_SERVER_VARIABLES)}
+    own = folder | {name: value for name, value in own.items() if value or name not in folder}
+    if cache.offline:
+        own = local | {name: own[name] for name in _OF_A_FOLDER if name in own}
     with ExitStack() as stack:
-        client = stack.enter_context(_server(program, local | own, log))
-        if client is None:
-            output_lines = log.read_text(errors="replace").strip().splitlines()
-            cause = next(iter(output_lines), f"no answer in {_START_LIMIT_S} s")[:300]
-            cache.reporter.warn(
-                f"sccache did not start, so this machine's own cache is used: {cause}"
-            )
-            client = stack.enter_context(
-                _server(program, local | {"SCCACHE_CONF": os.devnull}, log)
-            )
-        if client is None:
+        server = None
+        if store is None or store.answers():
+            server = stack.enter_context(_server(program, {**base, **own}, log))
+            if server is None:
+                output_lines = log.read_text(errors="replace").strip().splitlines()
+                cause = next(iter(output_lines), f"no answer in {_START_LIMIT_S} s")[:300]
+                cache.reporter.warn(
+                    f"sccache did not start, so this machine's own cache is used: {cause}"
+                )
+        if server is None:
+            server, store = stack.enter_context(_server(program, local, log)), None
+        if server is None:
             cache.reporter.warn("sccache does not start here, so nothing is cached")
             yield use
             return
-        is_distributed = "Disabled" not in _query(program, client, "--dist-status")
-        use.variables = {**client, "KERNEL_WHEELS_SCCACHE": str(program)}
+        is_distributed = "Disabled" not in _query(program, server.client, "--dist-status")
+        use.variables = {**server.client, "KERNEL_WHEELS_SCCACHE": str(program)}
         use.variables |= {"KERNEL_WHEELS_REMOTE": "1"} if is_distributed else {}
-        with _disabled_if_store_dies(program, client):
+        with _stopped_if_store_fails(program, server, store) as failure:
             yield use
-        _count(_statistics(program, client), use, cache)
+        if failure.cause:
+            cache.reporter.warn(
+                f"sccache could not reach its store, and the build went on without both: "
+                f"{failure.cause}"
+            )
+        _count(failure.statistics or _statistics(program, server.client), use, cache, failure)
+
+
+@dataclass(frozen=True)
+class _Server:
+    client: dict[str, str]  # the variables that a client needs to reach it
+    process: subprocess.Popen[bytes]
+
+    def stop(self) -> None:
+        """Steps then run their compilers themselves, also those that were waiting for it."""
+        assert self.process.stdin
+        self.process.stdin.close()
+
+
+@dataclass
+class _Failure:
+    cause: str | None = None
+    statistics: Mapping[str, Any] = field(default_factory=dict)  # up to then
 
 
 @contextmanager
-def _disabled_if_store_dies(program: Path, client: dict[str, str]) -> Iterator[None]:
-    """sccache would retry for 40 s in each compiler run. Hiding its socket stops that."""
-    stop = threading.Event()
+def _stopped_if_store_fails(
+    program: Path, server: _Server, store: Store | None
+) -> Iterator[_Failure]:
+    """In each compiler run, sccache would retry for 40 s, or wait for ever for a write."""
+    done, failure = threading.Event(), _Failure()
+    why_down = store.watcher() if store else lambda: _why_down(_statistics(program, server.client))
 
     def watch() -> None:
-        while not stop.wait(_WATCH_S):
-            stats = _statistics(program, client)
-            # A store that never accepted a write is read-only, and still gives hits.
-            if stats.get("cache_writes") and stats.get("cache_write_errors"):
-                address = Path(client["SCCACHE_SERVER_UDS"])
-                client["SCCACHE_SERVER_UDS"] = str(address.rename(address.with_name("hidden")))
+        while not done.wait(_WATCH_S):
+            if cause := why_down():
+                failure.cause, failure.statistics = cause, _statistics(program, server.client)
+                server.stop()
                 return
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
     try:
-        yield
+        yield failure
     finally:
-        stop.set()
+        done.set()
         watcher.join()
 
 
+def _why_down(stats: Mapping[str, Any]) -> str | None:
+    """For a store that only sccache can ask."""
+    if stats.get("cache_timeouts"):
+        return "a read timed out"
+    # A store that never accepted a write is read-only, and still gives hits.
+    has_stopped = stats.get("cache_writes") and stats.get("cache_write_errors")
+    return "a write failed" if has_stopped else None
+
+
 @contextmanager
-def _server(program: Path, env: Mapping[str, str], log: Path) -> Iterator[dict[str, str] | None]:
-    """Yields what a client needs to reach it."""
+def _server(program: Path, env: Mapping[str, str], log: Path) -> Iterator[_Server | None]:
     parent = tempfile.gettempdir()
     is_short = len(os.fsencode(parent)) <= _MAX_TEMPORARY_PATH
     with tempfile.TemporaryDirectory(dir=parent if is_short else "/tmp") as private:
@@ -134,7 +176,7 @@ def _server(program: Path, env: Mapping[str, str], log: Path) -> Iterator[dict[s
             while process.poll() is None and not address.exists() and time.monotonic() < deadline:
                 time.sleep(0.01)
             if address.exists():
-                yield client
+                yield _Server(client, process)
                 return
     yield None
 
@@ -156,7 +198,7 @@ def _statistics(program: Path, client: Mapping[str, str]) -> dict[str, Any]:
     return {}
 
 
-def _count(stats: Mapping[str, Any], use: CacheUse, cache: Cache) -> None:
+def _count(stats: Mapping[str, Any], use: CacheUse, cache: Cache, failure: _Failure) -> None:
     try:
         use.hits, use.misses = (
             sum(stats[f"cache_{k}"]["counts"].values()) for k in ("hits", "misses")
@@ -170,6 +212,8 @@ def _count(stats: Mapping[str, Any], use: CacheUse, cache: Cache) -> None:
         return
     elsewhere = f", {use.remote} of them on other machines" if use.remote else ""
     cache.reporter.note(f"sccache: {counted(use.hits, 'hit')}, {use.misses} compiled{elsewhere}")
+    if failure.cause:  # runs that were under way are in no count
+        return
     if refused > 0:
         cache.reporter.warn(
             f"sccache could not cache {counted(refused, 'compiler run')}, most likely because of "
@@ -177,6 +221,6 @@ def _count(stats: Mapping[str, Any], use: CacheUse, cache: Cache) -> None:
             "those again."
         )
     if lost:
-        cache.reporter.warn(f"sccache could not reach its store {counted(lost, 'time')}")
+        cache.reporter.warn(f"sccache could not read or write its store {counted(lost, 'time')}")
     if lost_remotely:
         cache.reporter.warn(f"no worker took {counted(lost_remotely, 'job')}, which ran here")

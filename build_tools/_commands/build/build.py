@@ -15,17 +15,20 @@ from build_tools._build import provision
 from build_tools._build.compile.jobs import requested_jobs
 from build_tools._build.context import Build
 from build_tools._build.kernel_tables import check_tables
-from build_tools._build.run import compile_plan
+from build_tools._build.run import Compiled, compile_plan
 from build_tools._build.timing.timings import Timings, timeline_page
 from build_tools._build.warnings import plan_warnings
 from build_tools._commands.build.locking import LockKeeper
+from build_tools._commands.build.reuse import Reuse
 from build_tools._commands.options import Options
 from build_tools._commands.plan.plan import Planned, prepare
 from build_tools._patches.apply import require_unblocked
 from build_tools._plan.model import Plan
 from build_tools._plan.request import requested_platform
+from build_tools._recipe.lock import LockedToolchain
 from build_tools._recipe.model import Recipe
 from build_tools._selftest.record import PythonObject
+from build_tools._sharing.store import open_store
 from build_tools._sources.pypi import other_licenses
 from build_tools._toolchains import libtorch, unlocked
 from build_tools._toolchains.integrity import require_intact
@@ -51,6 +54,9 @@ class BuildResult:
     compile_cache: Mapping[str, int] | None = None
     timeline: Path | None = None
     python_objects: tuple[PythonObject, ...] = ()  # what the modules have besides operators
+    inputs_hash: str | None = None  # None if other builds may not reuse the wheel
+    reused_from: str | None = None  # cache, store or index
+    warnings: tuple[str, ...] = ()  # about its operators
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -65,6 +71,9 @@ class BuildResult:
             "timings": self.timings and self.timings.as_json(),
             "compile_cache": self.compile_cache,
             "timeline": self.timeline and str(self.timeline),
+            "inputs_hash": self.inputs_hash,
+            "reused_from": self.reused_from,
+            "warnings": list(self.warnings),
         }
 
 
@@ -85,7 +94,7 @@ def build(
     require_writable(folder, "the wheel")  # now, rather than after an hour of compiling
     provision.require_buildable_cache(cache)
     requested_jobs(jobs, os.environ)
-    _check_machine(recipe, Platforms(requested_platform(options.platform)), options)
+    _check_machine(recipe, Platforms(requested_platform(options.platform)))
 
     with reporter.step(f"{recipe.name}: sources and plan"):
         planned = prepare(recipe, options, reporter)
@@ -103,45 +112,60 @@ def build(
     return replace(result, timeline=page)
 
 
-def _check_machine(recipe: Recipe, platforms: Platforms, options: Options) -> None:
-    provision.require_buildable_platform(recipe, platforms, options.toolchain)
+def _check_machine(recipe: Recipe, platforms: Platforms) -> None:
     if not platforms.is_cross:  # a cross build uses no toolkit of the machine
         backend_of(recipe).toolchains.check_machine(recipe)
 
 
-def toolchain_for(recipe: Recipe, keeper: LockKeeper, options: Options, cache: Cache) -> Toolchain:
-    provision.require_buildable_cache(cache)
-    platforms = keeper.platforms
-    provision.require_buildable_platform(recipe, platforms, options.toolchain)
-    with cache.reporter.step(f"{recipe.name}: toolchain"):
-        toolchains = backend_of(recipe).toolchains
-        may_use_installed = options.toolchain == "auto" and not keeper.frozen
-        if may_use_installed and (installation := toolchains.preferred_installation()):
-            cache.reporter.note(f"using {installation}, which the lock does not pin")
-            host = replace(recipe, library=replace(recipe.library, backend="cpu"))
-            toolchain = provision.provisioned(host, keeper.pin_toolchain(host), cache)
-            compilers = toolchains.on_machine(toolchain.compilers)
-            return replace(toolchain, origin="system", compilers=compilers)
-        if options.toolchain != "system":
-            return provision.provisioned(recipe, keeper.pin_toolchain(recipe), cache, platforms)
-        toolchain = provision.from_machine(recipe, cache)
-        cache.reporter.note(f"using {toolchain.compilers.cxx}, which the lock does not pin")
-        return toolchain
-
-
-def checked_toolchain(plan: Plan, keeper: LockKeeper, options: Options, cache: Cache) -> Toolchain:
-    """After the checks that can be made before anything is installed."""
-    recipe, backend = plan.recipe, backend_of(plan.recipe)
-    _check_machine(recipe, keeper.platforms, options)
-    if not backend.compiler.compiles_device_units and any(unit.archs for unit in plan.units):
+def _check_plan(plan: Plan, platforms: Platforms) -> None:
+    """What can be checked before anything is installed."""
+    recipe = plan.recipe
+    _check_machine(recipe, platforms)
+    if not backend_of(recipe).compiler.compiles_device_units and any(u.archs for u in plan.units):
         raise InputError(
             f"{recipe.path}: units: {recipe.library.backend} device code is built only by "
             "[op_package]. Remove the device units."
         )
     check_tables(plan)
-    toolchain = toolchain_for(recipe, keeper, options, cache)
+
+
+def _pinned(recipe: Recipe, keeper: LockKeeper, options: Options) -> LockedToolchain | None:
+    """Installs nothing. None if a compiler of the machine is used."""
+    provision.require_buildable_platform(recipe, keeper.platforms, options.toolchain)
+    may_use_installed = options.toolchain == "auto" and not keeper.frozen
+    if may_use_installed and backend_of(recipe).toolchains.preferred_installation():
+        return None
+    return None if options.toolchain == "system" else keeper.pin_toolchain(recipe)
+
+
+def toolchain_for(recipe: Recipe, keeper: LockKeeper, options: Options, cache: Cache) -> Toolchain:
+    provision.require_buildable_cache(cache)
+    with cache.reporter.step(f"{recipe.name}: toolchain"):
+        if pinned := _pinned(recipe, keeper, options):
+            return provision.provisioned(recipe, pinned, cache, keeper.platforms)
+        if options.toolchain == "system":
+            toolchain = provision.from_machine(recipe, cache)
+            cache.reporter.note(f"using {toolchain.compilers.cxx}, which the lock does not pin")
+            return toolchain
+        toolchains = backend_of(recipe).toolchains
+        cache.reporter.note(
+            f"using {toolchains.preferred_installation()}, which the lock does not pin"
+        )
+        host = replace(recipe, library=replace(recipe.library, backend="cpu"))
+        toolchain = provision.provisioned(host, keeper.pin_toolchain(host), cache)
+        compilers = toolchains.on_machine(toolchain.compilers)
+        return replace(toolchain, origin="system", compilers=compilers)
+
+
+def checked_toolchain(plan: Plan, keeper: LockKeeper, options: Options, cache: Cache) -> Toolchain:
+    _check_plan(plan, keeper.platforms)
+    return _toolchain_of(plan, keeper, options, cache)
+
+
+def _toolchain_of(plan: Plan, keeper: LockKeeper, options: Options, cache: Cache) -> Toolchain:
+    toolchain = toolchain_for(plan.recipe, keeper, options, cache)
     if toolchain.torch_libraries and plan.cuda:
-        release = recipe.torch_release
+        release = plan.recipe.torch_release
         libtorch.check_cuda(toolchain.torch_libraries, release, plan.cuda, cache.reporter)
     return toolchain
 
@@ -161,43 +185,62 @@ def build_planned(
         reporter.warn(warning)
     licenses = plan.sources.licenses or other_licenses(recipe, cache)
     plan = replace(plan, sources=replace(plan.sources, licenses=licenses))
-    toolchain = checked_toolchain(plan, keeper, options, cache)
-    key = finished.key_of(plan, planned.series, toolchain) if options.reuse != "none" else None
-    with ExitStack() as stack:
-        compiled = None
-        done = finished.recall(key, cache) if key and options.reuse == "wheels" else None
-        if done is None:
-            require_intact(toolchain, cache)
-            if keeper.platforms.is_cross:
-                unlocked.find_emulator(plan.platform, cache)  # it fails now, not after compiling
-            name = fingerprint(recipe.path, toolchain.compilers, toolchain.torch_include)
-            root = stack.enter_context(cache.locked("builds", f"{recipe.wheel.name}-{name}"))
-            if not keeps_objects:
-                stack.callback(shutil.rmtree, root, ignore_errors=True)
-            may_install = options.toolchain != "system"
-            program = None if options.reuse == "none" else unlocked.find_sccache(cache, may_install)
-            context = Build(root, plan, toolchain, cache)
-            compiled = compile_plan(context, wanted_jobs, program)
-            done = pack(context, compiled, planned.series, planned.tree_without)
+    _check_plan(plan, keeper.platforms)
+    provision.require_buildable_cache(cache)
+    store = None if options.reuse == "none" else open_store(cache)
+    pinned, reuse = _pinned(recipe, keeper, options), None
+    if pinned and not plan.op_package:  # or else the wheel depends on something that has no hash
+        reuse = Reuse(replace(planned, plan=plan), pinned.packages, cache, store)
+    if reuse and options.reuse == "wheels" and (found := reuse.find()):
         with reporter.step(f"{recipe.name}: wheel"):
-            if compiled is None:
-                reporter.note("an earlier build had the same inputs, so its wheel is reused")
+            reporter.note("an earlier build had the same inputs, so its wheel is reused")
+            result = _deliver(plan, found.wheel, keeper, folder, reporter, found.audit)
+            reuse.share(found.wheel, found.origin)
+        return replace(result, inputs_hash=reuse.key, reused_from=found.origin)
+
+    toolchain = _toolchain_of(plan, keeper, options, cache)
+    require_intact(toolchain, cache)
+    if keeper.platforms.is_cross:
+        unlocked.find_emulator(plan.platform, cache)  # it fails now, not after compiling
+    name = fingerprint(recipe.path, toolchain.compilers, toolchain.torch_include)
+    with ExitStack() as stack:
+        root = stack.enter_context(cache.locked("builds", f"{recipe.wheel.name}-{name}"))
+        if not keeps_objects:
+            stack.callback(shutil.rmtree, root, ignore_errors=True)
+        may_install = options.toolchain != "system"
+        program = None if options.reuse == "none" else unlocked.find_sccache(cache, may_install)
+        context = Build(root, plan, toolchain, cache)
+        compiled = compile_plan(context, wanted_jobs, program, store)
+        done = pack(context, compiled, planned.series, planned.tree_without)
+        with reporter.step(f"{recipe.name}: wheel"):
             result = _deliver(plan, done, keeper, folder, reporter)
-            if key and compiled and compiled.unpinned:
-                reporter.note(
-                    "this wheel is not kept for reuse, since it depends on "
-                    f"{listing(compiled.unpinned, 3)}, outside the sources and the toolchain"
-                )
-            elif key and compiled:
-                finished.keep(key, done, cache)
-    if compiled is None:
-        return result
+            if reuse and options.reuse != "none":
+                result = replace(result, inputs_hash=_keep(done, compiled, reuse))
     return replace(result, timings=compiled.timings, compile_cache=compiled.cache_use.as_json())
 
 
+def _keep(done: finished.Finished, compiled: Compiled, reuse: Reuse) -> str | None:
+    """Returns the key under which other builds find the wheel."""
+    if compiled.unpinned:
+        reuse.cache.reporter.note(
+            "this wheel is not kept for reuse, since it depends on "
+            f"{listing(compiled.unpinned, 3)}, outside the sources and the toolchain"
+        )
+        return None
+    finished.keep(reuse.key, done, reuse.cache)
+    reuse.share(done, origin=None)
+    return reuse.key
+
+
 def _deliver(
-    plan: Plan, done: finished.Finished, keeper: LockKeeper, folder: Path, reporter: Reporter
+    plan: Plan,
+    done: finished.Finished,
+    keeper: LockKeeper,
+    folder: Path,
+    reporter: Reporter,
+    report: AuditReport | None = None,
 ) -> BuildResult:
+    """`report` is the wheel's audit, if it has just had one."""
     for warning in done.warnings:
         reporter.warn(warning)
     for patch in done.patches:
@@ -209,7 +252,8 @@ def _deliver(
         )
     keeper.set_operators(done.schemas)
     wheel = folder / done.wheel.name
-    report = replace(_audit(done.wheel, done.log, reporter), path=wheel)
+    report = replace(report or audit(done.wheel), path=wheel)
+    _require_passed(report, done.log, reporter)
     with replacing(wheel) as scratch:
         shutil.copyfile(done.wheel, scratch)
     changes = tuple(keeper.save())
@@ -217,18 +261,16 @@ def _deliver(
         reporter.note(f"{plan.recipe.lock_path.name}: {change}")
     plan = replace(plan, patches=done.patches)
     result = BuildResult(wheel, done.sha256, plan, done.schemas, changes, done.log, report)
-    return replace(result, python_objects=done.python_objects)
+    return replace(result, python_objects=done.python_objects, warnings=done.warnings)
 
 
-def _audit(wheel: Path, log: Path, reporter: Reporter) -> AuditReport:
-    report = audit(wheel)
+def _require_passed(report: AuditReport, log: Path, reporter: Reporter) -> None:
     if report.errors:
         raise BuildError(
             f"the wheel fails its audit, so it was not written:{report.error_lines}", log
         )
     for finding in report.findings:
         reporter.note(f"audit: {finding.check}: {finding.message}")
-    return report
 
 
 def _report_choices(plan: Plan, reporter: Reporter) -> None:

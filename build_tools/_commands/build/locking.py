@@ -49,7 +49,10 @@ class LockKeeper:
         self._check()
 
     def pin_toolchain(self, recipe: Recipe) -> LockedToolchain:
-        platforms = self.platforms
+        platforms, cuda = self.platforms, self._plan.cuda
+        earlier = self._toolchains.get(provision.lock_name(recipe, cuda, platforms))
+        if earlier and earlier.specs == provision.wanted_specs(recipe, cuda, platforms):
+            return earlier
         stored = self._stored.toolchains.values() if self._stored else ()
         pinned = self._pin(recipe, platforms)
         if platforms.is_cross and self._saves and pinned not in stored:

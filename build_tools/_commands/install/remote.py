@@ -24,10 +24,10 @@ class RemoteIndex:
     scratch: Path
 
     @classmethod
-    def at(cls, given: str, scratch: Path) -> "RemoteIndex":
+    def at(cls, given: str, scratch: Path, setting: str = "--index-url") -> "RemoteIndex":
         """`given` may also be a variant's address, as pip takes it."""
         place = unquote(given.removeprefix("file://")) if given.startswith("file://") else given
-        url = values.option("--index-url", place, values.archive_url).removesuffix("/index.html")
+        url = values.option(setting, place, values.archive_url).removesuffix("/index.html")
         url, first = url.rstrip("/"), None
         parent = url.rpartition("/")[0]
         for root in (url,) if parent.endswith("/") or not parent else (url, parent):

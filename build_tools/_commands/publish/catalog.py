@@ -1,8 +1,9 @@
-"""What the index stores about each wheel: facts from its audit, and its smoke results."""
+"""What the index stores about each wheel: facts from its audit and from reports."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
@@ -62,15 +63,23 @@ class IndexedWheel(TypedDict):
     needs: Needs | None  # None if it has no record, or if an earlier release listed it
 
 
+class Built(TypedDict):
+    """The keys of `build --json` that another build needs in order to reuse the wheel."""
+
+    sha256: str
+    warnings: list[str]
+
+
 class Catalog(TypedDict):
     format: int
     wheels: list[IndexedWheel]
     smoked: dict[str, list[SmokeResult]]  # by the wheel's SHA-256
+    built: dict[str, Built]  # by the hash of the inputs
 
 
 def read_catalog(path: Path, origin: str | None = None) -> Catalog:
     if not path.exists():
-        return {"format": _FORMAT, "wheels": [], "smoked": {}}
+        return {"format": _FORMAT, "wheels": [], "smoked": {}, "built": {}}
     try:
         catalog = json.loads(path.read_bytes())
         if catalog["format"] != _FORMAT:
@@ -78,6 +87,7 @@ def read_catalog(path: Path, origin: str | None = None) -> Catalog:
                 f"{origin or path} was written by a newer kernel-wheels. Upgrade kernel-wheels."
             )
         catalog["wheels"] = [wheel | {"needs": wheel.get("needs")} for wheel in catalog["wheels"]]
+        catalog.setdefault("built", {})
         for results in catalog["smoked"].values():
             results[:] = (
                 result | {"emulated": result.get("emulated", False)} for result in results
@@ -148,16 +158,33 @@ def describe_wheel(wheel: Path) -> IndexedWheel:
     )
 
 
-def smoke_results(files: Iterable[Path], reporter: Reporter) -> Iterator[tuple[str, SmokeResult]]:
-    """Each with its wheel's SHA-256. Cases that did not run give no result."""
+@dataclass
+class Reports:
+    """What `smoke --json` and `build --json` wrote. Cases that did not run give no result."""
+
+    smoked: list[tuple[str, SmokeResult]] = field(default_factory=list)  # with the wheel's SHA-256
+    built: dict[str, Built] = field(default_factory=dict)
+
+
+def read_reports(files: Iterable[Path], reporter: Reporter) -> Reports:
+    found = Reports()
     for file in (file for file in files if file.suffix == ".json"):
         try:
             report = json.loads(read_user_text(file, limit_mib=64))
             if isinstance(report, dict) and report.get("sha256"):
                 results = [result for run in report["runs"] for result in _results(run)]
-                yield from ((str(report["sha256"]), result) for result in results)
+                found.smoked += ((str(report["sha256"]), result) for result in results)
+            elif isinstance(report, dict) and isinstance(report.get("wheels"), list):
+                found.built |= dict(_builds(report["wheels"]))
         except (InputError, ValueError, KeyError, TypeError, RecursionError) as error:
-            reporter.warn(f"{file} is skipped, because it is not a complete smoke report: {error}")
+            reporter.warn(f"{file} is skipped, because it is not a complete report: {error}")
+    return found
+
+
+def _builds(wheels: Iterable[Any]) -> Iterator[tuple[str, Built]]:
+    for wheel in (w for w in wheels if isinstance(w, dict) and w.get("inputs_hash")):
+        built = {key: wheel[key] for key in Built.__annotations__}
+        yield str(wheel["inputs_hash"]), checked(built, Built, "wheel")
 
 
 def _results(run: dict[str, Any]) -> Iterator[SmokeResult]:

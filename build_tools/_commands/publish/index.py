@@ -32,7 +32,7 @@ def index(
     *,
     reporter: Reporter | None = None,
 ) -> IndexResult:
-    """Publish the wheels and smoke reports below a folder in `out`, by default its `index/`."""
+    """Publish the wheels and their reports below a folder in `out`, by default its `index/`."""
     folder, reporter = Path(wheels).resolve(), reporter or Reporter()
     site = Path(out or folder / "index").resolve()
     if not folder.is_dir() or folder.is_relative_to(site):
@@ -60,8 +60,11 @@ def index(
                 wheel["needs"] = catalog.needs_of(published)
         listed += new.values()
         listed.sort(key=lambda wheel: wheel["filename"])
-        for sha256, result in catalog.smoke_results(found, reporter):
-            if not any(wheel["sha256"] == sha256 for wheel in listed):
+        reports, hashes = catalog.read_reports(found, reporter), {w["sha256"] for w in listed}
+        built = {key: wheel for key, wheel in reports.built.items() if wheel["sha256"] in hashes}
+        stored["built"] = dict(sorted((built | stored["built"]).items()))
+        for sha256, result in reports.smoked:
+            if sha256 not in hashes:
                 log.debug("ignoring a smoke result, because no wheel has the hash %s", sha256)
             elif result not in smoked.setdefault(sha256, []):
                 smoked[sha256] = sorted([*smoked[sha256], result], key=lambda r: [*r.values()])

@@ -1,0 +1,1 @@
+"""The store that machines share. It is the one that sccache is configured to use."""
