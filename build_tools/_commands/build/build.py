@@ -92,9 +92,8 @@ def build(
     cache = options.open_cache(reporter)
     folder = Path(out or recipe.workspace / "wheels").resolve()
     require_writable(folder, "the wheel")  # now, rather than after an hour of compiling
-    provision.require_buildable_cache(cache)
     requested_jobs(jobs, os.environ)
-    _check_machine(recipe, Platforms(requested_platform(options.platform)))
+    _check_machine(recipe, Platforms(requested_platform(options.platform)), options, cache)
 
     with reporter.step(f"{recipe.name}: sources and plan"):
         planned = prepare(recipe, options, reporter)
@@ -112,15 +111,20 @@ def build(
     return replace(result, timeline=page)
 
 
-def _check_machine(recipe: Recipe, platforms: Platforms) -> None:
-    if not platforms.is_cross:  # a cross build uses no toolkit of the machine
+def _check_machine(
+    recipe: Recipe, platforms: Platforms, options: Options, cache: Cache, links: bool = True
+) -> None:
+    """Without `links`, only compilers must run."""
+    provision.require_buildable_cache(cache)
+    provision.require_buildable_platform(recipe, platforms, options.toolchain)
+    if links and not platforms.is_cross:  # a cross build uses no toolkit of the machine
         backend_of(recipe).toolchains.check_machine(recipe)
 
 
-def _check_plan(plan: Plan, platforms: Platforms) -> None:
+def _check_plan(plan: Plan, options: Options, cache: Cache) -> None:
     """What can be checked before anything is installed."""
     recipe = plan.recipe
-    _check_machine(recipe, platforms)
+    _check_machine(recipe, Platforms(plan.platform), options, cache)
     if not backend_of(recipe).compiler.compiles_device_units and any(u.archs for u in plan.units):
         raise InputError(
             f"{recipe.path}: units: {recipe.library.backend} device code is built only by "
@@ -131,7 +135,6 @@ def _check_plan(plan: Plan, platforms: Platforms) -> None:
 
 def _pinned(recipe: Recipe, keeper: LockKeeper, options: Options) -> LockedToolchain | None:
     """Installs nothing. None if a compiler of the machine is used."""
-    provision.require_buildable_platform(recipe, keeper.platforms, options.toolchain)
     may_use_installed = options.toolchain == "auto" and not keeper.frozen
     if may_use_installed and backend_of(recipe).toolchains.preferred_installation():
         return None
@@ -139,7 +142,12 @@ def _pinned(recipe: Recipe, keeper: LockKeeper, options: Options) -> LockedToolc
 
 
 def toolchain_for(recipe: Recipe, keeper: LockKeeper, options: Options, cache: Cache) -> Toolchain:
-    provision.require_buildable_cache(cache)
+    """For running compilers without building a library."""
+    _check_machine(recipe, keeper.platforms, options, cache, links=False)
+    return _installed(recipe, keeper, options, cache)
+
+
+def _installed(recipe: Recipe, keeper: LockKeeper, options: Options, cache: Cache) -> Toolchain:
     with cache.reporter.step(f"{recipe.name}: toolchain"):
         if pinned := _pinned(recipe, keeper, options):
             return provision.provisioned(recipe, pinned, cache, keeper.platforms)
@@ -158,12 +166,12 @@ def toolchain_for(recipe: Recipe, keeper: LockKeeper, options: Options, cache: C
 
 
 def checked_toolchain(plan: Plan, keeper: LockKeeper, options: Options, cache: Cache) -> Toolchain:
-    _check_plan(plan, keeper.platforms)
+    _check_plan(plan, options, cache)
     return _toolchain_of(plan, keeper, options, cache)
 
 
 def _toolchain_of(plan: Plan, keeper: LockKeeper, options: Options, cache: Cache) -> Toolchain:
-    toolchain = toolchain_for(plan.recipe, keeper, options, cache)
+    toolchain = _installed(plan.recipe, keeper, options, cache)
     if toolchain.torch_libraries and plan.cuda:
         release = plan.recipe.torch_release
         libtorch.check_cuda(toolchain.torch_libraries, release, plan.cuda, cache.reporter)
@@ -185,8 +193,7 @@ def build_planned(
         reporter.warn(warning)
     licenses = plan.sources.licenses or other_licenses(recipe, cache)
     plan = replace(plan, sources=replace(plan.sources, licenses=licenses))
-    _check_plan(plan, keeper.platforms)
-    provision.require_buildable_cache(cache)
+    _check_plan(plan, options, cache)
     store = None if options.reuse == "none" else open_store(cache)
     pinned, reuse = _pinned(recipe, keeper, options), None
     if pinned and not plan.op_package:  # or else the wheel depends on something that has no hash
