@@ -7,7 +7,7 @@ name: Wheels
 on:
   pull_request:
   push:
-    branches: ["main"] # other branches and tags can read only this one's caches
+    branches: ["store"] # other branches and tags can read only this one's caches
     tags: ["v*"]
   workflow_dispatch:
 
@@ -77,7 +77,9 @@ jobs:
           ARGUMENTS: ${{ join(matrix.job.arguments, ' ') }}
         run: |
           read -ra arguments <<< "$ARGUMENTS"
-          kernel-wheels build "${arguments[@]}" --out "$RUNNER_TEMP/wheel" -- "$RECIPE"
+          mkdir -p "$RUNNER_TEMP/wheel"
+          kernel-wheels build "${arguments[@]}" --out "$RUNNER_TEMP/wheel" --json -- "$RECIPE" \
+            > "$RUNNER_TEMP/wheel/build.json"
       - if: ${{ !cancelled() }} # also after a failure, for the units that did compile
         uses: actions/cache/save@v5
         with:

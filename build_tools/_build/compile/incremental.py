@@ -59,6 +59,9 @@ class StepResults:
     def __init__(self, steps: Sequence[Step], build: Build, staged: Mapping[str, Entry]) -> None:
         self.steps, self._build, toolchain = steps, build, build.toolchain
         self._settings = {step.folder: step_settings(step, toolchain) for step in steps}
+        # No include names a batch's file, which an edit to one of its units may rename.
+        batches = {step.source for step in steps if len(step.units) > 1}
+        staged = {name: entry for name, entry in staged.items() if name not in batches}
         self._of_units = _listing(staged, ("bridge/", f"{FORK}/", f"{BINDING}/"))
         self._of_bridge = _listing(staged, ("bridge/",))
         folders = (build.project, *toolchain.folders)

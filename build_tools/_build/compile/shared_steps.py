@@ -7,6 +7,7 @@ have all that the build folder compares: the commands, and the names of the file
 
 import functools
 import json
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
@@ -78,11 +79,20 @@ class SharedSteps:
         store.put({key: entries[key] for key in wanted})
 
     def _list_key(self, step: Step) -> str:
-        settings = json.dumps(self._results.settings(step) | {"id": None}, sort_keys=True)
-        for folder, mark in self._marks.items():
-            settings = settings.replace(json.dumps(folder)[1:-1], mark)
+        settings = self._results.settings(step)
+        del settings["id"]  # a hash with this machine's folders in it
+        # They are ordered by the length of those folders.
+        renames = sorted(map(self._as_text, settings.pop("renames")))
         tools = (sha256(launcher_code()), dict(self._build.toolchain.packages))
-        return entry_key("files read", settings, tools)
+        return entry_key("files read", self._as_text(settings), renames, tools)
+
+    def _as_text(self, settings: object) -> str:
+        """The same on every machine."""
+        text = json.dumps(settings, sort_keys=True)
+        for folder, mark in self._marks.items():
+            for spelling in (folder, re.escape(folder)):
+                text = text.replace(json.dumps(spelling)[1:-1], mark)
+        return text
 
     def _outputs_key(self, step: Step, read: Mapping[str, str]) -> str:
         inputs = {}

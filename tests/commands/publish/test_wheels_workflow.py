@@ -60,3 +60,4 @@ def test_from_matrix_to_a_published_index(tmp_path):
         repository.git("worktree", "remove", "--force", temp / "site")
     assert len(origin.git("log", "--oneline", "gh-pages").splitlines()) == 2
     assert 'class="passed"' in origin.git("show", "gh-pages:wheels/index.html")
+    assert len(json.loads(origin.git("show", "gh-pages:wheels/catalog.json"))["built"]) == 1
