@@ -1,6 +1,5 @@
 """Joins units that only instantiate templates of the same headers, which are then parsed once."""
 
-import math
 import os
 import posixpath
 from collections.abc import Iterator, Sequence
@@ -68,10 +67,20 @@ def _frame(fork: Tree, unit: Unit) -> str | None:
 
 
 def _split(units: Sequence[Unit], most: int) -> Iterator[tuple[Unit, ...]]:
-    ordered = sorted(units, key=lambda unit: unit.source)
-    count = math.ceil(len(ordered) / most)
-    for index in range(count):
-        yield tuple(ordered[index * len(ordered) // count : (index + 1) * len(ordered) // count])
+    """Halves them at the first bit in which their names differ, until each part is small enough.
+
+    So a new file changes only the batch that it falls in. Similar names, which tend to instantiate
+    the same templates, stay together.
+    """
+    width = max(len(os.fsencode(unit.source)) for unit in units)
+    keys = {u: int.from_bytes(os.fsencode(u.source).ljust(width, b"\0"), "big") for u in units}
+    parts = [sorted(units, key=keys.__getitem__)]
+    while parts:
+        if len(part := parts.pop()) <= most:
+            yield tuple(part)
+        else:
+            bit = 1 << (keys[part[0]] ^ keys[part[-1]]).bit_length() - 1
+            parts += ([u for u in part if keys[u] & bit], [u for u in part if not keys[u] & bit])
 
 
 def _joined(plan: Plan, units: tuple[Unit, ...]) -> Batch:
