@@ -77,6 +77,7 @@ def audit_contents(
         checks += [check_needed, check_symbols, check_mapping]
     findings += (finding for check in checks for finding in merged(check(process)))
     findings += (finding for b in contents.binaries for finding in devices.check_kernels(b))
+    findings += devices.check_compression(contents)
     findings += comparison.findings() if comparison else ()
     floors = [oldest_glibc(f.host or "", needed) for f, needed in system_versions(process).items()]
     floor = max(filter(None, floors)) if floors and all(floors) else None

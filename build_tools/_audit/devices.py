@@ -17,6 +17,7 @@ from build_tools._wheel.contents import Contents
 
 # A kernel compiled out for an arch keeps at most a message and a trap.
 _MAX_STUB_BYTES, _STUB_SIZE_RATIO = 1024, 8
+_CUDART = re.compile(r"libcudart\S*\.so\.(\d+)")
 
 
 def parse_device(text: str) -> Target:
@@ -98,6 +99,18 @@ def check_kernels(library: Binary) -> Iterator[Finding]:
         ):
             if names:
                 yield warning(check, f"{library.path} {problem} {_kernels(names)}")
+
+
+def check_compression(contents: Contents) -> Iterator[Finding]:
+    """Compression can rule out drivers that the wheel's toolkit supports."""
+    vendor = backend_named("cuda").packaging
+    for library in contents.binaries:
+        linked = (match[1] for name in library.linkage.needed if (match := _CUDART.match(name)))
+        toolkit = contents.record["cuda"] if contents.record else next(linked, None)
+        needed = vendor.oldest_driver(toolkit, True, library.compression)
+        if needed != vendor.oldest_driver(toolkit, True):
+            methods = listing(library.compression)
+            yield warning("driver", f"{library.path} needs {needed}, since it uses {methods}")
 
 
 def _libraries_with_archs(contents: Contents) -> list[tuple[Binary, set[str]]]:

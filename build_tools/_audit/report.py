@@ -93,6 +93,7 @@ def _binary_json(binary: Binary, with_kernels: bool) -> dict[str, Any]:
         "rpaths": list(binary.linkage.rpaths),
         "cpp_torch_imports": sum(bool(TORCH_CPP.match(name)) for name in binary.linkage.imports),
         "cpython_imports": sum(bool(CPYTHON.match(name)) for name in binary.linkage.imports),
+        "compression": binary.compression,
         "archs": {a: {"size": own.size, "kernels": len(own.kernels)} for a, own in code.items()},
     }
     if with_kernels:

@@ -173,6 +173,7 @@ class StepContext:
     toolchain_folders: Sequence[Path]
     reporter: Reporter
     debug_paths: Mapping[str, str] = field(default_factory=dict)  # real ones, by the project's
+    shares_ptx: bool = True
 
 
 class Compiler:
@@ -225,10 +226,14 @@ class Compiler:
         step: Step,
         compilers: Compilers,
         archs: Sequence[Target],
+        flags: Sequence[str],
         archives: Sequence[Path],
         context: StepContext,
     ) -> Step:
-        """`step` with the commands that link the device code of its inputs and of `archives`."""
+        """`step` with the commands that link the device code of its inputs and of `archives`.
+
+        `flags` are those of the inputs' units.
+        """
         raise NotImplementedError
 
     def preprocessor_passes(
@@ -314,7 +319,9 @@ class Packaging:
 
     build_runner: str | None = None  # the CI runner that a build needs, if a hosted one will not do
 
-    def oldest_driver(self, toolkit: str | None, has_machine_code: bool) -> str | None:
+    def oldest_driver(
+        self, toolkit: str | None, has_machine_code: bool, compression: Sequence[str] = ()
+    ) -> str | None:
         """For a wheel that was built with that toolkit."""
         return None
 

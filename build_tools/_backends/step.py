@@ -11,6 +11,8 @@ from build_tools._backends.target import Target
 
 Language = Literal["c", "c++", "device"]
 Command = tuple[str, ...]
+# What a step does of its unit's work, from which its time and memory are guessed.
+Part = Literal["whole", "front end", "assembler", "host front end", "host"]
 
 # Relative to a step's folder, so that no command contains the build's own path.
 PROJECT = Path("../../project")
@@ -50,8 +52,18 @@ class Unit:
 
 
 @dataclass(frozen=True)
+class Shortcut:
+    """A way to get the outputs of a step's first command from the step's inputs."""
+
+    command: Command  # if it fails, that first command runs after all
+    # These need no input. If `probe` fails then so would `command`, and the step need not wait.
+    preprocess: Command
+    probe: Command
+
+
+@dataclass(frozen=True)
 class Step:
-    """One Ninja job. It runs in a folder of its own."""
+    """One job. It runs in a folder of its own. A program named NAME.py is one of its `files`."""
 
     folder: str
     title: str
@@ -71,6 +83,8 @@ class Step:
     compiles_preprocessed: bool = False
     # Flags that make the assembler list the files that it embeds. clang has none.
     assembler_depfile: Command = ASSEMBLER_DEPFILE
+    shortcut: Shortcut | None = None
+    part: Part = "whole"
 
     @property
     def output_paths(self) -> list[str]:

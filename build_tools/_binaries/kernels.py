@@ -30,6 +30,7 @@ class Image:
     arch: str
     stored_size: int
     kernels: tuple[Kernel, ...]
+    compression: str | None = None
 
 
 def digest_of(code: bytes) -> str:

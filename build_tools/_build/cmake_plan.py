@@ -1,14 +1,11 @@
 """What the CMake project reads from `plan.json`, and the compile database for editors."""
 
-import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from build_tools._backends import backend_of
-from build_tools._backends.step import PROJECT, Step
+from build_tools._backends.step import PROJECT
 from build_tools._build.compile.commands import Commands
-from build_tools._build.compile.step_file import step_file
 from build_tools._build.compile.steps import Steps
 from build_tools._build.layout import library_name, module_folder, staged_path
 from build_tools._build.warnings import host_debug_flags
@@ -19,10 +16,7 @@ from build_tools._toolchains.platforms import AARCH64
 _LARGEST_PAGE = {AARCH64: "65536"}  # many Arm servers have 64 KiB pages
 
 
-def cmake_plan(
-    plan: Plan, toolchain: Toolchain, steps: Steps, to_run: Sequence[Step]
-) -> dict[str, Any]:
-    """Only `to_run` get a command. The objects of the other steps already exist."""
+def cmake_plan(plan: Plan, toolchain: Toolchain, steps: Steps) -> dict[str, Any]:
     recipe, real_torch = plan.recipe, toolchain.torch_libraries
     linker = backend_of(recipe).linker
     ending = recipe.library.load_by_path
@@ -32,16 +26,7 @@ def cmake_plan(
     linked += linker.libraries(recipe, toolchain.compilers)
     folders = filter(None, (real_torch, *toolchain.compilers.library_folders))
     return {
-        "python": sys.executable,
-        "steps": [
-            {
-                "title": step.title,
-                "description": step_file(step),
-                "inputs": ";".join(step.inputs.values()),
-                "outputs": ";".join(step.output_paths),
-            }
-            for step in to_run
-        ],
+        "all_objects": ";".join(path for paths in steps.objects.values() for path in paths),
         "libraries": [
             {
                 "file": library_name(recipe, module),

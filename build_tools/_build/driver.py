@@ -1,19 +1,17 @@
-"""Runs scikit-build-core, logging all that it prints and reporting Ninja's progress."""
+"""Runs scikit-build-core, which links the steps' objects and drafts the wheel."""
 
+import fcntl
 import os
 import shutil
 import subprocess
 import sys
-import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from build_tools._build.context import Build
-from build_tools._build.timing.progress import ProgressTracker
 from build_tools._sources.sync import EPOCH
-from build_tools._toolchains.diagnostics import STATUS_FORMAT
 from build_tools._util.process import start
-from build_tools._util.reporter import Progress
 
 CHILDREN = Path(__file__).parent / "children"
 
@@ -28,7 +26,6 @@ def build_environment(build: Build) -> dict[str, str]:
         **{name: os.environ[name] for name in _INHERITED if name in os.environ},
         **({"CLANG_NO_DEFAULT_CONFIG": "1"} if is_conda else {}),
         "LC_ALL": "C",
-        "NINJA_STATUS": STATUS_FORMAT,
         "PYTHONUNBUFFERED": "1",
         "PYTHONUTF8": "1",
         "SOURCE_DATE_EPOCH": str(EPOCH),  # for __DATE__ and __TIME__
@@ -37,34 +34,32 @@ def build_environment(build: Build) -> dict[str, str]:
     }
 
 
-def run_backend(
-    build: Build, tracker: ProgressTracker, jobs: int, variables: Mapping[str, str]
-) -> str | None:
-    """Fills `build.draft` and returns None, or returns the failed run's output."""
+@contextmanager
+def linker(build: Build, jobs: int) -> Iterator[Callable[[], str | None]]:
+    """Starts CMake, which configures while the steps run. The function that it yields links.
+
+    That fills `build.draft` and returns None, or returns the failed run's output.
+    """
     shutil.rmtree(build.draft, ignore_errors=True)
     libraries_only = [build.toolchain.compilers.cxx] if build.development else []
-    lines = []
-    last: Progress | None = None
-    with (
-        build.log.open("ab", buffering=0) as log,
-        start(
-            [sys.executable, CHILDREN / "backend.py", build.draft, str(jobs), *libraries_only],
+    with (build.root / "steps.lock").open("wb") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)  # cmake/wait_for_steps.cmake waits for it
+        with start(
+            [sys.executable, CHILDREN / "backend.py", build.draft, str(jobs + 1), *libraries_only],
             cwd=build.project,
-            env={**build_environment(build), **variables},
+            env=build_environment(build),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             start_new_session=True,
-        ) as process,
-    ):
-        assert process.stdout
-        for raw in process.stdout:
-            log.write(raw)
-            lines.append(raw.decode(errors="replace"))
-            if progress := tracker.read(lines[-1], time.monotonic()):
-                build.reporter.progress(progress)
-                last = progress
-            elif last and raw.startswith(b"FAILED: ") and b".so" not in raw:
-                build.reporter.warn(f"{last.finished} failed; running jobs will finish first")
-        process.wait()
-    return "".join(lines) if process.returncode else None
+        ) as process:
+
+            def link() -> str | None:
+                assert process.stdout
+                lock.close()
+                output = process.stdout.read()
+                with build.log.open("ab") as log:
+                    log.write(output)
+                return output.decode(errors="replace") if process.wait() else None
+
+            yield link

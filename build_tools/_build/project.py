@@ -18,6 +18,8 @@ from build_tools._toolchains.model import Toolchain
 from build_tools._toolchains.torch_headers import shim_symbols
 from build_tools._util.tool_files import tool_files, tool_folder
 
+_CMAKE_FILES = ("CMakeLists.txt", "wait_for_steps.cmake")
+
 
 def project_entries(plan: Plan, toolchain: Toolchain) -> dict[str, Entry]:
     sources = plan.sources
@@ -39,7 +41,7 @@ def project_entries(plan: Plan, toolchain: Toolchain) -> dict[str, Entry]:
         **{f"generated/{name}.inc": symbol_lines(names) for name, names in symbols.items()},
         ABSENT_LIST: b"",
         ATEN_LIST: b"",
-        "CMakeLists.txt": tool_files()["_build/cmake/CMakeLists.txt"],
+        **{name: tool_files()[f"_build/cmake/{name}"] for name in _CMAKE_FILES},
         "pyproject.toml": tomlkit.dumps(_pyproject(plan, toolchain, list(licenses))).encode(),
     }
 

@@ -1,7 +1,7 @@
 """Writes a plan's project, and runs its compilers and the linker."""
 
 import json
-import logging
+import math
 import re
 import shutil
 from collections.abc import Mapping
@@ -18,22 +18,25 @@ from build_tools._build.compile.incremental import (
     record_cmake_files,
 )
 from build_tools._build.compile.jobs import choose_jobs
+from build_tools._build.compile.pool import run_steps
 from build_tools._build.compile.sccache import CacheUse, compile_cache
+from build_tools._build.compile.schedule import Schedule
 from build_tools._build.compile.shared_steps import SharedSteps
 from build_tools._build.compile.steps import Steps, make_steps
 from build_tools._build.context import Build
-from build_tools._build.driver import build_environment, run_backend
+from build_tools._build.driver import build_environment, linker
 from build_tools._build.layout import ABSENT_LIST, ATEN_LIST, library_name
 from build_tools._build.link import absent
 from build_tools._build.link.aten import generated_names
 from build_tools._build.project import project_entries
+from build_tools._build.timing.history import History
 from build_tools._build.timing.progress import ProgressTracker
-from build_tools._build.timing.timings import History, Timings, monitoring
+from build_tools._build.timing.timings import Timings, monitoring
 from build_tools._sharing.store import Store
 from build_tools._sources.local import COMPILE_DATABASE
 from build_tools._sources.sync import Entry, sync
 from build_tools._toolchains import aten, diagnostics
-from build_tools._util import BuildError, InputError, counted, listing, log
+from build_tools._util import BuildError, InputError, counted, listing
 from build_tools._util.files import (
     fingerprint,
     read_checked_json,
@@ -42,7 +45,6 @@ from build_tools._util.files import (
     write_whole,
 )
 from build_tools._util.machine import read_resources
-from build_tools._util.process import command_line
 
 _OF_PYTHON_OBJECTS = re.compile(r"_Z(T[IV])?N[KRO]*8pybind11")  # a mangled name in that namespace
 
@@ -72,11 +74,14 @@ def compile_plan(
     steps = make_steps(build.as_compiled)
     history = History(cache.kind_folder("timings") / f"{fingerprint(plan.recipe.wheel.name)}.json")
     memory = list(map(history.memory_gb, steps.all))
-    jobs = choose_jobs(memory, read_resources(), wanted_jobs, build.reporter)
+    resources = read_resources()
+    jobs = choose_jobs(memory, resources, wanted_jobs, build.reporter)
     targets = f" for {listing(plan.archs)}" if plan.archs else ""
     title = f"compile {counted(len(plan.units), 'unit')}{targets}, {counted(jobs, 'job')}"
     with build.reporter.step(f"{plan.recipe.name}: {title}"):
         runner = _Runner(build, steps, history, jobs, store)
+        if not wanted_jobs:
+            runner.memory_gb = resources.memory_gb
         environment, server_log = build_environment(build), build.root / "sccache.log"
         with (
             compile_cache(sccache, cache, environment, server_log, store) as use,
@@ -110,6 +115,7 @@ class _Runner:
         self, build: Build, steps: Steps, history: History, jobs: int, store: Store | None
     ) -> None:
         self.build, self.history, self.jobs, self._store = build, history, jobs, store
+        self.memory_gb = math.inf  # for all running steps together
         self.ran: set[str] = set()  # the folders of the steps that had to run
         self._stubbed: list[absent.AbsentFunction] = []
         self._generated: dict[str, str] = {}
@@ -189,19 +195,22 @@ class _Runner:
     def _run(self, variables: Mapping[str, str]) -> str | None:
         build = self.build
         stale = self.shared.fetch(self.results.remove_stale(self.jobs, build.reporter))
-        stale = self.history.longest_first(stale)
         self.ran.update(step.folder for step in stale)
-        for step in stale if log.isEnabledFor(logging.DEBUG) else ():
-            for command in (*step.preprocess, *step.commands):
-                log.debug("Ninja will run in %s: %s", step.folder, command_line(command))
-        for_cmake = cmake_plan(build.plan, build.toolchain, self.steps, stale)
+        for_cmake = cmake_plan(build.plan, build.toolchain, self.steps)
         self._stage("plan.json", json.dumps(for_cmake, indent=1).encode())
         check_cmake_files(build)
         # Linked every time, since nothing records which libraries the linker read.
         for name in ("libbridge.a", *(library_name(build.recipe, m) for m in build.plan.modules)):
             (build.objects / name).unlink(missing_ok=True)
-        tracker = ProgressTracker({step.title: self.history.seconds(step) for step in stale})
-        output = run_backend(build, tracker, self.jobs, variables)
+        jobs = [*map(self.history.job, stale)]
+        schedule = Schedule(jobs, self.jobs, self.memory_gb)
+        tracker = ProgressTracker(stale, jobs, self.jobs)
+        with linker(build, self.jobs) as link:
+            environment = {**build_environment(build), **variables}
+            if (failure := run_steps(build, stale, schedule, tracker, environment)) is not None:
+                return failure
+            output = link()
+        build.reporter.progress(tracker.linked())
         # A configure step that failed half way must not fail the next run too.
         if output is None or "FAILED: " in output:
             record_cmake_files(build)

@@ -74,6 +74,8 @@ def _library_lines(library: dict[str, Any]) -> Iterator[str]:
     yield from columns(
         [(a, counted(c["kernels"], "kernel"), megabytes(c["size"])) for a, c in archs]
     )
+    if library["compression"]:
+        yield f"device code is compressed with {listing(library['compression'])}"
     if library["needed"]:
         yield f"needs {listing(library['needed'], 20)}"
     kernels = [kernel for kernel in library.get("kernels", ()) if kernel["size"]]

@@ -173,6 +173,10 @@ class LibrarySettings(CompileSettings):
     batch: int = key(
         "Most [instantiation units](speed.md#batches) in one compiler run; 1 disables it.", 6
     )
+    share_ptx: bool = key(
+        "Run `cicc` [once for archs](speed.md#one-cicc-run-for-several-archs) with the same code.",
+        True,
+    )
     assume_writes: bool = key(
         "An operator with no result and no `[operators]` entry writes all its tensors.", False
     )

@@ -135,6 +135,7 @@ class Record(BackendKeys, ModuleKeys):
     nested: dict[str, str]  # the commit of each submodule, by path
     patches: list[Patch]
     cuda: str | None
+    compression: list[str]  # the methods with which the libraries' device code is stored
     policy: str
     features: dict[str, bool]
     archs: list[str]
@@ -160,6 +161,7 @@ _DEFAULTS: dict[type, dict[str, object]] = {
         "generate_packages": {},
         **dict.fromkeys(("max_size_mb", "torch_build")),
         **{key: [] for key in ("modules", "signatures", "selftests", "declared_libraries")},
+        "compression": [],
         "python_objects": [],
         "aten_operators": [],
         "claimed_namespaces": [],

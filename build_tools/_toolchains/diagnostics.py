@@ -2,9 +2,7 @@
 
 import re
 
-STATUS_FORMAT = "[ninja %f/%t] "
-STATUS_LINE = re.compile(r"\[ninja (\d+)/(\d+)\] (.*)")
-
+_NINJA_STATUS = re.compile(r"\[\d+/\d+\] ")
 _ERROR = re.compile(
     r"\berror(?: #[\w-]+)?\s*:|\bfatal\s*:|^CMake Error|cannot find -l"
     r"|multiple definition of"
@@ -80,4 +78,4 @@ def shortened(text: str) -> str:
 
 
 def _ends_job(line: str) -> bool:
-    return line.startswith(("ninja: build stopped", "FAILED: ")) or bool(STATUS_LINE.match(line))
+    return line.startswith(("ninja: build stopped", "FAILED: ")) or bool(_NINJA_STATUS.match(line))

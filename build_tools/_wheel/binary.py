@@ -19,6 +19,7 @@ _UNREAD_HOSTS = {3: "i686", 22: "s390x", 40: "armv7l", 258: "loongarch64"}
 class ArchCode:
     size: int = 0  # as stored, so compressed if it is
     kernels: dict[str, Kernel] = field(default_factory=dict)
+    compression: set[str] = field(default_factory=set)  # the methods of its images
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Binary:
     code: Mapping[str, ArchCode]
     unread: str | None = None  # why `code` may not be all of its device code
     has_damaged_sections: bool = False  # the loader reads no sections, so it still loads
+
+    @property
+    def compression(self) -> list[str]:
+        return sorted({method for code in self.code.values() for method in code.compression})
 
 
 def host_of(span: Span) -> str | None:
@@ -79,5 +84,6 @@ def _by_arch(images: Iterable[Image]) -> dict[str, ArchCode]:
     for image in images:
         own = code.setdefault(image.arch, ArchCode())
         own.size += image.stored_size
+        own.compression.update(filter(None, [image.compression]))
         own.kernels.update((kernel.name, kernel) for kernel in image.kernels)
     return code

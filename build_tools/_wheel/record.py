@@ -1,9 +1,12 @@
 """Fills in the wheel's record. `_selftest/record.py` has its model."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import cast
 
 from build_tools._backends import backend_of
+from build_tools._binaries.elf import Span
+from build_tools._binaries.kernels import Expansion
 from build_tools._build.kernel_tables import tables_record
 from build_tools._build.link.absent import AbsentFunction
 from build_tools._build.link.library import Library
@@ -12,6 +15,7 @@ from build_tools._plan.model import Plan
 from build_tools._selftest import record as model
 from build_tools._toolchains.model import Toolchain
 from build_tools._version import __version__
+from build_tools._wheel.binary import read_binary
 
 
 def make_record(
@@ -43,6 +47,7 @@ def make_record(
         "nested": planned["nested"],
         "patches": planned["patches"],
         "cuda": plan.cuda,
+        "compression": sorted({m for library in libraries for m in _compression(library.path)}),
         "policy": plan.policy,
         "features": planned["features"],
         "archs": planned["archs"],
@@ -84,6 +89,12 @@ def module_record(record: model.Record, plan: Plan, library: Library) -> model.R
         "selftests": [],
         "tables": {},
     }
+
+
+def _compression(library: Path) -> list[str]:
+    with library.open("rb") as file:
+        binary = read_binary(library.name, Span.of_file(file), Expansion())
+    return binary.compression if binary else []
 
 
 def _backend_keys(plan: Plan, toolchain: Toolchain) -> model.BackendKeys:

@@ -55,12 +55,12 @@ def test_killed_build_leaves_nothing_behind_and_the_next_resumes(warm, tmp_path,
     assert "csrc/api.cpp" not in warm.last.err
 
 
-def test_no_step_outlives_a_ninja_that_could_not_stop_it(warm, tmp_path):
+def test_no_compiler_outlives_its_step(warm, tmp_path):
     os.mkfifo(tmp_path / "never.h")
     warm.write_fork({"csrc/answer.cpp": f'#include "{tmp_path}/never.h"\n'})
     run = warm.spawn("build")
     children = wait_for(lambda: compilers_of(run))
-    next(child for child in children if child.name() == "ninja").kill()
+    next(child for child in children if is_step(child, "answer.cpp")).kill()
     run.communicate()
     assert run.returncode == 1
     wait_for(lambda: all(map(is_gone, children)))
@@ -76,6 +76,14 @@ def test_compiler_that_is_killed_gets_advice_on_memory(warm, tmp_path):
     compiler.kill()
     assert "lack of memory" in run.communicate()[1]
     assert run.returncode == 1
+
+
+def is_step(process, source):
+    try:
+        line = " ".join(process.cmdline())
+    except psutil.NoSuchProcess:
+        return False
+    return "step.py" in line and source in line
 
 
 def is_front_end(process):

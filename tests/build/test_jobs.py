@@ -4,7 +4,6 @@ import pytest
 
 from build_tools import InputError, Reporter
 from build_tools._build.compile.jobs import choose_jobs, requested_jobs
-from build_tools._build.timing.progress import ProgressTracker
 from build_tools._util.machine import Resources, read_resources
 
 from helpers import write_files
@@ -40,7 +39,7 @@ def test_64_cpus_in_a_32_gb_container(tmp_path, monkeypatch, files):
     resources = read_resources(tmp_path)
     assert resources == Resources(64, 32)
     assert choose_jobs([2] * 100, resources, None, Reporter()) == 16
-    assert choose_jobs([2] * 100 + [8, 8], resources, None, Reporter()) == 10
+    assert choose_jobs([2] * 100 + [8, 8], resources, None, Reporter()) == 16
 
 
 def test_cpu_quota(tmp_path, monkeypatch):
@@ -67,20 +66,3 @@ def test_unit_that_needs_more_memory_than_the_machine_is_still_compiled():
 def test_bad_max_jobs(text):
     with pytest.raises(InputError, match="MAX_JOBS"):
         requested_jobs(None, {"MAX_JOBS": text})
-
-
-def test_time_left_waits_for_a_real_unit_and_then_follows_the_pace():
-    tracker = ProgressTracker({f"{n}.cu": 16 for n in range(4)})
-    assert tracker.read("-- Configuring done", now=100) is None
-    line = "[ninja {}/6] {}"
-    assert tracker.read(line.format(1, "bridge/stubs/a.cpp"), now=100).seconds_left is None
-    tracker.read(line.format(2, "0.cu"), now=150)
-    progress = tracker.read(line.format(3, "1.cu"), now=200)
-    assert (progress.done, progress.total, progress.finished) == (3, 6, "1.cu")
-    assert progress.seconds_left == pytest.approx(100, rel=0.1)
-
-
-def test_a_small_rebuild_is_not_timed_by_the_steps_that_are_up_to_date():
-    tracker = ProgressTracker({"a for 90": 20, "a for 100": 20, "a": 20, "huge": 300, "big": 200})
-    tracker.read("-- Configuring done", now=0)
-    assert tracker.read("[ninja 1/4] a for 90", now=20).seconds_left == pytest.approx(40, rel=0.1)

@@ -97,6 +97,13 @@ def test_driver(machine):
     )
 
 
+def test_zstd_needs_a_later_driver_than_cuda_12_does(machine):
+    record = RECORD | {"cuda": "12.8", "compression": ["zstd"]}
+    assert machine.problem(record | {"compression": ["lz4"]}, driver=(12, 2)) is None
+    assert machine.problem(record, driver=(12, 4)) is None
+    assert "driver for CUDA 12.4 (550 or newer)" in machine.problem(record, driver=(12, 2))
+
+
 def test_gpu(machine):
     assert machine.nvidia(RECORD, "B300", (10, 3), (13, 0))["unfit"] is None
     assert machine.nvidia(RECORD, "A100", (8, 0), (13, 0))["unfit"] == (

@@ -1,4 +1,4 @@
-"""nvcc's flags, and a device unit's steps: one for each arch, one for the host, then the object."""
+"""nvcc's flags and commands."""
 
 import functools
 import re
@@ -6,17 +6,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from packaging.version import Version
+
 from build_tools._backends.cuda import device_link, nvcc_stages
-from build_tools._backends.cuda.nvcc_stages import HOST_CODE, MODULE_ID, SOURCE, Stages
+from build_tools._backends.cuda.steps import split
 from build_tools._backends.cuda.targets import of_cuda
 from build_tools._backends.protocol import Compiler, StepContext
-from build_tools._backends.step import PROJECT, Command, Step, depfile_flags, unit_id
+from build_tools._backends.step import Command, Step, depfile_flags, unit_id
 from build_tools._backends.target import Target
 from build_tools._toolchains.model import Compilers
 from build_tools._util import listing
 from build_tools._util.process import attempt
 
-_POLICY_LIST = r"(runtime_to_compiletime<1,(?:\s|# \d+ .*\n)*)"
+_CHOOSES_COMPRESSION = re.compile(r"-no-compress|-compress-mode|-compress(=|$)")
 
 
 class Nvcc(Compiler):
@@ -53,6 +55,7 @@ class Nvcc(Compiler):
     def command(self, compilers: Compilers, flags: Sequence[str], source: str) -> list[str]:
         """Without FIXED_TIME, since nvcc's preprocessor never runs through sccache."""
         host = ["-forward-unknown-to-host-compiler", f"-ccbin={compilers.cxx}", "-Xcompiler=-fPIC"]
+        flags = [*flags, *_compression(compilers, flags)]
         return [*_nvcc(compilers), *host, *flags, "-x", "cu", *_naming_flags(source)]
 
     def steps(self, whole: Sequence[Step], context: StepContext) -> Iterator[list[Step]]:
@@ -65,7 +68,7 @@ class Nvcc(Compiler):
             [command] = step.commands
             if stages := stages_of(command[: command.index(_naming_flags(step.source)[0])]):
                 tag = unit_id(first_with[_capabilities(step)])[:8] if len(first_with) > 1 else ""
-                yield list(_split(step, stages, _renames(stages, tag, context)))
+                yield list(split(step, stages, tag, context))
             else:
                 unsplit.append(step.title)
                 assembler = (f"-Xcompiler={','.join(step.assembler_depfile)}",)
@@ -87,11 +90,12 @@ class Nvcc(Compiler):
         step: Step,
         compilers: Compilers,
         archs: Sequence[Target],
+        flags: Sequence[str],
         archives: Sequence[Path],
         context: StepContext,
     ) -> Step:
         host = [f"-ccbin={compilers.cxx}", "-Xcompiler=-fPIC"]
-        nvcc = [*_nvcc(compilers), *host, *self.arch_flags(archs)]
+        nvcc = [*_nvcc(compilers), *host, *self.arch_flags(archs), *_compression(compilers, flags)]
         archives = [*archives, *compilers.static_libraries(["cudadevrt"])]
         return device_link.with_commands(step, nvcc, archives, context.environment)
 
@@ -115,6 +119,18 @@ def _nvcc(compilers: Compilers) -> Command:
     return (str(compilers.device), *compilers.device_flags)
 
 
+def _compression(compilers: Compilers, flags: Sequence[str]) -> Command:
+    """Before CUDA 13 it is LZ4, since zstd would rule out the drivers from 525 to 549."""
+    if any(_CHOOSES_COMPRESSION.search(flag) for flag in flags):
+        return ()
+    has_all = any("-compress-all" in flag for flag in flags)
+    has_zstd = Version(compilers.cuda_version or "0") >= Version("13")
+    return (
+        *([] if has_all else ["-Xfatbin=-compress-all"]),
+        *(["--compress-mode=size"] if has_zstd else []),
+    )
+
+
 @functools.cache
 def _syntax_only(nvcc: str) -> Command:
     """An older nvcc lacks the option, and compiles the device code."""
@@ -128,45 +144,3 @@ def _naming_flags(source: str) -> list[str]:
 
 def _capabilities(step: Step) -> frozenset[int]:
     return frozenset(target.number for target in of_cuda(step.units[0].archs))
-
-
-def _split(whole: Step, stages: Stages, renames: tuple[tuple[str, ...], ...]) -> Iterator[Step]:
-    source = str(PROJECT / whole.source)
-    inputs: dict[str, str] = {}
-    parts = [
-        (c.arch, c.arch.replace("compute_", "sm_"), c.commands, c.outputs) for c in stages.archs
-    ]
-    parts.append(("host", "the host", stages.host_front_end, {HOST_CODE: f"{HOST_CODE}.gz"}))
-    for suffix, target, commands, outputs in parts:
-        first, *rest = (tuple(source if w == SOURCE else w for w in c) for c in commands)
-        folder = f"{whole.folder}.{suffix}"
-        yield replace(
-            whole,
-            folder=folder,
-            title=f"{whole.title} for {target}",
-            commands=tuple(rest),
-            preprocess=((*first, *depfile_flags("read")),),
-            compiles_preprocessed=True,
-            outputs=(*outputs.values(),),
-            files={MODULE_ID: f"_{unit_id(whole.source)[:16]}"},
-            renames=renames,
-        )
-        inputs |= {name: f"{folder}/{own}" for name, own in outputs.items()}
-    fatbinary, compiler = stages.host
-    compiler += depfile_flags("host")  # the code that nvcc generates has includes of its own
-    yield replace(whole, commands=(fatbinary, compiler), compiles_preprocessed=True, inputs=inputs)
-
-
-def _renames(stages: Stages, tag: str, context: StepContext) -> tuple[tuple[str, ...], ...]:
-    """Removes what would make a stage's input differ between builds although its code does not."""
-    folders = sorted(map(str, context.toolchain_folders), key=len, reverse=True)
-    # CUB and Thrust name a namespace after all the unit's archs. `tag` keeps such units apart.
-    namespace = "_SM_" + stages.arch_list.replace(",", "_")
-    real = {f"{PROJECT}/{old}": new for old, new in reversed([*context.debug_paths.items()])}
-    marked = real or {f"{folder}/": "/toolchain/" for folder in folders}
-    return (
-        *((re.escape(f' "{old}'), f' "{new}') for old, new in marked.items()),
-        (rf"{namespace}(?<=[\d ]{namespace})(?=\b|_NS\b)", f"_SM_KW{tag}"),
-        # CUB's one other use of the list, in a template that most units never instantiate.
-        (rf"{_POLICY_LIST}{stages.arch_list}\b", r"\g<1>0", r"ChainedPolicy\s*<"),
-    )

@@ -4,6 +4,7 @@ import re
 import struct
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 
 from build_tools._backends.cuda.cubin import cubin_kernels
 from build_tools._backends.protocol import DeviceCode
@@ -52,9 +53,10 @@ def _entries(container: Span, expansion: Expansion) -> Iterator[Image]:
         method = next((name for bit, name in _METHODS.items() if flags & bit), None)
         code = expansion.expand(method, stored.read(0, packed), full) if method else stored.read()
         if kind == _CONCATENATED:
-            yield from _concatenated(head, Span.of(code), size)
+            images = list(_concatenated(head, Span.of(code), size))
         else:
-            yield _image(kind, capability, flags, code, size)
+            images = [_image(kind, capability, flags, code, size)]
+        yield from (replace(image, compression=method) for image in images)
 
 
 def _concatenated(head: Span, code: Span, stored_size: int) -> Iterator[Image]:

@@ -55,8 +55,12 @@ class CudaLinker(Linker):
 
 
 class CudaPackaging(Packaging):
-    def oldest_driver(self, toolkit: str | None, has_machine_code: bool) -> str | None:
+    def oldest_driver(
+        self, toolkit: str | None, has_machine_code: bool, compression: Sequence[str] = ()
+    ) -> str | None:
         major = (toolkit or "").partition(".")[0]
+        if has_machine_code and major == "12" and "zstd" in compression:
+            return f"NVIDIA driver {TABLE['oldest_drivers']['12.4']} or newer"
         if has_machine_code and major in TABLE["oldest_drivers"]:
             return f"NVIDIA driver {TABLE['oldest_drivers'][major]} or newer"
         return f"an NVIDIA driver for CUDA {major if has_machine_code else toolkit} or newer"

@@ -17,6 +17,7 @@ DEVICE_TYPE, DEVICE_KIND = "cuda", "GPU"
 # A Jetson runs only its own machine code, and no other GPU runs that.
 TEGRA = (53, 62, 72, 87, 101, 110)
 _OLDEST_DRIVER = {11: 450, 12: 525, 13: 580}
+_READS_ZSTD = (12, 4)
 # torch has loaded its own copy of these, so their major version must be the wheel's too.
 _SHARED_WITH_TORCH = re.compile(r"lib(cublas|cublasLt|cudart|nvrtc|nvJitLink)\.so")
 
@@ -42,6 +43,11 @@ def machine_problem(record: Record) -> str | None:
         return (
             f"needs an NVIDIA driver for CUDA {major}{release}, "
             f"but this machine's driver stops at CUDA {driver[0]}.{driver[1]}."
+        )
+    if driver and driver < _READS_ZSTD and "zstd" in record.get("compression", ()):
+        return (
+            "has device code compressed with zstd, which needs an NVIDIA driver for CUDA 12.4 "
+            f"(550 or newer), but this machine's driver stops at CUDA {driver[0]}.{driver[1]}."
         )
     return None
 

@@ -1,6 +1,6 @@
 """Splits an nvcc command into the programs that it would run, with a chain for each arch.
 
-Ninja can then run a unit's archs side by side, and sccache can cache each program by its own input.
+A unit's archs can then run side by side, and sccache can cache each program by its own input.
 Given the whole command, sccache would key every stage on the build folder's absolute path.
 """
 

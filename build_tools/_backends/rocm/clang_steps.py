@@ -51,6 +51,7 @@ class Splitter:
         yield replace(
             whole,
             inputs=inputs,
+            part="host",
             preprocess=((*preprocess_only(on_host), *depfile_flags("host")),),
             commands=(self._bundler(_without_unit(command)), (*on_host, *embedding)),
         )

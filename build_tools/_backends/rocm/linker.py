@@ -30,7 +30,9 @@ class RocmLinker(Linker):
 
 
 class RocmPackaging(Packaging):
-    def oldest_driver(self, toolkit: str | None, has_machine_code: bool) -> str | None:
+    def oldest_driver(
+        self, toolkit: str | None, has_machine_code: bool, compression: Sequence[str] = ()
+    ) -> str | None:
         return "ROCm 6 or newer"
 
     def record_fields(self, archs: Sequence[Target], toolchain: Toolchain) -> dict[str, Any]:

@@ -43,7 +43,7 @@ def _build_libraries(out: str, jobs: str, compiler: str) -> None:
             sys.exit(status)
 
 
-def _stop_steps() -> None:
+def _stop_jobs() -> None:
     """Each is a process group. Ninja stops them too, unless a broken pipe has ended it first."""
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
@@ -54,7 +54,7 @@ def _stop_steps() -> None:
 
 def _stop_with_parent() -> None:
     os.read(0, 1)  # standard input closes however the parent ends
-    _stop_steps()
+    _stop_jobs()
     os.killpg(0, signal.SIGTERM)
 
 
@@ -70,4 +70,4 @@ if __name__ == "__main__":
 
             build_wheel(sys.argv[1], {"build.tool-args": f"-j{sys.argv[2]}"})
     finally:
-        _stop_steps()
+        _stop_jobs()

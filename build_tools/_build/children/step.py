@@ -1,6 +1,7 @@
 """Runs one step in its folder, and records what it read and wrote: `step.py FILE`.
 
 `step.py FILE --recheck` only preprocesses. It keeps the record if the code is still the same.
+`step.py FILE --early` runs a step with a shortcut before its inputs exist, or ends with MUST_WAIT.
 """
 
 import gzip
@@ -8,14 +9,17 @@ import hashlib
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+MUST_WAIT = 75
 _UNCACHED = ("fatbinary", "nvcc", "nvlink", "clang-offload-bundler")
 _TIMES = "times.json"
 _RESULT = Path("result.json")
@@ -56,11 +60,14 @@ def _cache_listens() -> bool:
 def _run(command: list[str], cache_key: str | None) -> bool:
     """`cache_key` is added to sccache's own key. With None, sccache is not used."""
     tool = command[0].rpartition("/")[2]
+    if tool.endswith(".py"):
+        command, cache_key = [sys.executable, "-SB", *command], None
     only_checks = tool == "ptxas" and "-o" not in command
     if cache_key is not None and tool not in _UNCACHED and not only_checks and _cache_listens():
         result = subprocess.run(
             [os.environ["KERNEL_WHEELS_SCCACHE"], *command],
             env={**os.environ, "SCCACHE_C_CUSTOM_CACHE_BUSTER": cache_key},
+            stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             check=False,
@@ -71,7 +78,7 @@ def _run(command: list[str], cache_key: str | None) -> bool:
             sys.stdout.buffer.write(result.stdout)
             sys.stdout.flush()
             return result.returncode == 0
-    status = subprocess.call(command)
+    status = subprocess.call(command, stdin=subprocess.DEVNULL)
     if status < 0:
         print(f"error: {tool} was killed by signal {-status}")
     return status == 0
@@ -92,9 +99,14 @@ def _take_inputs(step: dict[str, Any]) -> Iterator[bytes]:
             Path(name).symlink_to(f"../{path}")
 
 
-def _preprocess(step: dict[str, Any]) -> list[bytes] | None:
-    texts = list(_take_inputs(step))
-    for command in step["preprocess"]:
+def _link_inputs(step: dict[str, Any]) -> None:
+    for name, path in step["inputs"].items():
+        Path(name).symlink_to(f"../{path}")
+
+
+def _preprocess(step: dict[str, Any], commands: list[list[str]]) -> list[bytes] | None:
+    texts = [] if step["shortcut"] else list(_take_inputs(step))
+    for command in commands:
         if not _run(command, None):
             return None
         output = Path(command[command.index("-o") + 1])
@@ -148,7 +160,7 @@ def _finish(step: dict[str, Any], result: dict[str, Any] | None) -> None:
 def _recheck(step: dict[str, Any]) -> None:
     result = json.loads(_RESULT.read_bytes().partition(b"\n")[2])
     _RESULT.unlink()
-    texts = _preprocess(step)
+    texts = _preprocess(step, step["preprocess"])
     is_same = (
         texts is not None
         and _code_digest(texts) == result["preprocessed"]
@@ -157,25 +169,36 @@ def _recheck(step: dict[str, Any]) -> None:
     _finish(step, result if is_same else None)
 
 
-def _compile(step: dict[str, Any]) -> bool:
+def _compile(step: dict[str, Any], is_early: bool) -> int:
     for name, text in step["files"].items():
         Path(name).write_text(text)
     started = time.time()
-    if (texts := _preprocess(step)) is None:
-        return False
+    if (texts := _preprocess(step, step["preprocess"])) is None:
+        return 1
     times = [("preprocess", started, time.time())] if step["preprocess"] else []
     code, read = _code_digest(texts), _files_read(step)
-    *before, last = step["commands"]
+    commands, last = step["commands"], step["commands"][-1]
+    if shortcut := step["shortcut"]:
+        started = time.time()
+        if not is_early:
+            _link_inputs(step)
+            if _run(shortcut["command"], None):
+                commands = commands[1:]
+        elif _preprocess(step, [shortcut["preprocess"]]) is None or _run(shortcut["probe"], None):
+            _finish(step, None)
+            return MUST_WAIT
+        times.append(("compare", started, time.time()))
     # sccache does not know which files an assembler reads.
     embeds = "-c" in last and (not texts or any(map(may_embed_files, texts)))
     if embeds:
-        last = [*last, *step["assembler_depfile"]]
-    for command in (*before, last):
+        last += step["assembler_depfile"]
+    for command in commands:
         started = time.time()
         is_cached = not (embeds and command is last)
         if not _run(command, _cache_key(step, code, read, command) if is_cached else None):
-            return False
-        times.append((command[0].rpartition("/")[2].rpartition("-")[2], started, time.time()))
+            return 1
+        tool = command[0].rpartition("/")[2].rpartition("-")[2]
+        times.append(("compare" if tool.endswith(".py") else tool, started, time.time()))
     for output in (Path(name) for name in step["outputs"] if name.endswith(".gz")):
         output.write_bytes(gzip.compress(Path(output.stem).read_bytes(), 1, mtime=0))
     Path(_TIMES).write_text(json.dumps(times))
@@ -189,7 +212,12 @@ def _compile(step: dict[str, Any]) -> bool:
         "outputs": {name: _sha256(Path(name).read_bytes()) for name in step["outputs"]},
     }
     _finish(step, result)
-    return True
+    return 0
+
+
+def _stop_with_parent() -> None:
+    os.read(0, 1)  # standard input closes however the parent ends
+    os.killpg(0, signal.SIGTERM)
 
 
 def main(description: str, *options: str) -> int:
@@ -200,7 +228,9 @@ def main(description: str, *options: str) -> int:
         if "--recheck" in options:
             _recheck(step)
             return 0
-        return 0 if _compile(step) else 1
+        if os.getsid(0) == os.getpid():  # as the build starts it
+            threading.Thread(target=_stop_with_parent, daemon=True).start()
+        return _compile(step, "--early" in options)
     except OSError as error:
         print(f"error: {error}")
         return 1

@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.28)
 
 file(READ plan.json plan)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS plan.json)
-foreach(key IN ITEMS python steps libraries bridge_objects torch_stubs
+foreach(key IN ITEMS all_objects libraries bridge_objects torch_stubs
     page_size link_folders link_options link_libraries)
   string(JSON ${key} GET "${plan}" ${key})
 endforeach()
@@ -26,23 +26,12 @@ macro(positions_in array)
   endif()
 endmacro()
 
-# Commands come whole from the plan. CMake's own languages would give a source one set of flags,
-# name it by its absolute path, and need a full installation of each vendor's SDK. The plan has only the steps
-# that must run, and their outputs have been removed: no file's time decides that.
-positions_in(steps)
-foreach(index ${indices})
-  string(JSON step GET "${steps}" ${index})
-  foreach(key IN ITEMS outputs description inputs title)
-    string(JSON ${key} GET "${step}" ${key})
-  endforeach()
-  add_custom_command(OUTPUT ${outputs}
-    COMMAND "${python}" -S ../project/step.py "../project/${description}"
-    DEPENDS ${inputs} COMMENT "${title}" VERBATIM)
-  list(APPEND compiled ${outputs})
-endforeach()
-# It gives Ninja the steps in the plan's order, and keeps them from waiting for what is linked.
-add_custom_target(compile SOURCES ${compiled})
-
+# The build runs the compilers itself, while this project is configured. CMake's own languages would
+# give a source one set of flags, name it by its absolute path, and need each vendor's whole SDK.
+add_custom_command(OUTPUT never_written
+  COMMAND "${CMAKE_COMMAND}" -P "${CMAKE_SOURCE_DIR}/wait_for_steps.cmake"
+  COMMENT "Waiting for the compilers" VERBATIM)
+add_custom_command(OUTPUT ${all_objects} DEPENDS never_written)
 # An archive, so that a library takes only the parts that it calls.
 add_library(bridge STATIC ${bridge_objects})
 set_target_properties(bridge PROPERTIES LINKER_LANGUAGE CXX)

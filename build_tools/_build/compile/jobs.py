@@ -24,15 +24,17 @@ def choose_jobs(
     requested: tuple[int, str] | None,
     reporter: Reporter,
 ) -> int:
-    """As many as the CPUs allow while even the heaviest units together fit in memory."""
-    peaks = list(itertools.accumulate(sorted(memory_gb, reverse=True)))
-    fitting = sum(peak <= resources.memory_gb for peak in peaks)
+    """One for each CPU, unless even the lightest steps would not fit in memory together."""
+    totals = itertools.accumulate(sorted(memory_gb))
+    fitting = sum(total <= resources.memory_gb for total in totals)
     jobs = requested[0] if requested else max(1, min(resources.cpus, fitting))
-    peak = peaks[min(jobs, len(peaks)) - 1]
+    # Unless the user has set the count, a step waits until its memory is free.
+    together = jobs if requested else 1
+    peak = sum(sorted(memory_gb, reverse=True)[:together])
     if peak > resources.memory_gb:
         cause = f"{requested[1]}={jobs} is used, but " if requested else ""
         reporter.warn(
-            f"{cause}{counted(jobs, 'job')} may need {peak:.0f} GB and "
+            f"{cause}{counted(together, 'job')} may need {peak:.0f} GB and "
             f"{resources.memory_gb:.1f} GB is available, so a compiler may be killed"
         )
     limits = f"there are {resources.cpus} CPUs and memory for {fitting} steps"

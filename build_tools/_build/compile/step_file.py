@@ -32,6 +32,8 @@ def step_settings(step: Step, toolchain: Toolchain) -> dict[str, Any]:
         "paths_in_flags": [path for flag in flags for path in _PATH_IN_FLAG.findall(flag)],
         "preprocess": [tuple(_for_sccache(command)) for command in step.preprocess],
         "commands": [tuple(_for_sccache(command)) for command in step.commands],
+        "shortcut": step.shortcut
+        and {name: tuple(_for_sccache(command)) for name, command in vars(step.shortcut).items()},
         # For sccache's key. A provisioned toolchain's folder is named after its packages.
         "toolchain": fingerprint(
             compilers.cxx.parent.parent.name, compilers.gcc_version, compilers.cuda_version

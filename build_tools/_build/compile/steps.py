@@ -1,4 +1,4 @@
-"""Turns the plan's units and the bridge's sources into steps for Ninja."""
+"""Turns the plan's units and the bridge's sources into steps."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -42,7 +42,11 @@ def make_steps(build: Build, with_objects: bool = False) -> Steps:
     whole += [_step(source, source, command, memory) for source, command in of_bridge]
     on_device = [step for step in whole if step.units and step.units[0].language == "device"]
     context = StepContext(
-        build_environment(build), toolchain.folders, build.reporter, build.debug_paths
+        build_environment(build),
+        toolchain.folders,
+        build.reporter,
+        build.debug_paths,
+        plan.recipe.library.share_ptx,
     )
     split = build.backend.compiler.steps(on_device, context)
     parts = dict(zip((step.folder for step in on_device), split, strict=True))
@@ -82,7 +86,8 @@ def _device_link(
     archs = build.backend.targets.merged(t for step in linked for t in step.units[0].archs)
     archives = [PROJECT / staged_path(path) for path in own]
     archives += compilers.static_libraries(plan.recipe.library.libraries)
-    return compiler.device_link(step, compilers, archs, archives, context)
+    flags = [flag for step in linked for flag in step.units[0].flags]
+    return compiler.device_link(step, compilers, archs, flags, archives, context)
 
 
 def _step(

@@ -1,38 +1,75 @@
-"""Reads Ninja's status lines and estimates the time left from the speed so far."""
+"""Estimates a build's time left, from how its finished steps compare with their guesses."""
 
-import re
-import time
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Sequence
 
-from build_tools._toolchains.diagnostics import STATUS_LINE
+from build_tools._backends.step import Step
+from build_tools._build.compile.schedule import Job, seconds_to_end
 from build_tools._util.reporter import Progress
 
-_LINK_JOB_S = 0.1  # for each library or stub library
-_MIN_SHARE_FOR_ESTIMATE = 0.05
+_LINK_S = 2.0
+_EVERY_S = 0.5  # an estimate looks at every step
+_MIN_SHARE_FOR_ESTIMATE = 0.03
+_SHORTCUT_SHARE = 0.4  # of its step's time, until some have finished
+_OVERDUE = 0.2  # a step that has outlasted its guess is given this much more of its time so far
+_SMOOTHING_SHARE = 0.25  # of the time left: over this span, a new estimate replaces the old
 
 
 class ProgressTracker:
-    def __init__(self, expected: Mapping[str, float]) -> None:
-        """`expected` has the seconds of each step, by title. Only their proportions count."""
-        self._waiting = dict(expected)
-        self._work_done = 0.0
-        self._started = time.monotonic()
+    """Steps are named by their folders. The link counts as one more."""
 
-    def read(self, line: str, now: float) -> Progress | None:
-        status = STATUS_LINE.match(line)
-        if not status:
-            if not self._work_done:  # still configuring
-                self._started = now
+    def __init__(self, steps: Sequence[Step], jobs: Sequence[Job], workers: int) -> None:
+        self._steps = {step.folder: step for step in steps}
+        self._left = {job.name: job for job in jobs}
+        self._workers, self._total = workers, len(jobs) + 1
+        self._started: dict[str, float] = {}
+        # The seconds of the finished steps, by their kind.
+        self._guessed: dict[object, float] = defaultdict(float)
+        self._taken: dict[object, float] = defaultdict(float)
+        self._last: tuple[float, float] | None = None  # an estimate's time, and the end it gave
+
+    def start(self, name: str, now: float) -> None:
+        self._started[name] = now
+
+    def put_back(self, name: str) -> None:
+        del self._started[name]
+
+    def finish(self, name: str, now: float) -> Progress:
+        kind = self._kind(name)
+        self._guessed[kind] += self._guess(self._left.pop(name))
+        self._taken[kind] += now - self._started.pop(name)
+        done = self._total - 1 - len(self._left)
+        return Progress(done, self._total, self._steps[name].title, self._seconds_left(now))
+
+    def linked(self) -> Progress:
+        return Progress(self._total, self._total, "link", 0)
+
+    def _kind(self, name: str) -> object:
+        step = self._steps[name]
+        return step.part, step.shortcut is None, any(unit.archs for unit in step.units)
+
+    def _guess(self, job: Job) -> float:
+        return job.seconds * (_SHORTCUT_SHARE if job.may_start_early else 1)
+
+    def _seconds_left(self, now: float) -> float | None:
+        if self._last and now - self._last[0] < _EVERY_S:
+            return max(self._last[1] - now, 0)
+        guessed = sum(self._guessed.values())
+        if guessed <= _MIN_SHARE_FOR_ESTIMATE * sum(map(self._guess, self._left.values())):
             return None
-        done, total, job = int(status[1]), int(status[2]), status[3]
-        self._work_done += self._waiting.pop(job, 0) or _LINK_JOB_S
-        # The last job is the link. In a partial rebuild Ninja does not say which steps will run,
-        # so they are taken to be those most like the finished ones.
-        typical = self._work_done / max(done, 1)
-        alike = sorted(self._waiting.values(), key=lambda seconds: abs(seconds - typical))
-        coming = alike[: max(total - done - 1, 0)]
-        work_left = sum(coming) + (total - done - len(coming)) * _LINK_JOB_S
-        is_known = self._work_done >= _MIN_SHARE_FOR_ESTIMATE * work_left
-        seconds_left = (now - self._started) / self._work_done * work_left
-        name = re.sub(r"^Building .*\.dir/(.*)\.o$", r"\1", re.sub(r"^Linking .* ", "link ", job))
-        return Progress(done, total, name, seconds_left if is_known else None)
+        pace, seconds = sum(self._taken.values()) / guessed, {}
+        for name, job in self._left.items():
+            # Steps of its own kind count for more, the more of them have finished.
+            kind, guess = self._kind(name), self._guess(job)
+            whole = guess * (self._taken[kind] + pace * guess) / (self._guessed[kind] + guess or 1)
+            spent = now - self._started.get(name, now)
+            seconds[name] = max(whole - spent, _OVERDUE * spent)
+        chains = seconds_to_end(seconds, {name: job.after for name, job in self._left.items()})
+        left = max(sum(seconds.values()) / self._workers, *chains.values(), 0) + _LINK_S
+        if self._last and self._last[1] > now:
+            then, end = self._last
+            span = _SMOOTHING_SHARE * min(left, end - now)
+            share = min(max((now - then) / span, 1 / (len(self._left) + 1)), 1)
+            left += (1 - share) * (end - now - left)
+        self._last = now, now + left
+        return left

@@ -1,18 +1,18 @@
-"""How long each step took and how much memory it used, in this build and in earlier ones."""
+"""How long each step took and how much memory it used."""
 
 import json
 import os
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from build_tools._backends.step import Step
-from build_tools._util.files import write_whole
+from build_tools._build.compile.schedule import seconds_to_end
 
 _SAMPLE_S = 0.2
 _GB = 1e9
@@ -33,6 +33,7 @@ class StepTime:
     stages: tuple[Stage, ...]
     peak_gb: float
     critical: bool = False
+    after: tuple[int, ...] = ()  # the positions of the steps that it had to wait for
 
     @property
     def seconds(self) -> float:
@@ -84,11 +85,14 @@ class Monitor:
         """`steps` are those that ran."""
         stages = {step.folder: self._stages(step) for step in steps}
         own = {folder: found[-1].end - found[0].start for folder, found in stages.items()}
-        chains = (
-            [*sorted(step.depends_on & own.keys(), key=own.__getitem__)[-1:], step.folder]
-            for step in steps
-        )
-        longest = max(chains, key=lambda chain: sum(map(own.__getitem__, chain)), default=[])
+        after = {s.folder: _waited_for(s, stages[s.folder]) & own.keys() for s in steps}
+        chains, longest = seconds_to_end(own, after), []
+        following: Iterable[str] = own
+        while folder := max(following, key=chains.__getitem__, default=None):
+            longest.append(folder)
+            following = [later for later in own if folder in after[later]]
+        in_order = sorted(steps, key=lambda step: stages[step.folder][0].start)
+        positions = {step.folder: position for position, step in enumerate(in_order)}
         times = (
             StepTime(
                 step.title,
@@ -96,15 +100,22 @@ class Monitor:
                 stages[step.folder],
                 self.peaks.get(step.folder, 0) / _GB,
                 step.folder in longest,
+                tuple(sorted(positions[folder] for folder in after[step.folder])),
             )
-            for step in steps
+            for step in in_order
         )
-        in_order = sorted(times, key=lambda step: step.stages[0].start)
-        return Timings(tuple(in_order), time.time() - self.started, jobs)
+        return Timings(tuple(times), time.time() - self.started, jobs)
 
     def _stages(self, step: Step) -> tuple[Stage, ...]:
         rows = json.loads((self.objects / step.folder / "times.json").read_bytes())
         return tuple(Stage(tool, a - self.started, b - self.started) for tool, a, b in rows)
+
+
+def _waited_for(step: Step, stages: Sequence[Stage]) -> set[str]:
+    """A step that could not take its shortcut needed no input."""
+    first_tool = Path(step.commands[0][0]).name
+    is_alone = step.shortcut and any(stage.tool == first_tool for stage in stages)
+    return set() if is_alone else step.depends_on
 
 
 @contextmanager
@@ -122,35 +133,6 @@ def monitoring(objects: Path) -> Iterator[Monitor]:
     finally:
         stop.set()
         sampler.join()
-
-
-class History:
-    """The peak time and memory of each step, since a cache hit does not predict a real compile."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._peaks: dict[str, tuple[float, float]] = {}
-        with suppress(OSError, ValueError, TypeError, AttributeError):
-            rows: Mapping[str, Sequence[float]] = json.loads(path.read_bytes())
-            self._peaks = {title: (float(s), float(gb)) for title, (s, gb) in rows.items()}
-
-    def memory_gb(self, step: Step) -> float:
-        return max(step.memory_gb, self._peaks.get(step.title, (0, 0))[1])
-
-    def seconds(self, step: Step) -> float:
-        """Without a record, a unit's memory is the best hint of its size."""
-        on_device = any(unit.archs for unit in step.units)
-        guess = 4 * step.memory_gb**2 * (1 if on_device else 0.5) * (0.5 if step.inputs else 1)
-        return self._peaks.get(step.title, (guess, 0))[0]
-
-    def longest_first(self, steps: Sequence[Step]) -> list[Step]:
-        return sorted(steps, key=self.seconds, reverse=True)
-
-    def save(self, timings: Timings) -> None:
-        for step in timings.steps:
-            seconds, memory = self._peaks.get(step.title, (0, 0))
-            self._peaks[step.title] = max(seconds, step.seconds), max(memory, step.peak_gb)
-        write_whole(self._path, json.dumps(self._peaks).encode())
 
 
 def timeline_page(name: str, timings: Timings) -> str:

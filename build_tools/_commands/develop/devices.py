@@ -68,6 +68,7 @@ def _wheel_without_code(recipe: Recipe, options: Options) -> Needs:
         torch=recipe.wheel.torch,
         torch_build=None,
         cuda=options.cuda or default_cuda(recipe),
+        compression=[],
         features={},
         archs=[],
         runs_on={},

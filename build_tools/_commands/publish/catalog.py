@@ -40,6 +40,7 @@ class Needs(TypedDict):
     torch: str
     torch_build: str | None
     cuda: str | None
+    compression: list[str]
     features: dict[str, bool]
     archs: list[str]
     runs_on: dict[str, tuple[int, int]]
@@ -88,6 +89,8 @@ def read_catalog(path: Path, origin: str | None = None) -> Catalog:
             )
         catalog["wheels"] = [wheel | {"needs": wheel.get("needs")} for wheel in catalog["wheels"]]
         catalog.setdefault("built", {})
+        for needs in filter(None, (wheel["needs"] for wheel in catalog["wheels"])):
+            needs.setdefault("compression", [])
         for results in catalog["smoked"].values():
             results[:] = (
                 result | {"emulated": result.get("emulated", False)} for result in results

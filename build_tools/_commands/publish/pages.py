@@ -76,7 +76,7 @@ def _driver(wheel: IndexedWheel) -> str | None:
         return None
     has_machine_code = not needs["archs"] or any("compute_" not in a for a in needs["archs"])
     return device_backends()[needs["backend"]].packaging.oldest_driver(
-        needs["cuda"], has_machine_code
+        needs["cuda"], has_machine_code, needs["compression"]
     )
 
 

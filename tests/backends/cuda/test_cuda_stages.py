@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import build_tools
 from build_tools._backends.cuda import nvcc_stages
-from build_tools._build.compile.batches import batches
+from build_tools._build.compile.batches import _split, batches
 from build_tools._wheel.contents import read_contents
 
 from helpers.git import Repository
@@ -55,6 +55,7 @@ def test_an_arch_a_bump_and_an_edit_each_compile_only_their_part(
     batch = "csrc/n1.cu and 2 like it"
     assert {batch, f"{batch} for sm_90", f"{batch} for the host"} <= titles
     assert sum("fill" in name for _, name in code) == 3
+    assert workspace.last.json["wheels"][0]["audit"]["libraries"][0]["compression"] == ["zstd"]
 
     _, counts, more = compiled(workspace, "--arch", "80,90")
     # cicc and ptxas for sm_80, and the host's compiler, which embeds their result.
@@ -74,6 +75,25 @@ def test_an_arch_a_bump_and_an_edit_each_compile_only_their_part(
     assert titles == {"csrc/n1.cu and 1 like it", "csrc/n3.cu"}
     assert {item for item in code.items() if "fill" in item[0][1]} <= set(whole.items())
     assert "in one step, which sccache does not cache" in workspace.last.err
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("cuda", "flags", "methods", "warns"),
+    [
+        ("12.9", [], ["lz4"], False),
+        ("12.9", ["--compress-mode=size"], ["zstd"], True),
+        ("13.2", ["-Xfatbin", "-compress-all"], ["zstd"], False),
+        ("13.2", ["--no-compress"], [], False),
+    ],
+)
+def test_compression_keeps_the_toolkits_drivers_unless_asked(
+    workspace, remote, cuda, flags, methods, warns
+):
+    pin(workspace, remote, {}, cuda_flags=flags)
+    wheel = workspace.build("--cuda", cuda)
+    assert read_contents(wheel.path).record["compression"] == methods
+    assert ("needs NVIDIA driver 550 or newer" in workspace.last.err) == warns
 
 
 @pytest.mark.parametrize(
@@ -122,7 +142,22 @@ def test_an_edit_changes_only_its_own_batch(workspace, remote):
     )
     after = batches(build_tools.plan(workspace.load()))
     changed = [batch.title for batch in after if batch not in before]
-    assert changed == ["csrc/m3.cu and 1 like it", "csrc/m4.cu"]
+    assert changed == ["csrc/m5.cu", "csrc/m4.cu"]
+
+
+def test_a_new_file_changes_only_the_batch_that_it_falls_in(workspace, remote):
+    pin(workspace, remote, {}, batch=3)
+    plan = build_tools.plan(workspace.load())
+    unit = next(unit for unit in plan.units if unit.archs)
+
+    def parts(names):
+        return set(_split([replace(unit, source=f"{name}.cu") for name in names], 3))
+
+    @given(st.lists(st.text("ab_19é", min_size=1, max_size=4), min_size=2, unique=True))
+    def check(names):
+        assert len(parts(names[1:]) - parts(names)) <= 1
+
+    check()
 
 
 def test_a_working_copy_is_never_batched(workspace):
