@@ -10,28 +10,36 @@ import argparse
 import json
 import os
 import shutil
-import subprocess
-import sys
-import time
 from pathlib import Path
-from typing import Any
 
 from machine_code import compare
-from own_build import OutOfMemoryError, OwnBuild, own_build
+from our_build import (
+    OurBuild,
+    empty_cache,
+    install_toolchain,
+    installed_mb,
+    our_build,
+    report,
+    turn_off_compression,
+)
+from own_build import OwnBuild, own_build
+from peak_memory import OutOfMemoryError
+from workers import simulation
 
 import build_tools
-from build_tools._build import provision
-from build_tools._plan.request import default_cuda
-from build_tools._toolchains import unlocked
-from build_tools._util.cache import cache_root
+from build_tools._build.compile.batches import batches
 
 REPOSITORY = Path(__file__).resolve().parents[2]
-INSTANCES = "csrc/cuda_kernels/sm100/decode/sparse/head64/instantiations"
-# Its setup.py ends with a check for spills, from a module that the archive lacks.
-NO_SPILL_CHECK = {
-    "tests/__init__.py": "",
-    "tests/kernelkit.py": "def check_kernel_reg_spill_in_artifact(*_, **__): return []",
-}
+DENSE = ("flashmla", "--feature", "dense")
+
+
+def skip_spill_check(source: Path) -> None:
+    """Its setup.py ends with that check, from a module that the archive lacks."""
+    (source / "tests").mkdir(exist_ok=True)
+    (source / "tests/__init__.py").touch()
+    (source / "tests/kernelkit.py").write_text(
+        "def check_kernel_reg_spill_in_artifact(*_, **__): return []"
+    )
 
 
 def checkout(folder: Path) -> Path:
@@ -40,69 +48,48 @@ def checkout(folder: Path) -> Path:
     return folder
 
 
-def empty_cache(folder: Path) -> Path:
-    folder.mkdir()
-    for shared in ("toolchains", "downloads", "sources"):
-        (folder / shared).symlink_to(cache_root() / shared)
-    return folder
-
-
-def build(workspace: Path, cache: Path, *options: str) -> tuple[float, dict[str, Any]]:
-    command = [sys.executable, "-m", "build_tools", "-C", str(workspace), "build", "flashmla"]
-    command += ["--feature", "dense", "--cache", str(cache), "--json", *options]
-    started = time.monotonic()
-    with (workspace / "build.log").open("a") as log:
-        said = subprocess.run(command, stdout=subprocess.PIPE, stderr=log, check=True).stdout
-    return time.monotonic() - started, json.loads(said)["wheels"][0]
-
-
-def edit(workspace: Path, cache: Path, number: int) -> dict[str, float]:
+def edit(workspace: Path, cache: Path, unit: str, number: int) -> dict[str, object]:
     """Adds a kernel to one unit, as a patch, so that all its stages run again."""
-    unit = f"{INSTANCES}/v41_h64.cu"
     tree = build_tools.fetch(build_tools.load_recipe("flashmla", workspace))
-    first = tree.read(unit).decode().splitlines()[0]
-    added = f"+__global__ void edited(int* n) {{ *n = {number}; }}"
-    patch = f"--- a/{unit}\n+++ b/{unit}\n@@ -1,2 +1,3 @@\n {first}\n{added}\n \n"
-    (workspace / "patches/flashmla/9999-edit.patch").write_text(patch)
-    seconds, result = build(workspace, cache)
-    own = sum(step["seconds"] for step in result["timings"]["steps"] if step["units"] == [unit])
-    return {"seconds": seconds, "the_unit_s_steps": own}
+    first, second = tree.read(unit).decode().splitlines()[:2]
+    added = f"+__global__ void edited_{number}(int* n) {{ *n = 1; }}"
+    patch = f"--- a/{unit}\n+++ b/{unit}\n@@ -1,2 +1,3 @@\n {first}\n{added}\n {second}\n"
+    (workspace / f"patches/flashmla/{9000 + number}-edit.patch").write_text(patch)
+    built = our_build(workspace, cache, *DENSE)
+    steps = built.result["timings"]["steps"]
+    own = sum(step["seconds"] for step in steps if step["units"] == [unit])
+    name = Path(unit).name
+    return {"unit": name, "seconds": built.seconds, "its_steps": own, "more": built.seconds - own}
 
 
-def report(**figures: object) -> None:
-    rounded = json.loads(json.dumps(figures), parse_float=lambda text: round(float(text), 2))
-    print(json.dumps(rounded), flush=True)
-
-
-def install_toolchain(recipe: build_tools.Recipe) -> None:
-    cache = build_tools.Options().open_cache(build_tools.Reporter())
-    build_tools.plan(recipe)
-    cuda, lock = default_cuda(recipe), build_tools.load_lock(recipe)
-    locked = lock.toolchains.get(provision.lock_name(recipe, cuda)) if lock else None
-    provision.provisioned(recipe, provision.pin(recipe, cuda, locked, cache), cache)
-    unlocked.find_sccache(cache, may_install=True)
-
-
-def our_builds(out: Path) -> tuple[Path, float]:
-    """The cold build's wheel and seconds."""
-    first, cache = checkout(out / "first"), empty_cache(out / "cache")
-    cold, result = build(first, cache, "--timings")
-    wheel = Path(shutil.copy(result["wheel"], out))
-    report(cpus=len(os.sched_getaffinity(0)), cold_seconds=cold)
-    report(nothing_changed_seconds=build(first, cache)[0])
-    warm, again = build(checkout(out / "second"), cache)
-    is_same = again["sha256"] == result["sha256"]
-    report(fresh_checkout_seconds=warm, faster=cold / warm, same=is_same)
-    # As on another machine: no build folder and no finished wheel, only sccache's store.
-    elsewhere = empty_cache(out / "elsewhere")
-    (elsewhere / "sccache").symlink_to(cache / "sccache")
-    shared, again = build(checkout(out / "third"), elsewhere)
-    is_same = again["sha256"] == result["sha256"]
-    report(
-        sccache_alone_seconds=shared, faster=cold / shared, same=is_same, **again["compile_cache"]
+def our_builds(out: Path) -> OurBuild:
+    """Returns the cold one."""
+    first, cache, store = checkout(out / "first"), empty_cache(out / "cache"), out / "store"
+    cold = our_build(first, cache, *DENSE, "--timings", store=store)
+    (out / "cold.json").write_text(
+        json.dumps({"wheels": [cold.result], "estimates": cold.estimates})
     )
-    report(first_edit=edit(first, cache, 1), next_edit=edit(first, cache, 2))
-    return wheel, cold
+    shutil.copy(cold.wheel, out)
+    report(cold_seconds=cold.seconds, peak_gb=cold.peak_bytes / 1e9, estimate=cold.estimate_errors)
+    report(simulation=simulation(cold.result["timings"], [2, 8, 32, 128]))
+    # A second machine has the sources, and nothing else but the store.
+    for name, elsewhere, options in (
+        ("warm_cache", cache, ()),
+        ("wheel_from_store", empty_cache(out / "bare", ["sources", "downloads"]), ("--locked",)),
+        ("steps_from_store", empty_cache(out / "compilers"), ("--reuse", "objects")),
+    ):
+        again = our_build(checkout(out / name), elsewhere, *DENSE, *options, store=store)
+        is_same = again.result["sha256"] == cold.result["sha256"]
+        report(**{name: again.seconds}, faster=cold.seconds / again.seconds, same=is_same)
+    plan = build_tools.plan(build_tools.load_recipe("flashmla", first))
+    for number, batch in enumerate(batch for batch in batches(plan) if batch.text):
+        report(first_edit=edit(first, cache, batch.units[0].source, number))
+    plain = checkout(out / "uncompressed")
+    turn_off_compression(plain / "kernels/flashmla/kernel.toml")
+    larger = our_build(plain, cache, *DENSE, store=store).wheel
+    sizes = [installed_mb(wheel) for wheel in (out / cold.wheel.name, larger)]
+    report(installed_mb=sizes[0], uncompressed_mb=sizes[1], share=sizes[0] / sizes[1])
+    return cold
 
 
 def best_own_build(recipe: build_tools.Recipe, given: argparse.Namespace, out: Path) -> OwnBuild:
@@ -111,7 +98,7 @@ def best_own_build(recipe: build_tools.Recipe, given: argparse.Namespace, out: P
         variables = dict(item.split("=", 1) for item in given.env) | {"MAX_JOBS": jobs}
         python, scratch = given.python.absolute(), out / f"own-{jobs}"
         try:
-            theirs = own_build(recipe, python, scratch, variables, NO_SPILL_CHECK)
+            theirs = own_build(recipe, python, scratch, variables, skip_spill_check)
         except OutOfMemoryError as error:
             report(max_jobs=jobs, own_build=str(error))
             continue
@@ -128,11 +115,12 @@ def main(given: argparse.Namespace) -> None:
     recipe = build_tools.load_recipe("flashmla", REPOSITORY)
     install_toolchain(recipe)
     theirs = best_own_build(recipe, given, out)
-    wheel, cold = our_builds(out)
-    report(own_seconds=theirs.seconds, faster=theirs.seconds / cold)
+    cold = our_builds(out)
+    wheel = out / cold.wheel.name
+    report(faster=theirs.seconds / cold.seconds, memory_share=cold.peak_bytes / theirs.peak_bytes)
     # No MAX_JOBS beats keeping every core busy.
     floor = theirs.processor_seconds / len(os.sched_getaffinity(0))
-    report(own_seconds_with_no_core_idle=floor, faster=floor / cold)
+    report(own_seconds_with_no_core_idle=floor, faster=floor / cold.seconds)
     sizes = [path.stat().st_size / 1e6 for path in (wheel, theirs.wheel)]
     report(wheel_mb=sizes[0], own_wheel_mb=sizes[1], share=sizes[0] / sizes[1])
     report(machine_code=compare(wheel, theirs.wheel))
