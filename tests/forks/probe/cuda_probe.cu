@@ -103,6 +103,8 @@ TEXT(stream_guard, void* before = current_stream(); auto side = at::cuda::getStr
 TEXT(set_stream, auto before = at::cuda::getCurrentCUDAStream(); auto side = at::cuda::getStreamFromPool(true); at::cuda::setCurrentCUDAStream(side); bool set = current_stream() == side.stream(); at::cuda::setCurrentCUDAStream(before); return words(set))
 TEXT(guard, at::cuda::CUDAGuard guard(x.device()); guard.set_index(0); guard.set_device(x.device()); return words(+at::cuda::current_device()))
 TEXT(guard_of_cpu, at::cuda::CUDAGuard guard(x.cpu().device()); return "")
+TEXT(guard_of_no_device_fails, at::cuda::CUDAGuard guard(c10::DeviceIndex{99}); return "")
+TEXT(guard_moved_to_no_device_fails, at::cuda::CUDAGuard guard(x.device()); guard.set_index(99); return "")
 TEXT(optional_guard, at::cuda::OptionalCUDAGuard guard(at::device_of(x)), none; none.set_index(0); none.reset(); return words(+at::cuda::current_device()))
 TEXT(philox_inputs, at::Generator g = at::cuda::detail::createCUDAGenerator(0); auto* impl = g.get<at::CUDAGeneratorImpl>(); impl->set_current_seed(~uint64_t{0}); impl->set_philox_offset_per_thread(4); const auto [seed, offset] = impl->philox_engine_inputs(5); const at::PhiloxCudaState state = impl->philox_cuda_state(1); return words(seed, offset, state.captured_, state.seed_.val, state.offset_.val, state.offset_intragraph_, impl->philox_offset_per_thread()))
 TEXT(idle_stream, const auto s = at::cuda::getCurrentCUDAStream(); s.synchronize(); std::unordered_set<at::cuda::CUDAStream> all{s, s, at::cuda::getStreamFromPool(true)}; return words(s.query(), all.size(), at::cuda::currentStreamCaptureStatus() == c10::cuda::CaptureStatus::None))

@@ -7,8 +7,10 @@
 #include <kernel_wheels/philox.h>
 #ifdef KERNEL_WHEELS_BACKEND_CUDA
 #include <kernel_wheels/cublas.h>
+#define KW_GPU_TYPE(name) CUDA_##name
 #else
 #include <kernel_wheels/hipblas.h>
+#define KW_GPU_TYPE(name) HIP_##name
 #endif
 
 #include "call.h"
@@ -38,6 +40,16 @@ namespace {
 // reliable only if it is the one that an active guard has switched to.
 thread_local int guarded_device = -1;
 
+// Then a guard has nothing to switch, and the runtime need not be asked for the current device.
+bool has_one_device() {
+#ifdef KERNEL_WHEELS_BACKEND_CUDA
+  static const bool is_one = device_count() == 1;
+  return is_one;
+#else
+  return false;
+#endif
+}
+
 DeviceIndex or_current(DeviceIndex index) { return index < 0 ? current_device() : index; }
 
 DeviceIndex cuda_index(Device device) {
@@ -48,6 +60,7 @@ DeviceIndex cuda_index(Device device) {
 }  // namespace
 
 DeviceIndex current_device() {
+  if (has_one_device()) return 0;
   int32_t index;
   const bool is_known = guarded_device >= 0 && KW_GPU(GetDevice)(&index) == KW_GPU(Success);
   if (is_known && index == guarded_device) return static_cast<DeviceIndex>(index);
@@ -96,7 +109,8 @@ void setCurrentCUDAStream(CUDAStream stream) {
   KW_SHIM(torch_set_current_cuda_stream, stream.stream(), stream.device_index());
 }
 
-CUDAGuard::CUDAGuard(DeviceIndex index) {
+CUDAGuard::CUDAGuard(DeviceIndex index) : guard_(nullptr) {
+  if (index == 0 && has_one_device()) return;
   CUDAGuardHandle guard;
   KW_SHIM(aoti_torch_create_cuda_guard, index, &guard);
   guard_ = guard;
@@ -106,11 +120,13 @@ CUDAGuard::CUDAGuard(DeviceIndex index) {
 CUDAGuard::CUDAGuard(Device device) : CUDAGuard(cuda_index(device)) {}
 
 CUDAGuard::~CUDAGuard() {
+  if (!guard_) return;
   guarded_device = -1;
   aoti_torch_delete_cuda_guard(static_cast<CUDAGuardHandle>(guard_));
 }
 
 void CUDAGuard::set_index(DeviceIndex index) {
+  if (!guard_) return void(CUDAGuard{index});  // which fails for a device that does not exist
   KW_SHIM(aoti_torch_cuda_guard_set_index, static_cast<CUDAGuardHandle>(guard_), index);
 }
 
@@ -129,17 +145,14 @@ CUDAStreamGuard::~CUDAStreamGuard() {
 KW_END
 
 KW_GPU_PROPERTIES* at::cuda::getDeviceProperties(DeviceIndex index) {
-  static std::mutex mutex;
-  static std::map<DeviceIndex, KW_GPU_PROPERTIES> known;
+  static std::atomic<KW_GPU_PROPERTIES*> known[std::numeric_limits<DeviceIndex>::max() + 1];
   if (index < 0) index = current_device();
-  const std::lock_guard<std::mutex> lock(mutex);
-  auto found = known.find(index);
-  if (found == known.end()) {
-    KW_GPU_PROPERTIES properties;
-    C10_CUDA_CHECK(KW_GPU(GetDeviceProperties)(&properties, index));
-    found = known.emplace(index, properties).first;
-  }
-  return &found->second;
+  KW_GPU_PROPERTIES* first = known[index].load(std::memory_order_acquire);
+  if (first) return first;
+  auto properties = std::make_unique<KW_GPU_PROPERTIES>();
+  C10_CUDA_CHECK(KW_GPU(GetDeviceProperties)(properties.get(), index));
+  return known[index].compare_exchange_strong(first, properties.get()) ? properties.release()
+                                                                       : first;
 }
 
 KW_BEGIN(at)
@@ -173,69 +186,41 @@ PhiloxCudaState CUDAGeneratorImpl::philox_cuda_state(uint64_t increment) {
 
 KW_END
 
-#ifdef KERNEL_WHEELS_BACKEND_CUDA
-cudaDataType at::cuda::ScalarTypeToCudaDataType(ScalarType type) {
-  static constexpr std::pair<ScalarType, cudaDataType> known[] = {
-      {kByte, CUDA_R_8U},
-      {kChar, CUDA_R_8I},
-      {kShort, CUDA_R_16I},
-      {kInt, CUDA_R_32I},
-      {kLong, CUDA_R_64I},
-      {kHalf, CUDA_R_16F},
-      {kBFloat16, CUDA_R_16BF},
-      {kFloat, CUDA_R_32F},
-      {kDouble, CUDA_R_64F},
-      {kComplexHalf, CUDA_C_16F},
-      {kComplexFloat, CUDA_C_32F},
-      {kComplexDouble, CUDA_C_64F},
-      {kFloat8_e4m3fn, CUDA_R_8F_E4M3},
-      {kFloat8_e5m2, CUDA_R_8F_E5M2},
-#if CUDA_VERSION >= 12080
+KW_GPU(DataType) at::cuda::ScalarTypeToCudaDataType(ScalarType type) {
+  static constexpr std::pair<ScalarType, KW_GPU(DataType)> known[] = {
+      {kByte, KW_GPU_TYPE(R_8U)},
+      {kChar, KW_GPU_TYPE(R_8I)},
+      {kShort, KW_GPU_TYPE(R_16I)},
+      {kInt, KW_GPU_TYPE(R_32I)},
+      {kLong, KW_GPU_TYPE(R_64I)},
+      {kHalf, KW_GPU_TYPE(R_16F)},
+      {kBFloat16, KW_GPU_TYPE(R_16BF)},
+      {kFloat, KW_GPU_TYPE(R_32F)},
+      {kDouble, KW_GPU_TYPE(R_64F)},
+      {kComplexHalf, KW_GPU_TYPE(C_16F)},
+      {kComplexFloat, KW_GPU_TYPE(C_32F)},
+      {kComplexDouble, KW_GPU_TYPE(C_64F)},
+#if defined(KERNEL_WHEELS_BACKEND_CUDA) || HIP_VERSION >= 60300000
+      {kFloat8_e4m3fn, KW_GPU_TYPE(R_8F_E4M3)},
+      {kFloat8_e5m2, KW_GPU_TYPE(R_8F_E5M2)},
+#endif
+#ifndef KERNEL_WHEELS_BACKEND_CUDA
+      {kFloat8_e4m3fnuz, HIP_R_8F_E4M3_FNUZ},
+      {kFloat8_e5m2fnuz, HIP_R_8F_E5M2_FNUZ},
+#elif CUDA_VERSION >= 12080
       {kFloat4_e2m1fn_x2, CUDA_R_4F_E2M1},
 #endif
   };
   for (const auto& [ours, theirs] : known) {
     if (ours == type) return theirs;
   }
-  AT_ERROR("Cannot convert ScalarType ", type, " to cudaDataType.");
+  AT_ERROR("Cannot convert ScalarType ", type, " to " C10_STRINGIZE(KW_GPU(DataType)) ".");
 }
 
-cublasContext* at::cuda::getCurrentCUDABlasHandle() {
-  void* handle;
-  KW_SHIM(torch_get_current_cuda_blas_handle, &handle);
-  return static_cast<cublasContext*>(handle);
-}
-#else
-hipDataType at::cuda::ScalarTypeToCudaDataType(ScalarType type) {
-  static constexpr std::pair<ScalarType, hipDataType> known[] = {
-      {kByte, HIP_R_8U},
-      {kChar, HIP_R_8I},
-      {kShort, HIP_R_16I},
-      {kInt, HIP_R_32I},
-      {kLong, HIP_R_64I},
-      {kHalf, HIP_R_16F},
-      {kBFloat16, HIP_R_16BF},
-      {kFloat, HIP_R_32F},
-      {kDouble, HIP_R_64F},
-      {kComplexHalf, HIP_C_16F},
-      {kComplexFloat, HIP_C_32F},
-      {kComplexDouble, HIP_C_64F},
-      {kFloat8_e4m3fnuz, HIP_R_8F_E4M3_FNUZ},
-      {kFloat8_e5m2fnuz, HIP_R_8F_E5M2_FNUZ},
-#if HIP_VERSION >= 60300000
-      {kFloat8_e4m3fn, HIP_R_8F_E4M3},
-      {kFloat8_e5m2, HIP_R_8F_E5M2},
-#endif
-  };
-  for (const auto& [ours, theirs] : known) {
-    if (ours == type) return theirs;
-  }
-  AT_ERROR("Cannot convert ScalarType ", type, " to hipDataType.");
-}
+using BlasHandle = decltype(at::cuda::getCurrentCUDABlasHandle());
 
-void* at::cuda::getCurrentCUDABlasHandle() {
+BlasHandle at::cuda::getCurrentCUDABlasHandle() {
   void* handle;
   KW_SHIM(torch_get_current_cuda_blas_handle, &handle);
-  return handle;
+  return static_cast<BlasHandle>(handle);
 }
-#endif
