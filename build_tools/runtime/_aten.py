@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from torch.utils.dlpack import from_dlpack
 
-from . import _generators
 from ._hooks import never_compiled
 
 _C: Any = torch._C
@@ -41,6 +40,8 @@ def _call(name: str, arguments: list[Any]) -> list[Any] | tuple[int, str]:
 def _callee(name: str) -> Callable[..., Any]:
     if name.startswith("aten::"):
         return _operator(name)
+    from . import _generators
+
     return _FUNCTIONS.get(name) or getattr(_generators, name)
 
 

@@ -8,7 +8,7 @@ gets a variant that checks at run time that autograd had nothing to record.
 
 import functools
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -18,7 +18,7 @@ from torch.autograd import forward_ad
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from . import _fakes
-from ._hooks import REGISTRATIONS, is_tracing, never_compiled
+from ._hooks import is_tracing, never_compiled
 from ._operators import define_variant, pass_through, permanent_definitions, signature_of
 from ._record import Operator
 
@@ -32,19 +32,19 @@ class AutogradKernel:
         self,
         operator: Any,
         described: Operator,
-        registration_keys: Iterable[str],
+        has_user_kernel: Callable[[], bool],
         register_composite: Callable[[str], None],
     ) -> None:
         self._operator, self._described = operator, described
         self._definitions = permanent_definitions(operator.namespace)
-        self._registration_keys = registration_keys
+        self._has_user_kernel = has_user_kernel
         self._register_composite = register_composite
 
     @never_compiled
     def __call__(self, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
         backward = torch.is_grad_enabled() and _C._any_requires_grad(*args, **kwargs)
         forward = forward_ad._current_level >= 0 and any(map(_has_tangent, _tensors(args, kwargs)))
-        if not (backward or forward) or not REGISTRATIONS.isdisjoint(self._registration_keys):
+        if not (backward or forward) or self._has_user_kernel():
             return self._operator.redispatch(keys & _C._after_autograd_keyset, *args, **kwargs)
         tensors = _tensors(args, kwargs)
         is_traced = is_tracing() or any(tensor.is_meta or is_fake(tensor) for tensor in tensors)

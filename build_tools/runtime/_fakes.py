@@ -12,6 +12,7 @@ from torch._subclasses.fake_tensor import FakeTensor, is_fake
 from torch._subclasses.functional_tensor import FunctionalTensorMode
 from torch.utils._pytree import tree_leaves
 
+from ._hooks import is_tested_release
 from ._operators import by_name, define_variant, signature_of
 from ._record import Operator
 
@@ -43,13 +44,22 @@ def make_traceable(definitions: Any, operator: Any, described: Operator) -> None
 def register(definitions: Any, operator: Any, fake: Fake, knows_aliases: bool) -> None:
     """Registers the fake of an operator that was an `m.def` function."""
     meta_kernel = functools.partial(_fake_or_kernel, operator, fake, knows_aliases)
-    torch.library.register_fake(operator, meta_kernel, lib=definitions)
+    _register_fake(definitions, operator, meta_kernel)
     if knows_aliases:
         _add_variant_without_aliases(definitions, operator, fake)
     # Its schema shows no result and no write, so torch.compile would drop the call as unused.
     if _shows_no_effect(operator) and _CAN_ORDER_EFFECTS:
         ordered = torch._library.effects.EffectType.ORDERED
         definitions._register_effectful_op(operator.name(), ordered)
+
+
+def _register_fake(definitions: Any, operator: Any, fake: Fake) -> None:
+    """`register_fake` searches every module for its caller, which would be half of the import."""
+    if is_tested_release():
+        entry = torch._library.simple_registry.singleton.find(operator.name())
+        entry.fake_impl.register(fake, __file__, lib=definitions)
+    else:
+        torch.library.register_fake(operator, fake, lib=definitions)
 
 
 def _fake_or_kernel(operator: Any, fake: Fake, is_own: bool, /, *args: Any, **kwargs: Any) -> Any:
@@ -102,7 +112,7 @@ def _add_variant_without_aliases(definitions: Any, operator: Any, fake: Fake) ->
     kernel, variant_fake = (_without_aliases(operator, f, positions) for f in (operator, fake))
     definitions.impl(variant, kernel, "CompositeExplicitAutograd")
     definitions.impl(variant, torch.library.fallthrough_kernel, "Autograd")
-    torch.library.register_fake(variant, variant_fake, lib=definitions)
+    _register_fake(definitions, variant, variant_fake)
 
     def trace(mode: Any, _: Any, types: Any, args: Any, kwargs: Any) -> Any:
         with mode:

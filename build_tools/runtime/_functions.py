@@ -6,93 +6,85 @@ library. So torch.compile and torch.library still see an operator, and traces us
 
 import ctypes
 import functools
+import inspect
 import pkgutil
 import reprlib
+import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from operator import or_
 from typing import Any, NoReturn
 
 import torch
+from torch._ops import OpOverload, OpOverloadPacket
 
-from . import _devices
 from ._hooks import BridgeTypeError, is_tracing, never_compiled
-from ._operators import operator_of, packet_of
-from ._record import Operator, Record
+from ._kernel_watch import KernelWatch
+from ._operators import operator_of, packet_of, schema_name
+from ._record import Operator
 
-# A call must use the dispatcher if the user registers a kernel under one of these dispatch keys.
-_KEYS = (
-    *("Autograd", "ADInplaceOrView", "BackendSelect", "Conjugate", "Negative", "ZeroTensor"),
-    *("CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional"),
-    "AutogradNestedTensor",
-)
-_PER_DEVICE_KEYS = ("{}", "Autograd{}", "Autocast{}", "NestedTensor{}", "Quantized{}")
-_DEVICE_KEYS = {"cpu": ["CPU"], "cuda": ["CPU", "CUDA"], "npu": ["CPU", "PrivateUse1"]}
 _C: Any = torch._C
 _RESTORED = ("Autocast", "AutogradFunc", "ADInplaceOrView", "Negative", "Conjugate", "ZeroTensor")
+_ANY_ARGUMENTS = inspect.signature(lambda *args, **kwargs: None)
 _caller = threading.local()
 
 
-@dataclass(frozen=True)
 class Overload:
-    """One `m.def`. bridge/src/python/function.cpp reads these fields by name."""
+    """One `m.def`. bridge/src/python/function.cpp reads its attributes by name."""
 
-    position: int  # among the module's `m.def`s
-    described: Operator  # as the build saw it
-    types: tuple[str, ...]
-    names: tuple[str, ...]  # from py::arg, or else from the schema
-    schema_names: tuple[str, ...]
-    defaults: Mapping[int, object]  # their values in this process
-    registration_keys: tuple[str, ...]  # what REGISTRATIONS has if a user's kernel applies
-    dispatch: Callable[..., Any]  # calls it through the dispatcher
+    def __init__(
+        self,
+        position: int,
+        described: Operator,
+        arguments: Sequence[Mapping[str, Any]],
+        watched_keys: tuple[str, ...],
+    ) -> None:
+        """`arguments` come from the loaded library. The operator must be defined already."""
+        operator = operator_of(described)
+        self.position = position  # among the module's `m.def`s
+        self.described = described  # as the build saw it
+        self.types = [argument["type"] for argument in arguments]
+        self.schema_names = tuple(argument.name for argument in operator._schema.arguments)
+        pairs = zip(arguments, self.schema_names, strict=True)
+        self.names = tuple(sys.intern(argument["name"] or name) for argument, name in pairs)
+        self.defaults = {i: a["default"] for i, a in enumerate(arguments) if "default" in a}
+        self.watch = KernelWatch(operator, watched_keys)
+        self.has_user_kernel = self.watch.has_user_kernel
+        self.reasons_to_ask = ctypes.addressof(self.watch.reasons_to_ask)
 
 
-def make_overload(
-    record: Record, position: int, described: Operator, arguments: Sequence[Mapping[str, Any]]
-) -> Overload:
-    """`arguments` come from the loaded library. The operator must be defined already."""
-    operator = operator_of(described)
-    schema_names = tuple(argument.name for argument in operator._schema.arguments)
-    # A further module may be for the CPU alone, but its library is built like the others.
-    devices = _DEVICE_KEYS["cuda" if record["cuda"] else _devices.device_type(record)]
-    keys = (*_KEYS, *(key.format(device) for device in devices for key in _PER_DEVICE_KEYS))
-    prefix = operator.name().replace("::", "/")
-    return Overload(
-        position,
-        described,
-        tuple(argument["type"] for argument in arguments),
-        tuple(a["name"] or name for a, name in zip(arguments, schema_names, strict=True)),
-        schema_names,
-        {index: a["default"] for index, a in enumerate(arguments) if "default" in a},
-        tuple(f"{prefix}/{key}" for key in keys),
-        operator,
-    )
+# An overload, and what calls it through the dispatcher.
+_Route = tuple[Overload, Callable[..., Any]]
 
 
 class FunctionMaker:
     """It must outlive the functions, which borrow its objects."""
 
-    def __init__(self, library: ctypes.PyDLL, module: str) -> None:
-        self._library, self._module = library, module
+    def __init__(self, library: ctypes.PyDLL, module: str, may_subclass: bool) -> None:
+        self._library, self._module, self._may_subclass = library, module, may_subclass
         self._kept: list[object] = []
+        self._subclasses: dict[type, type] = {}
 
     def bind(self, overloads: Sequence[Overload]) -> Any:
         """The module's function for all `m.def`s of one name."""
         described = overloads[0].described
         packet, operators = packet_of(described), [operator_of(o.described) for o in overloads]
-        if not _calls_its_op(packet) or not _calls_its_op(operators[0]):
+        if not self._may_subclass and not (_calls_its_op(packet) and _calls_its_op(operators[0])):
             # Then torch.compile treats it like a pybind function, with a graph break.
-            return self._function(overloads)
-        overloads = [replace(o, dispatch=operator_of(o.described)._op) for o in overloads]
-        for overload, operator in zip(overloads, operators, strict=True):
-            _replace_op(operator, self._function([overload]))
+            return self._function(list(zip(overloads, operators, strict=True)))
+        routes = [(o, operator._op) for o, operator in zip(overloads, operators, strict=True)]
         if len(overloads) > 1:
-            _replace_op(packet, self._function(overloads))
+            packet = self._with_op(packet, self._function(routes))
         else:  # the packet is not the module's function, so it still accepts all that torch does
-            of_packet = replace(overloads[0], dispatch=packet._op)
-            _replace_op(packet, self._function([of_packet], dispatches_mismatch=True))
-        function = packet if len(overloads) > 1 else operators[0]
+            of_packet = self._function([(overloads[0], packet._op)], dispatches_mismatch=True)
+            packet = self._with_op(packet, of_packet)
+        namespace = getattr(torch.ops, described["namespace"])
+        setattr(namespace, schema_name(described).partition(".")[0], packet)
+        for route, plain in zip(routes, operators, strict=True):
+            operator = self._with_op(plain, self._function([route]))
+            operator._overloadpacket = packet
+            setattr(packet, operator._overloadname, operator)
+        function = packet if len(overloads) > 1 else operator_of(described)
         place = f"{self._module}:{described['name']}"
         function.__reduce_ex__ = lambda _: (pkgutil.resolve_name, (place,))
         function.__doc__ = described["doc"] or described["schema"]
@@ -104,15 +96,33 @@ class FunctionMaker:
             if _calls_its_op(target):
                 _replace_op(target, self._make("wrapper", target._op))
 
-    def _function(self, overloads: Sequence[Overload], dispatches_mismatch: bool = False) -> Any:
+    def _function(self, routes: Sequence[_Route], dispatches_mismatch: bool = False) -> Any:
         @never_compiled
         def on_mismatch(args: Any, kwargs: Any, position: int, limits: str | None) -> Any:
             if dispatches_mismatch or any(map(_is_proxy, (*args, *kwargs.values()))):
-                return overloads[0].dispatch(*args, **kwargs)
-            _reject(overloads, args, kwargs, position, limits)
+                return routes[0][1](*args, **kwargs)
+            _reject([overload for overload, _ in routes], args, kwargs, position, limits)
 
-        wrapped = tuple(replace(o, dispatch=_with_callers_state(o.dispatch)) for o in overloads)
+        wrapped = tuple((overload, _with_callers_state(dispatch)) for overload, dispatch in routes)
         return self._make("function", wrapped, on_mismatch)
+
+    def _with_op(self, target: Any, function: Any) -> Any:
+        """torch's `__call__` takes longer than a pybind call, so a subclass has one in C++."""
+        _replace_op(target, function)
+        if not self._may_subclass:
+            return target
+        made = self._make("operator", self._subclass(type(target)), function)
+        vars(made).update(vars(target))
+        del vars(made)["_op"]
+        return made
+
+    def _subclass(self, base: type) -> type:
+        if base not in self._subclasses:
+            size = max(OpOverload.__basicsize__, OpOverloadPacket.__basicsize__)
+            made = self._make("subclass", base, f"{base.__module__}.{base.__name__}", size)
+            made.__signature__, made.__copy__ = _ANY_ARGUMENTS, lambda operator: operator
+            self._subclasses[base] = made
+        return self._subclasses[base]
 
     def _make(self, what: str, *objects: object) -> Any:
         self._kept.append(objects)

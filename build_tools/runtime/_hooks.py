@@ -9,7 +9,6 @@ import contextlib
 import ctypes
 import functools
 import os
-import re
 import types
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -18,9 +17,12 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-_TESTED_RELEASES = re.compile(r"2\.1[0-4]\.\d+(\+.*)?")
-_VERSIONS_WITH_KNOWN_LAYOUT = ("2.10.", "2.11.", "2.12.", "2.13.")
+_TESTED_VERSIONS = ("2.10", "2.11", "2.12", "2.13", "2.14")
+_VERSIONS_WITHOUT_CONVERSION_IN_SHIM = _TESTED_VERSIONS[:4]
 _WRAP = "_Z16THPVariable_WrapRKN2at10TensorBaseE"
+_WRAP_MOVED = "_Z16THPVariable_WrapON2at10TensorBaseE"
+_WRAP_DEVICE = "_Z13THPDevice_NewRKN3c106DeviceE"
+_META = 14  # c10::DeviceType::Meta
 # Called through Python, these would take a quarter of the time of a whole call.
 _QUERIES = {
     "has_function_mode": "_ZN2at4impl27torch_function_mode_enabledEv",
@@ -35,6 +37,7 @@ _ITERABLES = (
 )
 _PLAIN_NUMBERS: dict[Any, Any] = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}
 _C: Any = torch._C
+_skipped_code: set[int] = set()
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 # torch.library adds "NAMESPACE/OPERATOR/KEY" to this set for each kernel that it registers.
 REGISTRATIONS: set[str] = getattr(torch.library, "_impls", set())
@@ -49,10 +52,12 @@ def never_compiled(function: _Function) -> _Function:
 
     `torch.compiler.disable` does the same, but takes a second to import.
     """
-    with contextlib.suppress(AttributeError):
-        frames = _C._dynamo.eval_frame
-        skip = frames._FrameAction.SKIP
-        frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+    if id(function.__code__) not in _skipped_code:  # closures share theirs
+        _skipped_code.add(id(function.__code__))
+        with contextlib.suppress(AttributeError):
+            frames = _C._dynamo.eval_frame
+            skip = frames._FrameAction.SKIP
+            frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
     return function
 
 
@@ -116,11 +121,11 @@ def _needs_dispatcher() -> bool:
 _OBJECTS = {
     "tensor_type": torch.Tensor,
     "parameter_type": torch.nn.Parameter,
-    "value_types": (torch.dtype, torch.layout, torch.memory_format, torch.device, torch.Generator),
     "error_types": (
         *(RuntimeError, ValueError, IndexError, BridgeTypeError, NotImplementedError),
         *(OverflowError, MemoryError, torch.OutOfMemoryError),
     ),
+    "symbolic_types": tuple(_PLAIN_NUMBERS),
     "concrete": _concrete,
     "is_numpy_bool": _is_numpy_bool,
     "is_iterable": never_compiled(lambda value: isinstance(value, _ITERABLES)),
@@ -128,13 +133,15 @@ _OBJECTS = {
     "is_tracing": is_tracing,
     "enum_code": _enum_code,
     "enum_value": enum_value,
-    "registrations": REGISTRATIONS,
 }
+_VALUE_TYPES = (torch.dtype, torch.layout, torch.memory_format, torch.device, torch.Generator)
 
 
 class Hooks(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.py_object) for name in _OBJECTS),
+        ("value_types", ctypes.py_object * len(_VALUE_TYPES)),
+        ("torch_library", ctypes.c_void_p),
         *((name, ctypes.c_void_p) for name in _QUERIES),
         ("intercepting_keys", ctypes.c_uint16 * len(_INTERCEPTING_KEYS)),
         ("needs_dispatcher", ctypes.py_object),
@@ -142,12 +149,17 @@ class Hooks(ctypes.Structure):
         ("to_object", ctypes.c_void_p),
         ("tensor_offset", ctypes.c_size_t),
         ("wrap", ctypes.c_void_p),
+        ("wrap_moved", ctypes.c_void_p),
+        ("wrap_device", ctypes.c_void_p),
     )
+
+    def __init__(self) -> None:
+        super().__init__(**_OBJECTS, value_types=_VALUE_TYPES)
 
 
 def register_hooks(library: ctypes.PyDLL) -> Hooks:
     """The caller must keep the result alive."""
-    hooks = Hooks(**_OBJECTS)
+    hooks = Hooks()
     with contextlib.suppress(Exception):  # if torch's internals changed, use the dispatcher
         hooks = _with_tensor_conversion()
         if not os.environ.get("KERNEL_WHEELS_ALWAYS_DISPATCH"):
@@ -156,18 +168,31 @@ def register_hooks(library: ctypes.PyDLL) -> Hooks:
     return hooks
 
 
+def is_tested_release() -> bool:
+    minor, _, patch = str(torch.__version__).partition("+")[0].rpartition(".")
+    return minor in _TESTED_VERSIONS and patch.isdecimal()
+
+
+@functools.cache
+def _torch_library() -> ctypes.CDLL:
+    return ctypes.CDLL(_C.__file__)  # also finds the symbols of libtorch
+
+
 def _address(symbol: str) -> int | None:
-    loaded = ctypes.CDLL(_C.__file__)  # also finds the symbols of libtorch
-    return ctypes.cast(loaded[symbol], ctypes.c_void_p).value
+    return ctypes.c_void_p.from_buffer(_torch_library()[symbol]).value
 
 
 def _with_tensor_conversion() -> Hooks:
-    hooks = Hooks(**_OBJECTS)
-    if str(torch.__version__).startswith(_VERSIONS_WITH_KNOWN_LAYOUT):
+    hooks = Hooks()
+    minor = ".".join(str(torch.__version__).split(".")[:2])
+    if is_tested_release() or minor in _VERSIONS_WITHOUT_CONVERSION_IN_SHIM:
         hooks.wrap, hooks.tensor_offset = _address(_WRAP), object.__basicsize__
-        tensor = torch.Tensor()
+        hooks.wrap_moved = _address(_WRAP_MOVED if is_tested_release() else _WRAP)
+        tensor, device = torch.Tensor(), torch.device("meta", 3)
         held = ctypes.c_void_p.from_address(id(tensor) + hooks.tensor_offset)
         _require(held.value == tensor._cdata)
+        if ctypes.string_at(id(device) + hooks.tensor_offset, 2) == bytes([_META, 3]):
+            hooks.wrap_device = _address(_WRAP_DEVICE)
     else:
         hooks.from_object = _address("torch_tensor_from_pyobject")
         hooks.to_object = _address("torch_tensor_to_pyobject")
@@ -177,9 +202,10 @@ def _with_tensor_conversion() -> Hooks:
 def _with_direct_calls(library: ctypes.PyDLL) -> Hooks:
     hooks = _with_tensor_conversion()
     hooks.needs_dispatcher = _needs_dispatcher
-    if not _TESTED_RELEASES.fullmatch(str(torch.__version__)):
+    if not is_tested_release():
         _test_direct_calls(library, hooks, torch.Tensor())
         return hooks
+    hooks.torch_library = _torch_library()._handle
     for field, symbol in _QUERIES.items():
         setattr(hooks, field, _address(symbol))
     hooks.intercepting_keys[:] = [_C._dispatch_key_parse(key).value for key in _INTERCEPTING_KEYS]
@@ -202,7 +228,7 @@ def _test_direct_calls(library: ctypes.PyDLL, hooks: Hooks, tensor: torch.Tensor
     with torch.library._scoped_library(namespace, "DEF") as trial:
         trial.define("f.g(Tensor x) -> ()")
         trial.impl("f.g", lambda _: None, "CPU")
-        _require(f"{namespace}/f.g/CPU" in hooks.registrations)
+        _require(f"{namespace}/f.g/CPU" in REGISTRATIONS)
 
 
 def _require(condition: bool) -> None:

@@ -9,7 +9,7 @@ from typing import Any, cast
 
 import torch
 
-from . import _clashes, _devices, _tables
+from . import _clashes, _devices
 from ._record import Record
 from ._registration import LoadedModule
 
@@ -27,6 +27,8 @@ def populate(module: dict[str, Any]) -> None:
     module["__all__"] = [*loaded.functions, *constants]
     module["__kernel_wheels__"] = record
     if tables := record["tables"]:
+        from . import _tables
+
         module["kernel_tables"] = {
             n: _tables.KernelTable(n, rows, _FOLDER) for n, rows in tables.items()
         }

@@ -9,6 +9,8 @@ import torch
 
 from ._record import Operator
 
+LAZY_VIEW_KEYS = ("Conjugate", "Negative", "ZeroTensor")
+
 
 @functools.cache
 def permanent_definitions(namespace: str) -> Any:
@@ -52,7 +54,7 @@ def signature_of(operator: Any) -> str:
 
 def pass_through(definitions: Any, operator: Any, *keys: str) -> None:
     """Passes negated and conjugated views to the kernel as pybind does, without torch's copy."""
-    for key in ("Conjugate", "Negative", "ZeroTensor", *keys):
+    for key in (*LAZY_VIEW_KEYS, *keys):
         definitions.impl(operator, torch.library.fallthrough_kernel, key)
 
 

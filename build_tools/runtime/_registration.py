@@ -14,9 +14,17 @@ import torch
 from . import _devices, _fakes
 from ._aten import register_aten
 from ._autograd import AutogradKernel
-from ._functions import FunctionMaker, Overload, make_overload
-from ._hooks import REGISTRATIONS, enum_value, register_hooks
-from ._operators import operator_of, packet_of, pass_through, permanent_definitions, schema_name
+from ._functions import FunctionMaker, Overload
+from ._hooks import enum_value, register_hooks
+from ._kernel_watch import watched_keys
+from ._operators import (
+    LAZY_VIEW_KEYS,
+    operator_of,
+    packet_of,
+    pass_through,
+    permanent_definitions,
+    schema_name,
+)
 from ._record import Operator, PythonObject, Record
 
 _DeviceCheck = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t)
@@ -39,7 +47,7 @@ class LoadedModule:
             register_aten(self._library, record["aten_operators"])
         self._check = _DeviceCheck(functools.partial(_check_device, record))
         self._reader = _SettingReader(_read_setting)
-        self._maker = FunctionMaker(self._library, record["module"])
+        self._maker = FunctionMaker(self._library, record["module"], bool(self._hooks.includes_key))
 
         description, module = self._describe()
         own = [op for op in record["operators"] if op["module"] == record["module"]]
@@ -47,7 +55,9 @@ class LoadedModule:
         bridged = [(op, now["arguments"]) for op, now in pairs]
         declared = [op for op in own if not op["bridged"]]
         self._define(bridged, declared)
-        overloads = [make_overload(record, index, *pair) for index, pair in enumerate(bridged)]
+        # A further module may be for the CPU alone, but its library is built like the others.
+        keys = watched_keys("cuda" if record["cuda"] else _devices.device_type(record))
+        overloads = [Overload(index, *pair, keys) for index, pair in enumerate(bridged)]
         functions = self._functions(overloads, declared)
         self.functions = {name: value for name, value in functions.items() if "." not in name}
         self.attributes: dict[str, Any] = description["attributes"]
@@ -128,14 +138,13 @@ class LoadedModule:
     def _add_autograd_kernel(self, overload: Overload) -> None:
         if not any(name.startswith("Tensor") for name in overload.types):
             return
-        operator, keys = operator_of(overload.described), overload.registration_keys
+        operator = operator_of(overload.described)
         definitions = permanent_definitions(operator.namespace)
         composite = functools.partial(self._register_composite, overload.position)
-        kernel = AutogradKernel(operator, overload.described, keys, composite)
+        kernel = AutogradKernel(operator, overload.described, overload.has_user_kernel, composite)
         definitions.impl(operator, kernel, "Autograd", with_keyset=True)
         pass_through(definitions, operator)
-        # From now on, such an entry means a user's kernel. torch also lets theirs replace ours.
-        REGISTRATIONS.difference_update(keys)
+        overload.watch.ignore(("Autograd", *LAZY_VIEW_KEYS))
 
     def _register_composite(self, position: int, qualified_name: str) -> None:
         names = (part.encode() for part in qualified_name.split("::"))

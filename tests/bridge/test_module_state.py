@@ -2,6 +2,7 @@
 
 import contextlib
 import pickle
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -51,6 +52,29 @@ def test_kept_tensor_is_the_same_tensor(bridged, real, route):
             tensor, text = module.kept()
         seen.append((tensor is x, text))
     assert seen[0] == seen[1]
+
+
+@pytest.mark.parametrize("count", [1, 40])
+def test_kept_tensor_outlives_the_call_and_is_freed_by_any_thread(bridged, real, count):
+    for module in (bridged, real):
+        tensors = [torch.full((2,), float(n)) for n in range(count)]
+        alive = [weakref.ref(tensor) for tensor in tensors]
+        module.keep_last(tensors)
+        del tensors
+        assert [reference() is not None for reference in alive] == [False] * (count - 1) + [True]
+        assert module.kept()[0].tolist() == [count - 1] * 2
+        module.drop_in_a_thread()
+        assert alive[-1]() is None
+
+
+def test_only_a_kept_tensor_has_a_reference_after_the_call(bridged, real):
+    def counts(module):
+        x, y = torch.ones(2), torch.ones(2)
+        module.echo_tensors([x, x, y])
+        module.keep(y)
+        return x._use_count(), y._use_count()
+
+    assert counts(bridged) == counts(real) == (1, 2)
 
 
 @pytest.mark.parametrize("name", ["echo_int", "twice", "name", "lambda"])

@@ -2,6 +2,7 @@
 #include <kernel_wheels/boxing.h>
 
 #include "abi.h"
+#include "python/api.h"
 
 namespace kernel_wheels {
 
@@ -9,7 +10,10 @@ void fail_in_torch(const char* what) {
   // Older torch versions lack this function and print the cause, so it is looked up at run time.
   static const auto last_error = reinterpret_cast<const char* (*)()>(
       dlsym(RTLD_DEFAULT, "torch_exception_get_what_without_backtrace"));
-  const std::string_view cause = last_error ? last_error() : "torch printed the cause to stderr";
+  fail_in_torch(what, last_error ? last_error() : "torch printed the cause to stderr");
+}
+
+void fail_in_torch(const char* what, std::string_view cause) {
 #ifdef KERNEL_WHEELS_BACKEND_CUDA
   if (!dlopen("libcuda.so.1", RTLD_LAZY)) {
     fail(what, " failed, and this machine has no NVIDIA driver (libcuda.so.1): ", cause);
@@ -45,7 +49,7 @@ StableIValue Box<c10::Device>::box(c10::Device device) {
 }
 
 at::Tensor Box<at::Tensor>::unbox(StableIValue slot, Unboxing& call) {
-  at::Tensor tensor = tensor_from_handle(reinterpret_cast<AtenTensorHandle>(slot));
+  at::Tensor tensor = take_tensor(slot);
   if (!tensor.defined()) call.reject("must be a Tensor, not None");
 #if defined(KERNEL_WHEELS_BACKEND_ASCEND)
   if (call.device < 0 && tensor.defined() && tensor.device().is_privateuseone()) {
@@ -62,6 +66,7 @@ StableIValue Box<at::Tensor>::box(const at::Tensor& tensor) {
 }
 
 std::string Box<std::string>::unbox(StableIValue slot, Unboxing&) {
+  if (is_own_slot(slot)) return std::string(text_of(address_in<void>(slot)));
   const auto handle = reinterpret_cast<StringHandle>(slot);
   const char* data;
   size_t length;
@@ -79,6 +84,8 @@ StableIValue Box<std::string>::box(std::string_view text) {
 }
 
 std::vector<StableIValue> unbox_list(StableIValue slot) {
+  using Items = std::vector<StableIValue>;
+  if (is_own_slot(slot)) return std::move(*std::unique_ptr<Items>(address_in<Items>(slot)));
   const auto list = reinterpret_cast<StableListHandle>(slot);
   size_t size;
   KW_SHIM(torch_list_size, list, &size);

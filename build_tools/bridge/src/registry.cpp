@@ -48,10 +48,14 @@ __attribute__((noinline)) void call_operator(size_t index, StableIValue* stack, 
   // The dispatcher has released the GIL. pybind holds it, so take it for an `m.def` function.
   std::optional<HoldGil> gil;
   if (index < registry().module.operators.size()) gil.emplace();
-  const ScopedValue dispatched(is_dispatched, true);
+  const ScopedValue dispatched(this_thread().is_dispatched, true);
   try {
     start_call();
     op.call(op, stack);
+    for (size_t i = 0; i < results; ++i) {
+      if (op.results[i]->kind != ValueType::Tensor || !is_own_slot(stack[i])) continue;
+      stack[i] = Box<at::Tensor>::box(take_tensor(stack[i]));
+    }
   } catch (const std::exception& error) {
     rethrow_through_dispatcher(error);
   } catch (const __cxxabiv1::__forced_unwind&) {
@@ -161,7 +165,7 @@ KW_EXPORT const char* kernel_wheels_register(const char* name_space, const char*
                                              DeviceCheck check, SettingReader reader) {
   return error_message_of([&] {
     check_enum_codes();
-    python();  // if a Python C API function is missing, fail now and not during a call
+    Python::require_all();
     device_check = check;
     setting_reader = reader;
     size_t index = 0;

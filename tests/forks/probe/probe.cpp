@@ -168,6 +168,11 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
     count_slowly();
   });
   m.def("keep", [](Tensor x) { return words((kept() = x).scalar_type()); });
+  m.def("keep_last", [](std::vector<Tensor> all) { kept() = all.back(); });
+  m.def("drop_in_a_thread", [] {
+    py::gil_scoped_release release;
+    std::thread([] { kept().reset(); }).join();
+  });
   m.def("kept", [] { return std::make_tuple(kept(), words(kept().scalar_type(), kept().sizes())); });
   m.def("aten_square", [](Tensor x) { return x * x; }, py::arg("x"));
   m.def("aten_square_without_fake", [](Tensor x) { return x * x; });

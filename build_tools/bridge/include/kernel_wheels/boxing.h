@@ -186,8 +186,10 @@ struct Box<std::vector<T>> {
   using Storage = std::vector<typename BoxOf<T>::Storage>;
   static constexpr ValueType type{ValueType::Vector, 0, &BoxOf<T>::type};
   static Storage unbox(StableIValue slot, Unboxing& call) {
+    const std::vector<StableIValue> items = unbox_list(slot);
     Storage values;
-    for (StableIValue item : unbox_list(slot)) values.push_back(BoxOf<T>::unbox(item, call));
+    values.reserve(items.size());
+    for (StableIValue item : items) values.push_back(BoxOf<T>::unbox(item, call));
     return values;
   }
   template <typename Range>

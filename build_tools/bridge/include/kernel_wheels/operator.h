@@ -79,11 +79,21 @@ struct Fits<std::string, IsResult> : std::true_type {};
 template <bool IsResult>
 struct Fits<std::string_view, IsResult> : std::true_type {};
 
+// A tensor that is a result by itself, not in a list, needs no handle of its own in a direct call.
+StableIValue box_result(at::Tensor tensor);
+template <typename T, std::enable_if_t<!std::is_same_v<std::decay_t<T>, at::Tensor>, int> = 0>
+StableIValue box_result(const T& value) {
+  return BoxOf<T>::box(value);
+}
+
 template <typename R>
 struct Results {
   static constexpr bool fit = Fits<R, true>::value;
   static std::vector<const ValueType*> types() { return {&BoxOf<R>::type}; }
-  static void box(const R& value, StableIValue* stack) { stack[0] = BoxOf<R>::box(value); }
+  template <typename Value>
+  static void box(Value&& value, StableIValue* stack) {
+    stack[0] = box_result(std::forward<Value>(value));
+  }
 };
 
 template <>
@@ -99,7 +109,7 @@ struct Results<std::tuple<R...>> {
   static std::vector<const ValueType*> types() { return {&BoxOf<R>::type...}; }
   template <typename Tuple>
   static void box(const Tuple& values, StableIValue* stack) {
-    std::apply([&](const R&... value) { ((*stack++ = BoxOf<R>::box(value)), ...); }, values);
+    std::apply([&](const R&... value) { ((*stack++ = box_result(value)), ...); }, values);
   }
 };
 

@@ -10,6 +10,11 @@
 #include <atomic>
 #include <memory>
 #include <tuple>
+#include <utility>
+
+namespace kernel_wheels {
+struct TensorState;
+}
 
 KW_BEGIN(c10)
 // The result of `Tensor::storage()`. The shim tells only its size.
@@ -75,10 +80,17 @@ class TensorBase {
   TensorBase() = default;
   // Takes ownership. A handle to an undefined tensor gives an undefined TensorBase.
   explicit TensorBase(AtenTensorHandle owned);
-  AtenTensorHandle shim_handle() const { return shared().handle; }
+  TensorBase(const TensorBase& other);
+  TensorBase(TensorBase&& other) noexcept : state_(std::exchange(other.state_, nullptr)) {}
+  TensorBase& operator=(const TensorBase& other) { return *this = TensorBase(other); }
+  TensorBase& operator=(TensorBase&& other) noexcept;
+  ~TensorBase() {
+    if (state_) reset();
+  }
+  AtenTensorHandle shim_handle() const;
 
-  bool defined() const { return shared_ != nullptr; }
-  void reset() { shared_.reset(); }
+  bool defined() const { return state_ != nullptr; }
+  void reset() noexcept;
   bool has_storage() const { return defined() && layout() == kStrided; }
 
   int64_t dim() const;
@@ -98,9 +110,7 @@ class TensorBase {
   bool is_non_overlapping_and_dense() const;
   bool is_contiguous(MemoryFormat format = MemoryFormat::Contiguous) const;
 
-  ScalarType scalar_type() const {
-    return defined() ? dtype_and_device().dtype : ScalarType::Undefined;
-  }
+  ScalarType scalar_type() const;
   caffe2::TypeMeta dtype() const { return caffe2::TypeMeta::fromScalarType(scalar_type()); }
   int64_t element_size() const { return static_cast<int64_t>(itemsize()); }
   size_t itemsize() const { return elementSize(scalar_type()); }
@@ -111,7 +121,7 @@ class TensorBase {
   bool is_conj() const;
   bool requires_grad() const;
 
-  Device device() const { return dtype_and_device().device; }
+  Device device() const;
   DeviceIndex get_device() const { return device().index(); }
   bool is_cpu() const { return defined() && device().is_cpu(); }
   bool is_cuda() const { return defined() && device().is_cuda(); }
@@ -187,38 +197,8 @@ class TensorBase {
     return Accessor(data_ptr<T>(), sizes().data(), strides().data());
   }
 
-  // Cached sizes or strides. Threads that fill the cache at the same time store the same values.
-  struct CachedArray {
-    std::atomic<uint64_t> generation{0};
-    std::atomic<const int64_t*> values;
-    std::atomic<size_t> count;
-  };
-  IntArrayRef read_cached(CachedArray& cache, AOTITorchError (*getter)(AtenTensorHandle, int64_t**),
-                          const char* what) const;
-
-  struct DtypeAndDevice {
-    ScalarType dtype;
-    Device device;
-  };
-  DtypeAndDevice dtype_and_device() const;
-
-  // The handle and its cached metadata, which kernel launchers read many times per call.
-  struct Shared {
-    explicit Shared(AtenTensorHandle owned) : handle(owned) {}
-    Shared(const Shared&) = delete;
-    ~Shared() { aoti_torch_delete_tensor_object(handle); }
-
-    AtenTensorHandle handle;
-    mutable std::atomic<uint64_t> type_generation{0};
-    mutable std::atomic<uint32_t> packed_type;  // dtype, device type and index: one byte each
-    mutable CachedArray sizes, strides;
-  };
-  const Shared& shared() const {
-    TORCH_CHECK(shared_, "an undefined Tensor was used");
-    return *shared_;
-  }
-
-  std::shared_ptr<Shared> shared_;
+  friend struct kernel_wheels::TensorState;
+  kernel_wheels::TensorState* state_ = nullptr;
 };
 
 // Its generated methods each run the ATen operator of the same name.

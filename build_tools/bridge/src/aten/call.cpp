@@ -42,7 +42,7 @@ void require_python(const char* name) {
   }
   // The thread that started this one may hold the GIL and wait for it.
   static const auto thread_state = Python::find<void*()>("PyGILState_GetThisThreadState");
-  if (!is_dispatched && !thread_state()) {
+  if (!this_thread().is_dispatched && !thread_state()) {
     fail(name,
          " goes through Python, so calling it in a thread that C++ started could deadlock. "
          "Release the GIL in the calling thread and acquire it in this one, or use the "

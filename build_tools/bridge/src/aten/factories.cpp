@@ -40,8 +40,12 @@ int exact_digits_in_arange(ScalarType dtype) {
 // Launchers allocate on every call, and this skips the operator lookup by name.
 Result empty_memory_format(IntArrayRef size, KW_SCATTERED_OPTIONS,
                            std::optional<MemoryFormat> format) {
-  if (!dtype || layout.value_or(kStrided) != kStrided || pinned || format) return {};
+  const bool fits_shim = dtype && layout.value_or(kStrided) == kStrided && !pinned && !format;
   const Device where = device.value_or(kCPU);
+  if (!fits_shim || !where.is_cpu()) {  // on the CPU, the shim is the faster way
+    Result made = unboxed_empty(size, dtype, layout, device, pinned, format);
+    if (made || !fits_shim) return made;
+  }
   AtenTensorHandle handle;
   check_shim(aoti_torch_empty_strided(static_cast<int64_t>(size.size()), size.data(),
                                       contiguous_strides(size).data(), static_cast<int32_t>(*dtype),
@@ -58,7 +62,7 @@ Result full(IntArrayRef size, const Scalar& value, KW_SCATTERED_OPTIONS) {
 
 Result full_like(const Tensor& self, const Scalar& value, KW_SCATTERED_OPTIONS,
                  std::optional<MemoryFormat> format) {
-  return empty_like(self, dtype, layout, device, pinned, format).fill_(value);
+  return at::empty_like(self, dtype, layout, device, pinned, format).fill_(value);
 }
 
 Result new_full(const Tensor& self, IntArrayRef size, const Scalar& value, KW_SCATTERED_OPTIONS) {

@@ -1,7 +1,6 @@
-// The shortcuts for views, copies and fills.
+// The shortcuts for copies and fills.
 #include "shortcuts.h"
 
-#include <dlfcn.h>
 #include <torch/csrc/inductor/aoti_torch/generated/c_shim_aten.h>
 
 namespace kernel_wheels::shortcuts {
@@ -44,22 +43,6 @@ void fill_with_integer(Tensor tensor, const Scalar& value) {
 }
 
 }  // namespace
-
-// For a contiguous tensor, `view` and `reshape` are the same. Inductor's shim has a `reshape` that
-// works on any device and skips the operator lookup by name. It is not part of the stable ABI, so
-// it is optional. Its result is used only if the data pointer is unchanged: it copies a negated or
-// conjugated view, and under torch.func there is no data pointer.
-Result view(const Tensor& self, IntArrayRef size) {
-  using Reshape = AOTITorchError(AtenTensorHandle, const int64_t*, int64_t, AtenTensorHandle*);
-  static const auto reshape =
-      reinterpret_cast<Reshape*>(dlsym(RTLD_DEFAULT, "aoti_torch_cpu_reshape"));
-  if (!reshape || is_dispatched || !self.has_storage() || !self.is_contiguous()) return {};
-  AtenTensorHandle handle;
-  check_shim(reshape(self.shim_handle(), size.data(), size.size(), &handle), "aten::view");
-  Tensor viewed(handle);
-  const void* address = viewed.const_data_ptr();
-  return address && address == self.const_data_ptr() ? Result(std::move(viewed)) : Result();
-}
 
 bool copy_(const Tensor& self, const Tensor& source, bool non_blocking) {
   check_shim(aoti_torch_copy_(self.shim_handle(), source.shim_handle(), non_blocking),

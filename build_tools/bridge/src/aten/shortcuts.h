@@ -28,8 +28,31 @@ namespace shortcuts {
 using namespace at;
 using Result = std::optional<Tensor>;
 
+// These call torch's own C++ function, and decline on a release that was not tested.
+using Format = std::optional<MemoryFormat>;
 Result view(const Tensor& self, IntArrayRef size);
-inline Result reshape(const Tensor& self, IntArrayRef size) { return view(self, size); }
+Result view_dtype(const Tensor& self, ScalarType dtype);
+Result reshape(const Tensor& self, IntArrayRef size);
+Result expand(const Tensor& self, IntArrayRef size, bool implicit);
+Result permute(const Tensor& self, IntArrayRef dims);
+Result t(const Tensor& self);
+Result transpose_int(const Tensor& self, int64_t first, int64_t second);
+Result squeeze_dim(const Tensor& self, int64_t dim);
+Result unsqueeze(const Tensor& self, int64_t dim);
+Result select_int(const Tensor& self, int64_t dim, int64_t index);
+Result narrow(const Tensor& self, int64_t dim, int64_t start, int64_t length);
+Result slice_Tensor(const Tensor& self, int64_t dim, std::optional<int64_t> start,
+                    std::optional<int64_t> end, int64_t step);
+Result clone(const Tensor& self, Format format);
+Result contiguous(const Tensor& self, MemoryFormat format);
+Result to_dtype(const Tensor& self, ScalarType dtype, bool non_blocking, bool copy, Format format);
+Result empty_like(const Tensor& self, KW_SCATTERED_OPTIONS, Format format);
+Result zeros_like(const Tensor& self, KW_SCATTERED_OPTIONS, Format format);
+Result new_empty(const Tensor& self, IntArrayRef size, KW_SCATTERED_OPTIONS);
+Result new_zeros(const Tensor& self, IntArrayRef size, KW_SCATTERED_OPTIONS);
+Result zeros(IntArrayRef size, KW_SCATTERED_OPTIONS);
+Result unboxed_empty(IntArrayRef size, KW_SCATTERED_OPTIONS, Format format);
+
 bool copy_(const Tensor& self, const Tensor& source, bool non_blocking);
 bool zero_(const Tensor& self);
 bool fill__Scalar(const Tensor& self, const Scalar& value);

@@ -5,22 +5,33 @@
 #include <algorithm>
 
 #include "call.h"
+#include "tensor_state.h"
 
 KW_BEGIN(at)
 
 namespace {
 
+using kernel_wheels::TensorState;
+constexpr auto relaxed = std::memory_order_relaxed;
+
 template <typename T>
-T get(const TensorBase& tensor, AOTITorchError (*getter)(AtenTensorHandle, T*), const char* what) {
+C10_ALWAYS_INLINE T get(const TensorBase& tensor, AOTITorchError (*getter)(AtenTensorHandle, T*),
+                        const char* what) {
   T value;
-  kernel_wheels::check_shim(getter(tensor.shim_handle(), &value), what);
+  kernel_wheels::check_shim(getter(TensorState::of(tensor).handle, &value), what);
   return value;
 }
 
-int64_t value_at_dim(IntArrayRef values, int64_t dim) {
-  const auto rank = static_cast<int64_t>(values.size());
+[[noreturn]] __attribute__((noinline, cold)) void reject_dim(int64_t dim, int64_t rank) {
   TORCH_CHECK_INDEX(rank > 0, "Dimension specified as ", dim, " but tensor has no dimensions");
-  return values[maybe_wrap_dim(dim, rank)];
+  maybe_wrap_dim(dim, rank);  // throws
+  __builtin_unreachable();
+}
+
+C10_ALWAYS_INLINE int64_t value_at_dim(IntArrayRef values, int64_t dim) {
+  const auto rank = static_cast<int64_t>(values.size());
+  if (dim < -rank || dim >= rank) reject_dim(dim, rank);
+  return values[dim < 0 ? dim + rank : dim];
 }
 
 // Whether the dimensions, innermost first in `order`, tile memory without gaps.
@@ -34,26 +45,49 @@ bool is_dense_in_order(const TensorBase& tensor, IntArrayRef order) {
   return true;
 }
 
-}  // namespace
-
-TensorBase::TensorBase(AtenTensorHandle owned) : shared_(std::make_shared<Shared>(owned)) {
-  if (!get(*this, aoti_torch_is_defined, "defined()")) reset();
+__attribute__((noinline)) void read_type(const TensorBase& tensor, uint64_t stamp) {
+  const uint8_t dtype = get(tensor, aoti_torch_get_dtype, "scalar_type()");
+  const uint8_t device = get(tensor, aoti_torch_get_device_type, "device()");
+  const uint8_t index = get(tensor, aoti_torch_get_device_index, "device()");
+  TensorState& state = TensorState::of(tensor);
+  state.packed_type.store(dtype | device << 8 | index << 16, relaxed);
+  state.type_stamp.store(stamp, std::memory_order_release);
 }
 
-TensorBase::DtypeAndDevice TensorBase::dtype_and_device() const {
-  constexpr auto relaxed = std::memory_order_relaxed;
-  const Shared& cache = shared();
-  const uint64_t now = kernel_wheels::call_generation.load(relaxed);
-  if (cache.type_generation.load(std::memory_order_acquire) != now) {
-    const uint8_t dtype = get(*this, aoti_torch_get_dtype, "scalar_type()");
-    const uint8_t device = get(*this, aoti_torch_get_device_type, "device()");
-    const uint8_t index = get(*this, aoti_torch_get_device_index, "device()");
-    cache.packed_type.store(dtype | device << 8 | index << 16, relaxed);
-    cache.type_generation.store(now, std::memory_order_release);
-  }
-  const uint32_t bytes = cache.packed_type.load(relaxed);
-  return {static_cast<ScalarType>(bytes & 0xff),
-          {static_cast<DeviceType>(bytes >> 8 & 0xff), static_cast<DeviceIndex>(bytes >> 16)}};
+inline uint32_t packed_type(const TensorBase& tensor) {
+  const TensorState& state = TensorState::of(tensor);
+  const uint64_t now = kernel_wheels::call_stamp.load(relaxed);
+  if (state.type_stamp.load(std::memory_order_acquire) != now) read_type(tensor, now);
+  return state.packed_type.load(relaxed);
+}
+
+template <auto Cache, auto Getter>
+__attribute__((noinline)) void read_array(const TensorBase& tensor, uint64_t stamp,
+                                          const char* what) {
+  TensorState::CachedArray& cache = TensorState::of(tensor).*Cache;
+  cache.values.store(get(tensor, Getter, what), relaxed);
+  cache.count.store(get(tensor, aoti_torch_get_dim, what), relaxed);
+  cache.stamp.store(stamp, std::memory_order_release);
+}
+
+template <auto Cache, auto Getter>
+C10_ALWAYS_INLINE IntArrayRef cached_array(const TensorBase& tensor, const char* what) {
+  const TensorState::CachedArray& cache = TensorState::of(tensor).*Cache;
+  const uint64_t now = kernel_wheels::shape_stamp.load(relaxed);
+  if (cache.stamp.load(std::memory_order_acquire) != now)
+    read_array<Cache, Getter>(tensor, now, what);
+  return {cache.values.load(relaxed), cache.count.load(relaxed)};
+}
+
+}  // namespace
+
+ScalarType TensorBase::scalar_type() const {
+  return defined() ? static_cast<ScalarType>(packed_type(*this) & 0xff) : ScalarType::Undefined;
+}
+
+Device TensorBase::device() const {
+  const uint32_t bytes = packed_type(*this);
+  return {static_cast<DeviceType>(bytes >> 8 & 0xff), static_cast<DeviceIndex>(bytes >> 16)};
 }
 
 // ATen describes an undefined tensor as one-dimensional and empty.
@@ -63,27 +97,14 @@ int64_t TensorBase::numel() const {
   return defined() ? get(*this, aoti_torch_get_numel, "numel()") : 0;
 }
 
-IntArrayRef TensorBase::read_cached(CachedArray& cache,
-                                    AOTITorchError (*getter)(AtenTensorHandle, int64_t**),
-                                    const char* what) const {
-  constexpr auto relaxed = std::memory_order_relaxed;
-  const uint64_t now = kernel_wheels::shape_generation.load(relaxed);
-  if (cache.generation.load(std::memory_order_acquire) != now) {
-    cache.values.store(get(*this, getter, what), relaxed);
-    cache.count.store(dim(), relaxed);
-    cache.generation.store(now, std::memory_order_release);
-  }
-  return {cache.values.load(relaxed), cache.count.load(relaxed)};
-}
-
 IntArrayRef TensorBase::sizes() const {
   static constexpr int64_t nothing = 0;
   if (!defined()) return {&nothing, 1};
-  return read_cached(shared_->sizes, aoti_torch_get_sizes, "sizes()");
+  return cached_array<&TensorState::sizes, aoti_torch_get_sizes>(*this, "sizes()");
 }
 
 IntArrayRef TensorBase::strides() const {
-  return read_cached(shared().strides, aoti_torch_get_strides, "strides()");
+  return cached_array<&TensorState::strides, aoti_torch_get_strides>(*this, "strides()");
 }
 
 int64_t TensorBase::size(int64_t dim) const { return value_at_dim(sizes(), dim); }
@@ -115,8 +136,9 @@ const void* TensorBase::const_data_ptr() const {
 }
 
 void* TensorBase::typed_data_ptr(ScalarType expected, bool for_writing) const {
-  TORCH_CHECK(scalar_type() == expected, "expected scalar type ", expected, " but found ",
-              scalar_type());
+  const ScalarType found = scalar_type();
+  if (found != expected)
+    kernel_wheels::fail("expected scalar type ", expected, " but found ", found);
   if (void* address = for_writing ? data_ptr() : const_cast<void*>(const_data_ptr())) {
     return address;
   }
@@ -129,7 +151,7 @@ void* TensorBase::typed_data_ptr(ScalarType expected, bool for_writing) const {
 
 Tensor TensorBase::as_tensor() const {
   Tensor tensor;
-  tensor.shared_ = shared_;
+  static_cast<TensorBase&>(tensor) = *this;
   return tensor;
 }
 

@@ -47,18 +47,6 @@ void check_enum_codes() {
 #undef KW_CODE
 }
 
-at::Tensor tensor_from_handle(AtenTensorHandle owned) { return at::Tensor(owned); }
-
-AtenTensorHandle new_handle(const at::Tensor& tensor) {
-  AtenTensorHandle handle;
-  if (tensor.defined()) {
-    KW_SHIM(aoti_torch_new_tensor_handle, tensor.shim_handle(), &handle);
-  } else {
-    KW_SHIM(aoti_torch_new_uninitialized_tensor, &handle);
-  }
-  return handle;
-}
-
 std::vector<std::string> schemas_defined_on_load() { return {}; }
 
 }  // namespace kernel_wheels

@@ -34,11 +34,27 @@ StableIValue Box<at::Generator>::box(const at::Generator&) {
   fail<NotImplementedError>("with the libtorch ABI, a function cannot return a Generator");
 }
 
-at::Tensor tensor_from_handle(AtenTensorHandle owned) {
+at::Tensor take_tensor(StableIValue slot) {
+  if (is_own_slot(slot)) return *address_in<at::Tensor>(slot);
+  const auto owned = reinterpret_cast<AtenTensorHandle>(slot);
   at::Tensor tensor = std::move(*reinterpret_cast<at::Tensor*>(owned));
   aoti_torch_delete_tensor_object(owned);
   return tensor;
 }
+
+StableIValue lend_tensor(ThreadState&, AtenTensorHandle borrowed) { return own_slot(borrowed); }
+
+void end_loan(ThreadState&, StableIValue) {}
+
+StableIValue box_result(at::Tensor tensor) { return Box<at::Tensor>::box(tensor); }
+
+AtenTensorHandle TensorResult::handle() const {
+  return reinterpret_cast<AtenTensorHandle>(const_cast<at::Tensor*>(&tensor_));
+}
+
+bool TensorResult::is_only_owner() const { return true; }
+
+bool TensorResult::is_lent() const { return false; }
 
 AtenTensorHandle new_handle(const at::Tensor& tensor) {
   AtenTensorHandle handle;

@@ -17,10 +17,18 @@ inline bool raised_and_cleared() {
   return true;
 }
 
+inline bool is_builtin_number(Object object) {
+  const Python& py = python();
+  const Object type = type_of(object);
+  return type == py.PyLong_Type || type == py.PyFloat_Type || type == py.PyBool_Type;
+}
+
 inline Ref convert_bool(Object object, bool implicit) {
   const Python& py = python();
   if (type_of(object) == py.PyBool_Type) return Ref::borrowed(object);
-  if (!implicit && !call_is_true(hooks->is_numpy_bool, object)) return {};
+  if (!implicit && (is_builtin_number(object) || !call_is_true(hooks->is_numpy_bool, object))) {
+    return {};
+  }
   constexpr int kBoolSlot = 9;  // Py_nb_bool: a length does not count as a truth value
   const auto truth =
       reinterpret_cast<int (*)(Object)>(py.PyType_GetSlot(type_of(object), kBoolSlot));
@@ -31,6 +39,11 @@ inline Ref convert_bool(Object object, bool implicit) {
 
 inline uint64_t max_value_of(const ValueType& integer) {
   return ~uint64_t{0} >> (64 - 8 * integer.size + (integer.kind == ValueType::Signed));
+}
+
+inline bool is_in_range(uint64_t bits, const ValueType& integer) {
+  const bool is_negative = integer.kind == ValueType::Signed && static_cast<int64_t>(bits) < 0;
+  return (is_negative ? ~bits : bits) <= max_value_of(integer);
 }
 
 inline Ref convert_integer(Object object, const ValueType& type, bool implicit) {
@@ -46,8 +59,7 @@ inline Ref convert_integer(Object object, const ValueType& type, bool implicit) 
     const Ref number = Ref::or_empty(py.PyNumber_Long(object));
     return number ? convert_integer(number, type, false) : Ref();
   }
-  const bool is_negative = is_signed && static_cast<int64_t>(bits) < 0;
-  if ((is_negative ? ~bits : bits) > max_value_of(type)) return {};
+  if (!is_in_range(bits, type)) return {};
   if (is_plain) return Ref::borrowed(object);
   return is_signed ? python_int(bits) : Ref(py.PyLong_FromUnsignedLongLong(bits));
 }
@@ -61,16 +73,15 @@ inline Ref convert_float(Object object, bool implicit) {
   return py.PyNumber_Check(object) ? Ref::or_empty(py.PyNumber_Float(object)) : Ref();
 }
 
-inline bool is_builtin_number(Object object) {
-  const Python& py = python();
-  const Object type = type_of(object);
-  return type == py.PyLong_Type || type == py.PyFloat_Type || type == py.PyBool_Type;
-}
-
 // A symbolic number, as torch.compile traces with, must pick the same overload as its value.
 inline Ref concrete(Object object) {
-  const bool is_known = is_builtin_number(object) || is_none(object);
-  return is_known ? Ref::borrowed(object) : call_python(hooks->concrete, object);
+  const Python& py = python();
+  if (is_builtin_number(object)) return Ref::borrowed(object);
+  for (ptrdiff_t i = 0; i < py.PyTuple_Size(hooks->symbolic_types); ++i) {
+    const Object symbolic = py.PyTuple_GetItem(hooks->symbolic_types, i);
+    if (is_instance(object, symbolic)) return call_python(hooks->concrete, object);
+  }
+  return Ref::borrowed(object);
 }
 
 inline Ref convert_string(Object object) {

@@ -8,9 +8,6 @@
 
 namespace kernel_wheels {
 
-// The operator that this thread is running from Python, directly or through the dispatcher.
-inline thread_local const Operator* running_operator = nullptr;
-
 inline Ref call_dispatcher(Object torch_operator, Object args, Object keywords) {
   const Python& py = python();
   std::optional<Failure> failure;
@@ -63,9 +60,8 @@ inline Ref from_dispatcher(Object object, const ValueType& type) {
       if (number == -1 && py.PyErr_Occurred()) throw PythonError();
       return Ref(py.PyLong_FromUnsignedLongLong(number));
     }
-    const bool is_enum = inner.kind >= ValueType::Dtype && inner.kind <= ValueType::MemoryFormat;
-    return is_enum ? call_python(hooks->enum_value, hooks->class_of(inner), value)
-                   : Ref::borrowed(value);
+    return is_enum(inner) ? call_python(hooks->enum_value, hooks->class_of(inner), value)
+                          : Ref::borrowed(value);
   });
 }
 

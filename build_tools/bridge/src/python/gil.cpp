@@ -6,6 +6,9 @@
 
 namespace kernel_wheels {
 
+// Before the fork's static initialisers, which may use Python.
+const Python python_functions __attribute__((init_priority(101)));
+
 void add_reference(PyObject* object) { python().Py_IncRef(object); }
 
 // A static py::object is destroyed after Python has exited.

@@ -1,17 +1,12 @@
-// For direct calls: moves converted Python objects to and from the slots of an operator's stack.
+// Moves converted Python objects to and from the slots of an operator's stack.
 #pragma once
 
 #include <kernel_wheels/boxing.h>
 
+#include "../abi.h"
 #include "hooks.h"
 
 namespace kernel_wheels {
-
-using OwnedHandle = std::unique_ptr<AtenTensorOpaque, AOTITorchError (*)(AtenTensorHandle)>;
-
-inline OwnedHandle owning(AtenTensorHandle handle) {
-  return {handle, aoti_torch_delete_tensor_object};
-}
 
 inline AtenTensorHandle embedded_handle(Object tensor) {
   return reinterpret_cast<AtenTensorHandle>(static_cast<char*>(tensor) + hooks->tensor_offset);
@@ -30,38 +25,49 @@ inline AtenTensorHandle new_handle_of(Object tensor) {
   return handle;
 }
 
-// Whether the dispatcher would pass this tensor straight to our kernel. runtime/_functions.py lists
-// the dispatch keys that such a tensor can have.
-inline bool is_plain_tensor(Object object) {
-  const Object type = type_of(object);
-  if (type != hooks->tensor_type && type != hooks->parameter_type &&
-      !call_is_true(hooks->is_plain_class, type)) {
-    return false;
+// torch has one object for each dtype, layout and memory format, and never frees it.
+class EnumValues {
+ public:
+  static EnumValues& of(const ValueType& type) {
+    static EnumValues all[3];
+    return all[type.kind - ValueType::Dtype];
   }
-  const OwnedHandle owned = owning(hooks->from_object ? new_handle_of(object) : nullptr);
-  const AtenTensorHandle tensor = owned ? owned.get() : embedded_handle(object);
-  int32_t device, layout;
-  KW_SHIM(aoti_torch_get_device_type, tensor, &device);
-  KW_SHIM(aoti_torch_get_layout, tensor, &layout);
-#if defined(KERNEL_WHEELS_BACKEND_ASCEND)
-  constexpr auto own_device = c10::kPrivateUse1;
-#elif defined(KERNEL_WHEELS_BACKEND_CPU)
-  constexpr auto own_device = c10::kCPU;
-#else
-  constexpr auto own_device = c10::kCUDA;
-#endif
-  return layout == static_cast<int32_t>(c10::kStrided) &&
-         (device == static_cast<int32_t>(own_device) || device == static_cast<int32_t>(c10::kCPU));
-}
 
-inline bool has_only_plain_tensors(Object object, const ValueType& type) {
-  if (type.innermost().kind != ValueType::Tensor || is_none(object)) return true;
-  if (type.kind == ValueType::Tensor) return is_plain_tensor(object);
-  if (type.kind == ValueType::Optional) return has_only_plain_tensors(object, *type.item);
-  for (ptrdiff_t i = 0; i < python().PyList_Size(object); ++i) {
-    if (!has_only_plain_tensors(python().PyList_GetItem(object, i), *type.item)) return false;
+  // Or -1 if only Python can tell.
+  int known_code_of(Object value) const {
+    for (size_t code = 0; code < std::size(seen_); ++code) {
+      if (seen_[code].load(std::memory_order_relaxed) == value) return code;
+    }
+    return -1;
   }
-  return true;
+
+  StableIValue code_of(Object value) {
+    if (const int known = known_code_of(value); known >= 0) return known;
+    const StableIValue code = python().PyLong_AsLongLong(call_python(hooks->enum_code, value));
+    remember(code, value);
+    return code;
+  }
+
+  Ref value_of(StableIValue code, const ValueType& type) {
+    if (const Object seen = code < std::size(seen_) ? seen_[code].load() : nullptr) {
+      return Ref::borrowed(seen);
+    }
+    Ref value = call_python(hooks->enum_value, hooks->class_of(type), python_int(code));
+    remember(code, value);
+    return value;
+  }
+
+ private:
+  void remember(StableIValue code, Object value) {
+    if (code < std::size(seen_)) seen_[code] = value;
+  }
+
+  std::atomic<Object> seen_[64] = {};
+};
+
+inline c10::Device unwrap_device(Object device) {
+  if (!hooks->wrap_device) return std::string(text_of(Ref(python().PyObject_Str(device))));
+  return *reinterpret_cast<c10::Device*>(static_cast<char*>(device) + hooks->tensor_offset);
 }
 
 #ifdef KERNEL_WHEELS_LIBTORCH
@@ -90,9 +96,9 @@ inline StableIValue to_slot(Object object, const ValueType& type) {
     case ValueType::Dtype:
     case ValueType::Layout:
     case ValueType::MemoryFormat:
-      return py.PyLong_AsLongLong(call_python(hooks->enum_code, object));
+      return EnumValues::of(type).code_of(object);
     case ValueType::Device:
-      return Box<c10::Device>::box(std::string(text_of(Ref(py.PyObject_Str(object)))));
+      return Box<c10::Device>::box(unwrap_device(object));
     case ValueType::Generator:
       return reinterpret_cast<StableIValue>(Ref::borrowed(object).release());
     case ValueType::Scalar:
@@ -110,21 +116,22 @@ inline StableIValue to_slot(Object object, const ValueType& type) {
 }
 
 inline Ref tensor_from_slot(StableIValue slot) {
-  const OwnedHandle tensor = owning(reinterpret_cast<AtenTensorHandle>(slot));
-  bool is_defined;
-  KW_SHIM(aoti_torch_is_defined, tensor.get(), &is_defined);
-  if (!is_defined) return Ref::none();
+  const TensorResult result(slot);
+  if (!result.tensor().defined()) return Ref::none();
+  const AtenTensorHandle handle = result.handle();
+  if (result.is_lent())
+    return Ref::borrowed(reinterpret_cast<char*>(handle) - hooks->tensor_offset);
   hooks->require_tensor_conversion();
-  if (!hooks->to_object) return Ref(hooks->wrap(tensor.get()));
+  if (hooks->wrap) return Ref((result.is_only_owner() ? hooks->wrap_moved : hooks->wrap)(handle));
   Object object;
-  KW_SHIM(hooks->to_object, tensor.get(), nullptr, &object);
+  KW_SHIM(hooks->to_object, handle, nullptr, &object);
   return Ref(object);
 }
 
 // Frees a slot that will not be converted, because an earlier one failed.
 inline void discard_slot(StableIValue slot, const ValueType& type) {
   Unboxing unused;
-  if (type.kind == ValueType::Tensor) owning(reinterpret_cast<AtenTensorHandle>(slot));
+  if (type.kind == ValueType::Tensor) take_tensor(slot);
   if (type.kind == ValueType::String) Box<std::string>::unbox(slot, unused);
   if (type.kind == ValueType::Generator) python().Py_DecRef(reinterpret_cast<Object>(slot));
   if (type.kind == ValueType::Scalar) delete reinterpret_cast<c10::Scalar*>(slot);
@@ -173,10 +180,12 @@ inline Ref from_slot(StableIValue slot, const ValueType& type) {
     case ValueType::Dtype:
     case ValueType::Layout:
     case ValueType::MemoryFormat:
-      return call_python(hooks->enum_value, hooks->class_of(type), python_int(slot));
-    case ValueType::Device:
-      return call_python(hooks->class_of(type),
-                         python_text(Box<c10::Device>::unbox(slot, unused).str()));
+      return EnumValues::of(type).value_of(slot, type);
+    case ValueType::Device: {
+      const c10::Device device = Box<c10::Device>::unbox(slot, unused);
+      if (hooks->wrap_device) return Ref(hooks->wrap_device(device));
+      return call_python(hooks->class_of(type), python_text(device.str()));
+    }
     case ValueType::Generator:
       return Ref(reinterpret_cast<Object>(slot));
     case ValueType::Scalar:

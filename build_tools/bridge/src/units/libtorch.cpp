@@ -4,5 +4,6 @@
 #include "../libtorch/abi.cpp"
 #include "../python/function.cpp"
 #include "../python/gil.cpp"
+#include "../python/operator_object.cpp"
 #include "../registry.cpp"
 #include "../wheel_files.cpp"
