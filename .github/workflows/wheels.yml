@@ -7,7 +7,7 @@ name: Wheels
 on:
   pull_request:
   push:
-    branches: ["store"] # other branches and tags can read only this one's caches
+    branches: ["main"] # other branches and tags can read only this one's caches
     tags: ["v*"]
   workflow_dispatch:
 

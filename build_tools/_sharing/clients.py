@@ -52,7 +52,9 @@ class _Server:
         # S3 denies a read of a missing key to anyone who may not list the bucket.
         self._absent = (opendal.exceptions.NotFound, opendal.exceptions.PermissionDenied)
         with _as_os_error():
-            self._operator = opendal.Operator(location.kind, **location.options)
+            operator = opendal.Operator(location.kind, **location.options)
+        # One lost connection must not cost a long build its store.
+        self._operator = operator.layer(opendal.layers.RetryLayer(max_times=2, min_delay=0.1))
 
     def read(self, name: str) -> bytes | None:
         with _as_os_error(), suppress(*self._absent):

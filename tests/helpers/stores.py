@@ -78,8 +78,8 @@ class Proxy:
     def __exit__(self, *error):
         self.die()
 
-    def die(self):
-        for own in self._sockets:
+    def die(self, keeps_listening=False):
+        for own in self._sockets[keeps_listening:]:
             with contextlib.suppress(OSError):
                 own.shutdown(socket.SHUT_RDWR)
             own.close()

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 import build_tools
+from build_tools._sharing.store import open_store
 
 from helpers import wheels
 from helpers.redis import Redis
@@ -85,6 +86,17 @@ def test_a_store_that_takes_no_writes_still_gives_hits(machine, store, tmp_path,
     second.write_fork({"csrc/u0.cpp": "int edited;"})
     assert len(second.built()["timings"]["steps"]) == 1
     assert second.last.err.count("does not take this build's results") == 1
+
+
+def test_one_lost_connection_is_no_failure(store):
+    def drop_once(data):
+        if b"kernel-wheels/" in data and not dropped:
+            dropped.append(store.proxy.die(keeps_listening=True))
+
+    dropped, reporter = [], Warnings()
+    store.proxy.on_request = drop_once
+    assert open_store(build_tools.Options().open_cache(reporter)).answers()
+    assert (len(dropped), reporter.warnings) == (1, [])
 
 
 def test_a_folder_that_cannot_be_used(machine, tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ import build_tools
 from build_tools._sharing.store import Entry, entry_key, open_store
 
 from helpers import REPOSITORY, wheels
+from helpers.git import Repository
 from helpers.redis import Redis
 from helpers.stores import Machine, Minio, Proxy, compiled, set_variables
 from helpers.workspace import ANSWER, run_cli
@@ -175,7 +176,9 @@ def test_offline_reuse_none_and_rebuild_ask_no_server(colleague, runner, tmp_pat
         set_variables(monkeypatch, redis.variables(proxy.port))
         runner.built("--offline")
         monkeypatch.setenv("KERNEL_WHEELS_INDEX", f"http://127.0.0.1:{proxy.port}/")
-        assert compiled(Machine(tmp_path / "third", like=runner).built("--reuse", "none"))
+        result = Machine(tmp_path / "third", like=runner).built("--reuse", "none")
+        assert compiled(result) == compiled(colleague.result)
+        assert result["inputs_hash"] == colleague.result["inputs_hash"]
         assert run_cli("rebuild", runner.wheel.path, "--source", runner.fork).code == 0
         assert proxy.requests == []
 
@@ -225,3 +228,25 @@ def test_a_cuda_wheel_from_another_machines_steps_is_the_same(tmp_path, monkeypa
     assert compiled(third)
     assert all(title.endswith(".cu") for title in compiled(third))
     assert first["sha256"] == second["sha256"] == third["sha256"]
+
+
+@pytest.mark.full
+def test_the_first_patch_to_a_batched_unit_leaves_the_others_alone(colleague, store, tmp_path):
+    kernel = "template <int N> __global__ void fill(int* out) { *out = N; }\n"
+    kernel += "template <int N> void launch(int* out) { fill<N><<<1, 1>>>(out); }\n"
+    unit = '#include "kernel.cuh"\ntemplate void launch<{}>(int* out);\n'
+    files = {f"csrc/n{n}.cu": unit.format(n) for n in (1, 2, 3)} | {"csrc/kernel.cuh": kernel}
+    first = Machine(tmp_path / "first")
+    remote = Repository(first.fork, files)
+    first.recipe(
+        source={"git": str(remote.path), "commit": remote.commit({})},
+        library={"backend": "cuda", "archs": ["sm_90"]},
+        units=[{"sources": ["csrc/*.cu", "csrc/*.cpp"]}],
+    )
+    assert "csrc/n1.cu and 2 like it" in compiled(first.built())
+    second = Machine(tmp_path / "second", like=first)
+    second.patch(
+        '--- a/csrc/n1.cu\n+++ b/csrc/n1.cu\n@@ -1,2 +1,2 @@\n #include "kernel.cuh"\n'
+        "-template void launch<1>(int* out);\n+template void launch<9>(int* out);\n"
+    )
+    assert {title.split()[0] for title in compiled(second.built())} == {"csrc/n1.cu", "csrc/n2.cu"}

@@ -57,10 +57,10 @@ def compile_cache(
     if program is None:
         yield use
         return
-    folder = {"SCCACHE_DIR": str(cache.kind_folder(FOLDER))}
-    local = {**base, **folder, "SCCACHE_CONF": os.devnull}
+    folder = str(cache.kind_folder(FOLDER))
+    local = {**base, "SCCACHE_DIR": folder, "SCCACHE_CONF": os.devnull}
     own = {name: value for name, value in os.environ.items() if name.startswith(_SERVER_VARIABLES)}
-    own = folder | {name: value for name, value in own.items() if value or name not in folder}
+    own["SCCACHE_DIR"] = own.get("SCCACHE_DIR") or folder
     if cache.offline:
         own = local | {name: own[name] for name in _OF_A_FOLDER if name in own}
     with ExitStack() as stack:

@@ -200,7 +200,10 @@ def build_planned(
         reuse = Reuse(replace(planned, plan=plan), pinned.packages, cache, store)
     if reuse and options.reuse == "wheels" and (found := reuse.find()):
         with reporter.step(f"{recipe.name}: wheel"):
-            reporter.note("an earlier build had the same inputs, so its wheel is reused")
+            reporter.note(
+                "an earlier build had the same inputs, so its wheel is reused "
+                f"from the {found.origin}"
+            )
             result = _deliver(plan, found.wheel, keeper, folder, reporter, found.audit)
             reuse.share(found.wheel, found.origin)
         return replace(result, inputs_hash=reuse.key, reused_from=found.origin)
@@ -222,21 +225,21 @@ def build_planned(
         with reporter.step(f"{recipe.name}: wheel"):
             result = _deliver(plan, done, keeper, folder, reporter)
             if reuse and options.reuse != "none":
-                result = replace(result, inputs_hash=_keep(done, compiled, reuse))
+                _keep(done, compiled, reuse)
+    if reuse and not compiled.unpinned:
+        result = replace(result, inputs_hash=reuse.key)
     return replace(result, timings=compiled.timings, compile_cache=compiled.cache_use.as_json())
 
 
-def _keep(done: finished.Finished, compiled: Compiled, reuse: Reuse) -> str | None:
-    """Returns the key under which other builds find the wheel."""
+def _keep(done: finished.Finished, compiled: Compiled, reuse: Reuse) -> None:
     if compiled.unpinned:
         reuse.cache.reporter.note(
             "this wheel is not kept for reuse, since it depends on "
             f"{listing(compiled.unpinned, 3)}, outside the sources and the toolchain"
         )
-        return None
-    finished.keep(reuse.key, done, reuse.cache)
-    reuse.share(done, origin=None)
-    return reuse.key
+    else:
+        finished.keep(reuse.key, done, reuse.cache)
+        reuse.share(done, origin=None)
 
 
 def _deliver(

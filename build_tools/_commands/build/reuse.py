@@ -68,7 +68,7 @@ class Reuse:
                     raise RefusedError("it is not a wheel")
                 with _scratch() as folder:
                     (folder / names[0]).write_bytes(entry.files[names[0]])
-                    return self._take(folder / names[0], warnings, "store", store.title)
+                    return self._take(folder / names[0], warnings, "store")
             except RefusedError as error:
                 store.reject(key, str(error))
         return None
@@ -87,19 +87,18 @@ class Reuse:
                     if built and wheel["sha256"] == built["sha256"]:
                         limit = LIMIT_S + transfer_seconds(wheel["size"])
                         path = within(limit, functools.partial(index.download, wheel))
-                        return self._take(path, built["warnings"], "index", "the index")
+                        return self._take(path, built["warnings"], "index")
         except (KernelWheelsError, RefusedError, OSError) as error:
             self.cache.reporter.warn(redact(f"no wheel is taken from the index {url}: {error}"))
         else:
             log.debug("the index has no wheel with the inputs %s", self.key)
         return None
 
-    def _take(self, wheel: Path, warnings: list[str], origin: str, title: str) -> Found:
+    def _take(self, wheel: Path, warnings: list[str], origin: str) -> Found:
         note = wheel.with_name("build.log")
         note.write_text(f"Nothing was compiled: the wheel came from the {origin}.\n")
         arrived, audit = checked_arrival(wheel, note, warnings, self.planned, self.packages)
         kept = finished.keep(self.key, arrived, self.cache)
-        self.cache.reporter.note(f"{title} has a wheel with the same inputs")
         return Found(kept, origin, audit)
 
 

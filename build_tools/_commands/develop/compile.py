@@ -28,6 +28,7 @@ from build_tools._plan.model import Plan
 from build_tools._recipe.lock import LockedToolchain
 from build_tools._recipe.model import Recipe
 from build_tools._recipe.sources import RecipeSource, sources_of
+from build_tools._sharing.store import open_store
 from build_tools._toolchains import unlocked
 from build_tools._toolchains.integrity import require_intact
 from build_tools._toolchains.model import Toolchain
@@ -80,7 +81,8 @@ class Developer:
             # After the first run, sccache would add more to an edit than it could save.
             is_first = options.reuse != "none" and not build.objects.exists()
             sccache = unlocked.find_sccache(cache, may_install) if is_first else None
-            compiled = compile_plan(build, wanted_jobs, sccache)
+            store = open_store(cache) if is_first else None
+            compiled = compile_plan(build, wanted_jobs, sccache, store)
             fill_site(self.folder / "site", build, compiled)
         result = DevelopResult(
             name=recipe.name,

@@ -36,7 +36,7 @@ def test_from_matrix_to_a_published_index(tmp_path):
     }
 
     def step(name, **variables):
-        script = SCRIPTS[name].replace(" --json", " --json --compile-backend=aot_eager")
+        script = SCRIPTS[name].replace("--junit", "--compile-backend=aot_eager --junit")
         output_of(
             "bash",
             "-eo",
