@@ -8,8 +8,7 @@ from pathlib import Path
 
 import build_tools
 
-HERE = Path(__file__).resolve().parent
-REPOSITORY = HERE.parent.parent
+REPOSITORY = Path(__file__).resolve().parents[2]
 RECIPE = "hopper_fp8"
 
 
@@ -20,39 +19,26 @@ def _replace(path: Path, old: str, new: str) -> None:
     path.write_text(text.replace(old, new))
 
 
-def _unaligned(recipe: Path, patches: Path) -> None:
+def _unaligned(recipe: Path) -> None:
     _replace(recipe / "binding/bmm.cpp", "return dense_and_aligned(scale);", "return scale;")
 
 
-def _slowed(recipe: Path, patches: Path) -> None:
-    shutil.copy(HERE / "9999-slow-down.patch", patches)
+def _slowed(recipe: Path) -> None:
+    """Makes the decode kernel wait for 10% of the time that it has taken."""
+    work = "sum_values(problem, workspace, pipe, warp - 8);"
+    wait = "for (const auto until = began + (clock64() - began) * 11 / 10; clock64() < until;) {}"
+    _replace(recipe / "binding/mla/attend.cuh", work, f"const auto began = clock64();{work}{wait}")
 
 
-def _vendored(recipe: Path, patches: Path) -> None:
-    for folder in (patches, recipe / "python", recipe / "smoke"):
-        shutil.rmtree(folder)
-    for file in (recipe / "fakes.py", *recipe.glob("binding/*.cpp"), *recipe.glob("binding/*.cu")):
-        file.unlink()
-    shutil.copy(HERE / "vendored.cpp", recipe / "binding")
-    _replace(recipe / "kernel.toml", '"hopper_fp8._C"', '"vendored_decode"')
-    _replace(recipe / "kernel.toml", ', "@binding/*.cu"', "")
-
-
-VARIANTS: dict[str, Callable[[Path, Path], None]] = {
-    "unaligned": _unaligned,
-    "slowed": _slowed,
-    "vendored": _vendored,
-}
+VARIANTS: dict[str, Callable[[Path], None]] = {"unaligned": _unaligned, "slowed": _slowed}
 
 
 def build_variant(name: str, out: Path) -> Path:
     with tempfile.TemporaryDirectory() as scratch:
-        recipe, patches = (
-            Path(shutil.copytree(REPOSITORY / kind / RECIPE, Path(scratch, kind, RECIPE)))
-            for kind in ("kernels", "patches")
-        )
+        recipe = Path(scratch, "kernels", RECIPE)
+        shutil.copytree(REPOSITORY / "kernels" / RECIPE, recipe)
         _replace(recipe / "kernel.toml", '"kw-hopper-fp8"', f'"{name}-fp8"')
-        VARIANTS[name](recipe, patches)
+        VARIANTS[name](recipe)
         return build_tools.build(build_tools.load_recipe(RECIPE, scratch), out=out).wheel
 
 

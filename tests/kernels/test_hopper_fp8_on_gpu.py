@@ -1,5 +1,7 @@
 """hopper_fp8 on a Hopper GPU."""
 
+import random
+
 import pytest
 import torch
 
@@ -90,12 +92,57 @@ def test_no_call_waits_for_the_device(fp8):
     torch.testing.assert_close(captured, expected, rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("stale", [(1, 1), (100_000, 100_000)])
-def test_stale_metadata_gives_the_right_result(fp8, stale):
-    arguments = decode_arguments(fp8, (5000, 70))
-    expected = fp8._C.fwd_kvcache_mla_fp8(**arguments)
-    lengths = torch.tensor(stale, dtype=torch.int32, device="cuda")
-    _, arguments["num_splits"] = fp8.get_mla_decoding_metadata(lengths, 16, 1)
-    out, lse = fp8._C.fwd_kvcache_mla_fp8(**arguments)
-    assert (out - expected[0]).float().norm() < 0.05 * out.float().norm()
-    torch.testing.assert_close(lse, expected[1], rtol=1e-4, atol=1e-4)
+def assert_attends(result, given, tolerance=0.03):
+    outputs, lse = decode.attention(**given)
+    for actual, expected in zip(result[0], outputs, strict=True):
+        assert (actual - expected).norm() <= tolerance * expected.norm()
+    torch.testing.assert_close(result[1], lse, rtol=1e-3, atol=5e-3)
+
+
+def attend(fp8, given, meta=None):
+    options = {name: given[name] for name in ("causal", "descale_q", "descale_k")}
+    tensors = (given[name] for name in ("q", "kcache", "block_table", "seqlens_k"))
+    return fp8.flash_mla_with_kvcache(*tensors, 512, meta or fp8.get_mla_metadata()[0], **options)
+
+
+@pytest.mark.parametrize("heads", [16, 32, 128])
+def test_a_graph_follows_the_lengths_with_outdated_metadata(fp8, heads):
+    given = on_gpu(decode.decode_inputs([3000] * 40, heads))
+    meta, _ = fp8.get_mla_metadata(given["seqlens_k"], heads, 1)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = attend(fp8, given, meta)
+    for longest in (3000, 1, 70, 400, 3000):
+        given["seqlens_k"].random_(longest + 1)
+        graph.replay()
+        assert_attends(result, given)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_batches(fp8, seed):
+    choose = random.Random(seed).choice
+    torch.manual_seed(seed)
+    lengths = (torch.rand(choose([1, 2, 5, 33, 150])) ** 4 * choose([70, 700, 4000])).int().tolist()
+    heads, tokens = choose([8, 16, 24, 40, 64, 128]), choose([1, 1, 2, 5])
+    given = on_gpu(decode.decode_inputs(lengths, heads, tokens, choose([True, False]), 1))
+    assert_attends(attend(fp8, given), given, tolerance=0.04)
+
+
+@pytest.mark.parametrize("sink", [False, True])
+def test_a_long_unsplit_sequence_loses_no_small_weights(fp8, sink):
+    """Values with a mean show a sum that drops its small terms. All sequences share their pages."""
+    given = on_gpu(decode.decode_inputs([1 << 17], heads=16, descales=None))
+    keys = given["kcache"].float()
+    keys[..., :512] += 1
+    keys[..., 512:] = 0
+    queries = torch.zeros_like(given["q"], dtype=torch.float32)
+    queries[..., 512:] = 1
+    if sink:  # one key weighs about as much as all others together
+        keys[given["block_table"][0, 0], 0, 0, 512:] = 4.5
+    given |= {"kcache": keys.to(torch.float8_e4m3fn), "q": queries.to(torch.float8_e4m3fn)}
+    batch = torch.cuda.get_device_properties().multi_processor_count
+    repeated = {
+        name: torch.cat([given[name]] * batch) for name in ("q", "block_table", "seqlens_k")
+    }
+    out, lse = attend(fp8, given | repeated)
+    assert_attends((out[-1:], lse[-1:]), given, tolerance=0.01)

@@ -1,10 +1,11 @@
-// The one fact about a batch that the decode launcher cannot read from shapes: its real size.
+// The metadata that sgl-flash-mla's calling convention asks for: a count of the batch's pages.
 #include <ATen/cuda/CUDAContext.h>
 #include <c10/cuda/CUDAGuard.h>
 
 #include <kernel_wheels/arguments.h>
 
-#include "decode_extras.h"
+#include "mla/decode.h"
+#include "mla/ptx.cuh"
 #include "operators.h"
 
 namespace hopper_fp8 {
@@ -19,10 +20,10 @@ __global__ void count_pages(const int* lengths, int batch, int* pages_before) {
   int total = 0;
   for (int first = 0; first < batch; first += 32) {
     const int i = first + threadIdx.x;
-    const int pages = i < batch ? DecodeExtras::pages_of(lengths[i]) : 0;
-    const int end = total + DecodeExtras::warp_running_sum(pages);
+    const int pages = i < batch ? mla::pages_of(lengths[i]) : 0;
+    const int end = total + mla::running_sum(pages);
     if (i < batch) pages_before[i + 1] = end;
-    total = __shfl_sync(~0u, end, 31);
+    total = __shfl_sync(mla::kAllLanes, end, 31);
   }
 }
 

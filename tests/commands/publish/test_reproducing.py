@@ -119,8 +119,7 @@ def test_a_breaking_operator_fails_against_the_old_wheel(warm, tmp_path):
 def test_cold_builds_of_hopper_fp8_in_two_folders(tmp_path):
     hashes = set()
     for jobs, place in enumerate((tmp_path / "one", tmp_path / "two/deeper"), start=1):
-        for kind in ("kernels", "patches"):
-            shutil.copytree(REPOSITORY / kind / "hopper_fp8", place / kind / "hopper_fp8")
+        shutil.copytree(REPOSITORY / "kernels/hopper_fp8", place / "kernels/hopper_fp8")
         options = build_tools.Options(cache=other_cache(place / "cache"))
         recipe = build_tools.load_recipe("hopper_fp8", place)
         hashes.add(build_tools.build(recipe, options, locked=True, jobs=jobs).sha256)
