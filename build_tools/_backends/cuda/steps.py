@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from packaging.version import Version
-
 from build_tools._backends.cuda.nvcc_stages import HOST_CODE, MODULE_ID, SOURCE, ArchChain, Stages
 from build_tools._backends.cuda.targets import TABLE
 from build_tools._backends.protocol import StepContext
@@ -101,18 +99,16 @@ def _shared(part: Step, base: Step, group: Sequence[ArchChain]) -> Iterator[Step
 
 
 def _groups(stages: Stages) -> list[list[ArchChain]]:
-    """The archs for which cicc makes the same PTX of the same code."""
-    known = TABLE["same_ptx"]
+    """The archs for which cicc makes the same PTX of the same code. That depends on its version."""
     groups: dict[object, list[ArchChain]] = {}
     for chain in stages.archs:
         preprocess, cicc, *_ = chain.commands
         number, variant = re.findall(r"(\d+)(\w*)", chain.arch)[0]
-        family = next((tuple(row) for row in known["archs"] if int(number) in row), None)
         version = ".".join(re.findall(r"__CUDACC_VER_M(?:AJ|IN)OR__=(\d+)", " ".join(preprocess)))
+        rows = TABLE["same_ptx"].get(version, ())
+        family = next((tuple(row) for row in rows if int(number) in row), None)
         may_share = (
             family
-            and version
-            and Version(version) <= Version(known["newest_cuda"])
             and preprocess[-2] == "-o"
             and cicc[-1] == _PTX
             and {"-g", "--device-debug", "-lto", "-gen-lto-and-llc"}.isdisjoint(cicc)

@@ -130,8 +130,11 @@ def test_cicc_runs_once_unless_the_device_code_differs(workspace):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("cuda", ["12.9", "13.0", TABLE["same_ptx"]["newest_cuda"]])
-@pytest.mark.parametrize("family", TABLE["same_ptx"]["archs"], ids=str)
+@pytest.mark.parametrize(
+    ("cuda", "family"),
+    [(cuda, family) for cuda, rows in TABLE["same_ptx"].items() for family in rows],
+    ids=str,
+)
 @pytest.mark.parametrize("spelling", ["sm_{}a", "sm_{}+PTX"])
 def test_each_family_in_the_table(workspace, cuda, family, spelling):
     archs = [spelling.format(number) for number in family]
