@@ -14,6 +14,24 @@ __global__ void math(const T* in, T* out) {
 template __global__ void math(const float*, float*);
 template __global__ void math(const double*, double*);
 
+// Many live values, so that the optimiser weighs registers against occupancy.
+template <class T, int kLive, int kThreads>
+__global__ void __launch_bounds__(kThreads) pressure(const T* in, T* out, int count) {
+  T live[kLive];
+  for (int i = 0; i < kLive; ++i) live[i] = in[threadIdx.x + i * count];
+  for (int step = 0; step < count; ++step) {
+    T x = sin(live[0]) + pow(live[1], in[step]);
+#pragma unroll
+    for (int i = 0; i < kLive; ++i) live[i] = live[i] * x + in[step * count + i];
+  }
+  for (int i = 0; i < kLive; ++i) out[threadIdx.x + i * count] = live[i];
+}
+template <class T, int... kLive>
+void* const kPressure[] = {(void*)pressure<T, kLive, 0>..., (void*)pressure<T, kLive, 256>...};
+void* const* pressures(bool wide) {
+  return wide ? kPressure<double, 2, 6, 14, 28, 60> : kPressure<float, 2, 12, 28, 56, 120>;
+}
+
 struct alignas(32) Wide {
   float lanes[8];
 };

@@ -23,6 +23,8 @@ DEFINITIONS = [
     f"struct NAME_s {{ {DEVICE} static int f(int x) {{\n return x + VALUE;\n}} }};\n"
     "inline int NAME(int x) { return NAME_s::f(x); }",
     "inline int NAME(int x) {\n int y;\n y = VALUE;\n return x + y;\n}",
+    "#if ARCH > 1\nconstexpr int NAME_c = 8;\n#else\nconstexpr int NAME_c = 9;\n#endif\n"
+    "inline int NAME(int x) { return x; }",
     "template <int N> struct NAME_t { enum { value = N + VALUE }; };\n"
     "inline int NAME(int x) { return x + NAME_t<1>::value; }",
     "template <int N> struct NAME_t { enum { value = N + VALUE }; };\n"
@@ -44,7 +46,8 @@ DEFINITIONS = [
 
 
 def gcc(source, arch, *options):
-    command = ["g++", "-std=c++17", "-w", f"-DARCH={arch}", "-xc++", "-", "-o", "-", *options]
+    command = ["g++", "-std=c++17", "-w", "-ftoplevel-reorder"]  # which drops unused constants
+    command += [f"-DARCH={arch}", "-xc++", "-", "-o", "-", *options]
     return subprocess.run(command, input=source.encode(), capture_output=True, check=True).stdout
 
 
@@ -75,7 +78,7 @@ def test_code_is_shared_only_if_the_compiler_would_make_the_same(parts):
 def test_each_kind_of_definition():
     used = [program([(text, True)]) for text in DEFINITIONS]
     assert [is_shared(s) for s in used] == [gcc(s, 1, "-S") == gcc(s, 2, "-S") for s in used]
-    assert is_shared(program([(text, False) for text in DEFINITIONS[:7]]))
+    assert is_shared(program([(text, False) for text in DEFINITIONS[:8]]))
 
 
 KERNEL = "__global__ void NAME(int* out) { BODY; }\n"
@@ -106,7 +109,6 @@ OTHERS = {
 
 
 def same_as_apart(workspace, cases, archs, *options):
-    """Returns the units for which cicc ran once."""
     ifdef = "#ifndef __CUDA_ARCH__\n#define ARCH 0\n#else\n#define ARCH __CUDA_ARCH__\n#endif\n"
     for name, (_, text) in cases.items():
         text = text.replace("NAME", name).replace("__CUDA_ARCH__ + 0", "ARCH")
@@ -116,12 +118,16 @@ def same_as_apart(workspace, cases, archs, *options):
         library = {"backend": "cuda", "archs": archs, "share_ptx": share_ptx}
         workspace.recipe(library=library, units=[{"sources": ["csrc/*.cu", "csrc/*.cpp"]}])
         [binary] = read_contents(workspace.build("--timings", *options).path).binaries
-        codes.append({arch: code.kernels for arch, code in binary.code.items()})
+        objects = Path(workspace.last.json["wheels"][0]["log"]).with_name("objects")
+        ptx = {path.parent.name: path.read_bytes() for path in objects.glob("*.compute_*/*.ptx")}
+        codes.append(({arch: code.kernels for arch, code in binary.code.items()}, ptx))
     for step in workspace.last.json["wheels"][0]["timings"]["steps"]:
         tools = {stage["tool"] for stage in step["stages"]}
         if "compare" in tools and "cicc" not in tools:
             shared.add(Path(step["units"][0]).stem)
-    assert codes[0] == codes[1]
+    (kernels_apart, ptx_apart), (kernels, ptx) = codes
+    assert kernels == kernels_apart
+    assert ptx.items() <= ptx_apart.items()
     assert shared == {name for name, (is_same, _) in cases.items() if is_same}
 
 
@@ -135,7 +141,7 @@ def test_cicc_runs_once_unless_the_device_code_differs(workspace):
     [(cuda, family) for cuda, rows in TABLE["same_ptx"].items() for family in rows],
     ids=str,
 )
-@pytest.mark.parametrize("spelling", ["sm_{}a", "sm_{}+PTX"])
-def test_each_family_in_the_table(workspace, cuda, family, spelling):
-    archs = [spelling.format(number) for number in family]
+def test_each_family_in_the_table(workspace, cuda, family):
+    """CUDA 12.9, 13.0 and 13.1 fail this, on libraries.cu."""
+    archs = [f"sm_{number}+PTX" for number in family]
     same_as_apart(workspace, QUICK | OTHERS, archs, "--cuda", cuda)

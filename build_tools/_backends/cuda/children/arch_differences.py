@@ -35,6 +35,9 @@ _FUNCTION = re.compile(
 _USED_UNSEEN = re.compile(rb"\b(?:constexpr|consteval|auto|requires|try)\b|~|\]\s*[(<]")
 _ON_DEVICE = re.compile(rb"__attribute__\s*\(\((?:device|global)\)\)")
 _NUMBER_ASSIGNED = re.compile(rb"(?<=[;{}])(\s*\w+\s*=)\s*\d+\s*;")
+_CONSTANT = re.compile(
+    rb"(?:\n# \d.*|\s)*(?:static )?const(?:expr)? (?:std::|unsigned )?\w+ (\w+) = \w+;"
+)
 _LASTING_PRAGMA = re.compile(rb"\n#(?! \d|pragma\s+unroll\b)")
 
 
@@ -57,7 +60,7 @@ class _Reader:
     """Moves forward through the code, and knows which braces are open."""
 
     def __init__(self, code: bytes, position: int = 0) -> None:
-        self.code, self.position, self._declaration = code, position, position
+        self.code, self.position, self.declaration = code, position, position
         self.scopes: list[_Scope] = []
         self.string_end = 0
 
@@ -78,15 +81,15 @@ class _Reader:
     def _take(self, token: re.Match[bytes]) -> None:
         self.position = end = token.end()
         if (text := token[0]) == b";":
-            self._declaration = end
+            self.declaration = end
         elif text == b"{":
-            self.scopes.append(_Scope(self._declaration, token.start()))
-            self._declaration = end
+            self.scopes.append(_Scope(self.declaration, token.start()))
+            self.declaration = end
         elif text == b"}" and self.scopes:
             start = self.scopes.pop().start
             # Otherwise the braces were part of a longer declaration, as in `f(T t = {})`.
             is_over = _NEW_DECLARATION.match(self.code, _skip(_BLANKS_AND_PRAGMAS, self.code, end))
-            self._declaration = end if is_over else start
+            self.declaration = end if is_over else start
         elif text.startswith(b'"'):
             self.string_end = end
 
@@ -109,9 +112,15 @@ def differences(first: bytes, other: bytes) -> Iterator[Definition]:
             continue
         file, line = _place(first, i)
         heads = [_DIRECTIVE.sub(b"", first[start:brace]) for start, brace in reader.scopes]
+        if all(_NAMESPACE.fullmatch(_ATTRIBUTE.sub(b" ", head)) for head in heads):
+            start = reader.declaration
+            if constants := _unused_constants(first, start, other, start + _offset(offsets, start)):
+                i, j = constants
+                yield _definition(first, start, i, _place(first, i))
+                continue
         for depth, template in _enclosing_definitions(heads):
             start, brace = reader.scopes[depth]
-            twin = brace + next(offset for at, offset in reversed(offsets) if at <= brace)
+            twin = brace + _offset(offsets, brace)
             i, j = reader.leave(depth), _Reader(other, twin).leave(0)
             bodies = first[brace:i], other[twin:j]
             if (
@@ -123,6 +132,10 @@ def differences(first: bytes, other: bytes) -> Iterator[Definition]:
                 break
         else:
             raise DifferenceError(f"{file.rpartition('/')[2]}:{line} differs")
+
+
+def _offset(offsets: list[tuple[int, int]], position: int) -> int:
+    return next(offset for start, offset in reversed(offsets) if start <= position)
 
 
 def _skip(blanks: re.Pattern[bytes], code: bytes, position: int) -> int:
@@ -202,6 +215,14 @@ def _is_never_named(name: bytes, codes: tuple[bytes, bytes], bodies: tuple[bytes
     word = re.compile(rb"%s\b(?<!\w%s)" % (name, name))
     pairs = zip(codes, bodies, strict=True)
     return all(len(word.findall(code)) == len(word.findall(body)) + 1 for code, body in pairs)
+
+
+def _unused_constants(first: bytes, i: int, other: bytes, j: int) -> tuple[int, int] | None:
+    """Where they end, if both codes go on with a constant that nothing names."""
+    a, b = _CONSTANT.match(first, i), _CONSTANT.match(other, j)
+    if a and b and a[1] == b[1] and _is_never_named(a[1], (first, other), (b"", b"")):
+        return a.end(), b.end()
+    return None
 
 
 def _definition(code: bytes, start: int, end: int, other_end: tuple[str, int]) -> Definition:
