@@ -114,8 +114,8 @@ def main(given: argparse.Namespace) -> None:
     out.mkdir(parents=True)
     recipe = build_tools.load_recipe("flashmla", REPOSITORY)
     install_toolchain(recipe)
-    theirs = best_own_build(recipe, given, out)
     cold = our_builds(out)
+    theirs = best_own_build(recipe, given, out)
     wheel = out / cold.wheel.name
     report(faster=theirs.seconds / cold.seconds, memory_share=cold.peak_bytes / theirs.peak_bytes)
     # No MAX_JOBS beats keeping every core busy.
