@@ -51,8 +51,9 @@ inline std::atomic<uint64_t> shape_stamp{1}, call_stamp{1};
 C10_ALWAYS_INLINE uint64_t new_stamp(ThreadState& thread) {
   constexpr uint64_t kRange = 1 << 24;
   static std::atomic<uint64_t> next_range{kRange};
-  if (C10_UNLIKELY(thread.next_stamp % kRange == 0))
+  if (C10_UNLIKELY(thread.next_stamp % kRange == 0)) {
     thread.next_stamp = next_range.fetch_add(kRange);
+  }
   return thread.next_stamp++;
 }
 inline void invalidate_cached_shapes() {

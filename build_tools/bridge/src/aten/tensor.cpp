@@ -74,8 +74,9 @@ template <auto Cache, auto Getter>
 C10_ALWAYS_INLINE IntArrayRef cached_array(const TensorBase& tensor, const char* what) {
   const TensorState::CachedArray& cache = TensorState::of(tensor).*Cache;
   const uint64_t now = kernel_wheels::shape_stamp.load(relaxed);
-  if (cache.stamp.load(std::memory_order_acquire) != now)
+  if (cache.stamp.load(std::memory_order_acquire) != now) {
     read_array<Cache, Getter>(tensor, now, what);
+  }
   return {cache.values.load(relaxed), cache.count.load(relaxed)};
 }
 
@@ -107,9 +108,13 @@ IntArrayRef TensorBase::strides() const {
   return cached_array<&TensorState::strides, aoti_torch_get_strides>(*this, "strides()");
 }
 
-int64_t TensorBase::size(int64_t dim) const { return value_at_dim(sizes(), dim); }
+__attribute__((flatten)) int64_t TensorBase::size(int64_t dim) const {
+  return value_at_dim(sizes(), dim);
+}
 
-int64_t TensorBase::stride(int64_t dim) const { return value_at_dim(strides(), dim); }
+__attribute__((flatten)) int64_t TensorBase::stride(int64_t dim) const {
+  return value_at_dim(strides(), dim);
+}
 
 c10::Storage TensorBase::storage() const {
   return c10::Storage(get(*this, aoti_torch_get_storage_size, "storage()"));
@@ -137,8 +142,9 @@ const void* TensorBase::const_data_ptr() const {
 
 void* TensorBase::typed_data_ptr(ScalarType expected, bool for_writing) const {
   const ScalarType found = scalar_type();
-  if (found != expected)
+  if (found != expected) {
     kernel_wheels::fail("expected scalar type ", expected, " but found ", found);
+  }
   if (void* address = for_writing ? data_ptr() : const_cast<void*>(const_data_ptr())) {
     return address;
   }

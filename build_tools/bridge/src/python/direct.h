@@ -54,8 +54,9 @@ inline bool has_torch_class(Object tensor) {
 
 // Whether the dispatcher would pass this tensor straight to our kernel.
 inline bool is_plain_tensor(Object object) {
-  if (!has_torch_class(object) && !call_is_true(hooks->is_plain_class, type_of(object)))
+  if (!has_torch_class(object) && !call_is_true(hooks->is_plain_class, type_of(object))) {
     return false;
+  }
   if (C10_LIKELY(!hooks->from_object)) return is_strided_on_own_device(embedded_handle(object));
   const std::unique_ptr<AtenTensorOpaque, AOTITorchError (*)(AtenTensorHandle)> owned(
       new_handle_of(object), aoti_torch_delete_tensor_object);

@@ -119,8 +119,9 @@ inline Ref tensor_from_slot(StableIValue slot) {
   const TensorResult result(slot);
   if (!result.tensor().defined()) return Ref::none();
   const AtenTensorHandle handle = result.handle();
-  if (result.is_lent())
+  if (result.is_lent()) {
     return Ref::borrowed(reinterpret_cast<char*>(handle) - hooks->tensor_offset);
+  }
   hooks->require_tensor_conversion();
   if (hooks->wrap) return Ref((result.is_only_owner() ? hooks->wrap_moved : hooks->wrap)(handle));
   Object object;
