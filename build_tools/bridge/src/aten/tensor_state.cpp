@@ -20,7 +20,12 @@ __attribute__((noinline)) TensorState* new_state_for_loans() {
 void release(TensorState* state) {
   const bool is_last = state->references.load(std::memory_order_acquire) == 1;
   if (!is_last && state->references.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
-  aoti_torch_delete_tensor_object(state->handle.load(std::memory_order_relaxed));
+  const AtenTensorHandle handle = state->handle.load(std::memory_order_relaxed);
+  if (handle == static_cast<void*>(&state->impl)) {
+    aoti_torch_assign_tensors(undefined_handle(), handle);
+  } else {
+    aoti_torch_delete_tensor_object(handle);
+  }
   delete state;
 }
 

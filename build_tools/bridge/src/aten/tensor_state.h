@@ -35,6 +35,13 @@ struct TensorState {
   std::atomic<uint64_t> type_stamp{0};
   CachedArray sizes, strides;
   TensorState* next_spare;
+  void* impl;  // torch's at::Tensor, if `handle` points here and not to the heap
 };
+
+// Assigning it to a handle drops that handle's reference.
+inline AtenTensorHandle undefined_handle() {
+  static const AtenTensorHandle handle = new_handle(at::Tensor());
+  return handle;
+}
 
 }  // namespace kernel_wheels

@@ -5,6 +5,7 @@
 
 #include "../python/hooks.h"
 #include "shortcuts.h"
+#include "tensor_state.h"
 
 namespace kernel_wheels::shortcuts {
 namespace {
@@ -73,16 +74,37 @@ class Unboxed {
     return address;
   }
 
-  // An undefined tensor holds no reference, so its handle can take this one.
   static Tensor adopt(void* impl) {
-    AtenTensorHandle handle;
-    KW_SHIM(aoti_torch_new_uninitialized_tensor, &handle);
-    std::memcpy(handle, &impl, sizeof impl);
-    return Tensor(handle);
+    if (impl == *reinterpret_cast<void**>(undefined_handle())) return {};  // a mode returned None
+    auto* state = new TensorState;
+    state->impl = impl;
+    state->handle.store(reinterpret_cast<AtenTensorHandle>(&state->impl),
+                        std::memory_order_relaxed);
+    return TensorState::into_tensor(state);
   }
 
   const char *name_, *symbol_;
   std::atomic<void*> address_{nullptr};
+};
+
+// torch takes the GIL whenever a tensor's count of references passes two, as it does more than once
+// in making a view. So a view of a lent tensor is made with a second reference, as pybind has one.
+class SecondReference {
+ public:
+  explicit SecondReference(const Tensor& tensor) {
+    if (!tensor.defined() || !TensorState::of(tensor).is_lent) return;
+    impl_ = *reinterpret_cast<void**>(undefined_handle());
+    aoti_torch_assign_tensors(tensor.shim_handle(), handle());
+  }
+  SecondReference(const SecondReference&) = delete;
+  ~SecondReference() {
+    if (impl_) aoti_torch_assign_tensors(undefined_handle(), handle());
+  }
+
+ private:
+  AtenTensorHandle handle() { return reinterpret_cast<AtenTensorHandle>(&impl_); }
+
+  void* impl_ = nullptr;
 };
 
 }  // namespace
@@ -91,58 +113,61 @@ class Unboxed {
 #define KW_RETURN_UNBOXED(name, mangled, ...)                \
   static Unboxed call("aten::" name, "_ZN2at4_ops" mangled); \
   return call(__VA_ARGS__)
+#define KW_RETURN_VIEW(...)         \
+  const SecondReference held(self); \
+  KW_RETURN_UNBOXED(__VA_ARGS__)
 
 Result view(const Tensor& self, IntArrayRef size) {
-  KW_RETURN_UNBOXED("view", "4view4callERKNS_6TensorEN3c108ArrayRefINS5_6SymIntEEE", self,
-                    sym_ints(size));
+  KW_RETURN_VIEW("view", "4view4callERKNS_6TensorEN3c108ArrayRefINS5_6SymIntEEE", self,
+                 sym_ints(size));
 }
 
 Result view_dtype(const Tensor& self, ScalarType dtype) {
-  KW_RETURN_UNBOXED("view", "10view_dtype4callERKNS_6TensorEN3c1010ScalarTypeE", self, dtype);
+  KW_RETURN_VIEW("view", "10view_dtype4callERKNS_6TensorEN3c1010ScalarTypeE", self, dtype);
 }
 
 Result reshape(const Tensor& self, IntArrayRef size) {
-  KW_RETURN_UNBOXED("reshape", "7reshape4callERKNS_6TensorEN3c108ArrayRefINS5_6SymIntEEE", self,
-                    sym_ints(size));
+  KW_RETURN_VIEW("reshape", "7reshape4callERKNS_6TensorEN3c108ArrayRefINS5_6SymIntEEE", self,
+                 sym_ints(size));
 }
 
 Result expand(const Tensor& self, IntArrayRef size, bool implicit) {
-  KW_RETURN_UNBOXED("expand", "6expand4callERKNS_6TensorEN3c108ArrayRefINS5_6SymIntEEEb", self,
-                    sym_ints(size), implicit);
+  KW_RETURN_VIEW("expand", "6expand4callERKNS_6TensorEN3c108ArrayRefINS5_6SymIntEEEb", self,
+                 sym_ints(size), implicit);
 }
 
 Result permute(const Tensor& self, IntArrayRef dims) {
-  KW_RETURN_UNBOXED("permute", "7permute4callERKNS_6TensorEN3c108ArrayRefIlEE", self, dims);
+  KW_RETURN_VIEW("permute", "7permute4callERKNS_6TensorEN3c108ArrayRefIlEE", self, dims);
 }
 
-Result t(const Tensor& self) { KW_RETURN_UNBOXED("t", "1t4callERKNS_6TensorE", self); }
+Result t(const Tensor& self) { KW_RETURN_VIEW("t", "1t4callERKNS_6TensorE", self); }
 
 Result transpose_int(const Tensor& self, int64_t first, int64_t second) {
-  KW_RETURN_UNBOXED("transpose", "13transpose_int4callERKNS_6TensorEll", self, first, second);
+  KW_RETURN_VIEW("transpose", "13transpose_int4callERKNS_6TensorEll", self, first, second);
 }
 
 Result squeeze_dim(const Tensor& self, int64_t dim) {
-  KW_RETURN_UNBOXED("squeeze", "11squeeze_dim4callERKNS_6TensorEl", self, dim);
+  KW_RETURN_VIEW("squeeze", "11squeeze_dim4callERKNS_6TensorEl", self, dim);
 }
 
 Result unsqueeze(const Tensor& self, int64_t dim) {
-  KW_RETURN_UNBOXED("unsqueeze", "9unsqueeze4callERKNS_6TensorEl", self, dim);
+  KW_RETURN_VIEW("unsqueeze", "9unsqueeze4callERKNS_6TensorEl", self, dim);
 }
 
 Result select_int(const Tensor& self, int64_t dim, int64_t index) {
-  KW_RETURN_UNBOXED("select", "10select_int4callERKNS_6TensorElN3c106SymIntE", self, dim,
-                    TorchSymInt{index});
+  KW_RETURN_VIEW("select", "10select_int4callERKNS_6TensorElN3c106SymIntE", self, dim,
+                 TorchSymInt{index});
 }
 
 Result narrow(const Tensor& self, int64_t dim, int64_t start, int64_t length) {
-  KW_RETURN_UNBOXED("narrow", "6narrow4callERKNS_6TensorElN3c106SymIntES6_", self, dim,
-                    TorchSymInt{start}, TorchSymInt{length});
+  KW_RETURN_VIEW("narrow", "6narrow4callERKNS_6TensorElN3c106SymIntES6_", self, dim,
+                 TorchSymInt{start}, TorchSymInt{length});
 }
 
 Result slice_Tensor(const Tensor& self, int64_t dim, std::optional<int64_t> start,
                     std::optional<int64_t> end, int64_t step) {
-  KW_RETURN_UNBOXED("slice", "12slice_Tensor4callERKNS_6TensorElSt8optionalIN3c106SymIntEES8_S7_",
-                    self, dim, sym_int(start), sym_int(end), TorchSymInt{step});
+  KW_RETURN_VIEW("slice", "12slice_Tensor4callERKNS_6TensorElSt8optionalIN3c106SymIntEES8_S7_",
+                 self, dim, sym_int(start), sym_int(end), TorchSymInt{step});
 }
 
 Result clone(const Tensor& self, Format format) {
@@ -204,6 +229,7 @@ Result unboxed_empty(IntArrayRef size, KW_SCATTERED_OPTIONS, Format format) {
                     sym_ints(size), dtype, layout, device, pinned, format);
 }
 
+#undef KW_RETURN_VIEW
 #undef KW_RETURN_UNBOXED
 
 }  // namespace kernel_wheels::shortcuts
