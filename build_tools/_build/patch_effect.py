@@ -16,6 +16,7 @@ from build_tools._plan.model import Plan
 from build_tools._plan.units import is_unit
 from build_tools._sources.tree import Tree
 from build_tools._util.files import fingerprint, read_checked_json, sha256, write_checked_json
+from build_tools._util.tool_files import tool_fingerprint
 
 # The fork with every patch but the named one; None if the others depend on it.
 TreeWithout = Callable[[str], Tree | None]
@@ -40,12 +41,14 @@ def checked_patches(
         [tree.fingerprint for tree in (plan.sources.fork, plan.sources.binding)],
         [(result.id, result.read) for result in compiled.results.values()],
     )
-    known = {} if compiled.unpinned else (read_checked_json(path) or {}).get(key, {})
+    saved = {} if compiled.unpinned else read_checked_json(path) or {}
+    known, tools = saved.get(key, {}), fingerprint(tool_fingerprint(), build.toolchain.folders)
+    preprocessor = Preprocessor(build, compiled.timings.jobs, saved.get(tools))
     checked = [p for p in plan.patches if p.status == "applied" and is_preprocessed(p, plan)]
     for patch in (patch for patch in checked if patch.name not in known):
         with build.reporter.step(f"{plan.recipe.name}: the effect of {patch.name}"):
-            known[patch.name] = _has_effect(patch, build, compiled, tree_without)
-        write_checked_json(path, {key: known})
+            known[patch.name] = _has_effect(patch, build, compiled, tree_without, preprocessor)
+        write_checked_json(path, {key: known, tools: preprocessor.digests.used})
     unused = [patch for patch in checked if not known[patch.name]]
     return tuple(
         replace(p, status="no-effect", detail=NO_EFFECT) if p in unused else p for p in plan.patches
@@ -53,7 +56,11 @@ def checked_patches(
 
 
 def _has_effect(
-    patch: PatchResult, build: Build, compiled: Compiled, tree_without: TreeWithout
+    patch: PatchResult,
+    build: Build,
+    compiled: Compiled,
+    tree_without: TreeWithout,
+    preprocessor: Preprocessor,
 ) -> bool:
     fork, results = build.plan.sources.fork, compiled.results
     if any(file not in fork.file_set for file in patch.files):
@@ -77,7 +84,7 @@ def _has_effect(
         readers += steps
     reading = {unit for step in readers for unit in step.units}
     units = [unit for unit, compiled_as in hipified.units.items() if compiled_as in reading]
-    return bool(Preprocessor(build, compiled.timings.jobs).first_difference(units, unpatched))
+    return bool(preprocessor.first_difference(units, unpatched))
 
 
 def _without(tree: Tree, patch: PatchResult) -> str:

@@ -196,6 +196,21 @@ def test_patch_whose_lines_do_not_compile_has_no_effect(warm):
     assert "patch 1.patch: no-effect" in warm.last.err
 
 
+def test_a_patchs_effect_is_checked_again_only_if_a_file_that_either_side_reads_changes(warm):
+    answer = '#include "old.h"\nint answer() { return 1; }\n'
+    warm.write_fork({"csrc/old.h": "// empty\n", "csrc/answer.cpp": answer, "notes.txt": "a"})
+    hunk = '@@ -1,2 +1 @@\n-#include "old.h"\n int answer() { return 1; }\n'
+    warm.patch(f"--- a/csrc/answer.cpp\n+++ b/csrc/answer.cpp\n{hunk}", "1.patch")
+    for edits, status, runs in (
+        ({"notes.txt": "b"}, "no-effect", 2),
+        ({"csrc/old.h": "int old;\n"}, "applied", 1),
+        ({"notes.txt": "c"}, "applied", 0),
+    ):
+        warm.write_fork(edits)
+        assert warm.build("-v").record["patches"][0]["status"] == status
+        assert warm.last.err.count("-D__LINE__=0") == runs
+
+
 def test_fork_without_bindings_takes_a_libtorch_only_unit(warm):
     warm.recipe(units=[{"sources": ["csrc/answer.cpp"]}])
     assert warm.run("build").refused(1, "defines no operator", "binding")

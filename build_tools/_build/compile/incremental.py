@@ -19,19 +19,17 @@ from pathlib import Path
 from typing import Any
 
 from build_tools._backends.step import Step
+from build_tools._build.compile.read_files import Digests, include_listing
 from build_tools._build.compile.step_file import LAUNCHER, launcher_code, step_file, step_settings
 from build_tools._build.context import Build
 from build_tools._build.driver import build_environment
 from build_tools._build.layout import BINDING, FORK
 from build_tools._sources.local import COMPILE_DATABASE
-from build_tools._sources.sync import Entry, Link, entry_digest
+from build_tools._sources.sync import Entry
 from build_tools._util import Reporter, counted, log
 from build_tools._util.checksums import checksums
 from build_tools._util.files import (
-    file_sha256,
-    fingerprint,
     read_checked_json,
-    sha256,
     write_checked_json,
 )
 from build_tools._util.process import attempt
@@ -62,8 +60,8 @@ class StepResults:
         # No include names a batch's file, which an edit to one of its units may rename.
         batches = {step.source for step in steps if len(step.units) > 1}
         staged = {name: entry for name, entry in staged.items() if name not in batches}
-        self._of_units = _listing(staged, ("bridge/", f"{FORK}/", f"{BINDING}/"))
-        self._of_bridge = _listing(staged, ("bridge/",))
+        self._of_units = include_listing(staged, ("bridge/", f"{FORK}/", f"{BINDING}/"))
+        self._of_bridge = include_listing(staged, ("bridge/",))
         folders = (build.project, *toolchain.folders)
         self._pinned = tuple(f"{folder.resolve()}/" for folder in folders)
         self._real_paths: dict[str, str] = {}
@@ -123,7 +121,7 @@ class StepResults:
         """Whether it is right, with no further check, wherever the same files are read."""
         return result.listing == self._listing(step) and not any(self.unpinned(step, result))
 
-    def hashes(self, step: Step, names: Iterable[str], digests: "Digests") -> dict[str, str] | None:
+    def hashes(self, step: Step, names: Iterable[str], digests: Digests) -> dict[str, str] | None:
         """As in a result's `read`. None unless all are files of the snapshot or the toolchain."""
         found = {}
         for name in names:
@@ -154,7 +152,7 @@ class StepResults:
             self._real_paths[name] = os.path.realpath(path) if Path(path).is_symlink() else path
         return self._real_paths[name]
 
-    def _why_stale(self, step: Step, digests: "Digests") -> str | None:
+    def _why_stale(self, step: Step, digests: Digests) -> str | None:
         if (result := self.result(step)) is None:
             return "it has not been compiled with these commands"
         if not result.knows_all_read:
@@ -170,33 +168,6 @@ class StepResults:
         environment = build_environment(self._build)
         done = attempt([*map(str, command), "--recheck"], cwd=self._build.objects, env=environment)
         return done.returncode == 0 and self.result(step) is not None
-
-
-class Digests(dict[str, str | None]):
-    """Most steps read the same headers."""
-
-    def __missing__(self, path: str) -> str | None:
-        self[path] = None
-        with suppress(OSError):
-            self[path] = file_sha256(Path(path)) if Path(path).is_file() else None
-        return self[path]
-
-
-def _listing(staged: Mapping[str, Entry], folders: tuple[str, ...]) -> str:
-    """Changes whenever an include could find another file, although no file that was read changed.
-
-    That needs a new name or link, or a new pair of equal files: under `#pragma once`, gcc
-    skips the second, and leaves it out of the depfile.
-    """
-    links: dict[str, str] = {}
-    by_content: dict[str, list[str]] = {}
-    for name, entry in sorted(item for item in staged.items() if item[0].startswith(folders)):
-        if isinstance(entry, Link):
-            links[name] = entry.target
-        else:
-            digest = entry_digest(entry)
-            by_content.setdefault(name if digest == sha256(b"") else digest, []).append(name)
-    return fingerprint(links, list(by_content.values()))
 
 
 def check_cmake_files(build: Build) -> None:

@@ -13,7 +13,8 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from build_tools._backends.step import Step
-from build_tools._build.compile.incremental import Digests, StepResult, StepResults
+from build_tools._build.compile.incremental import StepResult, StepResults
+from build_tools._build.compile.read_files import Digests
 from build_tools._build.compile.step_file import launcher_code
 from build_tools._build.context import Build
 from build_tools._sharing.store import Entry, Store, entry_key
