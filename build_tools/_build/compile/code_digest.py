@@ -54,11 +54,8 @@ class CodeDigests:
             return code, ""
         with tempfile.NamedTemporaryFile(dir=self._build.scratch, suffix=".d") as depfile:
             # nvcc refuses -MD beside -E. The path is relative, since a comma would end it.
-            whole = (
-                *command,
-                *_PREPROCESS,
-                f"-Wp,-MD,{os.path.relpath(depfile.name, project.root)}",
-            )
+            relative = os.path.relpath(depfile.name, project.root)
+            whole = (*command, *_PREPROCESS, f"-Wp,-MD,{relative}")
             done = attempt(whole, cwd=project.root, env=build_environment(self._build))
             if done.returncode:
                 return None, done.stderr.decode(errors="replace")
