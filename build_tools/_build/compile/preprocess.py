@@ -1,6 +1,5 @@
 """Whether the compilers would see different code in two versions of a fork."""
 
-import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -68,7 +67,7 @@ class Preprocessor:
         return None
 
     def _staged(self, name: str, tree: Tree) -> Project:
-        build, root = self._build, self._build.scratch / name
+        build, root = self._build, self._build.root / name
         is_staged = tree is build.plan.sources.fork
         plan = replace(build.plan, sources=replace(build.plan.sources, fork=tree))
         done = (
@@ -79,7 +78,6 @@ class Preprocessor:
         sources = done.plan.sources
         entries = tree_entries(sources.fork, FORK) | tree_entries(sources.binding, BINDING)
         if not is_staged:
-            shutil.rmtree(root, ignore_errors=True)
             sync(root, entries)
             for path in build.project.iterdir():
                 if path.name not in (FORK, BINDING):
