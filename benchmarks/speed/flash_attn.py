@@ -81,6 +81,8 @@ def main(given: argparse.Namespace) -> None:
     ours = our_build(workspace, cache, "flash-attn", "--timings")
     wheel = Path(shutil.copy(ours.wheel, out / "compressed.whl"))
     report(own_seconds=theirs.seconds, seconds=ours.seconds, faster=theirs.seconds / ours.seconds)
+    ours.save(out / "cold.json")
+    report(estimate=ours.estimate_errors)
     by_tool: dict[str, float] = {}
     for step in (s for s in ours.result["timings"]["steps"] if set(s["units"]) & set(SAMPLE)):
         for stage in step["stages"]:

@@ -7,7 +7,6 @@ start with their sources and compilers on disk, and nothing compiled.
 """
 
 import argparse
-import json
 import os
 import shutil
 from pathlib import Path
@@ -66,9 +65,7 @@ def our_builds(out: Path) -> OurBuild:
     """Returns the cold one."""
     first, cache, store = checkout(out / "first"), empty_cache(out / "cache"), out / "store"
     cold = our_build(first, cache, *DENSE, "--timings", store=store)
-    (out / "cold.json").write_text(
-        json.dumps({"wheels": [cold.result], "estimates": cold.estimates})
-    )
+    cold.save(out / "cold.json")
     shutil.copy(cold.wheel, out)
     report(cold_seconds=cold.seconds, peak_gb=cold.peak_bytes / 1e9, estimate=cold.estimate_errors)
     report(simulation=simulation(cold.result["timings"], [2, 8, 32, 128]))

@@ -39,6 +39,10 @@ class OurBuild:
     def wheel(self) -> Path:
         return Path(self.result["wheel"])
 
+    def save(self, path: Path) -> None:
+        """As workers.py reads it."""
+        path.write_text(json.dumps({"wheels": [self.result], "estimates": self.estimates}))
+
     @property
     def estimate_errors(self) -> dict[str, float]:
         """How far the estimated end was from the real one, as shares of the whole build."""

@@ -15,7 +15,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -120,14 +120,17 @@ def _preprocess(step: dict[str, Any], commands: list[list[str]]) -> list[bytes] 
     return texts
 
 
-def _files_read(step: dict[str, Any], depfiles: str = "*.d") -> dict[str, str]:
+def _files_read(
+    step: dict[str, Any], depfiles: str = "*.d", known: Container[str] = ()
+) -> dict[str, str]:
     """Each one's SHA-256. A file that cannot be found again gets an empty one."""
     names = {name for path in Path().glob(depfiles) for name in depfile_names(path.read_bytes())}
     # The others are the step's own files, and the compiler's temporary ones.
     temporary = os.environ["TMPDIR"] + "/"
     outside = {n for n in names if n.startswith(("/", "../")) and not n.startswith(temporary)}
     outside.update(name for name in step["paths_in_flags"] if Path(name).is_file())
-    return {n: _sha256(Path(n).read_bytes()) if Path(n).is_file() else "" for n in sorted(outside)}
+    new = (name for name in sorted(outside) if name not in known)
+    return {n: _sha256(Path(n).read_bytes()) if Path(n).is_file() else "" for n in new}
 
 
 def _code_digest(texts: list[bytes]) -> str:
@@ -202,7 +205,7 @@ def _compile(step: dict[str, Any], is_early: bool) -> int:
     for output in (Path(name) for name in step["outputs"] if name.endswith(".gz")):
         output.write_bytes(gzip.compress(Path(output.stem).read_bytes(), 1, mtime=0))
     Path(_TIMES).write_text(json.dumps(times))
-    read = _files_read(step) | read
+    read = _files_read(step, known=read) | read
     result = {
         "id": step["id"],
         "read": read,

@@ -1,6 +1,7 @@
 """The time and memory to expect of each step: as in earlier builds, or else guessed."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,15 +11,16 @@ from build_tools._build.compile.schedule import Job
 from build_tools._build.timing.timings import Timings
 from build_tools._util.files import write_whole
 
-# Fitted to CUTLASS units, for which `memory_gb` is the only hint of size.
-_DEVICE_SECONDS, _HOST_SECONDS, _EXPONENT = 7.0, 2.5, 1.5
-_SHARE_OF_UNIT = {
-    "whole": 1.0,
-    "front end": 0.9,
-    "assembler": 0.1,
-    "host front end": 0.25,
-    "host": 0.2,
+# Seconds at 1 GB, and the power of `memory_gb` that they grow with: it is the only hint of size.
+# Fitted to FlashMLA. A host pass mostly parses headers, which heavy and light units share.
+_DEVICE_PARTS = {
+    "whole": (4.0, 1.5),
+    "front end": (3.4, 1.5),
+    "assembler": (0.3, 1.5),
+    "host front end": (3.8, 0.5),
+    "host": (1.4, 1.2),
 }
+_HOST_UNIT = (6.0, 0.3)
 _MEMORY_SHARE = 0.5  # for a part that instantiates no device code
 
 
@@ -38,8 +40,8 @@ class History:
 
     def seconds(self, step: Step) -> float:
         on_device = any(unit.archs for unit in step.units)
-        whole = (_DEVICE_SECONDS if on_device else _HOST_SECONDS) * step.memory_gb**_EXPONENT
-        return self._peaks.get(step.title, (float(whole) * _SHARE_OF_UNIT[step.part], 0))[0]
+        seconds, power = _DEVICE_PARTS[step.part] if on_device else _HOST_UNIT
+        return self._peaks.get(step.title, (seconds * math.pow(step.memory_gb, power), 0))[0]
 
     def job(self, step: Step) -> Job:
         after, may_start_early = frozenset(step.depends_on), step.shortcut is not None

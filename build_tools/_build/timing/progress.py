@@ -10,7 +10,7 @@ from build_tools._util.reporter import Progress
 _LINK_S = 2.0
 _EVERY_S = 0.5  # an estimate looks at every step
 _MIN_SHARE_FOR_ESTIMATE = 0.03
-_SHORTCUT_SHARE = 0.4  # of its step's time, until some have finished
+_SHORTCUT_SHARE = 0.3  # of its step's time, until some have finished
 _OVERDUE = 0.2  # a step that has outlasted its guess is given this much more of its time so far
 _SMOOTHING_SHARE = 0.25  # of the time left: over this span, a new estimate replaces the old
 
@@ -24,8 +24,8 @@ class ProgressTracker:
         self._workers, self._total = workers, len(jobs) + 1
         self._started: dict[str, float] = {}
         # The seconds of the finished steps, by their kind.
-        self._guessed: dict[object, float] = defaultdict(float)
-        self._taken: dict[object, float] = defaultdict(float)
+        self._guessed: defaultdict[object, float] = defaultdict(float)
+        self._taken: defaultdict[object, float] = defaultdict(float)
         self._last: tuple[float, float] | None = None  # an estimate's time, and the end it gave
 
     def start(self, name: str, now: float) -> None:
@@ -51,17 +51,28 @@ class ProgressTracker:
     def _guess(self, job: Job) -> float:
         return job.seconds * (_SHORTCUT_SHARE if job.may_start_early else 1)
 
+    def _with_overdue(self, now: float) -> tuple[dict[object, float], dict[object, float]]:
+        """Light steps finish first, so without the running ones a heavy fork would look quick."""
+        guessed, taken = self._guessed.copy(), self._taken.copy()
+        pace = sum(taken.values()) / sum(guessed.values())
+        for name, started in self._started.items():
+            if now - started > pace * (guess := self._guess(self._left[name])):
+                guessed[self._kind(name)] += guess
+                taken[self._kind(name)] += (1 + _OVERDUE) * (now - started)
+        return guessed, taken
+
     def _seconds_left(self, now: float) -> float | None:
         if self._last and now - self._last[0] < _EVERY_S:
             return max(self._last[1] - now, 0)
-        guessed = sum(self._guessed.values())
-        if guessed <= _MIN_SHARE_FOR_ESTIMATE * sum(map(self._guess, self._left.values())):
+        to_do = sum(map(self._guess, self._left.values()))
+        if sum(self._guessed.values()) <= _MIN_SHARE_FOR_ESTIMATE * to_do:
             return None
-        pace, seconds = sum(self._taken.values()) / guessed, {}
+        guessed, taken = self._with_overdue(now)
+        pace, seconds = sum(taken.values()) / sum(guessed.values()), {}
         for name, job in self._left.items():
             # Steps of its own kind count for more, the more of them have finished.
             kind, guess = self._kind(name), self._guess(job)
-            whole = guess * (self._taken[kind] + pace * guess) / (self._guessed[kind] + guess or 1)
+            whole = guess * (taken[kind] + pace * guess) / (guessed[kind] + guess or 1)
             spent = now - self._started.get(name, now)
             seconds[name] = max(whole - spent, _OVERDUE * spent)
         chains = seconds_to_end(seconds, {name: job.after for name, job in self._left.items()})
