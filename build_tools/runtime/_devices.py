@@ -71,9 +71,13 @@ def _sentence(record: Record, problem: object) -> str | None:
 
 def _torch_problem(record: Record) -> str | None:
     version, release = str(torch.__version__), ".".join([*record["torch"].split("."), "0"][:3])
-    built = _torch_build(record.get("torch_build") or release)
-    if record.get("abi") == "libtorch" and _torch_build(version) != built:
-        return f"was built against torch {built} and runs on no other, but this is torch {version}."
+    if record.get("abi") == "libtorch":
+        built = _torch_build(record.get("torch_build") or release)
+        if _torch_build(version) != built:
+            return (
+                f"was built against torch {built} and runs on no other, "
+                f"but this is torch {version}."
+            )
     if _minor_version(version) < _minor_version(release):
         return f"needs torch {record['torch']} or newer, but this is torch {version}."
     return None

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "../python/api.h"
 #include "shortcuts.h"
 
 namespace kernel_wheels {
@@ -46,9 +47,11 @@ Result empty_memory_format(IntArrayRef size, KW_SCATTERED_OPTIONS,
     Result made = unboxed_empty(size, dtype, layout, device, pinned, format);
     if (made || !fits_shim) return made;
   }
+  SmallArray<int64_t> strides(size.size());
+  write_contiguous_strides(size, strides.get());
   AtenTensorHandle handle;
-  check_shim(aoti_torch_empty_strided(static_cast<int64_t>(size.size()), size.data(),
-                                      contiguous_strides(size).data(), static_cast<int32_t>(*dtype),
+  check_shim(aoti_torch_empty_strided(static_cast<int64_t>(size.size()), size.data(), strides.get(),
+                                      static_cast<int32_t>(*dtype),
                                       static_cast<int32_t>(where.type()), where.index(), &handle),
              "aten::empty");
   return Tensor(handle);

@@ -61,12 +61,21 @@ inline uint32_t packed_type(const TensorBase& tensor) {
   return state.packed_type.load(relaxed);
 }
 
+// Either cached array has it.
+C10_ALWAYS_INLINE int64_t rank_of(const TensorBase& tensor, uint64_t now, const char* what) {
+  const TensorState& state = TensorState::of(tensor);
+  for (const TensorState::CachedArray* cache : {&state.sizes, &state.strides}) {
+    if (cache->stamp.load(std::memory_order_acquire) == now) return cache->count.load(relaxed);
+  }
+  return get(tensor, aoti_torch_get_dim, what);
+}
+
 template <auto Cache, auto Getter>
 __attribute__((noinline)) void read_array(const TensorBase& tensor, uint64_t stamp,
                                           const char* what) {
   TensorState::CachedArray& cache = TensorState::of(tensor).*Cache;
   cache.values.store(get(tensor, Getter, what), relaxed);
-  cache.count.store(get(tensor, aoti_torch_get_dim, what), relaxed);
+  cache.count.store(rank_of(tensor, stamp, what), relaxed);
   cache.stamp.store(stamp, std::memory_order_release);
 }
 
@@ -92,7 +101,9 @@ Device TensorBase::device() const {
 }
 
 // ATen describes an undefined tensor as one-dimensional and empty.
-int64_t TensorBase::dim() const { return defined() ? get(*this, aoti_torch_get_dim, "dim()") : 1; }
+int64_t TensorBase::dim() const {
+  return defined() ? rank_of(*this, kernel_wheels::shape_stamp.load(relaxed), "dim()") : 1;
+}
 
 int64_t TensorBase::numel() const {
   return defined() ? get(*this, aoti_torch_get_numel, "numel()") : 0;
