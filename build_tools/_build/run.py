@@ -204,7 +204,7 @@ class _Runner:
             (build.objects / name).unlink(missing_ok=True)
         jobs = [*map(self.history.job, stale)]
         schedule = Schedule(jobs, self.jobs, self.memory_gb)
-        tracker = ProgressTracker(stale, jobs, self.jobs)
+        tracker = ProgressTracker(stale, jobs, self.jobs, all(map(self.history.has, stale)))
         with linker(build, self.jobs) as link:
             environment = {**build_environment(build), **variables}
             if (failure := run_steps(build, stale, schedule, tracker, environment)) is not None:

@@ -88,6 +88,18 @@ def test_the_estimate_follows_the_machines_pace():
         assert estimate == pytest.approx(left, rel=0.1)
 
 
+@pytest.mark.parametrize(("is_recorded", "has_estimate"), [(False, False), (True, True)])
+def test_a_first_build_gives_no_estimate_before_a_step_of_its_main_kind_ends(
+    is_recorded, has_estimate
+):
+    steps = [Step("host", "", "", (), 1, part="host"), Step("kernels", "", "", (), 1)]
+    tracker = ProgressTracker(steps, [Job("host", 5), Job("kernels", 20)], 2, is_recorded)
+    for step in steps:
+        tracker.start(step.folder, 0)
+    assert (tracker.finish("host", 5).seconds_left is not None) == has_estimate
+    assert tracker.finish("kernels", 200).seconds_left is not None
+
+
 def test_the_estimate_counts_a_long_step_that_runs_alone():
     estimate, left = estimates([100, 5, 5, 5], [200, 10, 10, 10])[2]
     assert estimate == pytest.approx(left, rel=0.1)

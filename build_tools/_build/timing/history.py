@@ -34,6 +34,9 @@ class History:
             rows: Mapping[str, Sequence[float]] = json.loads(path.read_bytes())
             self._peaks = {title: (float(s), float(gb)) for title, (s, gb) in rows.items()}
 
+    def has(self, step: Step) -> bool:
+        return step.title in self._peaks
+
     def memory_gb(self, step: Step) -> float:
         share = 1 if step.part in ("whole", "front end") else _MEMORY_SHARE
         return max(share * step.memory_gb, self._peaks.get(step.title, (0, 0))[1])

@@ -18,7 +18,10 @@ _SMOOTHING_SHARE = 0.25  # of the time left: over this span, a new estimate repl
 class ProgressTracker:
     """Steps are named by their folders. The link counts as one more."""
 
-    def __init__(self, steps: Sequence[Step], jobs: Sequence[Job], workers: int) -> None:
+    def __init__(
+        self, steps: Sequence[Step], jobs: Sequence[Job], workers: int, is_recorded: bool = False
+    ) -> None:
+        """`is_recorded` says that the jobs' times are those of an earlier build."""
         self._steps = {step.folder: step for step in steps}
         self._left = {job.name: job for job in jobs}
         self._workers, self._total = workers, len(jobs) + 1
@@ -26,6 +29,11 @@ class ProgressTracker:
         # The seconds of the finished steps, by their kind.
         self._guessed: defaultdict[object, float] = defaultdict(float)
         self._taken: defaultdict[object, float] = defaultdict(float)
+        # One fork's kernels take ten times as long as another's. Only compiling one shows that.
+        by_kind: dict[object, float] = defaultdict(float)
+        for job in jobs:
+            by_kind[self._kind(job.name)] += self._guess(job)
+        self._awaited = None if is_recorded else max(by_kind, key=by_kind.__getitem__, default=None)
         self._last: tuple[float, float] | None = None  # an estimate's time, and the end it gave
 
     def start(self, name: str, now: float) -> None:
@@ -38,6 +46,8 @@ class ProgressTracker:
         kind = self._kind(name)
         self._guessed[kind] += self._guess(self._left.pop(name))
         self._taken[kind] += now - self._started.pop(name)
+        if kind == self._awaited:
+            self._awaited = None
         done = self._total - 1 - len(self._left)
         return Progress(done, self._total, self._steps[name].title, self._seconds_left(now))
 
@@ -65,7 +75,7 @@ class ProgressTracker:
         if self._last and now - self._last[0] < _EVERY_S:
             return max(self._last[1] - now, 0)
         to_do = sum(map(self._guess, self._left.values()))
-        if sum(self._guessed.values()) <= _MIN_SHARE_FOR_ESTIMATE * to_do:
+        if self._awaited or sum(self._guessed.values()) <= _MIN_SHARE_FOR_ESTIMATE * to_do:
             return None
         guessed, taken = self._with_overdue(now)
         pace, seconds = sum(taken.values()) / sum(guessed.values()), {}
