@@ -25,6 +25,8 @@ def build_environment(build: Build) -> dict[str, str]:
     return {
         **{name: os.environ[name] for name in _INHERITED if name in os.environ},
         **({"CLANG_NO_DEFAULT_CONFIG": "1"} if is_conda else {}),
+        # Huge pages make cudafe++ a tenth faster. glibc before 2.35 ignores that setting.
+        "GLIBC_TUNABLES": f"glibc.malloc.hugetlb=1:glibc.malloc.top_pad={64 << 20}",
         "LC_ALL": "C",
         "PYTHONUNBUFFERED": "1",
         "PYTHONUTF8": "1",

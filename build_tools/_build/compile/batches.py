@@ -2,7 +2,8 @@
 
 import os
 import posixpath
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from build_tools._cxx.declarations import without_instantiations
@@ -14,6 +15,7 @@ from build_tools._sources.tree import Tree
 from build_tools._util import log
 
 _LARGEST_TEXT = 1 << 16
+_NUMBER = re.compile(r"\b\d+")
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,9 @@ def batches(plan: Plan) -> list[Batch]:
         frame = _frame(fork, unit) if may_join and unit.language == "device" else None
         settings = replace(unit, source=posixpath.dirname(unit.source))
         alike.setdefault((settings, frame) if frame else unit, []).append(unit)
-    parts = (part for units in alike.values() for part in _split(units, size))
+    parts: list[tuple[Unit, ...]] = []
+    for units in alike.values():
+        parts += _split({u: _sort_key(fork, u) for u in units}, size) if units[1:] else zip(units)
     return [_joined(plan, units) for part in parts for units in _edited_apart(fork, part)]
 
 
@@ -66,15 +70,20 @@ def _frame(fork: Tree, unit: Unit) -> str | None:
     return without_instantiations(Source(raw))
 
 
-def _split(units: Sequence[Unit], most: int) -> Iterator[tuple[Unit, ...]]:
-    """Halves them at the first bit in which their names differ, until each part is small enough.
+def _sort_key(fork: Tree, unit: Unit) -> bytes:
+    """Units with the same head dim or tile sizes share most of the templates below theirs."""
+    code = Source(fork.read_unedited(fork.resolve(unit.source))).code
+    return os.fsencode(" ".join([*_NUMBER.findall(code), unit.source]))
 
-    So a new file changes only the batch that it falls in. Similar names, which tend to instantiate
-    the same templates, stay together.
+
+def _split(by_unit: Mapping[Unit, bytes], most: int) -> Iterator[tuple[Unit, ...]]:
+    """Halves them at the first bit in which their keys differ, until each part is small enough.
+
+    So a new file changes only the batch that it falls in.
     """
-    width = max(len(os.fsencode(unit.source)) for unit in units)
-    keys = {u: int.from_bytes(os.fsencode(u.source).ljust(width, b"\0"), "big") for u in units}
-    parts = [sorted(units, key=keys.__getitem__)]
+    width = max(map(len, by_unit.values()))
+    keys = {unit: int.from_bytes(key.ljust(width, b"\0"), "big") for unit, key in by_unit.items()}
+    parts = [sorted(keys, key=keys.__getitem__)]
     while parts:
         if len(part := parts.pop()) <= most:
             yield tuple(part)

@@ -142,7 +142,7 @@ def test_an_edit_changes_only_its_own_batch(workspace, remote):
     )
     after = batches(build_tools.plan(workspace.load()))
     changed = [batch.title for batch in after if batch not in before]
-    assert changed == ["csrc/m5.cu", "csrc/m4.cu"]
+    assert changed == ["csrc/m3.cu", "csrc/m4.cu"]
 
 
 def test_a_new_file_changes_only_the_batch_that_it_falls_in(workspace, remote):
@@ -151,13 +151,23 @@ def test_a_new_file_changes_only_the_batch_that_it_falls_in(workspace, remote):
     unit = next(unit for unit in plan.units if unit.archs)
 
     def parts(names):
-        return set(_split([replace(unit, source=f"{name}.cu") for name in names], 3))
+        return set(_split({replace(unit, source=name): name.encode() for name in names}, 3))
 
     @given(st.lists(st.text("ab_19é", min_size=1, max_size=4), min_size=2, unique=True))
     def check(names):
         assert len(parts(names[1:]) - parts(names)) <= 1
 
     check()
+
+
+def test_units_with_the_same_numbers_are_batched_together(workspace, remote):
+    files = {f"csrc/{kind}{n}.cu": UNIT.format(f"{n}, {kind}") for kind in "ab" for n in (64, 128)}
+    pin(workspace, remote, files | dict.fromkeys(FILES, ""), batch=3)
+    joined = (batch.units for batch in batches(build_tools.plan(workspace.load())) if batch.text)
+    assert [[unit.source for unit in units] for units in joined if units[0].source in files] == [
+        ["csrc/a128.cu", "csrc/b128.cu"],
+        ["csrc/a64.cu", "csrc/b64.cu"],
+    ]
 
 
 def test_a_working_copy_is_never_batched(workspace):
