@@ -24,12 +24,19 @@ def verdict(ours, theirs):
     return None
 
 
+def has_bad_index(on_cpu):
+    """On a GPU, that is a device-side assert in both builds, which ends the process's context."""
+    return isinstance(on_cpu, Exception) and re.search("out of bounds|index out of", str(on_cpu))
+
+
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.filterwarnings("ignore")
 def test_no_difference_outside_the_documented_table(bridged, real, device, capfd):
     names = [name for name in dir(real) if name.startswith(("echo_", "either_"))]
     counts, differences = collections.Counter(), []
     for seed in range(CALLS):
+        if device == "cuda" and has_bad_index(observe(real, seed, names)):
+            continue
         ours, theirs = (observe(module, seed, names, device) for module in (bridged, real))
         counts[found := verdict(ours, theirs)] += 1
         if found is None:
