@@ -18,7 +18,6 @@ struct SmallVector : std::vector<T> {
 using DimVector = SmallVector<int64_t, 5>;
 
 DimVector contiguous_strides(IntArrayRef sizes);
-void write_contiguous_strides(IntArrayRef sizes, int64_t* strides);
 int64_t maybe_wrap_dim(int64_t dim, int64_t rank);
 
 template <typename Iterator>

@@ -21,6 +21,15 @@ at::Tensor with_requires_grad(at::Tensor tensor, const at::TensorOptions& option
   return tensor;
 }
 
+static void write_contiguous_strides(c10::IntArrayRef sizes, int64_t* strides) {
+  // Unsigned, so that huge sizes wrap around here and torch reports the error.
+  uint64_t step = 1;
+  for (size_t dim = sizes.size(); dim-- > 0;) {
+    strides[dim] = static_cast<int64_t>(step);
+    step *= static_cast<uint64_t>(std::max<int64_t>(sizes[dim], 1));
+  }
+}
+
 namespace shortcuts {
 namespace {
 
@@ -122,6 +131,12 @@ int32_t dlpack_code(c10::Device device) {
 
 }  // namespace
 }  // namespace kernel_wheels
+
+c10::DimVector c10::contiguous_strides(IntArrayRef sizes) {
+  DimVector strides(sizes.size());
+  kernel_wheels::write_contiguous_strides(sizes, strides.data());
+  return strides;
+}
 
 KW_BEGIN(at)
 

@@ -121,21 +121,6 @@ int Scalar::toInt() const {
 
 #undef KW_REQUIRE_FIT
 
-void write_contiguous_strides(IntArrayRef sizes, int64_t* strides) {
-  // Unsigned, so that huge sizes wrap around here and torch reports the error.
-  uint64_t step = 1;
-  for (size_t dim = sizes.size(); dim-- > 0;) {
-    strides[dim] = static_cast<int64_t>(step);
-    step *= static_cast<uint64_t>(std::max<int64_t>(sizes[dim], 1));
-  }
-}
-
-DimVector contiguous_strides(IntArrayRef sizes) {
-  DimVector strides(sizes.size());
-  write_contiguous_strides(sizes, strides.data());
-  return strides;
-}
-
 int64_t maybe_wrap_dim(int64_t dim, int64_t rank) {
   rank = std::max<int64_t>(rank, 1);
   TORCH_CHECK_INDEX(dim >= -rank && dim < rank,
