@@ -71,7 +71,9 @@ def test_a_store_that_fails(machine, store, tmp_path, fault, moment):
     warnings = build_new_units(machine, tmp_path)
     assert 1 <= len(warnings) <= 2, warnings
     assert re.search("has failed|could not reach|does not take", "".join(warnings))
-    assert len(proxy.requests) - since[0] < 2 * UNITS
+    # Redis's client opens one connection after another while it waits.
+    later = [data for data in proxy.requests[since[0] :] if b"SETINFO" not in data]
+    assert len(later) < 2 * UNITS
 
 
 @pytest.mark.parametrize("fault", ["full", "read-only"])
