@@ -1,10 +1,9 @@
 """The time to import a wheel's module after torch, beside its pybind build's.
 
-    python benchmarks/calls/import_time.py FOLDER WHEEL... [--pybind WHEEL] [--package NAME]
+    python benchmarks/calls/import_time.py FOLDER WHEEL... [--pybind WHEEL]
 
 The arguments are those of eager_call.py. For any other fork, --pybind is the wheel of its own
-setup.py. --package imports that in place of the module. The builds take turns, each time in a
-fresh process.
+setup.py. The builds take turns, each time in a fresh process.
 """
 
 import argparse
@@ -33,9 +32,9 @@ for op in record["operators"]:
 print(time.perf_counter() - started)"""
 
 
-def measure(builds: Builds, name: str, rounds: int) -> dict[str, float]:
+def measure(builds: Builds, rounds: int) -> dict[str, float]:
     def milliseconds(program: str, site: Path) -> float:
-        command = [sys.executable, "-c", program, str(site), name]
+        command = [sys.executable, "-c", program, str(site), builds.module]
         return float(subprocess.check_output(command)) * 1e3
 
     ways = {
@@ -55,12 +54,10 @@ def main() -> None:
     parser.add_argument("wheels", type=Path, nargs="+")
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--pybind", type=Path)
-    parser.add_argument("--package")
     options = parser.parse_args()
     for wheel in options.wheels:
         builds = prepare(wheel, options.folder, options.pybind)
-        name = options.package or builds.module
-        print(json.dumps({"import": name, **measure(builds, name, options.rounds)}), flush=True)
+        print(json.dumps({"import": builds.module, **measure(builds, options.rounds)}), flush=True)
 
 
 if __name__ == "__main__":

@@ -28,10 +28,7 @@ from build_tools._sources.local import COMPILE_DATABASE
 from build_tools._sources.sync import Entry
 from build_tools._util import Reporter, counted, log
 from build_tools._util.checksums import checksums
-from build_tools._util.files import (
-    read_checked_json,
-    write_checked_json,
-)
+from build_tools._util.files import read_checked_json, write_checked_json
 from build_tools._util.process import attempt
 
 _RESULT = "result.json"

@@ -49,13 +49,16 @@ class Preprocessor:
                 replace(after.units[unit], source=unit.source)
             )
         ]
-        # One that differed in the last build probably still does, and costs nothing.
-        passes.sort(key=lambda p: not all(self.digests.remembered(*side) for side in p[1:]))
+        # A pass that is remembered from the last build costs nothing, so those come first.
+        remembered: list[_Pass] = []
+        to_run: list[_Pass] = []
+        for one in passes:
+            is_remembered = all(self.digests.remembered(*side) for side in one[1:])
+            (remembered if is_remembered else to_run).append(one)
+        width = max(self._jobs // 2, 1)  # each pass is two runs
+        rounds = [remembered, *(to_run[i : i + width] for i in range(0, len(to_run), width))]
         with ThreadPoolExecutor(self._jobs) as pool:
-            while passes:
-                is_free = all(self.digests.remembered(*side) for side in passes[0][1:])
-                count = 1 if is_free else max(self._jobs // 2, 1)
-                some, passes = passes[:count], passes[count:]
+            for some in rounds:
                 runs = [[pool.submit(self.digests.of, *side) for side in p[1:]] for p in some]
                 for (name, *_), (new, old) in zip(some, runs, strict=True):
                     code, error = new.result()

@@ -12,10 +12,10 @@ class Digests(dict[str, str | None]):
     """Most steps read the same headers."""
 
     def __missing__(self, path: str) -> str | None:
-        self[path] = None
+        digest = None
         with suppress(OSError):
-            self[path] = file_sha256(Path(path)) if Path(path).is_file() else None
-        return self[path]
+            digest = file_sha256(Path(path)) if Path(path).is_file() else None
+        return self.setdefault(path, digest)
 
 
 def include_listing(staged: Mapping[str, Entry], folders: tuple[str, ...]) -> str:

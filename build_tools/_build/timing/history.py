@@ -12,7 +12,7 @@ from build_tools._build.timing.timings import Timings
 from build_tools._util.files import write_whole
 
 # Seconds at 1 GB, and the power of `memory_gb` that they grow with: it is the only hint of size.
-# Fitted to FlashMLA. A host pass mostly parses headers, which heavy and light units share.
+# Fitted to CUTLASS units. A host pass mostly parses headers, which heavy and light units share.
 _DEVICE_PARTS = {
     "whole": (4.0, 1.5),
     "front end": (3.4, 1.5),
